@@ -1,0 +1,82 @@
+package(default_visibility = ["//:__subpackages__"])
+
+cc_library(
+    name = "status",
+    hdrs = ["status.h"],
+    deps = ["//third_party:absl"],
+)
+
+cc_library(
+    name = "random",
+    hdrs = ["random.h"],
+)
+
+cc_library(
+    name = "file",
+    srcs = ["file.cc"],
+    hdrs = ["file.h"],
+    deps = [":status"],
+)
+
+cc_library(
+    name = "text",
+    srcs = [
+        "lines.cc",
+        "text.cc",
+    ],
+    hdrs = [
+        "choice.h",
+        "lines.h",
+        "problems.h",
+        "text.h",
+    ],
+    deps = [
+        ":status",
+        "//third_party:utf8proc",
+    ],
+)
+
+cc_library(
+    name = "json",
+    srcs = ["json.cc"],
+    hdrs = ["json.h"],
+    deps = [
+        ":file",
+        ":status",
+        ":text",
+        "//third_party:json",
+    ],
+)
+
+cc_library(
+    name = "program",
+    srcs = [
+        "command_line.cc",
+        "program.cc",
+    ],
+    hdrs = [
+        "command_line.h",
+        "program.h",
+    ],
+    deps = [
+        ":status",
+        ":text",
+        "//third_party:gflags",
+        "//third_party:glog",
+    ],
+)
+
+cc_library(
+    name = "testing",
+    testonly = True,
+    hdrs = [
+        "scratch_folder.h",
+        "status_matchers.h",
+    ],
+    deps = [
+        ":file",
+        ":status",
+        "//third_party:glog",
+        "//third_party:gtest",
+    ],
+)

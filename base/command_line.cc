@@ -1,0 +1,122 @@
+#include "base/command_line.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
+#include <gflags/gflags.h>
+
+#include <charconv>
+#include <optional>
+
+#include "base/lines.h"
+#include "base/status.h"
+#include "base/text.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kMaxFlagfileDepth = 8;
+
+using Flag = gflags::CommandLineFlagInfo;
+
+// Bazel gives the compiler relative paths; the installed libraries were built from absolute ones.
+bool IsOwn(const Flag& flag) { return !flag.filename.starts_with('/'); }
+
+std::vector<Flag> OwnFlags() {
+  std::vector<Flag> flags;
+  gflags::GetAllFlags(&flags);
+  std::erase_if(flags, [](const Flag& flag) { return !IsOwn(flag); });
+  return flags;
+}
+
+std::optional<Flag> Find(std::string_view name) {
+  Flag flag;
+  if (!gflags::GetCommandLineFlagInfo(std::string(name).c_str(), &flag)) return std::nullopt;
+  return IsOwn(flag) || name == "flagfile" ? std::optional(flag) : std::nullopt;
+}
+
+// gflags prints 0.1 as 0.10000000000000001.
+std::string Shortest(const Flag& flag, const std::string& value) {
+  if (flag.type != "double") return value;
+  std::array<char, 32> text;
+  return {text.data(), std::to_chars(text.begin(), text.end(), std::stod(value)).ptr};
+}
+
+absl::Status SetInOrder(const std::vector<std::string>& arguments, int depth);
+
+absl::Status ReadFlagfile(const std::string& path, int depth) {
+  if (depth > kMaxFlagfileDepth) {
+    return BadInput("flagfiles include each other more than ", kMaxFlagfileDepth, " deep");
+  }
+  return ForEachLine(path, [&](std::string_view line, int64_t) {
+    line = absl::StripAsciiWhitespace(line);
+    return line.starts_with('#') ? absl::OkStatus() : SetInOrder({std::string(line)}, depth);
+  });
+}
+
+absl::Status Set(const Flag& flag, const std::string& value, int depth) {
+  if (flag.name == "flagfile") return ReadFlagfile(value, depth + 1);
+  if (!gflags::SetCommandLineOption(flag.name.c_str(), value.c_str()).empty()) {
+    return absl::OkStatus();
+  }
+  const std::string_view expected = flag.type == "bool"     ? "true or false"
+                                    : flag.type == "double" ? "a number"
+                                    : flag.type == "uint64" ? "a whole number from 0"
+                                                            : "a whole number";
+  return BadInput("--", flag.name, " takes ", expected, ", not ", Quoted(value));
+}
+
+absl::Status SetInOrder(const std::vector<std::string>& arguments, int depth) {
+  for (auto argument = arguments.begin(); argument != arguments.end(); ++argument) {
+    std::string_view text = *argument;
+    if (!absl::ConsumePrefix(&text, "--") && !absl::ConsumePrefix(&text, "-")) {
+      return BadInput("expected a flag such as --name=value, found ", Quoted(text));
+    }
+    auto [name, value] =
+        std::pair<std::string, std::string>(absl::StrSplit(text, absl::MaxSplits('=', 1)));
+    const bool has_value = name.size() < text.size();
+    std::optional<Flag> flag = Find(name);
+    if (!flag) {
+      if (!has_value && name.starts_with("no")) flag = Find(name.substr(2));
+      if (!flag || flag->type != "bool") {
+        return BadInput("unknown flag ", Quoted("--" + name), "; --help lists the flags");
+      }
+      value = "false";
+    } else if (!has_value && flag->type == "bool") {
+      value = "true";
+    } else if (!has_value) {
+      if (++argument == arguments.end() || argument->starts_with("--")) {
+        return BadInput("--", name, " needs a value");
+      }
+      value = *argument;
+    }
+    RETURN_IF_ERROR(Set(*flag, value, depth));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status SetFlags(const std::vector<std::string>& arguments) {
+  return SetInOrder(arguments, 0);
+}
+
+std::string FlagsAsFlagfile() {
+  std::string text;
+  for (const Flag& flag : OwnFlags()) {
+    absl::StrAppend(&text, "--", flag.name, "=", Shortest(flag, flag.current_value), "\n");
+  }
+  return text;
+}
+
+std::string FlagsHelp() {
+  std::string text = "  --flagfile=\n      A file with a flag on each line. Later flags win.\n";
+  for (const Flag& flag : OwnFlags()) {
+    absl::StrAppendFormat(&text, "  --%s=%s\n      %s\n", flag.name,
+                          Shortest(flag, flag.default_value), flag.description);
+  }
+  return text;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,53 @@
+// Whole-file reads, and writes that a crash leaves either old or new.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace lockstep {
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int value = -1) : value_(value) {}
+  Descriptor(Descriptor&& other) noexcept : value_(std::exchange(other.value_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(value_, other.value_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return value_; }
+
+ private:
+  int value_;
+};
+
+// open(2), with an error that names the file.
+absl::StatusOr<Descriptor> OpenFile(const std::filesystem::path& path, int flags);
+
+// Writes all of `bytes`. `path` is for the error message.
+absl::Status WriteAll(const Descriptor& file, const std::filesystem::path& path,
+                      std::string_view bytes);
+
+// Refuses a file of more than `max_bytes`.
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
+                                     int64_t max_bytes = int64_t{1} << 30);
+
+// Writes the pieces beside `path`, syncs, and renames.
+absl::Status WriteFile(const std::filesystem::path& path, std::span<const std::string_view> pieces);
+absl::Status WriteFile(const std::filesystem::path& path, std::string_view contents);
+
+absl::Status MakeFolder(const std::filesystem::path& path);
+
+// Lets `fill` write a new folder, which then takes the place of `path`. On an error `path` stays.
+absl::Status PublishFolder(const std::filesystem::path& path,
+                           absl::FunctionRef<absl::Status(const std::filesystem::path&)> fill);
+
+}  // namespace lockstep

@@ -1,0 +1,115 @@
+#include "base/json.h"
+
+#include <set>
+#include <vector>
+
+#include "base/file.h"
+#include "base/status.h"
+#include "base/text.h"
+
+namespace lockstep {
+namespace {
+
+// Checks a text's syntax and limits without building its value.
+class Checker final : public nlohmann::json_sax<Json> {
+ public:
+  const absl::Status& status() const { return status_; }
+
+  bool null() override { return true; }
+  bool boolean(bool) override { return true; }
+  bool number_integer(int64_t) override { return true; }
+  bool number_unsigned(uint64_t) override { return true; }
+  bool number_float(double, const std::string&) override { return true; }
+  bool string(std::string&) override { return true; }
+  bool binary(binary_t&) override { return true; }
+  bool start_object(size_t) override { return Enter(); }
+  bool start_array(size_t) override { return Enter(); }
+  bool end_object() override { return Leave(); }
+  bool end_array() override { return Leave(); }
+
+  bool key(std::string& name) override {
+    // An ordered object looks up its keys one by one.
+    constexpr size_t kMaxKeys = 50'000;
+    if (!keys_.back().insert(name).second) return Fail("has the key ", Quoted(name), " twice");
+    return keys_.back().size() <= kMaxKeys || Fail("has an object of over ", kMaxKeys, " keys");
+  }
+
+  bool parse_error(size_t, const std::string&, const Json::exception& error) override {
+    constexpr size_t kMaxBytes = 240;
+    std::string_view message = error.what();
+    message.remove_prefix(message.find("] ") + 2);
+    return Fail("not valid JSON: ", Printable(message.substr(0, kMaxBytes)));
+  }
+
+ private:
+  bool Enter() {
+    keys_.emplace_back();
+    return keys_.size() <= kMaxJsonDepth ||
+           Fail("nested deeper than the limit of ", kMaxJsonDepth, " levels");
+  }
+
+  bool Leave() {
+    keys_.pop_back();
+    return true;
+  }
+
+  template <typename... Pieces>
+  bool Fail(const Pieces&... pieces) {
+    status_ = BadInput(pieces...);
+    return false;
+  }
+
+  absl::Status status_;
+  std::vector<std::set<std::string>> keys_;
+};
+
+std::string Dump(const Json& value, int indent) {
+  return value.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
+}
+
+absl::StatusOr<const Json*> Field(const Json& object, std::string_view key) {
+  const auto field = object.find(key);
+  if (field == object.end()) return BadInput("\"", key, "\" is missing");
+  return &*field;
+}
+
+}  // namespace
+
+absl::StatusOr<Json> ParseJsonObject(std::string_view text) {
+  Checker checker;
+  if (!Json::sax_parse(text, &checker)) return checker.status();
+  Json value = Json::parse(text);
+  if (!value.is_object()) return BadInput("expected a JSON object, found ", value.type_name());
+  return value;
+}
+
+absl::StatusOr<Json> ReadJsonObject(const std::filesystem::path& path) {
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(path, 64 << 20));
+  return At(path.string(), ParseJsonObject(text));
+}
+
+std::string JsonLine(const Json& value) { return Dump(value, -1); }
+
+absl::Status WriteJson(const std::filesystem::path& path, const Json& value) {
+  return WriteFile(path, Dump(value, 2));
+}
+
+absl::StatusOr<std::string> StringField(const Json& object, std::string_view key) {
+  ASSIGN_OR_RETURN(const Json* field, Field(object, key));
+  if (!field->is_string()) return BadInput("\"", key, "\" must be a string, not ", field->type_name());
+  return field->get<std::string>();
+}
+
+absl::StatusOr<int64_t> IntegerField(const Json& object, std::string_view key, int64_t min,
+                                     int64_t max) {
+  ASSIGN_OR_RETURN(const Json* field, Field(object, key));
+  const bool fits = field->is_number_integer() &&
+                    !(field->is_number_unsigned() && field->get<int64_t>() < 0);
+  if (!fits || field->get<int64_t>() < min || field->get<int64_t>() > max) {
+    return BadInput("\"", key, "\" must be an integer from ", min, " to ", max, ", not ",
+                    Quoted(field->dump(-1, ' ', false, Json::error_handler_t::replace)));
+  }
+  return field->get<int64_t>();
+}
+
+}  // namespace lockstep

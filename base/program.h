@@ -1,0 +1,27 @@
+// What every main shares.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <absl/status/statusor.h>
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+
+using Arguments = std::vector<std::string>;
+
+// Sets up logging, moves to the folder where the user typed `bazel run`, answers --help, and sets
+// the flags. Then runs `body`, prints its error if any, and returns the exit code.
+int RunProgram(int argc, char** argv, std::string_view usage,
+               absl::FunctionRef<absl::Status(const Arguments&)> body);
+
+// The boundary at which LibTorch's exceptions become errors. Each process and thread has one.
+absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> body);
+
+// The path of a file that ships with the program, given its path in the repository.
+absl::StatusOr<std::filesystem::path> ShippedFile(std::string_view name);
+
+}  // namespace lockstep

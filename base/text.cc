@@ -1,0 +1,91 @@
+#include "base/text.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+#include <utf8proc.h>
+
+#include <algorithm>
+
+namespace lockstep {
+namespace {
+
+constexpr int32_t kInvalid = -1;
+
+struct Character {
+  std::string_view bytes;
+  int32_t code_point;
+};
+
+// Removes the first character of `text`.
+Character Take(std::string_view& text) {
+  int32_t code_point = kInvalid;
+  const auto size = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()),
+                                     std::ssize(text), &code_point);
+  const std::string_view bytes = text.substr(0, std::max<ptrdiff_t>(size, 1));
+  text.remove_prefix(bytes.size());
+  return {bytes, size > 0 ? code_point : kInvalid};
+}
+
+bool IsSpace(int32_t code_point) {
+  if (code_point < 0x80) return code_point == ' ' || (code_point >= '\t' && code_point <= '\r');
+  const utf8proc_category_t category = utf8proc_category(code_point);
+  return code_point == 0x85 || category == UTF8PROC_CATEGORY_ZS ||
+         category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
+}
+
+}  // namespace
+
+bool IsUtf8(std::string_view text) {
+  while (!text.empty()) {
+    if (Take(text).code_point == kInvalid) return false;
+  }
+  return true;
+}
+
+std::vector<std::string_view> Characters(std::string_view text) {
+  std::vector<std::string_view> characters;
+  while (!text.empty()) characters.push_back(Take(text).bytes);
+  return characters;
+}
+
+std::vector<std::string_view> Words(std::string_view text) {
+  std::vector<std::string_view> words;
+  bool in_word = false;
+  while (!text.empty()) {
+    const Character next = Take(text);
+    const bool continues = std::exchange(in_word, !IsSpace(next.code_point));
+    if (!in_word) continue;
+    if (continues) {
+      words.back() = {words.back().data(), words.back().size() + next.bytes.size()};
+    } else {
+      words.push_back(next.bytes);
+    }
+  }
+  return words;
+}
+
+std::string SingleSpaced(std::string_view text) { return absl::StrJoin(Words(text), " "); }
+
+std::string Printable(std::string_view text) {
+  std::string printable;
+  while (!text.empty()) {
+    const Character next = Take(text);
+    if (next.code_point != kInvalid && utf8proc_category(next.code_point) != UTF8PROC_CATEGORY_CC) {
+      printable += next.bytes;
+      continue;
+    }
+    for (const unsigned char byte : next.bytes) absl::StrAppendFormat(&printable, "\\x%02x", byte);
+  }
+  return printable;
+}
+
+std::string Quoted(std::string_view text) {
+  constexpr int kMaxCharacters = 120;
+  std::string_view rest = text;
+  for (int i = 0; i < kMaxCharacters && !rest.empty(); ++i) Take(rest);
+  text.remove_suffix(rest.size());
+  return absl::StrCat("'", Printable(text), rest.empty() ? "'" : "'...");
+}
+
+}  // namespace lockstep

@@ -1,0 +1,27 @@
+// Characters and words of UTF-8 text.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+
+bool IsUtf8(std::string_view text);
+
+// The code points of `text`. A byte that is not UTF-8 counts as one.
+std::vector<std::string_view> Characters(std::string_view text);
+
+// Splits at Unicode white space.
+std::vector<std::string_view> Words(std::string_view text);
+
+// The words of `text`, with one space between them.
+std::string SingleSpaced(std::string_view text);
+
+// Users' text for a message: in quotes, cut when long, and with control characters escaped.
+std::string Quoted(std::string_view text);
+
+// `text` with its control characters escaped, so that it cannot steer a terminal.
+std::string Printable(std::string_view text);
+
+}  // namespace lockstep

@@ -1,0 +1,84 @@
+load("//third_party:torch.bzl", "torch_library", "torch_test")
+
+package(default_visibility = [
+    "//eval:__pkg__",
+    "//tools:__subpackages__",
+    "//trainer:__pkg__",
+])
+
+cc_library(
+    name = "deal",
+    srcs = ["deal.cc"],
+    hdrs = ["deal.h"],
+)
+
+cc_library(
+    name = "launcher",
+    srcs = [
+        "launcher.cc",
+        "machine.cc",
+        "rendezvous.cc",
+    ],
+    hdrs = [
+        "launcher.h",
+        "machine.h",
+        "rendezvous.h",
+    ],
+    deps = [
+        "//base:file",
+        "//base:program",
+        "//base:status",
+        "//base:text",
+    ],
+)
+
+torch_library(
+    name = "communicator",
+    srcs = [
+        "map_in_order.cc",
+        "solo.cc",
+    ],
+    hdrs = [
+        "communicator.h",
+        "map_in_order.h",
+    ],
+    deps = [
+        ":deal",
+        "//base:json",
+        "//base:status",
+    ],
+)
+
+torch_library(
+    name = "c10d",
+    srcs = [
+        "c10d.cc",
+        "nccl.h",
+    ] + select({
+        "//third_party:cuda": ["nccl.cc"],
+        "//conditions:default": ["nccl_absent.cc"],
+    }),
+    hdrs = ["c10d.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":communicator",
+        ":launcher",
+        "//base:program",
+        "//base:status",
+        "//third_party/gloo",
+    ],
+)
+
+torch_library(
+    name = "job",
+    srcs = ["job.cc"],
+    hdrs = ["job.h"],
+    deps = [
+        ":c10d",
+        ":communicator",
+        ":launcher",
+        "//base:program",
+        "//base:status",
+        "//base:text",
+    ],
+)

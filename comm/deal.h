@@ -1,0 +1,14 @@
+// Spreads pieces of work over the ranks.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace lockstep {
+
+// The indices, ascending, of the pieces that go to `rank`: the costliest first, each to the rank
+// with the least work so far. Every piece goes to exactly one rank; a rank may get none.
+std::vector<int64_t> Deal(std::span<const int64_t> costs, int rank, int ranks);
+
+}  // namespace lockstep

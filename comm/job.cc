@@ -1,0 +1,155 @@
+#include "comm/job.h"
+
+#include <malloc.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "base/choice.h"
+#include "base/program.h"
+#include "base/status.h"
+#include "comm/c10d.h"
+#include "comm/launcher.h"
+#include "comm/machine.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kMaxLocalRanks = 1024;
+constexpr int kMaxThreads = 1024;
+
+struct Placement {
+  int gpus = 0;  // 0 on the CPU.
+  Backend backend = Backend::kGloo;
+  std::optional<Rendezvous> given;  // By the environment.
+};
+
+// Asks in a child, because a process that has touched CUDA cannot fork working ranks.
+int CountGpus() {
+  if (!at::detail::getCUDAHooks().isBuilt()) return 0;
+  const pid_t child = fork();
+  if (child == 0) _exit(torch::cuda::device_count());
+  int status = 0;
+  return child > 0 && waitpid(child, &status, 0) > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+}
+
+absl::StatusOr<Placement> Place(const JobOptions& options) {
+  if (options.nproc < 0 || options.nproc > kMaxLocalRanks) {
+    return BadInput("--nproc must be from 0 to ", kMaxLocalRanks, ", not ", options.nproc);
+  }
+  if (options.threads < 1 || options.threads > kMaxThreads) {
+    return BadInput("--threads must be from 1 to ", kMaxThreads, ", not ", options.threads);
+  }
+  if (options.timeout.count() <= 0) return BadInput("--timeout must be positive");
+  Placement placement;
+  ASSIGN_OR_RETURN(placement.given, RendezvousFromEnvironment(std::getenv));
+  if (placement.given && options.nproc > 1) {
+    return BadInput("--nproc starts ranks, but RANK says that this process is one; drop either");
+  }
+  ASSIGN_OR_RETURN(const bool may_use_gpus,
+                   ParseChoice<bool>("--device", options.device,
+                                     {{"auto", true}, {"cpu", false}, {"cuda", true}}));
+  placement.gpus = may_use_gpus ? CountGpus() : 0;
+  if (options.device == "cuda" && placement.gpus == 0) {
+    return BadInput("--device=cuda, but ", at::detail::getCUDAHooks().isBuilt()
+                                               ? "CUDA finds no GPU"
+                                               : "this is the CPU build; build with --config=cuda");
+  }
+  const Backend usual = placement.gpus > 0 ? Backend::kNccl : Backend::kGloo;
+  ASSIGN_OR_RETURN(placement.backend,
+                   ParseChoice<Backend>(
+                       "--backend", options.backend,
+                       {{"auto", usual}, {"gloo", Backend::kGloo}, {"nccl", Backend::kNccl}}));
+  if (placement.backend == Backend::kNccl && placement.gpus == 0) {
+    return BadInput("--backend=nccl needs --device=cuda");
+  }
+  if (placement.backend == Backend::kNccl && options.nproc > placement.gpus) {
+    return BadInput("NCCL needs a GPU for each rank: --nproc is ", options.nproc, " and there are ",
+                    placement.gpus);
+  }
+  return placement;
+}
+
+int DefaultRanks(const JobOptions& options, const Placement& placement, const Workload& workload) {
+  const int64_t fitting = placement.gpus > 0
+                              ? placement.gpus
+                              : std::min<int64_t>(UsableCores() / options.threads,
+                                                  AvailableMemoryBytes() / workload.bytes_per_rank);
+  return std::max<int64_t>(1, std::min(fitting, workload.useful_ranks));
+}
+
+void FixKernels(int threads, at::Device device) {
+  at::set_num_threads(threads);
+  // Freed tensors stay in the heap, so that the next step takes no page faults for them.
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+  if (!device.is_cuda()) return;
+  setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);
+  at::globalContext().setBenchmarkCuDNN(false);
+  at::globalContext().setDeterministicCuDNN(true);
+  at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/false);
+  at::globalContext().setDeterministicFillUninitializedMemory(false);
+}
+
+absl::Status CompareRanks(Communicator& communicator, const Workload& workload, int threads) {
+  const std::string kernels = absl::StrCat(ProcessorModel(), ", ", at::get_cpu_capability(),
+                                           ", LibTorch " TORCH_VERSION ", ",
+                                           c10::DeviceTypeName(communicator.device().type()),
+                                           ", --threads=", threads);
+  ASSIGN_OR_RETURN(const std::vector<std::string> all_kernels, communicator.AllGather(kernels));
+  const auto other = std::ranges::find_if(all_kernels, [&](auto& text) { return text != kernels; });
+  LOG_IF(WARNING, communicator.rank() == 0 && other != all_kernels.end())
+      << "the bits will depend on the ranks: rank 0 has " << kernels << ", and rank "
+      << other - all_kernels.begin() << " has " << *other;
+  for (const auto& [name, value] : workload.identity) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> values, communicator.AllGather(value));
+    for (int rank = 1; rank < communicator.size(); ++rank) {
+      if (values[rank] != values[0]) return BadInput("ranks 0 and ", rank, " differ in their ", name);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunRank(const JobOptions& options, const Placement& placement, const Workload& workload,
+                     const Rendezvous& rendezvous,
+                     absl::FunctionRef<absl::Status(Communicator&)> body) {
+  const at::Device device = placement.gpus > 0
+                                ? at::Device(at::kCUDA, rendezvous.local_rank % placement.gpus)
+                                : at::Device(at::kCPU);
+  FixKernels(options.threads, device);
+  const c10::DeviceGuard current_device(device);
+  std::unique_ptr<Communicator> communicator = MakeSoloCommunicator(device);
+  if (rendezvous.size > 1 || options.backend != "auto") {
+    ASSIGN_OR_RETURN(communicator,
+                     ConnectC10d(rendezvous, placement.backend, device, options.timeout));
+  }
+  absl::Status status = CatchExceptions([&] {
+    RETURN_IF_ERROR(CompareRanks(*communicator, workload, options.threads));
+    RETURN_IF_ERROR(body(*communicator));
+    // No rank closes its sockets while another still needs them.
+    return communicator->AllGather("").status();
+  });
+  // Its destructor would wait for collectives that the other ranks will never join.
+  if (!status.ok()) std::ignore = communicator.release();
+  return status;
+}
+
+}  // namespace
+
+absl::Status CheckJobOptions(const JobOptions& options) { return Place(options).status(); }
+
+absl::Status RunJob(const JobOptions& options, const Workload& workload,
+                    absl::FunctionRef<absl::Status(Communicator&)> body) {
+  ASSIGN_OR_RETURN(const Placement placement, Place(options));
+  const auto run_rank = [&](const Rendezvous& rendezvous) {
+    return RunRank(options, placement, workload, rendezvous, body);
+  };
+  if (placement.given) {
+    return At(absl::StrCat("rank ", placement.given->rank), run_rank(*placement.given));
+  }
+  const int ranks = options.nproc > 0 ? options.nproc : DefaultRanks(options, placement, workload);
+  return ranks == 1 ? run_rank(Rendezvous()) : LaunchRanks(ranks, run_rank);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,46 @@
+// From "run this on every rank" to connected ranks, however they are started.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <absl/status/status.h>
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "comm/communicator.h"
+#include "comm/rendezvous.h"
+
+namespace lockstep {
+
+struct JobOptions {
+  // Ranks to start here. 0: one for each GPU, or else for each `threads` cores, as far as the work
+  // and the memory allow. Must be 0 when the environment names this process's rank.
+  int nproc = 0;
+  // For each rank. Unlike the number of ranks, it may change the bits.
+  int threads = 1;
+  std::string device = "auto";   // auto, cpu or cuda
+  std::string backend = "auto";  // auto, gloo or nccl
+  // How long a rank waits for the others.
+  std::chrono::milliseconds timeout = std::chrono::minutes(10);
+};
+
+struct Workload {
+  // Further ranks would idle.
+  int64_t useful_ranks = kMaxRanks;
+  // An estimate, for the default number of ranks.
+  int64_t bytes_per_rank = 1;
+  // What must be equal on all ranks, by name. A difference ends the job at its start.
+  std::map<std::string, std::string> identity;
+};
+
+// Checks the options and the environment without starting anything.
+absl::Status CheckJobOptions(const JobOptions& options);
+
+// Runs `body` on each rank: in this process if it is alone or if the environment names its rank,
+// and otherwise in children, as LaunchRanks does. After an error the process should exit.
+absl::Status RunJob(const JobOptions& options, const Workload& workload,
+                    absl::FunctionRef<absl::Status(Communicator&)> body);
+
+}  // namespace lockstep

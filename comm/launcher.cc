@@ -1,0 +1,108 @@
+#include "comm/launcher.h"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <map>
+#include <thread>
+
+#include "base/program.h"
+#include "base/status.h"
+
+namespace lockstep {
+namespace {
+
+// A rank's last words, in memory that it shares with the launcher.
+struct Report {
+  absl::StatusCode code;
+  std::array<char, 8188> message;
+};
+
+[[noreturn]] void RunRank(pid_t launcher, absl::FunctionRef<absl::Status()> body, Report& report) {
+  if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != launcher) _exit(EXIT_FAILURE);
+  const absl::Status status = CatchExceptions(body);
+  report.code = status.code();
+  status.message().copy(report.message.data(), report.message.size() - 1);
+  fflush(nullptr);
+  // The launcher's exit handlers are not this process's to run.
+  _exit(status.ok() ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+absl::Status Outcome(int wait_status, const Report& report) {
+  if (WIFSIGNALED(wait_status)) {
+    const int signal = WTERMSIG(wait_status);
+    return absl::AbortedError(absl::StrCat("ended by signal ", signal, " (", strsignal(signal), ")",
+                                           signal == SIGKILL ? ", perhaps for lack of memory" : ""));
+  }
+  if (report.code != absl::StatusCode::kOk) return {report.code, report.message.data()};
+  if (WEXITSTATUS(wait_status) == EXIT_SUCCESS) return absl::OkStatus();
+  return absl::AbortedError(absl::StrCat("exited with code ", WEXITSTATUS(wait_status)));
+}
+
+// Waits until all ranks have ended or one has failed, and removes those that ended.
+absl::Status Supervise(std::map<pid_t, int>& ranks, const Report* reports) {
+  // A rank that has lost a peer may end before that peer does, whose error is the one to show.
+  constexpr std::chrono::milliseconds kPollPeriod(10);
+  int polls_left = 50;
+  absl::Status lost_peer;
+  while (!ranks.empty() && polls_left > 0) {
+    int wait_status = 0;
+    const pid_t pid = waitpid(-1, &wait_status, lost_peer.ok() ? 0 : WNOHANG);
+    if (pid < 0 && errno != EINTR) return absl::ErrnoToStatus(errno, "cannot wait for the ranks");
+    if (pid == 0) {
+      --polls_left;
+      std::this_thread::sleep_for(kPollPeriod);
+    }
+    const auto ended = ranks.extract(pid);
+    if (!ended) continue;
+    const int rank = ended.mapped();
+    absl::Status outcome = At(absl::StrCat("rank ", rank), Outcome(wait_status, reports[rank]));
+    if (!outcome.ok() && !absl::IsUnavailable(outcome)) return outcome;
+    lost_peer.Update(outcome);
+  }
+  return lost_peer;
+}
+
+}  // namespace
+
+absl::Status LaunchRanks(int count, absl::FunctionRef<absl::Status(const Rendezvous&)> rank_main) {
+  Rendezvous rendezvous{.size = count};
+  ASSIGN_OR_RETURN(const Listener listener, ListenOnLoopback(rendezvous.host, 0));
+  rendezvous.port = listener.port;
+  rendezvous.listener = listener.socket.get();
+
+  const size_t bytes = count * sizeof(Report);
+  void* shared = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED) return absl::ErrnoToStatus(errno, "cannot map memory for the ranks");
+  auto* reports = static_cast<Report*>(shared);
+
+  fflush(nullptr);  // Or each rank would print what is still buffered.
+  const pid_t launcher = getpid();
+  std::map<pid_t, int> ranks;
+  absl::Status status;
+  for (int rank = 0; rank < count && status.ok(); ++rank) {
+    rendezvous.rank = rendezvous.local_rank = rank;
+    const pid_t pid = fork();
+    if (pid == 0) RunRank(launcher, [&] { return rank_main(rendezvous); }, reports[rank]);
+    if (pid > 0) {
+      ranks[pid] = rank;
+    } else {
+      status = absl::ErrnoToStatus(errno, absl::StrCat("cannot start rank ", rank));
+    }
+  }
+  if (status.ok()) status = Supervise(ranks, reports);
+  for (const auto& [pid, rank] : ranks) kill(pid, SIGKILL);
+  for (const auto& [pid, rank] : ranks) waitpid(pid, nullptr, 0);
+  munmap(shared, bytes);
+  return status;
+}
+
+}  // namespace lockstep

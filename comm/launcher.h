@@ -1,0 +1,16 @@
+// Starts and supervises the ranks of a job on this machine.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <absl/status/status.h>
+
+#include "comm/rendezvous.h"
+
+namespace lockstep {
+
+// Forks `count` processes that each run `rank_main`, and waits for them. When one fails, the
+// others are killed and its error is returned; if the caller dies, all die. The ranks share what
+// the caller has read so far. The caller must have no other child, and must not have used CUDA.
+absl::Status LaunchRanks(int count, absl::FunctionRef<absl::Status(const Rendezvous&)> rank_main);
+
+}  // namespace lockstep

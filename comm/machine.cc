@@ -1,0 +1,49 @@
+#include "comm/machine.h"
+
+#include <absl/strings/ascii.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <limits>
+#include <thread>
+
+namespace lockstep {
+namespace {
+
+// The value of the first "key: value" line of a file in /proc, or nothing.
+std::string ProcField(const char* path, std::string_view key) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with(key)) {
+      return std::string(absl::StripAsciiWhitespace(line.substr(line.find(':') + 1)));
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+int UsableCores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+  return std::max<int>(1, std::thread::hardware_concurrency());
+}
+
+int64_t AvailableMemoryBytes() {
+  const int64_t kibibytes = std::strtoll(ProcField("/proc/meminfo", "MemAvailable").c_str(), nullptr, 10);
+  int64_t bytes = kibibytes > 0 ? kibibytes << 10 : std::numeric_limits<int64_t>::max();
+  if (int64_t limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit) {
+    bytes = std::min(bytes, limit);
+  }
+  return bytes;
+}
+
+std::string ProcessorModel() {
+  const auto field = [](std::string_view key) { return ProcField("/proc/cpuinfo", key); };
+  // Virtual machines give many generations one name.
+  return field("model name") + " (family " + field("cpu family") + ", model " + field("model\t") + ")";
+}
+
+}  // namespace lockstep

@@ -1,0 +1,35 @@
+#include "comm/map_in_order.h"
+
+#include "base/status.h"
+#include "comm/deal.h"
+
+namespace lockstep {
+
+absl::StatusOr<std::vector<Json>> MapInOrder(
+    Communicator& communicator, std::span<const int64_t> costs,
+    absl::FunctionRef<absl::StatusOr<Json>(int64_t piece)> compute) {
+  // Meeting after each round keeps the timeout a bound on silence, not on the whole work.
+  constexpr int64_t kPiecesPerRankAndRound = 16;
+  const int64_t round_size = kPiecesPerRankAndRound * communicator.size();
+  std::vector<Json> results(costs.size());
+  for (int64_t first = 0; first < std::ssize(costs); first += round_size) {
+    const auto round = costs.subspan(first, std::min(round_size, std::ssize(costs) - first));
+    Json mine = Json::array();
+    for (const int64_t piece : Deal(round, communicator.rank(), communicator.size())) {
+      ASSIGN_OR_RETURN(Json result, compute(first + piece));
+      mine.push_back(Json::array({first + piece, std::move(result)}));
+    }
+    // MessagePack carries every double, NaN included, as it is.
+    std::string packed;
+    Json::to_msgpack(mine, packed);
+    ASSIGN_OR_RETURN(const std::vector<std::string> shares, communicator.AllGather(packed));
+    for (const std::string& share : shares) {
+      for (Json& entry : Json::from_msgpack(share)) {
+        results.at(entry[0].get<size_t>()) = std::move(entry[1]);
+      }
+    }
+  }
+  return results;
+}
+
+}  // namespace lockstep

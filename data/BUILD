@@ -1,0 +1,84 @@
+load("//third_party:torch.bzl", "torch_library")
+
+package(default_visibility = [
+    "//eval:__pkg__",
+    "//models:__subpackages__",
+    "//tools:__subpackages__",
+    "//trainer:__pkg__",
+])
+
+cc_library(
+    name = "audio",
+    srcs = ["audio.cc"],
+    hdrs = ["audio.h"],
+    deps = [
+        "//base:file",
+        "//base:status",
+        "//third_party:sndfile",
+        "//third_party:soxr",
+    ],
+)
+
+cc_library(
+    name = "speech_corpus",
+    srcs = ["speech_corpus.cc"],
+    hdrs = ["speech_corpus.h"],
+    deps = [
+        ":audio",
+        "//base:json",
+        "//base:status",
+        "//base:text",
+    ],
+)
+
+torch_library(
+    name = "filter_bank",
+    srcs = ["filter_bank.cc"],
+    hdrs = ["filter_bank.h"],
+)
+
+cc_library(
+    name = "normalization",
+    srcs = ["normalization.cc"],
+    hdrs = ["normalization.h"],
+    deps = [":filter_bank"],
+)
+
+cc_library(
+    name = "augmentation",
+    srcs = ["augmentation.cc"],
+    hdrs = ["augmentation.h"],
+    deps = [
+        ":filter_bank",
+        "//base:random",
+    ],
+)
+
+cc_library(
+    name = "vocabulary",
+    srcs = ["vocabulary.cc"],
+    hdrs = ["vocabulary.h"],
+    deps = [
+        "//base:file",
+        "//base:json",
+        "//base:status",
+        "//base:text",
+        "//third_party:sentencepiece",
+    ],
+)
+
+cc_library(
+    name = "batch_plan",
+    srcs = ["batch_plan.cc"],
+    hdrs = ["batch_plan.h"],
+    deps = ["//base:random"],
+)
+
+cc_library(
+    name = "prefetcher",
+    hdrs = ["prefetcher.h"],
+    deps = [
+        "//base:program",
+        "//base:status",
+    ],
+)

@@ -1,0 +1,32 @@
+// Cuts a corpus into steps and micro-batches. Nothing here knows the number of ranks.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/random.h"
+
+namespace lockstep {
+
+struct MicroBatch {
+  std::vector<int64_t> examples;  // Indices into the corpus.
+  int64_t padded_length = 0;      // The longest example's length times their number.
+
+  bool operator==(const MicroBatch&) const = default;
+};
+
+using StepPlan = std::vector<MicroBatch>;
+
+// Each example is in exactly one micro-batch, with others of similar length. The padded length is
+// at most `budget`, except that a longer example stands alone. Lengths are positive. Every step
+// has `micro_batches` of them, except that the last may have fewer.
+std::vector<StepPlan> PlanEpoch(std::span<const int64_t> lengths, int64_t budget, int micro_batches,
+                                RandomKey epoch_key);
+
+// Micro-batches as above, without randomness.
+std::vector<MicroBatch> PlanEvaluation(std::span<const int64_t> lengths, int64_t budget);
+
+std::vector<int64_t> PaddedLengths(std::span<const MicroBatch> micro_batches);
+
+}  // namespace lockstep

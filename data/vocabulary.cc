@@ -1,0 +1,163 @@
+#include "data/vocabulary.h"
+
+#include <sentencepiece_processor.h>
+#include <sentencepiece_trainer.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/choice.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/status.h"
+#include "base/text.h"
+
+namespace lockstep {
+namespace {
+
+using VocabularyOr = absl::StatusOr<std::unique_ptr<Vocabulary>>;
+
+constexpr const char* kBlankName = "<blank>";
+constexpr const char* kUnknownName = "<unk>";
+
+class CharacterVocabulary final : public Vocabulary {
+ public:
+  static constexpr std::string_view kFileName = "characters.json";
+
+  static VocabularyOr Build(const std::vector<std::string>& texts) {
+    std::set<std::string_view> characters;
+    for (const std::string& text : texts) {
+      for (const std::string_view character : Characters(text)) characters.insert(character);
+    }
+    std::vector<std::string> tokens{kBlankName, kUnknownName};
+    tokens.insert(tokens.end(), characters.begin(), characters.end());
+    return std::make_unique<CharacterVocabulary>(std::move(tokens));
+  }
+
+  static VocabularyOr Parse(std::string_view contents) {
+    ASSIGN_OR_RETURN(Json file, ParseJsonObject(contents));
+    const Json& tokens = file["tokens"];
+    if (!tokens.is_array() || tokens.size() < 2 || tokens[kBlank] != kBlankName ||
+        !std::ranges::all_of(tokens, &Json::is_string)) {
+      return BadInput("\"tokens\" must list strings, from ", kBlankName, " and ", kUnknownName);
+    }
+    return std::make_unique<CharacterVocabulary>(tokens.get<std::vector<std::string>>());
+  }
+
+  explicit CharacterVocabulary(std::vector<std::string> tokens) : tokens_(std::move(tokens)) {
+    for (int id = 0; id < size(); ++id) ids_[tokens_[id]] = id;
+  }
+
+  int size() const override { return static_cast<int>(tokens_.size()); }
+
+  std::vector<int> Encode(std::string_view text) const override {
+    std::vector<int> tokens;
+    for (const std::string_view character : Characters(text)) {
+      const auto entry = ids_.find(character);
+      tokens.push_back(entry == ids_.end() ? kUnknown : entry->second);
+    }
+    return tokens;
+  }
+
+  std::string Decode(std::span<const int> tokens) const override {
+    std::string text;
+    // The mark that SentencePiece writes for an unknown.
+    for (const int token : tokens) text += token == kUnknown ? "\u2047" : tokens_[token];
+    return SingleSpaced(text);
+  }
+
+  std::string_view file_name() const override { return kFileName; }
+  std::string Serialize() const override { return JsonLine({{"tokens", tokens_}}); }
+
+ private:
+  std::vector<std::string> tokens_;
+  std::map<std::string, int, std::less<>> ids_;
+};
+
+class PieceVocabulary final : public Vocabulary {
+ public:
+  static constexpr std::string_view kFileName = "tokenizer.model";
+
+  static VocabularyOr Build(const VocabularyOptions& options, const std::vector<std::string>& texts) {
+    sentencepiece::SetMinLogLevel(/*errors=*/2);
+    std::string model;
+    const auto status = sentencepiece::SentencePieceTrainer::Train(
+        {{"model_type", options.units},
+         {"vocab_size", std::to_string(options.size)},
+         {"hard_vocab_limit", "false"},
+         {"character_coverage", "1"},
+         // Decoding must give the transcript back as it was.
+         {"normalization_rule_name", "identity"},
+         {"max_sentence_length", "1048576"},
+         // The order of its floating-point sums depends on the threads.
+         {"num_threads", "1"},
+         {"pad_id", std::to_string(kBlank)},
+         {"pad_piece", kBlankName},
+         {"unk_id", std::to_string(kUnknown)},
+         {"bos_id", "-1"},
+         {"eos_id", "-1"}},
+        texts, &model);
+    if (!status.ok()) {
+      return BadInput("SentencePiece cannot build ", options.size, " ", options.units,
+                      " units from the transcripts; see --vocabulary_size: ", status.message());
+    }
+    return Parse(model);
+  }
+
+  static VocabularyOr Parse(std::string_view contents) {
+    auto vocabulary = std::make_unique<PieceVocabulary>();
+    sentencepiece::SentencePieceProcessor& processor = vocabulary->processor_;
+    if (!processor.LoadFromSerializedProto(contents).ok()) return BadInput("not a SentencePiece model");
+    if (!processor.IsControl(kBlank) || processor.unk_id() != kUnknown) {
+      return BadInput("its first pieces must be ", kBlankName, " and ", kUnknownName);
+    }
+    return vocabulary;
+  }
+
+  int size() const override { return processor_.GetPieceSize(); }
+
+  std::vector<int> Encode(std::string_view text) const override { return processor_.EncodeAsIds(text); }
+
+  std::string Decode(std::span<const int> tokens) const override {
+    return SingleSpaced(processor_.DecodeIds({tokens.begin(), tokens.end()}));
+  }
+
+  std::string_view file_name() const override { return kFileName; }
+  std::string Serialize() const override { return processor_.serialized_model_proto(); }
+
+ private:
+  sentencepiece::SentencePieceProcessor processor_;
+};
+
+template <typename Kind>
+VocabularyOr Load(const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder / Kind::kFileName;
+  ASSIGN_OR_RETURN(const std::string contents, ReadFile(path, 64 << 20));
+  return At(path.string(), Kind::Parse(contents));
+}
+
+}  // namespace
+
+VocabularyOr BuildVocabulary(const VocabularyOptions& options, const std::vector<std::string>& texts) {
+  ASSIGN_OR_RETURN(
+      const bool pieces,
+      ParseChoice<bool>("--vocabulary", options.units,
+                        {{"char", false}, {"unigram", true}, {"bpe", true}, {"word", true}}));
+  if (std::ranges::all_of(texts, &std::string::empty)) return BadInput("every transcript is empty");
+  return pieces ? PieceVocabulary::Build(options, texts) : CharacterVocabulary::Build(texts);
+}
+
+VocabularyOr LoadVocabulary(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  if (std::filesystem::exists(folder / PieceVocabulary::kFileName, ignored)) {
+    return Load<PieceVocabulary>(folder);
+  }
+  if (std::filesystem::exists(folder / CharacterVocabulary::kFileName, ignored)) {
+    return Load<CharacterVocabulary>(folder);
+  }
+  return BadInput(folder.string(), " has neither ", PieceVocabulary::kFileName, " nor ",
+                  CharacterVocabulary::kFileName);
+}
+
+}  // namespace lockstep

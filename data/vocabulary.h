@@ -1,0 +1,45 @@
+// The units that a recognizer writes.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+
+// Immutable, and safe to share between threads.
+class Vocabulary {
+ public:
+  static constexpr int kBlank = 0;
+  static constexpr int kUnknown = 1;
+
+  virtual ~Vocabulary() = default;
+
+  virtual int size() const = 0;
+  virtual std::vector<int> Encode(std::string_view text) const = 0;
+  // Gives single spaces between words.
+  virtual std::string Decode(std::span<const int> tokens) const = 0;
+
+  // The file that stores it in a model folder.
+  virtual std::string_view file_name() const = 0;
+  virtual std::string Serialize() const = 0;
+};
+
+struct VocabularyOptions {
+  // char, or SentencePiece's unigram, bpe or word.
+  std::string units = "char";
+  // For SentencePiece: at most this many, blank and unknown included.
+  int size = 500;
+};
+
+absl::StatusOr<std::unique_ptr<Vocabulary>> BuildVocabulary(const VocabularyOptions& options,
+                                                            const std::vector<std::string>& texts);
+
+absl::StatusOr<std::unique_ptr<Vocabulary>> LoadVocabulary(const std::filesystem::path& folder);
+
+}  // namespace lockstep

@@ -1,0 +1,16 @@
+// The AdamW update, straight from the gradient sums: no fp32 gradient is stored.
+#pragma once
+
+#include "kernels/path.h"
+#include "kernels/simd.h"
+#include "third_party/torch.h"
+
+namespace lockstep::kernels {
+
+using simd::AdamWFactors;
+
+// All four are flat and the same whole number of blocks. `sums` are int64 or fp32, the rest fp32.
+void AdamWUpdate(const at::Tensor& sums, const AdamWFactors& factors, const at::Tensor& weights,
+                 const at::Tensor& mean, const at::Tensor& variance, Path path = Path::kFastest);
+
+}  // namespace lockstep::kernels

@@ -1,0 +1,18 @@
+// Dropout whose mask is a pure function of a key and each element's index. The backward pass
+// computes the mask again, so none is stored. Both paths give the same mask.
+#pragma once
+
+#include "base/random.h"
+#include "kernels/path.h"
+#include "third_party/torch.h"
+
+namespace lockstep::kernels {
+
+// `rate` is in [0, 1), and `x` has fewer than 2^32 elements.
+at::Tensor Dropout(const at::Tensor& x, double rate, RandomKey key, Path path = Path::kFastest);
+
+// residual + weight * Dropout(x), in one pass.
+at::Tensor AddDropout(const at::Tensor& residual, double weight, const at::Tensor& x, double rate,
+                      RandomKey key, Path path = Path::kFastest);
+
+}  // namespace lockstep::kernels

@@ -1,0 +1,204 @@
+#include "models/asr/conformer.h"
+
+#include "base/status.h"
+#include "kernels/depthwise_convolution.h"
+
+namespace lockstep {
+namespace {
+
+struct Setting {
+  const char* name;
+  int64_t ConformerConfig::* field;
+  int64_t max;
+};
+constexpr Setting kSettings[] = {
+    {"blocks", &ConformerConfig::blocks, 64},
+    {"width", &ConformerConfig::width, 4096},
+    {"heads", &ConformerConfig::heads, 64},
+    {"feed_forward_width", &ConformerConfig::feed_forward_width, 16384},
+    {"kernel_size", &ConformerConfig::kernel_size, 127},
+    {"subsampling_channels", &ConformerConfig::subsampling_channels, 1024},
+};
+
+// What all blocks need to know of the frames.
+struct Frames {
+  at::Tensor real;      // [clip, frame, 1]: 1, or 0 for padding.
+  at::Tensor key_bias;  // [clip, 1, 1, frame]: 0, or -inf for padding.
+  at::Tensor rotation;  // [frame, 1, head width / 2], complex.
+};
+
+// [clip, frame]
+at::Tensor IsPadding(std::span<const int64_t> lengths, int64_t frames, at::Device device) {
+  const at::Tensor limits = at::tensor(at::IntArrayRef(lengths.data(), lengths.size()), at::kLong);
+  return at::arange(frames).ge(limits.unsqueeze(1)).to(device);
+}
+
+at::Tensor Rotation(int64_t frames, int64_t head_width, at::Device device) {
+  const at::Tensor rates =
+      at::pow(10000.0, at::arange(0, head_width, 2, at::kDouble) / -head_width);
+  const at::Tensor angles = at::outer(at::arange(frames, at::kDouble), rates).unsqueeze(1);
+  return at::complex(angles.cos().to(at::kFloat), angles.sin().to(at::kFloat)).to(device);
+}
+
+// Turns each pair of neighbouring channels of x [clip, frame, head, channel].
+at::Tensor Rotate(const at::Tensor& x, const at::Tensor& rotation) {
+  const at::Tensor pairs = at::view_as_complex(x.to(at::kFloat).unflatten(-1, {-1, 2}));
+  return at::view_as_real(pairs * rotation).flatten(-2).to(x.scalar_type());
+}
+
+struct FeedForward : torch::nn::Module {
+  explicit FeedForward(const ConformerConfig& config)
+      : norm(AddLayer<LayerNorm>(*this, "norm", config.width)),
+        expand(AddLayer<Linear>(*this, "expand", config.width, config.feed_forward_width)),
+        project(AddLayer<Linear>(*this, "project", config.feed_forward_width, config.width)) {}
+
+  at::Tensor operator()(const at::Tensor& x, Dropout& dropout) const {
+    return project(dropout(at::silu(expand(norm(x)))));
+  }
+
+  LayerNorm& norm;
+  Linear& expand;
+  Linear& project;
+};
+
+struct SelfAttention : torch::nn::Module {
+  explicit SelfAttention(const ConformerConfig& config)
+      : heads(config.heads),
+        norm(AddLayer<LayerNorm>(*this, "norm", config.width)),
+        query_key_value(AddLayer<Linear>(*this, "query_key_value", config.width, 3 * config.width)),
+        project(AddLayer<Linear>(*this, "project", config.width, config.width)) {}
+
+  at::Tensor operator()(const at::Tensor& x, const Frames& frames) const {
+    const std::vector<at::Tensor> parts =
+        query_key_value(norm(x)).unflatten(-1, {3, heads, -1}).unbind(2);
+    const at::Tensor attended =
+        at::scaled_dot_product_attention(Rotate(parts[0], frames.rotation).transpose(1, 2),
+                                         Rotate(parts[1], frames.rotation).transpose(1, 2),
+                                         parts[2].transpose(1, 2), frames.key_bias);
+    return project(attended.transpose(1, 2).flatten(2));
+  }
+
+  int64_t heads;
+  LayerNorm& norm;
+  Linear& query_key_value;
+  Linear& project;
+};
+
+struct Convolution : torch::nn::Module {
+  explicit Convolution(const ConformerConfig& config)
+      : norm(AddLayer<LayerNorm>(*this, "norm", config.width)),
+        expand(AddLayer<Linear>(*this, "expand", config.width, 2 * config.width)),
+        depthwise(AddLayer<WeightAndBias>(
+            *this, "depthwise", std::array<int64_t, 3>{config.width, 1, config.kernel_size})),
+        depthwise_norm(AddLayer<LayerNorm>(*this, "depthwise_norm", config.width)),
+        project(AddLayer<Linear>(*this, "project", config.width, config.width)) {}
+
+  at::Tensor operator()(const at::Tensor& x, const Frames& frames) const {
+    const at::Tensor gated = at::glu(expand(norm(x))) * frames.real;
+    const at::Tensor mixed = kernels::DepthwiseConvolution(gated, depthwise.weight, depthwise.bias);
+    return project(at::silu(depthwise_norm(mixed)));
+  }
+
+  LayerNorm& norm;
+  Linear& expand;
+  WeightAndBias& depthwise;
+  LayerNorm& depthwise_norm;
+  Linear& project;
+};
+
+}  // namespace
+
+struct Conformer::Subsampling : torch::nn::Module {
+  Subsampling(int64_t bins, int64_t channels, int64_t width)
+      : first(AddLayer<WeightAndBias>(*this, "first", std::array<int64_t, 4>{channels, 1, 3, 3})),
+        second(AddLayer<WeightAndBias>(*this, "second",
+                                       std::array<int64_t, 4>{channels, channels, 3, 3})),
+        project(AddLayer<Linear>(*this, "project", SubsampledLength(bins) * channels, width)) {}
+
+  // Channels stay last in memory throughout, which spares every transposition.
+  at::Tensor operator()(const at::Tensor& features) const {
+    const at::Tensor patches = features.unfold(1, 3, 2).unfold(2, 3, 2).flatten(3);
+    at::Tensor x =
+        at::addmm(first.bias, patches.flatten(0, 2), first.weight.flatten(1).t()).relu_();
+    x = x.unflatten(0, patches.sizes().slice(0, 3)).permute({0, 3, 1, 2});
+    x = at::conv2d(x, second.weight, second.bias, /*stride=*/2).relu_();
+    return project(x.permute({0, 2, 3, 1}).flatten(2));
+  }
+
+  WeightAndBias& first;
+  WeightAndBias& second;
+  Linear& project;
+};
+
+struct Conformer::Block : torch::nn::Module {
+  explicit Block(const ConformerConfig& config)
+      : feed_forward_in(AddLayer<FeedForward>(*this, "feed_forward_in", config)),
+        attention(AddLayer<SelfAttention>(*this, "attention", config)),
+        convolution(AddLayer<Convolution>(*this, "convolution", config)),
+        feed_forward_out(AddLayer<FeedForward>(*this, "feed_forward_out", config)),
+        norm(AddLayer<LayerNorm>(*this, "norm", config.width)) {}
+
+  at::Tensor operator()(at::Tensor x, const Frames& frames, Dropout& dropout) const {
+    x = dropout.Add(x, feed_forward_in(x, dropout), 0.5);
+    x = dropout.Add(x, attention(x, frames));
+    x = dropout.Add(x, convolution(x, frames));
+    x = dropout.Add(x, feed_forward_out(x, dropout), 0.5);
+    return norm(x);
+  }
+
+  FeedForward& feed_forward_in;
+  SelfAttention& attention;
+  Convolution& convolution;
+  FeedForward& feed_forward_out;
+  LayerNorm& norm;
+};
+
+Conformer::Conformer(const ConformerConfig& config, int64_t feature_bins, int64_t vocabulary_size)
+    : head_width_(config.width / config.heads),
+      subsampling_(&AddLayer<Subsampling>(*this, "subsampling", feature_bins,
+                                          config.subsampling_channels, config.width)) {
+  auto& blocks = AddLayer<torch::nn::Module>(*this, "blocks");
+  for (int i = 0; i < config.blocks; ++i)
+    blocks_.push_back(&AddLayer<Block>(blocks, std::to_string(i), config));
+  output_ = &AddLayer<Linear>(*this, "output", config.width, vocabulary_size);
+}
+
+at::Tensor Conformer::operator()(const at::Tensor& features, std::span<const int64_t> lengths,
+                                 Dropout dropout) const {
+  // A real frame's subsampling sees no padding. Zeros there keep the other frames finite.
+  const at::Tensor input_padding = IsPadding(lengths, features.size(1), device()).unsqueeze(2);
+  at::Tensor x = (*subsampling_)(features.masked_fill(input_padding, 0));
+  x = dropout(x * std::sqrt(x.size(2)));
+
+  std::vector<int64_t> subsampled(lengths.size());
+  std::ranges::transform(lengths, subsampled.begin(), SubsampledLength);
+  const at::Tensor padding = IsPadding(subsampled, x.size(1), device());
+  const at::Tensor real = padding.logical_not().to(x.scalar_type());
+  const Frames frames{.real = real.unsqueeze(2),
+                      .key_bias = real.log().unsqueeze(1).unsqueeze(1),
+                      .rotation = Rotation(x.size(1), head_width_, device())};
+  for (const Block* block : blocks_) x = (*block)(x, frames, dropout);
+  return (*output_)(x);
+}
+
+absl::StatusOr<ConformerConfig> ConformerConfig::FromJson(const Json& json) {
+  ConformerConfig config{};
+  for (const Setting& setting : kSettings) {
+    ASSIGN_OR_RETURN(config.*setting.field, IntegerField(json, setting.name, 1, setting.max));
+  }
+  if (config.width % (2 * config.heads) != 0) {
+    return BadInput("the width, ", config.width, ", must be a multiple of twice the heads, ",
+                    config.heads);
+  }
+  if (config.kernel_size % 2 == 0)
+    return BadInput("kernel_size must be odd, not ", config.kernel_size);
+  return config;
+}
+
+Json ConformerConfig::ToJson() const {
+  Json json;
+  for (const Setting& setting : kSettings) json[setting.name] = this->*setting.field;
+  return json;
+}
+
+}  // namespace lockstep

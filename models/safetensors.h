@@ -1,0 +1,22 @@
+// The safetensors format: a header's size, a JSON header, then the tensors' bytes.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "third_party/torch.h"
+
+namespace lockstep {
+
+using NamedTensors = std::map<std::string, at::Tensor>;
+
+// Equal tensors give equal bytes.
+absl::Status WriteSafetensors(const std::filesystem::path& path, const NamedTensors& tensors);
+
+// Reads to the CPU. Every stated size is checked against the file before anything is allocated.
+absl::StatusOr<NamedTensors> ReadSafetensors(const std::filesystem::path& path);
+
+}  // namespace lockstep

@@ -1,0 +1,105 @@
+// What the trainer and the evaluator know of a model.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <absl/status/statusor.h>
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "base/random.h"
+#include "third_party/torch.h"
+
+namespace lockstep {
+
+// The loss is the sum over the terms of weight * sum / count, with each sum and count taken over
+// the whole step. A term whose count is 0 adds 0.
+struct LossTerm {
+  std::string name;
+  double weight = 1;
+};
+
+// A micro-batch's part of one term.
+struct LossSum {
+  at::Tensor sum;  // A scalar. May be undefined if the count is 0.
+  int64_t count = 0;
+};
+
+// A micro-batch as a task's dataset loads it, on the CPU.
+struct Batch {
+  virtual ~Batch() = default;
+};
+
+enum class Split {
+  kTrain,  // Augmented.
+  kEvaluation,
+};
+
+// A corpus made ready for a task, which must outlive it. Safe to use from several threads.
+// `augmentation` is the key of an epoch; a dataset adds the example to it.
+class Dataset {
+ public:
+  virtual ~Dataset() = default;
+
+  // Each example's length, and the most padded length that a micro-batch may have.
+  virtual std::span<const int64_t> lengths() const = 0;
+  virtual int64_t budget() const = 0;
+
+  virtual const std::string& id(int64_t example) const = 0;
+  virtual const std::string& reference(int64_t example) const = 0;
+  // Bad records that were left out.
+  virtual int64_t skipped() const = 0;
+
+  // The count of each loss term that the loaded batch will have, without reading any file.
+  virtual std::vector<int64_t> Counts(std::span<const int64_t> examples,
+                                      RandomKey augmentation) const = 0;
+
+  virtual absl::StatusOr<std::unique_ptr<Batch>> Load(std::span<const int64_t> examples,
+                                                      RandomKey augmentation) const = 0;
+};
+
+struct Predictions {
+  std::vector<LossSum> losses;
+  std::vector<std::string> texts;  // One for each example.
+};
+
+// Computes pieces of work, each on some rank, and returns all results in order.
+using SharedMap = absl::FunctionRef<absl::StatusOr<std::vector<Json>>(
+    int64_t pieces, absl::FunctionRef<absl::StatusOr<Json>(int64_t piece)> compute)>;
+
+// A model with its data, loss and decoding. It draws random numbers from the keys it is given
+// alone, and keeps no state from one batch to the next.
+class Task {
+ public:
+  virtual ~Task() = default;
+
+  // Its parameters are fp32, and have no values before Initialize. The caller moves it to a device.
+  virtual torch::nn::Module& module() = 0;
+  virtual std::vector<LossTerm> terms() const = 0;
+  // The names of the scores that suit its texts. The first chooses the best model.
+  virtual std::vector<std::string> metrics() const = 0;
+
+  // A new model builds its vocabulary and its module from the training split, so that is opened
+  // first. Bad records are listed here.
+  virtual absl::StatusOr<std::unique_ptr<Dataset>> Open(const std::filesystem::path& corpus,
+                                                        Split split) = 0;
+
+  // Loads the weights, or draws them and measures what they need from the training split. Runs on
+  // every rank, before any batch is loaded.
+  virtual absl::Status Initialize(RandomKey key, SharedMap map) = 0;
+
+  // The forward pass of training: one sum for each term. `key` is this micro-batch's.
+  virtual std::vector<LossSum> Loss(const Batch& batch, RandomKey key) = 0;
+
+  // Without dropout. The caller turns gradients off.
+  virtual Predictions Predict(const Batch& batch) = 0;
+
+  // Fills an empty folder with a model that CreateTask can load.
+  virtual absl::Status Save(const std::filesystem::path& folder) = 0;
+};
+
+}  // namespace lockstep

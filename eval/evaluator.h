@@ -1,0 +1,50 @@
+// Exact evaluation: fixed micro-batches dealt to the ranks, each example scored once, division
+// last.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "comm/communicator.h"
+#include "eval/losses.h"
+#include "eval/metrics.h"
+#include "models/task.h"
+
+namespace lockstep {
+
+struct Score {
+  Metric metric;
+  Tally tally;
+};
+
+struct Evaluation {
+  Losses losses;
+  std::vector<Score> scores;            // In the order of the task's metrics.
+  std::vector<std::string> hypotheses;  // In corpus order.
+  int64_t skipped = 0;
+
+  // By the first score, and then by the loss.
+  bool IsBetterThan(const Evaluation& other) const;
+
+  Json ToJson() const;
+  // "loss 1.234  WER 5.67  CER 2.34"
+  std::string Summary() const;
+};
+
+// Gives the task its weights on this rank's device. A collective.
+absl::Status InitializeTask(Task& task, RandomKey key, Communicator& communicator);
+
+// A collective. Every rank gets the same bits, however many there are.
+absl::StatusOr<Evaluation> Evaluate(Task& task, const Dataset& dataset, Communicator& communicator);
+
+// Writes scores.json and hypotheses.jsonl.
+absl::Status WriteEvaluation(const Evaluation& evaluation, const Dataset& dataset,
+                             const std::filesystem::path& folder);
+
+// A checksum of the examples, for ranks to compare.
+std::string Digest(const Dataset& dataset);
+
+}  // namespace lockstep

@@ -1,0 +1,48 @@
+// The values of a task's loss terms over a step or a corpus.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "models/task.h"
+
+namespace lockstep {
+
+class Losses {
+ public:
+  explicit Losses(std::vector<LossTerm> terms)
+      : terms_(std::move(terms)), sums_(terms_.size()), counts_(terms_.size()) {}
+
+  // The order of the calls decides the last bits, so callers go in plan order.
+  void Add(size_t term, double sum, int64_t count) {
+    sums_[term] += sum;
+    counts_[term] += count;
+  }
+
+  double Total() const {
+    double total = 0;
+    for (size_t term = 0; term < terms_.size(); ++term) total += terms_[term].weight * Mean(term);
+    return total;
+  }
+
+  // `loss`, and `NAME_loss` and `NAME_count` for each term.
+  Json ToJson() const {
+    Json json = {{"loss", Total()}};
+    for (size_t term = 0; term < terms_.size(); ++term) {
+      json[terms_[term].name + "_loss"] = Mean(term);
+      json[terms_[term].name + "_count"] = counts_[term];
+    }
+    return json;
+  }
+
+ private:
+  double Mean(size_t term) const { return counts_[term] == 0 ? 0 : sums_[term] / counts_[term]; }
+
+  std::vector<LossTerm> terms_;
+  std::vector<double> sums_;
+  std::vector<int64_t> counts_;
+};
+
+}  // namespace lockstep

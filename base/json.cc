@@ -96,15 +96,16 @@ absl::Status WriteJson(const std::filesystem::path& path, const Json& value) {
 
 absl::StatusOr<std::string> StringField(const Json& object, std::string_view key) {
   ASSIGN_OR_RETURN(const Json* field, Field(object, key));
-  if (!field->is_string()) return BadInput("\"", key, "\" must be a string, not ", field->type_name());
+  if (!field->is_string())
+    return BadInput("\"", key, "\" must be a string, not ", field->type_name());
   return field->get<std::string>();
 }
 
 absl::StatusOr<int64_t> IntegerField(const Json& object, std::string_view key, int64_t min,
                                      int64_t max) {
   ASSIGN_OR_RETURN(const Json* field, Field(object, key));
-  const bool fits = field->is_number_integer() &&
-                    !(field->is_number_unsigned() && field->get<int64_t>() < 0);
+  const bool fits =
+      field->is_number_integer() && !(field->is_number_unsigned() && field->get<int64_t>() < 0);
   if (!fits || field->get<int64_t>() < min || field->get<int64_t>() > max) {
     return BadInput("\"", key, "\" must be an integer from ", min, " to ", max, ", not ",
                     Quoted(field->dump(-1, ' ', false, Json::error_handler_t::replace)));

@@ -8,11 +8,11 @@
 #include <string_view>
 #include <utility>
 
-#define RETURN_IF_ERROR(expression)                                            \
-  do {                                                                         \
-    if (absl::Status lockstep_status = (expression); !lockstep_status.ok()) {  \
-      return lockstep_status;                                                  \
-    }                                                                          \
+#define RETURN_IF_ERROR(expression)                                           \
+  do {                                                                        \
+    if (absl::Status lockstep_status = (expression); !lockstep_status.ok()) { \
+      return lockstep_status;                                                 \
+    }                                                                         \
   } while (false)
 
 #define ASSIGN_OR_RETURN(target, expression) \

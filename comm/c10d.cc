@@ -1,11 +1,12 @@
 #include "comm/c10d.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <unistd.h>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
-#include <cstring>
+#include <iostream>
 
 #include "base/program.h"
 #include "base/status.h"
@@ -59,7 +60,8 @@ class C10dCommunicator final : public Communicator {
   }
 
   absl::StatusOr<std::vector<std::string>> AllGather(std::string_view bytes) override {
-    ASSIGN_OR_RETURN(const at::Tensor sizes, GatherRows(at::full({1}, std::ssize(bytes), at::kLong)));
+    ASSIGN_OR_RETURN(const at::Tensor sizes,
+                     GatherRows(at::full({1}, std::ssize(bytes), at::kLong)));
     const at::Tensor padded = at::zeros({sizes.max().item<int64_t>() + 1}, at::kByte);
     bytes.copy(static_cast<char*>(padded.data_ptr()), bytes.size());
     ASSIGN_OR_RETURN(const at::Tensor rows, GatherRows(padded));
@@ -111,6 +113,9 @@ c10::intrusive_ptr<c10d::Backend> MakeGloo(const c10::intrusive_ptr<c10d::Store>
   const auto options = rendezvous.IsLoopback() ? Gloo::Options::create(timeout)
                                                : Gloo::Options::create_default(timeout);
   if (rendezvous.IsLoopback()) options->devices = {Gloo::createDeviceForHostname("127.0.0.1")};
+  // Gloo announces each rank's connections on standard output.
+  std::cout.setstate(std::ios::failbit);
+  const absl::Cleanup unmute = [] { std::cout.clear(); };
   return c10::make_intrusive<Gloo>(store, rendezvous.rank, rendezvous.size, options);
 }
 

@@ -57,10 +57,10 @@ absl::StatusOr<Placement> Place(const JobOptions& options) {
                                                : "this is the CPU build; build with --config=cuda");
   }
   const Backend usual = placement.gpus > 0 ? Backend::kNccl : Backend::kGloo;
-  ASSIGN_OR_RETURN(placement.backend,
-                   ParseChoice<Backend>(
-                       "--backend", options.backend,
-                       {{"auto", usual}, {"gloo", Backend::kGloo}, {"nccl", Backend::kNccl}}));
+  ASSIGN_OR_RETURN(
+      placement.backend,
+      ParseChoice<Backend>("--backend", options.backend,
+                           {{"auto", usual}, {"gloo", Backend::kGloo}, {"nccl", Backend::kNccl}}));
   if (placement.backend == Backend::kNccl && placement.gpus == 0) {
     return BadInput("--backend=nccl needs --device=cuda");
   }
@@ -93,10 +93,9 @@ void FixKernels(int threads, at::Device device) {
 }
 
 absl::Status CompareRanks(Communicator& communicator, const Workload& workload, int threads) {
-  const std::string kernels = absl::StrCat(ProcessorModel(), ", ", at::get_cpu_capability(),
-                                           ", LibTorch " TORCH_VERSION ", ",
-                                           c10::DeviceTypeName(communicator.device().type()),
-                                           ", --threads=", threads);
+  const std::string kernels = absl::StrCat(
+      ProcessorModel(), ", ", at::get_cpu_capability(), ", LibTorch " TORCH_VERSION ", ",
+      c10::DeviceTypeName(communicator.device().type()), ", --threads=", threads);
   ASSIGN_OR_RETURN(const std::vector<std::string> all_kernels, communicator.AllGather(kernels));
   const auto other = std::ranges::find_if(all_kernels, [&](auto& text) { return text != kernels; });
   LOG_IF(WARNING, communicator.rank() == 0 && other != all_kernels.end())
@@ -105,14 +104,15 @@ absl::Status CompareRanks(Communicator& communicator, const Workload& workload, 
   for (const auto& [name, value] : workload.identity) {
     ASSIGN_OR_RETURN(const std::vector<std::string> values, communicator.AllGather(value));
     for (int rank = 1; rank < communicator.size(); ++rank) {
-      if (values[rank] != values[0]) return BadInput("ranks 0 and ", rank, " differ in their ", name);
+      if (values[rank] != values[0])
+        return BadInput("ranks 0 and ", rank, " differ in their ", name);
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status RunRank(const JobOptions& options, const Placement& placement, const Workload& workload,
-                     const Rendezvous& rendezvous,
+absl::Status RunRank(const JobOptions& options, const Placement& placement,
+                     const Workload& workload, const Rendezvous& rendezvous,
                      absl::FunctionRef<absl::Status(Communicator&)> body) {
   const at::Device device = placement.gpus > 0
                                 ? at::Device(at::kCUDA, rendezvous.local_rank % placement.gpus)

@@ -39,8 +39,9 @@ struct Report {
 absl::Status Outcome(int wait_status, const Report& report) {
   if (WIFSIGNALED(wait_status)) {
     const int signal = WTERMSIG(wait_status);
-    return absl::AbortedError(absl::StrCat("ended by signal ", signal, " (", strsignal(signal), ")",
-                                           signal == SIGKILL ? ", perhaps for lack of memory" : ""));
+    return absl::AbortedError(
+        absl::StrCat("ended by signal ", signal, " (", strsignal(signal), ")",
+                     signal == SIGKILL ? ", perhaps for lack of memory" : ""));
   }
   if (report.code != absl::StatusCode::kOk) return {report.code, report.message.data()};
   if (WEXITSTATUS(wait_status) == EXIT_SUCCESS) return absl::OkStatus();

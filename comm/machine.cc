@@ -32,7 +32,8 @@ int UsableCores() {
 }
 
 int64_t AvailableMemoryBytes() {
-  const int64_t kibibytes = std::strtoll(ProcField("/proc/meminfo", "MemAvailable").c_str(), nullptr, 10);
+  const int64_t kibibytes =
+      std::strtoll(ProcField("/proc/meminfo", "MemAvailable").c_str(), nullptr, 10);
   int64_t bytes = kibibytes > 0 ? kibibytes << 10 : std::numeric_limits<int64_t>::max();
   if (int64_t limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit) {
     bytes = std::min(bytes, limit);
@@ -43,7 +44,8 @@ int64_t AvailableMemoryBytes() {
 std::string ProcessorModel() {
   const auto field = [](std::string_view key) { return ProcField("/proc/cpuinfo", key); };
   // Virtual machines give many generations one name.
-  return field("model name") + " (family " + field("cpu family") + ", model " + field("model\t") + ")";
+  return field("model name") + " (family " + field("cpu family") + ", model " + field("model\t") +
+         ")";
 }
 
 }  // namespace lockstep

@@ -37,7 +37,8 @@ absl::StatusOr<std::optional<Rendezvous>> RendezvousFromEnvironment(
   const auto number = [&](const char* name, int min, int max) -> absl::StatusOr<int> {
     int value = 0;
     if (absl::SimpleAtoi(text(name), &value) && value >= min && value <= max) return value;
-    return BadInput(name, " is ", Quoted(text(name)), "; expected a number from ", min, " to ", max);
+    return BadInput(name, " is ", Quoted(text(name)), "; expected a number from ", min, " to ",
+                    max);
   };
   std::vector<const char*> present;
   std::vector<const char*> missing;

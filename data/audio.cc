@@ -72,7 +72,8 @@ absl::StatusOr<std::vector<float>> ReadMono(const AudioClip& clip) {
   std::vector<float> frames(channels > 1 ? kChunk * channels : 0);
   for (int64_t done = 0; done < clip.samples; done += kChunk) {
     const int64_t wanted = std::min(kChunk, clip.samples - done);
-    if (sf_readf_float(file.handle.get(), channels > 1 ? frames.data() : &mono[done], wanted) != wanted) {
+    if (sf_readf_float(file.handle.get(), channels > 1 ? frames.data() : &mono[done], wanted) !=
+        wanted) {
       return BadInput(clip.path, ": damaged or truncated after sample ", clip.start + done);
     }
     for (int64_t i = 0; channels > 1 && i < wanted; ++i) {
@@ -116,9 +117,9 @@ absl::StatusOr<std::vector<float>> ReadAudio(const AudioClip& clip, int sample_r
   // soxr builds shared FFT tables on first use, without a lock unless it has OpenMP.
   static std::mutex soxr_mutex;
   const std::scoped_lock lock(soxr_mutex);
-  if (const soxr_error_t error =
-          soxr_oneshot(clip.sample_rate * speed, sample_rate, 1, samples.data(), samples.size(), nullptr,
-                       resampled.data(), resampled.size(), nullptr, nullptr, &quality, nullptr)) {
+  if (const soxr_error_t error = soxr_oneshot(
+          clip.sample_rate * speed, sample_rate, 1, samples.data(), samples.size(), nullptr,
+          resampled.data(), resampled.size(), nullptr, nullptr, &quality, nullptr)) {
     return absl::InternalError(absl::StrCat(clip.path, ": cannot resample: ", error));
   }
   return resampled;

@@ -23,7 +23,8 @@ double DrawSpeed(const AugmentationOptions& options, RandomKey key) {
 
 void MaskFeatures(const AugmentationOptions& options, RandomKey key, Features& features) {
   for (int mask = 0; mask < options.frequency_masks; ++mask) {
-    const Band band = DrawBand(kMelBins, options.frequency_mask_bins, key.With("frequency").With(mask));
+    const Band band =
+        DrawBand(kMelBins, options.frequency_mask_bins, key.With("frequency").With(mask));
     for (FeatureFrame& frame : features) std::fill_n(frame.begin() + band.start, band.width, 0.0F);
   }
   const int64_t frames = std::ssize(features);

@@ -38,7 +38,8 @@ std::array<Triangle, kMelBins> MelTriangles() {
     const double centre = Mel(kLowestHertz) + (mel_bin + 1) * spacing;
     Triangle& triangle = triangles[mel_bin];
     for (int bin = 0; bin < kFftSize / 2; ++bin) {
-      const double weight = 1 - std::abs(Mel(1.0 * bin * kFeatureSampleRate / kFftSize) - centre) / spacing;
+      const double weight =
+          1 - std::abs(Mel(1.0 * bin * kFeatureSampleRate / kFftSize) - centre) / spacing;
       if (weight <= 0) continue;
       if (triangle.weights.empty()) triangle.first_bin = bin;
       triangle.weights.push_back(static_cast<float>(weight));
@@ -72,7 +73,8 @@ void MelEnergies(const float* spectrum, float* out) {
     power[bin] = spectrum[0] * spectrum[0] + spectrum[1] * spectrum[1];
   }
   for (const auto& [first_bin, weights] : triangles) {
-    const float energy = std::inner_product(weights.begin(), weights.end(), &power[first_bin], 0.0F);
+    const float energy =
+        std::inner_product(weights.begin(), weights.end(), &power[first_bin], 0.0F);
     *out++ = std::max(energy, std::numeric_limits<float>::epsilon());
   }
 }
@@ -92,7 +94,8 @@ Features FilterBank(std::span<const float> samples) {
   const at::Tensor energies = at::empty({count, kMelBins}, at::kFloat);
   const auto* spectrum = spectra.const_data_ptr<float>();
   auto* energy = energies.data_ptr<float>();
-  for (int64_t i = 0; i < count; ++i) MelEnergies(spectrum + 2 * kSpectrumBins * i, energy + kMelBins * i);
+  for (int64_t i = 0; i < count; ++i)
+    MelEnergies(spectrum + 2 * kSpectrumBins * i, energy + kMelBins * i);
   energies.log_();
 
   Features features(count);

@@ -45,7 +45,8 @@ absl::Status CutSegment(const Json& record, AudioClip& clip) {
                                     clip.seconds(), duration, offset));
   }
   clip.start = std::llround(offset * clip.sample_rate);
-  clip.samples = std::min<int64_t>(std::llround(duration * clip.sample_rate), clip.samples - clip.start);
+  clip.samples =
+      std::min<int64_t>(std::llround(duration * clip.sample_rate), clip.samples - clip.start);
   return absl::OkStatus();
 }
 
@@ -73,8 +74,9 @@ absl::Status ReadTextAndAudio(const Json& record, const fs::path& manifest,
   const double seconds = utterance.audio.seconds();
   if (seconds >= options.min_seconds && seconds <= options.max_seconds) return absl::OkStatus();
   return BadInput(absl::StrFormat("%s: too %s: %g s, and a clip takes %g to %g s",
-                                  utterance.audio.path, seconds < options.min_seconds ? "short" : "long",
-                                  seconds, options.min_seconds, options.max_seconds));
+                                  utterance.audio.path,
+                                  seconds < options.min_seconds ? "short" : "long", seconds,
+                                  options.min_seconds, options.max_seconds));
 }
 
 }  // namespace
@@ -94,7 +96,8 @@ absl::StatusOr<SpeechCorpus> ReadSpeechCorpus(const fs::path& manifest,
     if (const auto [first, is_new] = lines_by_id.emplace(utterance.id, number); !is_new) {
       return BadInput("the id ", Quoted(utterance.id), " is also on line ", first->second);
     }
-    RETURN_IF_ERROR(At(Quoted(utterance.id), ReadTextAndAudio(record, manifest, options, utterance)));
+    RETURN_IF_ERROR(
+        At(Quoted(utterance.id), ReadTextAndAudio(record, manifest, options, utterance)));
     corpus.utterances.push_back(std::move(utterance));
     return absl::OkStatus();
   };
@@ -111,10 +114,12 @@ absl::StatusOr<SpeechCorpus> ReadSpeechCorpus(const fs::path& manifest,
                     "\"audio_filepath\" and \"text\".", problems.List());
   }
   if (corpus.skipped == 0) return corpus;
-  const std::string summary = absl::StrCat(corpus.skipped, " of the ", corpus.skipped + corpus.utterances.size(),
-                                           " records in ", corpus.path);
+  const std::string summary =
+      absl::StrCat(corpus.skipped, " of the ", corpus.skipped + corpus.utterances.size(),
+                   " records in ", corpus.path);
   if (!options.skip_bad_records) {
-    return BadInput(summary, " cannot be used. Mend them, or pass --skip_bad_records.", problems.List());
+    return BadInput(summary, " cannot be used. Mend them, or pass --skip_bad_records.",
+                    problems.List());
   }
   // Not through glog, which cuts long messages.
   std::cerr << absl::StrCat("warning: skipping ", summary, ":", problems.List(), "\n");

@@ -79,7 +79,8 @@ class PieceVocabulary final : public Vocabulary {
  public:
   static constexpr std::string_view kFileName = "tokenizer.model";
 
-  static VocabularyOr Build(const VocabularyOptions& options, const std::vector<std::string>& texts) {
+  static VocabularyOr Build(const VocabularyOptions& options,
+                            const std::vector<std::string>& texts) {
     sentencepiece::SetMinLogLevel(/*errors=*/2);
     std::string model;
     const auto status = sentencepiece::SentencePieceTrainer::Train(
@@ -108,7 +109,8 @@ class PieceVocabulary final : public Vocabulary {
   static VocabularyOr Parse(std::string_view contents) {
     auto vocabulary = std::make_unique<PieceVocabulary>();
     sentencepiece::SentencePieceProcessor& processor = vocabulary->processor_;
-    if (!processor.LoadFromSerializedProto(contents).ok()) return BadInput("not a SentencePiece model");
+    if (!processor.LoadFromSerializedProto(contents).ok())
+      return BadInput("not a SentencePiece model");
     if (!processor.IsControl(kBlank) || processor.unk_id() != kUnknown) {
       return BadInput("its first pieces must be ", kBlankName, " and ", kUnknownName);
     }
@@ -117,7 +119,9 @@ class PieceVocabulary final : public Vocabulary {
 
   int size() const override { return processor_.GetPieceSize(); }
 
-  std::vector<int> Encode(std::string_view text) const override { return processor_.EncodeAsIds(text); }
+  std::vector<int> Encode(std::string_view text) const override {
+    return processor_.EncodeAsIds(text);
+  }
 
   std::string Decode(std::span<const int> tokens) const override {
     return SingleSpaced(processor_.DecodeIds({tokens.begin(), tokens.end()}));
@@ -139,7 +143,8 @@ VocabularyOr Load(const std::filesystem::path& folder) {
 
 }  // namespace
 
-VocabularyOr BuildVocabulary(const VocabularyOptions& options, const std::vector<std::string>& texts) {
+VocabularyOr BuildVocabulary(const VocabularyOptions& options,
+                             const std::vector<std::string>& texts) {
   ASSIGN_OR_RETURN(
       const bool pieces,
       ParseChoice<bool>("--vocabulary", options.units,

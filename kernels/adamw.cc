@@ -20,7 +20,8 @@ void AdamWUpdate(const at::Tensor& sums, const AdamWFactors& factors, const at::
   const at::Tensor gradient = sums.to(at::kDouble).mul_(factors.gradient_scale).to(at::kFloat);
   mean.mul_(factors.beta1).add_(gradient, factors.one_minus_beta1);
   variance.mul_(factors.beta2).addcmul_(gradient, gradient, factors.one_minus_beta2);
-  const at::Tensor root = variance.sqrt().mul_(factors.inverse_root_correction).add_(factors.epsilon);
+  const at::Tensor root =
+      variance.sqrt().mul_(factors.inverse_root_correction).add_(factors.epsilon);
   weights.mul_(factors.decay).addcdiv_(mean, root, -factors.step_size);
 }
 

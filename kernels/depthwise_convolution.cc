@@ -15,7 +15,8 @@ simd::ConvolutionShape ShapeOf(const at::Tensor& x, const at::Tensor& weight) {
 at::Tensor Convolve(const at::Tensor& x, const at::Tensor& weight) {
   const at::Tensor taps = weight.squeeze(1).t().contiguous();
   at::Tensor out = at::empty(x.sizes(), x.options());
-  simd::Depthwise(x.const_data_ptr<float>(), taps.const_data_ptr<float>(), ShapeOf(x, weight), out.data_ptr<float>());
+  simd::Depthwise(x.const_data_ptr<float>(), taps.const_data_ptr<float>(), ShapeOf(x, weight),
+                  out.data_ptr<float>());
   return out;
 }
 
@@ -34,13 +35,15 @@ struct ChannelsLastDepthwise : torch::autograd::Function<ChannelsLastDepthwise> 
     const at::Tensor taps = at::zeros({weight.size(2), weight.size(0)}, x.options());
     simd::AddDepthwiseTapGradients(x.const_data_ptr<float>(), gradient.const_data_ptr<float>(),
                                    ShapeOf(x, weight), taps.data_ptr<float>());
-    return {Convolve(gradient, weight.flip(2)), taps.t().unsqueeze(1), gradient.sum({0, 1})};
+    return {Convolve(gradient, weight.flip(2)), taps.t().unsqueeze(1),
+            gradient.flatten(0, 1).sum(0)};
   }
 };
 
 }  // namespace
 
-at::Tensor DepthwiseConvolution(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias, Path path) {
+at::Tensor DepthwiseConvolution(const at::Tensor& x, const at::Tensor& weight,
+                                const at::Tensor& bias, Path path) {
   CHECK(x.dim() == 3 && weight.size(0) == x.size(2) && weight.size(2) % 2 == 1);
   if (UsesVectorCode(path, x)) return ChannelsLastDepthwise::apply(x.contiguous(), weight, bias);
   return at::conv1d(x.transpose(1, 2), weight, bias, /*stride=*/1, /*padding=*/weight.size(2) / 2,

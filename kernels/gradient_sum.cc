@@ -37,7 +37,8 @@ void AddAsIntegers(const at::Tensor& gradient, int64_t contributions, bool overw
 at::Tensor BlockSquares(const at::Tensor& sums, Path path) {
   CHECK(sums.is_contiguous() && sums.numel() % kBlockSize == 0);
   const int64_t blocks = sums.numel() / kBlockSize;
-  if (!UsesVectorCode(path, sums)) return sums.view({blocks, kBlockSize}).to(at::kDouble).square_().sum(1);
+  if (!UsesVectorCode(path, sums))
+    return sums.view({blocks, kBlockSize}).to(at::kDouble).square_().sum(1);
   at::Tensor squares = at::empty({blocks}, at::kDouble);
   if (sums.is_floating_point()) {
     simd::BlockSquares(sums.const_data_ptr<float>(), blocks, squares.data_ptr<double>());

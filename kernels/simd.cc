@@ -56,8 +56,9 @@ void DropoutKernel(const float* x, const float* residual, int64_t size, DropoutM
     hash = hn::Xor(hash, hn::Set(words, static_cast<uint32_t>(mask.key >> 32)));
     hash = hn::Mul(hn::Xor(hash, hn::ShiftRight<15>(hash)), hn::Set(words, kHashMultipliers[2]));
     const auto dropped = hn::Lt(hn::ShiftRight<8>(hash), hn::Set(words, mask.threshold));
-    auto value = hn::IfThenZeroElse(hn::RebindMask(floats, dropped),
-                                    hn::Mul(Load(floats, x + i, count), hn::Set(floats, mask.scale)));
+    auto value =
+        hn::IfThenZeroElse(hn::RebindMask(floats, dropped),
+                           hn::Mul(Load(floats, x + i, count), hn::Set(floats, mask.scale)));
     if (residual != nullptr) value = hn::Add(value, Load(floats, residual + i, count));
     Store(value, floats, out + i, count);
   });
@@ -90,8 +91,8 @@ void DepthwiseKernel(const float* x, const float* taps, ConvolutionShape shape, 
   });
 }
 
-void AddDepthwiseTapGradientsKernel(const float* x, const float* out_gradient, ConvolutionShape shape,
-                                    float* tap_gradients) {
+void AddDepthwiseTapGradientsKernel(const float* x, const float* out_gradient,
+                                    ConvolutionShape shape, float* tap_gradients) {
   const hn::ScalableTag<float> floats;
   const int64_t width = shape.channels;
   ForEachFrame(shape, [=](int64_t row, int64_t first_tap, int64_t end_tap) HWY_ATTR {
@@ -146,9 +147,8 @@ void AdamWKernel(const Sum* sums, int64_t blocks, AdamWFactors factors, float* w
   const hn::ScalableTag<double> doubles;
   const hn::Rebind<float, decltype(doubles)> narrow;
   const hn::ScalableTag<float> floats;
-  const auto times = [=](auto vector, float factor) HWY_ATTR {
-    return hn::Mul(vector, hn::Set(floats, factor));
-  };
+  const auto times = [=](auto vector, float factor)
+                         HWY_ATTR { return hn::Mul(vector, hn::Set(floats, factor)); };
   std::array<float, kBlockSize> gradients;
   for (int64_t start = 0; start < blocks * kBlockSize; start += kBlockSize) {
     for (size_t i = 0; i < kBlockSize; i += hn::Lanes(doubles)) {
@@ -190,7 +190,8 @@ void Depthwise(const float* x, const float* taps, ConvolutionShape shape, float*
 
 void AddDepthwiseTapGradients(const float* x, const float* out_gradient, ConvolutionShape shape,
                               float* tap_gradients) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(AddDepthwiseTapGradientsKernel)(x, out_gradient, shape, tap_gradients);
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(AddDepthwiseTapGradientsKernel)(x, out_gradient, shape,
+                                                                    tap_gradients);
 }
 
 bool AddAsIntegers(const float* x, int64_t size, float scale, float limit, bool overwrite,
@@ -209,12 +210,14 @@ void BlockSquares(const float* x, int64_t blocks, double* out) {
 
 void AdamW(const int64_t* sums, int64_t blocks, AdamWFactors factors, float* weights, float* mean,
            float* variance) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(AdamWKernel<int64_t>)(sums, blocks, factors, weights, mean, variance);
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(AdamWKernel<int64_t>)(sums, blocks, factors, weights, mean,
+                                                          variance);
 }
 
 void AdamW(const float* sums, int64_t blocks, AdamWFactors factors, float* weights, float* mean,
            float* variance) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(AdamWKernel<float>)(sums, blocks, factors, weights, mean, variance);
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(AdamWKernel<float>)(sums, blocks, factors, weights, mean,
+                                                        variance);
 }
 
 }  // namespace lockstep::simd

@@ -1,0 +1,126 @@
+load("//third_party:torch.bzl", "torch_binary", "torch_library", "torch_test")
+
+package(default_visibility = ["//tools:__subpackages__"])
+
+cc_library(
+    name = "schedule",
+    srcs = ["schedule.cc"],
+    hdrs = ["schedule.h"],
+)
+
+torch_library(
+    name = "gradient_reducer",
+    srcs = [
+        "flat_parameters.cc",
+        "gradient_reducer.cc",
+    ],
+    hdrs = [
+        "flat_parameters.h",
+        "gradient_reducer.h",
+    ],
+    deps = [
+        "//base:status",
+        "//comm:communicator",
+        "//kernels",
+    ],
+)
+
+torch_library(
+    name = "adamw",
+    srcs = ["adamw.cc"],
+    hdrs = ["adamw.h"],
+    deps = [
+        ":gradient_reducer",
+        "//kernels",
+    ],
+)
+
+torch_library(
+    name = "step",
+    srcs = [
+        "step_runner.cc",
+        "step_source.cc",
+    ],
+    hdrs = [
+        "step_runner.h",
+        "step_source.h",
+    ],
+    deps = [
+        ":adamw",
+        ":gradient_reducer",
+        ":schedule",
+        "//base:status",
+        "//comm:communicator",
+        "//comm:deal",
+        "//data:batch_plan",
+        "//eval:evaluator",
+        "//models:task",
+    ],
+)
+
+torch_library(
+    name = "loop",
+    srcs = ["loop.cc"],
+    hdrs = ["loop.h"],
+    deps = [
+        ":step",
+        "//base:status",
+        "//comm:communicator",
+        "//data:prefetcher",
+        "//eval:evaluator",
+    ],
+)
+
+torch_library(
+    name = "run",
+    srcs = [
+        "model_selection.cc",
+        "reporters.cc",
+        "run.cc",
+    ],
+    hdrs = [
+        "model_selection.h",
+        "reporters.h",
+        "run.h",
+    ],
+    deps = [
+        ":loop",
+        "//base:file",
+        "//base:status",
+        "//base:text",
+        "//comm:job",
+        "//models:model_folder",
+        "//models:registry",
+    ],
+)
+
+torch_library(
+    name = "train_flags",
+    srcs = ["train_flags.cc"],
+    hdrs = ["train_flags.h"],
+    deps = [
+        ":run",
+        "//base:program",
+        "//base:text",
+        "//eval:common_flags",
+        "//third_party:gflags",
+    ],
+)
+
+filegroup(
+    name = "demo",
+    srcs = ["recipes/demo.flags"] + glob(["demo/**"]),
+)
+
+torch_binary(
+    name = "train",
+    srcs = ["train_main.cc"],
+    data = [":demo"],
+    deps = [
+        ":run",
+        ":train_flags",
+        "//base:program",
+        "//base:status",
+        "//models:families",
+    ],
+)

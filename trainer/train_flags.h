@@ -1,0 +1,18 @@
+// The flags of `train`.
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <gflags/gflags.h>
+
+#include "trainer/run.h"
+
+DECLARE_string(train);
+DECLARE_string(dev);
+DECLARE_string(out);
+
+namespace lockstep {
+
+// Checks every value.
+absl::StatusOr<RunOptions> RunOptionsFromFlags();
+
+}  // namespace lockstep

@@ -80,3 +80,39 @@ cc_library(
         "//third_party:gtest",
     ],
 )
+
+cc_test(
+    name = "file_test",
+    size = "small",
+    srcs = ["file_test.cc"],
+    deps = [
+        ":file",
+        ":testing",
+        "//third_party:gtest",
+    ],
+)
+
+cc_test(
+    name = "text_test",
+    size = "small",
+    srcs = ["text_test.cc"],
+    deps = [
+        ":json",
+        ":status",
+        ":testing",
+        ":text",
+        "//third_party:gtest",
+    ],
+)
+
+cc_test(
+    name = "command_line_test",
+    size = "small",
+    srcs = ["command_line_test.cc"],
+    deps = [
+        ":program",
+        ":testing",
+        "//third_party:gflags",
+        "//third_party:gtest",
+    ],
+)

@@ -82,3 +82,27 @@ torch_library(
         "//base:text",
     ],
 )
+
+cc_library(
+    name = "on_ranks",
+    testonly = True,
+    hdrs = ["on_ranks.h"],
+    deps = [
+        ":job",
+        "//base:json",
+        "//base:testing",
+    ],
+)
+
+torch_test(
+    name = "job_test",
+    size = "medium",
+    srcs = ["job_test.cc"],
+    deps = [
+        ":communicator",
+        ":deal",
+        ":job",
+        ":launcher",
+        ":on_ranks",
+    ],
+)

@@ -82,3 +82,62 @@ cc_library(
         "//base:status",
     ],
 )
+
+cc_library(
+    name = "test_audio",
+    testonly = True,
+    hdrs = ["test_audio.h"],
+    deps = [
+        "//base:random",
+        "//third_party:glog",
+        "//third_party:sndfile",
+    ],
+)
+
+cc_test(
+    name = "speech_corpus_test",
+    size = "small",
+    srcs = ["speech_corpus_test.cc"],
+    deps = [
+        ":speech_corpus",
+        ":test_audio",
+        "//base:testing",
+        "//third_party:gtest",
+    ],
+)
+
+cc_test(
+    name = "features_test",
+    size = "small",
+    srcs = ["features_test.cc"],
+    deps = [
+        ":augmentation",
+        ":filter_bank",
+        ":normalization",
+        ":test_audio",
+        "//third_party:gtest",
+    ],
+)
+
+cc_test(
+    name = "vocabulary_test",
+    size = "small",
+    srcs = ["vocabulary_test.cc"],
+    deps = [
+        ":vocabulary",
+        "//base:testing",
+        "//third_party:gtest",
+    ],
+)
+
+cc_test(
+    name = "batching_test",
+    size = "small",
+    srcs = ["batching_test.cc"],
+    deps = [
+        ":batch_plan",
+        ":prefetcher",
+        "//base:testing",
+        "//third_party:gtest",
+    ],
+)

@@ -56,3 +56,13 @@ torch_binary(
         "//models:registry",
     ],
 )
+
+cc_test(
+    name = "metrics_test",
+    size = "small",
+    srcs = ["metrics_test.cc"],
+    deps = [
+        ":metrics",
+        "//third_party:gtest",
+    ],
+)

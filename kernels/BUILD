@@ -32,3 +32,21 @@ torch_library(
         "//base:random",
     ],
 )
+
+cc_test(
+    name = "simd_test",
+    size = "small",
+    srcs = ["simd_test.cc"],
+    deps = [
+        ":simd",
+        "//base:random",
+        "//third_party:gtest",
+        "//third_party:highway",
+    ],
+)
+
+torch_test(
+    name = "paths_test",
+    srcs = ["paths_test.cc"],
+    deps = [":kernels"],
+)

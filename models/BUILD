@@ -65,3 +65,12 @@ cc_library(
     name = "families",
     deps = ["//models/asr:conformer_task"],
 )
+
+torch_test(
+    name = "model_folder_test",
+    srcs = ["model_folder_test.cc"],
+    deps = [
+        ":model_folder",
+        "//base:testing",
+    ],
+)

@@ -124,3 +124,47 @@ torch_binary(
         "//models:families",
     ],
 )
+
+cc_library(
+    name = "toy_task",
+    testonly = True,
+    hdrs = ["toy_task.h"],
+    deps = [
+        "//models:layers",
+        "//models:model_folder",
+        "//models:task",
+    ],
+)
+
+torch_test(
+    name = "ranks_test",
+    size = "medium",
+    srcs = ["ranks_test.cc"],
+    deps = [
+        ":loop",
+        ":toy_task",
+        "//comm:on_ranks",
+    ],
+)
+
+torch_test(
+    name = "update_test",
+    srcs = ["update_test.cc"],
+    deps = [
+        ":loop",
+        ":run",
+        ":toy_task",
+        "//base:testing",
+    ],
+)
+
+sh_test(
+    name = "same_bits_test",
+    size = "medium",
+    srcs = ["same_bits_test.sh"],
+    data = [
+        ":demo",
+        ":train",
+        "//eval:evaluate",
+    ],
+)

@@ -55,3 +55,24 @@ torch_library(
     ],
     alwayslink = True,
 )
+
+torch_test(
+    name = "conformer_test",
+    srcs = ["conformer_test.cc"],
+    deps = [
+        ":conformer",
+        ":ctc",
+        "//models:model_folder",
+    ],
+)
+
+torch_test(
+    name = "conformer_task_test",
+    srcs = ["conformer_task_test.cc"],
+    deps = [
+        ":conformer_task",
+        "//base:testing",
+        "//data:test_audio",
+        "//models:registry",
+    ],
+)

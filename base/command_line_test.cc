@@ -1,0 +1,39 @@
+#include "base/command_line.h"
+
+#include <gflags/gflags.h>
+
+#include "base/scratch_folder.h"
+
+DEFINE_double(rate, 0.1, "A number.");
+DEFINE_string(name, "", "A text.");
+DEFINE_bool(loud, true, "A switch.");
+
+namespace lockstep {
+namespace {
+
+TEST(SetFlags, LaterFlagsWin) {
+  const gflags::FlagSaver saver;
+  const std::string recipe = ScratchFile("recipe", "# A comment.\r\n--rate=2\r\n--name=a b\r\n");
+  Must(SetFlags({"--name=early", "--flagfile=" + recipe, "--rate", "3", "--noloud"}));
+  EXPECT_EQ(FlagsAsFlagfile(), "--loud=false\n--name=a b\n--rate=3\n");
+}
+
+TEST(SetFlags, RefusesMistakesWithTheirLine) {
+  const gflags::FlagSaver saver;
+  EXPECT_THAT(SetFlags({"--flagfile", ScratchFile("recipe", "--rate=2\n--rat=3\n")}),
+              FailsWith("recipe:2: unknown flag '--rat'"));
+  EXPECT_THAT(SetFlags({"--rate=fast"}), FailsWith("--rate takes a number"));
+  EXPECT_THAT(SetFlags({"--name", "--loud"}), FailsWith("--name needs a value"));
+  EXPECT_THAT(SetFlags({"train.jsonl"}), FailsWith("expected a flag"));
+  const std::string loop = ScratchFolder() / "loop";
+  Must(WriteFile(loop, "--flagfile=" + loop));
+  EXPECT_THAT(SetFlags({"--flagfile", loop}), FailsWith("more than 8 deep"));
+}
+
+TEST(FlagsHelp, ShowsOwnFlagsAlone) {
+  EXPECT_THAT(FlagsHelp(), testing::HasSubstr("--rate=0.1\n"));
+  EXPECT_THAT(FlagsHelp(), testing::Not(testing::HasSubstr("logtostderr")));
+}
+
+}  // namespace
+}  // namespace lockstep

@@ -1,0 +1,63 @@
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "data/augmentation.h"
+#include "data/filter_bank.h"
+#include "data/normalization.h"
+#include "data/test_audio.h"
+
+namespace lockstep {
+namespace {
+
+TEST(FilterBank, MatchesTorchaudio) {
+  std::vector<float> samples(800);
+  for (int i = 0; i < 800; ++i) samples[i] = (i * i * 37 % 2001 - 900) / 32768.0F;
+  const Features features = FilterBank(samples);
+  ASSERT_EQ(features.size(), 3);
+  // torchaudio.compliance.kaldi.fbank(samples * 32768, num_mel_bins=80)[2, 1::13], version 2.10.
+  const std::array expected{11.0347, 14.6653, 16.1300, 18.3626, 19.6367, 20.2095, 20.8512};
+  for (size_t i = 0; i < expected.size(); ++i)
+    EXPECT_NEAR(features[2][1 + 13 * i], expected[i], 1e-3);
+}
+
+TEST(FilterBank, SilenceIsFiniteAndAPartFrameIsNone) {
+  EXPECT_THAT(FilterBank(std::vector<float>(400)).at(0),
+              testing::Each(testing::FloatNear(-15.9424, 1e-4)));
+  EXPECT_TRUE(FilterBank(std::vector<float>(399)).empty());
+}
+
+TEST(Normalization, GivesMeanZeroAndVarianceOne) {
+  Features features = FilterBank(Noise(16'000));
+  FeatureSums before;
+  before.Add(features);
+  before.ToNormalization().Apply(features);
+  FeatureSums after;
+  after.Add(features);
+  EXPECT_THAT(after.values, testing::Each(testing::DoubleNear(0, 1e-2)));
+  EXPECT_THAT(after.squares, testing::Each(testing::DoubleNear(after.frames, 1e-2)));
+}
+
+TEST(Augmentation, FollowsItsKeyAndKeepsItsLimits) {
+  const AugmentationOptions options;
+  FeatureFrame ones;
+  ones.fill(1);
+  std::set<Features> distinct;
+  std::set<double> speeds;
+  for (int seed = 0; seed < 100; ++seed) {
+    Features features(50, ones);
+    Features again = features;
+    MaskFeatures(options, RandomKey(seed), features);
+    MaskFeatures(options, RandomKey(seed), again);
+    EXPECT_EQ(features, again);
+    EXPECT_LE(std::ranges::count(features, FeatureFrame{}), 2 * 5);
+    EXPECT_LE(std::ranges::count(std::ranges::max(features), 0), 2 * options.frequency_mask_bins);
+    distinct.insert(features);
+    speeds.insert(DrawSpeed(options, RandomKey(seed)));
+  }
+  EXPECT_EQ(distinct.size(), 100);
+  EXPECT_THAT(speeds, testing::ElementsAre(0.9, 1, 1.1));
+}
+
+}  // namespace
+}  // namespace lockstep

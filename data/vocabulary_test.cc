@@ -1,0 +1,37 @@
+#include "data/vocabulary.h"
+
+#include "base/scratch_folder.h"
+
+namespace lockstep {
+namespace {
+
+const std::vector<std::string> texts{"HELLO WORLD", "", "ＦＵＬＬ é 今天", "HELLO AGAIN"};
+
+TEST(Vocabulary, GivesTheTrainingTextBackAfterSaving) {
+  for (const char* units : {"char", "unigram", "bpe", "word"}) {
+    SCOPED_TRACE(units);
+    const auto built = Must(BuildVocabulary({.units = units, .size = 40}, texts));
+    const auto loaded =
+        Must(LoadVocabulary(ScratchFile(built->file_name(), built->Serialize()).parent_path()));
+    EXPECT_LE(loaded->size(), 40);
+    for (const std::string& text : texts) {
+      const std::vector<int> tokens = built->Encode(text);
+      EXPECT_THAT(tokens, testing::Each(testing::Gt(Vocabulary::kUnknown)));
+      EXPECT_EQ(loaded->Encode(text), tokens);
+      EXPECT_EQ(loaded->Decode(tokens), text);
+    }
+    EXPECT_THAT(loaded->Encode("z"), testing::Contains(Vocabulary::kUnknown));
+  }
+}
+
+TEST(Vocabulary, ErrorsNameTheCause) {
+  EXPECT_THAT(BuildVocabulary({.units = "bpe", .size = 4}, texts), FailsWith("--vocabulary_size"));
+  EXPECT_THAT(BuildVocabulary({}, {""}), FailsWith("every transcript is empty"));
+  EXPECT_THAT(LoadVocabulary(ScratchFile("tokenizer.model", "junk").parent_path()),
+              FailsWith("tokenizer.model: not a SentencePiece model"));
+  EXPECT_THAT(LoadVocabulary(ScratchFile("characters.json", "{}").parent_path()),
+              FailsWith("must list strings"));
+}
+
+}  // namespace
+}  // namespace lockstep

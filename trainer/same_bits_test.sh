@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# The binaries give the same files on 1, 2, 3 and 6 ranks, with dropout and augmentation on.
+# Runs a small model on the demo corpus, or else what the arguments say:
+#
+#   tools/bazel run //trainer:same_bits_test -- TRAIN DEV [FLAG...]
+set -euo pipefail
+
+train=$PWD/trainer/train
+evaluate=$PWD/eval/evaluate
+work=$(mktemp -d "${TEST_TMPDIR:-/tmp}/same_bits.XXXXXX")
+trap 'rm -rf "$work"' EXIT
+if (($# == 0)); then
+  ln -s "$PWD"/trainer/demo/speech/{train,dev} "$work"
+  head -n 45 trainer/demo/speech/train.jsonl >"$work/train.jsonl"
+  set -- "$work/train.jsonl" "$PWD/trainer/demo/speech/dev.jsonl" --max_epochs=2 --vocabulary=unigram \
+    --model_options=blocks=1,width=32,feed_forward_width=64,subsampling_channels=8 --micro_batch_seconds=6
+fi
+dev=$2
+flags=(--train="$1" --dev="$dev" --micro_batches=5 --log_every=1 --device=cpu "${@:3}")
+
+fail() {
+  echo "FAILED: $*" >&2
+  exit 1
+}
+
+# Trains into the folder named $1, and prints its weights' hash and its last dev record.
+run() {
+  "$train" "${flags[@]}" --out="$work/$1" "${@:2}" >/dev/null
+  sed -i 's/,"seconds":[^}]*//' "$work/$1/metrics.jsonl"
+  echo "$1: $(sha256sum <"$work/$1/final/model.safetensors" | cut -c1-16) $(tail -n 1 "$work/$1/metrics.jsonl")"
+}
+
+same_weights() { cmp -s "$work/$1/final/model.safetensors" "$work/$2/final/model.safetensors"; }
+
+for ranks in 1 2 3 6; do
+  run "ranks-$ranks" --nproc="$ranks" --bucket_mb="0.$ranks"
+  out=$work/ranks-$ranks
+  "$evaluate" --model="$out/final" --data="$dev" --out="$out/dev" --nproc="$ranks" --device=cpu >/dev/null
+  diff -r --exclude=flags.txt "$work/ranks-1" "$out" || fail "1 and $ranks ranks differ"
+done
+
+scores=$(tr -d ' \n{}' <"$work/ranks-1/dev/scores.json")
+tail -n 1 "$work/ranks-1/metrics.jsonl" | grep -qF "$scores" || fail "training and evaluate score differently"
+
+"$train" --flagfile="$work/ranks-2/flags.txt" --out="$work/again" >/dev/null
+same_weights ranks-1 again || fail "flags.txt does not repeat the run"
+"$train" "${flags[@]}" --out="$work/again" --seed=9 >/dev/null 2>&1 && fail "a finished run was overwritten"
+
+run other-seed --seed=1
+same_weights ranks-1 other-seed && fail "the seed changes nothing"
+run fp32-1 --reduction=fp32 --nproc=1
+run fp32-3 --reduction=fp32 --nproc=3
+same_weights fp32-1 fp32-3 && fail "fp32 sums agree too, so this test shows nothing"
+echo PASSED

@@ -86,7 +86,8 @@ absl::Status SetInOrder(const std::vector<std::string>& arguments, int depth) {
     } else if (!has_value && flag->type == "bool") {
       value = "true";
     } else if (!has_value) {
-      if (++argument == arguments.end() || argument->starts_with("--")) {
+      ++argument;
+      if (argument == arguments.end() || argument->starts_with("--")) {
         return BadInput("--", name, " needs a value");
       }
       value = *argument;

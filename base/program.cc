@@ -64,9 +64,10 @@ absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> body) {
 absl::StatusOr<std::filesystem::path> ShippedFile(std::string_view name) {
   std::error_code error;
   const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
-  const std::string path = absl::StrCat(program.string(), ".runfiles/lockstep/", name);
+  std::filesystem::path path = absl::StrCat(program.string(), ".runfiles/lockstep/", name);
   if (std::filesystem::exists(path, error)) return path;
-  return absl::NotFoundError(absl::StrCat(path, " is missing; start the program with `bazel run`"));
+  return absl::NotFoundError(
+      absl::StrCat(path.string(), " is missing; start the program with `bazel run`"));
 }
 
 }  // namespace lockstep

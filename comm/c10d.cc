@@ -19,7 +19,7 @@ using std::chrono::milliseconds;
 
 // c10d reports a dead or silent peer by throwing.
 absl::Status WithPeers(absl::FunctionRef<void()> body) {
-  const absl::Status status = CatchExceptions([&] {
+  absl::Status status = CatchExceptions([&] {
     body();
     return absl::OkStatus();
   });
@@ -100,6 +100,7 @@ absl::StatusOr<c10::intrusive_ptr<c10d::Store>> OpenStore(const Rendezvous& rend
   } else if (options.isServer && rendezvous.IsLoopback()) {
     ASSIGN_OR_RETURN(const Listener listener, ListenOnLoopback(rendezvous.host, rendezvous.port));
     options.masterListenFd = dup(listener.socket.get());
+    options.port = listener.port;
   }
   c10::intrusive_ptr<c10d::Store> store;
   RETURN_IF_ERROR(

@@ -87,6 +87,10 @@ absl::Status CheckLoopback(Communicator&) {
 
 TEST(Job, ListensOnLoopbackOnly) { EXPECT_THAT(RunJob({.nproc = 2}, {}, CheckLoopback), IsOk()); }
 
+TEST(Job, ANamedBackendIsUsedEvenByOneRank) {
+  EXPECT_THAT(RunJob({.nproc = 1, .device = "cpu", .backend = "gloo"}, {}, CheckLoopback), IsOk());
+}
+
 // Starts two processes that know of each other through the environment alone.
 absl::Status RunFromEnvironment(absl::FunctionRef<absl::Status(int rank)> body) {
   const int port = Must(ListenOnLoopback("127.0.0.1", 0)).port;

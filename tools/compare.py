@@ -27,17 +27,21 @@ BENCHMARKS = {
 
 def measure(benchmark: Benchmark, data: Path, pairs: int, folder: Path) -> dict[str, Any]:
     untimed = benchmark.untimed_steps
-    steps = untimed + benchmark.timed_steps
+    end = untimed + benchmark.timed_steps
+    # Loaders work ahead, so without these steps the last timed ones would load nothing.
+    steps = end + 2
     workload = Workload(
         benchmark.preset, data / benchmark.corpus, benchmark.micro_batch_seconds, steps, folder
     )
     plan = workload.export()
     audio_seconds = sum(
-        clip["seconds"] for step in plan[untimed:] for clips in step for clip in clips
+        clip["seconds"] for step in plan[untimed:end] for clips in step for clip in clips
     )
 
     def throughput(records: Records) -> float:
-        return float(audio_seconds / (records[-1]["seconds"] - records[untimed - 1]["seconds"]))
+        return float(
+            audio_seconds / (records[end - 1]["seconds"] - records[untimed - 1]["seconds"])
+        )
 
     # The twin loads its data in whichever way is faster on this machine.
     workers = max([0, 1], key=lambda count: throughput(workload.run_twin(count)))

@@ -69,13 +69,19 @@ class Convolution(nn.Module):
         super().__init__()
         self.norm = nn.LayerNorm(width)
         self.expand = nn.Linear(width, 2 * width)
-        self.depthwise = nn.Conv1d(width, width, size, padding=size // 2, groups=width)
+        self.depthwise = nn.Conv1d(width, width, size, groups=width)
         self.depthwise_norm = nn.LayerNorm(width)
         self.project = nn.Linear(width, width)
 
     def forward(self, x: Tensor, real: Tensor) -> Tensor:
         gated = functional.glu(self.expand(self.norm(x))) * real[..., None]
-        mixed = self.depthwise(gated.transpose(1, 2)).transpose(1, 2)
+        # As a 2-D convolution it stays channels-last, which is over twice as fast on the CPU.
+        weight, bias = self.depthwise.weight[..., None], self.depthwise.bias
+        padding = (weight.size(2) // 2, 0)
+        image = functional.conv2d(
+            gated.mT[..., None], weight, bias, padding=padding, groups=len(bias)
+        )
+        mixed = image[..., 0].mT
         return self.project(functional.silu(self.depthwise_norm(mixed)))
 
 

@@ -41,7 +41,7 @@ def share(step: list[list[Clip]], rank: int, ranks: int) -> list[list[Clip]]:
 
 def train(rank: int, options: argparse.Namespace) -> None:
     torch.set_num_threads(1)
-    store = distributed.FileStore(f"{options.metrics}.store", options.ranks)
+    store = distributed.FileStore(str(options.out / "store"), options.ranks)
     distributed.init_process_group("gloo", store=store, rank=rank, world_size=options.ranks)
     folder = options.export / "initial"
     plan = json.loads((options.export / "plan.json").read_text())
@@ -76,14 +76,16 @@ def train(rank: int, options: argparse.Namespace) -> None:
         distributed.all_reduce(total)
         records.append({"loss": total.item(), "seconds": time.perf_counter()})
     if rank == 0:
-        options.metrics.write_text("".join(json.dumps(record) + "\n" for record in records))
+        (options.out / "metrics.jsonl").write_text(
+            "".join(json.dumps(record) + "\n" for record in records)
+        )
     distributed.destroy_process_group()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--export", type=Path, required=True)
-    parser.add_argument("--metrics", type=Path, required=True)
+    parser.add_argument("--out", type=Path, required=True, help="an empty folder")
     parser.add_argument("--ranks", type=int, required=True)
     parser.add_argument("--workers", type=int, default=0, help="loader processes of each rank")
     parser.add_argument("--plain", action="store_true", help="no dropout and no augmentation")

@@ -76,18 +76,19 @@ class Workload:
             return read_records(Path(out) / "metrics.jsonl")
 
     def run_twin(self, workers: int = 0) -> Records:
-        metrics = self.folder / "twin.jsonl"
-        command = [
-            sys.executable,
-            "-m",
-            "tools.twin.train",
-            f"--export={self.folder}",
-            f"--metrics={metrics}",
-        ]
-        command += [
-            f"--ranks={RANKS}",
-            f"--workers={workers}",
-            *(["--plain"] if self.plain else []),
-        ]
-        subprocess.run(command, check=True, env={**os.environ, "OMP_NUM_THREADS": "1"})
-        return read_records(metrics)
+        with tempfile.TemporaryDirectory(dir=self.folder) as out:
+            command = [
+                sys.executable,
+                "-m",
+                "tools.twin.train",
+                f"--export={self.folder}",
+                f"--out={out}",
+            ]
+            command += [
+                f"--ranks={RANKS}",
+                f"--workers={workers}",
+                *(["--plain"] if self.plain else []),
+            ]
+            environment = {**os.environ, "OMP_NUM_THREADS": "1"}
+            subprocess.run(command, check=True, env=environment, stdout=subprocess.DEVNULL)
+            return read_records(Path(out) / "metrics.jsonl")

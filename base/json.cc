@@ -1,5 +1,7 @@
 #include "base/json.h"
 
+#include <absl/strings/str_replace.h>
+
 #include <set>
 #include <vector>
 
@@ -38,7 +40,9 @@ class Checker final : public nlohmann::json_sax<Json> {
     constexpr size_t kMaxBytes = 240;
     std::string_view message = error.what();
     message.remove_prefix(message.find("] ") + 2);
-    return Fail("not valid JSON: ", Printable(message.substr(0, kMaxBytes)));
+    // The caller may be at any line of a JSON Lines file.
+    return Fail("not valid JSON: ", absl::StrReplaceAll(Printable(message.substr(0, kMaxBytes)),
+                                                        {{"at line 1, ", "at "}}));
   }
 
  private:

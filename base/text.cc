@@ -6,6 +6,9 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <utility>
 
 namespace lockstep {
 namespace {
@@ -66,6 +69,15 @@ std::vector<std::string_view> Words(std::string_view text) {
 }
 
 std::string SingleSpaced(std::string_view text) { return absl::StrJoin(Words(text), " "); }
+
+std::string Composed(std::string_view text) {
+  uint8_t* bytes = nullptr;
+  const auto size =
+      utf8proc_map(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &bytes,
+                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
+  const std::unique_ptr<uint8_t, void (*)(void*)> owner(bytes, std::free);
+  return size < 0 ? std::string(text) : std::string(bytes, bytes + size);
+}
 
 std::string Printable(std::string_view text) {
   std::string printable;

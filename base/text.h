@@ -18,6 +18,9 @@ std::vector<std::string_view> Words(std::string_view text);
 // The words of `text`, with one space between them.
 std::string SingleSpaced(std::string_view text);
 
+// Unicode's NFC, in which a letter and its accent are one code point. `text` is valid UTF-8.
+std::string Composed(std::string_view text);
+
 // Users' text for a message: in quotes, cut when long, and with control characters escaped.
 std::string Quoted(std::string_view text);
 

@@ -6,7 +6,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstring>
 #include <memory>
 #include <mutex>
 #include <numeric>
@@ -55,6 +57,14 @@ bool IsCutWav(const SoundFile& file) {
          chunk.datalen > file.bytes && chunk.datalen < kUnknownSize;
 }
 
+// An Ogg stream states no length. libsndfile tells of a missing end in its log alone.
+bool IsCutOgg(const SoundFile& file) {
+  if ((file.info.format & SF_FORMAT_TYPEMASK) != SF_FORMAT_OGG) return false;
+  std::array<char, 4096> log{};
+  sf_command(file.handle.get(), SFC_GET_LOG_INFO, log.data(), log.size() - 1);
+  return std::strstr(log.data(), "Last page lacks an end-of-stream bit") != nullptr;
+}
+
 bool HasLastSample(const SoundFile& file) {
   std::vector<float> frame(file.info.channels);
   return sf_seek(file.handle.get(), file.info.frames - 1, SEEK_SET) >= 0 &&
@@ -96,8 +106,8 @@ absl::StatusOr<AudioClip> ProbeAudio(const std::string& path) {
                     kMinSampleRate, " to ", kMaxSampleRate);
   }
   if (file.info.frames <= 0) return BadInput(path, ": holds no samples");
-  if (file.info.frames == SF_COUNT_MAX) {
-    return BadInput(path, ": truncated, or its header states no length");
+  if (file.info.frames == SF_COUNT_MAX || IsCutOgg(file)) {
+    return BadInput(path, ": truncated, or written without its length");
   }
   if (IsCutWav(file) || !HasLastSample(file)) {
     return BadInput(path, ": truncated: it ends before the length that its header states");

@@ -64,7 +64,10 @@ absl::Status ReadTextAndAudio(const Json& record, const fs::path& manifest,
   if (text.size() > kMaxTranscriptBytes) {
     return BadInput("\"text\" is longer than the limit of ", kMaxTranscriptBytes, " bytes");
   }
-  utterance.text = SingleSpaced(text);
+  utterance.text = Composed(SingleSpaced(text));
+  if (Printable(utterance.text) != utterance.text) {
+    return BadInput("\"text\" holds a control character: ", Quoted(utterance.text));
+  }
   ASSIGN_OR_RETURN(const std::string path, StringField(record, "audio_filepath"));
   if (path.empty() || path.find('\0') != std::string::npos) {
     return BadInput("\"audio_filepath\" is empty or holds a NUL");

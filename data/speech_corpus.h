@@ -14,7 +14,7 @@ namespace lockstep {
 
 struct Utterance {
   std::string id;
-  std::string text;  // With single spaces between its words. May be empty.
+  std::string text;  // In NFC, with single spaces between its words. May be empty.
   AudioClip audio;
   int64_t line = 0;  // In the manifest.
 };

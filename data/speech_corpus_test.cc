@@ -62,10 +62,10 @@ class ManifestTest : public testing::Test {
 
 TEST_F(ManifestTest, TrustsTheHeaderUnlessThereIsAnOffset) {
   const SpeechCorpus corpus =
-      Must(Read(R"({"audio_filepath": "good.wav", "text": " a  b", "duration": 9}
+      Must(Read(R"({"audio_filepath": "good.wav", "text": " a  e\u0301", "duration": 9}
       {"id": 7, "audio_filepath": "good.wav", "text": "", "offset": 0.25, "duration": 0.5})"));
   EXPECT_EQ(corpus.utterances[0].id, "good.wav");
-  EXPECT_EQ(corpus.utterances[0].text, "a b");
+  EXPECT_EQ(corpus.utterances[0].text, "a \u00e9");
   EXPECT_EQ(corpus.utterances[0].audio.samples, 16'000);
   EXPECT_EQ(corpus.utterances[1].id, "7");
   const std::vector<float> all = Noise(16'000);
@@ -81,6 +81,9 @@ TEST_F(ManifestTest, ListsEveryBadRecord) {
   fs::resize_file(WriteAudio(folder / "cut.flac", Noise(16'000),
                              {.encoding = SF_FORMAT_FLAC | SF_FORMAT_PCM_16}),
                   20'000);
+  fs::resize_file(WriteAudio(folder / "cut.ogg", Noise(160'000),
+                             {.encoding = SF_FORMAT_OGG | SF_FORMAT_VORBIS}),
+                  20'000);
   constexpr std::string_view kLines = R"({"id": "a", "audio_filepath": "good.wav", "text": "x"}
       {"id": "a", "audio_filepath": "good.wav", "text": "x"}
       {"id": "b", "audio_filepath": "good.wav"}
@@ -91,19 +94,21 @@ TEST_F(ManifestTest, ListsEveryBadRecord) {
       {"audio_filepath": "text.wav", "text": "x"}
       {"audio_filepath": "short.wav", "text": "x"}
       {"audio_filepath": "cut.wav", "text": "x"}
-      {"audio_filepath": "cut.flac", "text": "x"})";
+      {"audio_filepath": "cut.flac", "text": "x"}
+      {"audio_filepath": "cut.ogg", "text": "x"}
+      {"id": "e", "audio_filepath": "good.wav", "text": "x\u0000"})";
   const absl::Status status = Read(kLines).status();
   for (const char* expected :
-       {"10 of the 11 records", "list:2: the id 'a' is also on line 1",
+       {"12 of the 13 records", "list:2: the id 'a' is also on line 1",
         "list:3: 'b': \"text\" is missing", "good.wav: lasts 1 s", "list:5: not valid JSON",
         "absent.wav: cannot open", "empty.wav: the file is empty",
         "text.wav: cannot be read as audio", "short.wav: too short", "cut.wav: truncated",
-        "cut.flac: truncated"}) {
+        "cut.flac: truncated", "cut.ogg: truncated", "control character"}) {
     EXPECT_THAT(status, FailsWith(expected));
   }
   const SpeechCorpus corpus = Must(Read(kLines, /*skip=*/true));
   EXPECT_EQ(corpus.utterances.size(), 1);
-  EXPECT_EQ(corpus.skipped, 10);
+  EXPECT_EQ(corpus.skipped, 12);
 }
 
 TEST_F(ManifestTest, AnEmptyCorpusIsAnError) {

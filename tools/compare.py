@@ -39,6 +39,8 @@ def measure(benchmark: Benchmark, data: Path, pairs: int, folder: Path) -> dict[
     )
 
     def throughput(records: Records) -> float:
+        if any(record.get("skipped") for record in records):
+            sys.exit("a step was skipped, so the two sides did not do the same work")
         return float(
             audio_seconds / (records[end - 1]["seconds"] - records[untimed - 1]["seconds"])
         )

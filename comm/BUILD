@@ -39,6 +39,7 @@ torch_library(
         "solo.cc",
     ],
     hdrs = [
+        "check_same.h",
         "communicator.h",
         "map_in_order.h",
     ],
@@ -53,12 +54,14 @@ torch_library(
     name = "c10d",
     srcs = [
         "c10d.cc",
-        "nccl.h",
     ] + select({
-        "//third_party:cuda": ["nccl.cc"],
-        "//conditions:default": ["nccl_absent.cc"],
+        "//third_party:cuda": ["cuda_parts.cc"],
+        "//conditions:default": ["cuda_parts_absent.cc"],
     }),
-    hdrs = ["c10d.h"],
+    hdrs = [
+        "c10d.h",
+        "cuda_parts.h",
+    ],
     visibility = ["//visibility:private"],
     deps = [
         ":communicator",

@@ -10,7 +10,7 @@
 
 #include "base/program.h"
 #include "base/status.h"
-#include "comm/nccl.h"
+#include "comm/cuda_parts.h"
 
 namespace lockstep {
 namespace {

@@ -10,6 +10,8 @@
 #include "base/program.h"
 #include "base/status.h"
 #include "comm/c10d.h"
+#include "comm/check_same.h"
+#include "comm/cuda_parts.h"
 #include "comm/launcher.h"
 #include "comm/machine.h"
 
@@ -86,6 +88,7 @@ void FixKernels(int threads, at::Device device) {
   mallopt(M_TRIM_THRESHOLD, -1);
   if (!device.is_cuda()) return;
   setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);
+  at::globalContext().setAllowTF32CuDNN(false);
   at::globalContext().setBenchmarkCuDNN(false);
   at::globalContext().setDeterministicCuDNN(true);
   at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/false);
@@ -95,18 +98,14 @@ void FixKernels(int threads, at::Device device) {
 absl::Status CompareRanks(Communicator& communicator, const Workload& workload, int threads) {
   const std::string kernels = absl::StrCat(
       ProcessorModel(), ", ", at::get_cpu_capability(), ", LibTorch " TORCH_VERSION ", ",
-      c10::DeviceTypeName(communicator.device().type()), ", --threads=", threads);
+      DescribeDevice(communicator.device()), ", --threads=", threads);
   ASSIGN_OR_RETURN(const std::vector<std::string> all_kernels, communicator.AllGather(kernels));
   const auto other = std::ranges::find_if(all_kernels, [&](auto& text) { return text != kernels; });
   LOG_IF(WARNING, communicator.rank() == 0 && other != all_kernels.end())
       << "the bits will depend on the ranks: rank 0 has " << kernels << ", and rank "
       << other - all_kernels.begin() << " has " << *other;
   for (const auto& [name, value] : workload.identity) {
-    ASSIGN_OR_RETURN(const std::vector<std::string> values, communicator.AllGather(value));
-    for (int rank = 1; rank < communicator.size(); ++rank) {
-      if (values[rank] != values[0])
-        return BadInput("ranks 0 and ", rank, " differ in their ", name);
-    }
+    RETURN_IF_ERROR(CheckSame(communicator, name, value));
   }
   return absl::OkStatus();
 }

@@ -1,14 +1,18 @@
 #include "data/audio.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <sndfile.h>
 #include <soxr.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
+#include <cstdlib>
 #include <memory>
 #include <mutex>
 #include <numeric>
@@ -24,7 +28,6 @@ constexpr int kMaxSampleRate = 768'000;
 
 struct SoundFile {
   Descriptor descriptor;
-  int64_t bytes = 0;
   SF_INFO info{};
   std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> handle{nullptr, sf_close};
 };
@@ -37,8 +40,7 @@ absl::StatusOr<SoundFile> Open(const std::string& path) {
   if (fstat(file.descriptor.get(), &about) != 0 || !S_ISREG(about.st_mode)) {
     return BadInput(path, ": not a regular file");
   }
-  file.bytes = about.st_size;
-  if (file.bytes == 0) return BadInput(path, ": the file is empty");
+  if (about.st_size == 0) return BadInput(path, ": the file is empty");
   // libsndfile keeps the error of a failed open in a global.
   static std::mutex open_mutex;
   const std::scoped_lock lock(open_mutex);
@@ -47,22 +49,34 @@ absl::StatusOr<SoundFile> Open(const std::string& path) {
   return file;
 }
 
-// libsndfile silently shortens a WAV file's stated length to what is there.
-bool IsCutWav(const SoundFile& file) {
-  // Programs that write to a pipe state a size from about here up.
-  constexpr uint32_t kUnknownSize = 0x7ff00000;
-  SF_CHUNK_INFO chunk{.id = "data", .id_size = 4};
-  const SF_CHUNK_ITERATOR* data = sf_get_chunk_iterator(file.handle.get(), &chunk);
-  return data != nullptr && sf_get_chunk_size(data, &chunk) == SF_ERR_NO_ERROR &&
-         chunk.datalen > file.bytes && chunk.datalen < kUnknownSize;
+// The number after `label` in `text`, or -1.
+int64_t NumberAfter(std::string_view text, std::string_view label) {
+  const size_t at = text.find(label);
+  if (at == std::string_view::npos) return -1;
+  return std::strtoll(std::string(text.substr(at + label.size(), 24)).c_str(), nullptr, 10);
 }
 
-// An Ogg stream states no length. libsndfile tells of a missing end in its log alone.
-bool IsCutOgg(const SoundFile& file) {
-  if ((file.info.format & SF_FORMAT_TYPEMASK) != SF_FORMAT_OGG) return false;
-  std::array<char, 4096> log{};
-  sf_command(file.handle.get(), SFC_GET_LOG_INFO, log.data(), log.size() - 1);
-  return std::strstr(log.data(), "Last page lacks an end-of-stream bit") != nullptr;
+// libsndfile shortens a stated length to what is there, and tells of that in its log alone.
+bool IsCut(const SoundFile& file) {
+  std::array<char, 4096> text{};
+  if ((file.info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_NIST) {
+    return pread(file.descriptor.get(), text.data(), 1024, 0) > 0 &&
+           NumberAfter(text.data(), "sample_count -i") > file.info.frames;
+  }
+  sf_command(file.handle.get(), SFC_GET_LOG_INFO, text.data(), text.size() - 1);
+  // Programs that write to a pipe state a size from about here up.
+  constexpr int64_t kUnknownSize = 0x7ff00000;
+  for (const std::string_view line : absl::StrSplit(text.data(), '\n')) {
+    if (absl::StrContains(line, "Last page lacks an end-of-stream bit")) return true;
+    const std::string_view name = absl::StripAsciiWhitespace(line.substr(0, line.find(':')));
+    // In WAV, AIFF, AU, W64 and RF64.
+    constexpr std::string_view kSizes[] = {"data", "SSND", "Data Size", "riff", "Riff size"};
+    if (std::ranges::count(kSizes, name) == 0) continue;
+    const int64_t stated = NumberAfter(line, ":");
+    const int64_t present = NumberAfter(line, "(should be");
+    if (present >= 0 && present < stated && stated < kUnknownSize) return true;
+  }
+  return false;
 }
 
 bool HasLastSample(const SoundFile& file) {
@@ -91,8 +105,10 @@ absl::StatusOr<std::vector<float>> ReadMono(const AudioClip& clip) {
       mono[done + i] = std::accumulate(frame, frame + channels, 0.0F) / channels;
     }
   }
-  if (!std::ranges::all_of(mono, [](float sample) { return std::isfinite(sample); })) {
-    return BadInput(clip.path, ": holds samples that are not finite");
+  // Full scale is 1, but some programs write floats on the scale of 16-bit integers.
+  constexpr float kMaxSample = 1e6;
+  if (!std::ranges::all_of(mono, [](float sample) { return std::abs(sample) <= kMaxSample; })) {
+    return BadInput(clip.path, ": holds samples that are not finite, or beyond ", kMaxSample);
   }
   return mono;
 }
@@ -106,11 +122,11 @@ absl::StatusOr<AudioClip> ProbeAudio(const std::string& path) {
                     kMinSampleRate, " to ", kMaxSampleRate);
   }
   if (file.info.frames <= 0) return BadInput(path, ": holds no samples");
-  if (file.info.frames == SF_COUNT_MAX || IsCutOgg(file)) {
+  if (file.info.frames == SF_COUNT_MAX) {
     return BadInput(path, ": truncated, or written without its length");
   }
-  if (IsCutWav(file) || !HasLastSample(file)) {
-    return BadInput(path, ": truncated: it ends before the length that its header states");
+  if (IsCut(file) || !HasLastSample(file)) {
+    return BadInput(path, ": truncated: it ends before its stated end");
   }
   return AudioClip{.path = path, .sample_rate = file.info.samplerate, .samples = file.info.frames};
 }

@@ -48,6 +48,22 @@ TEST(Audio, SpeedChangesLengthAndPitch) {
               Pointwise(FloatNear(1e-3), Middle(Tone(440, 10'000))));
 }
 
+TEST(Audio, ACutFileIsRefusedInEveryContainer) {
+  for (const int container : {SF_FORMAT_WAV, SF_FORMAT_AIFF, SF_FORMAT_AU, SF_FORMAT_W64,
+                              SF_FORMAT_RF64, SF_FORMAT_NIST}) {
+    const std::string path = WriteAudio(ScratchFolder() / "clip", Noise(16'000),
+                                        {.encoding = container | SF_FORMAT_PCM_16});
+    EXPECT_THAT(ProbeAudio(path), IsOk());
+    fs::resize_file(path, fs::file_size(path) - 10);
+    EXPECT_THAT(ProbeAudio(path), FailsWith("truncated")) << std::hex << container;
+  }
+}
+
+TEST(Audio, HugeSamplesAreRefused) {
+  const AudioClip clip = Must(ProbeAudio(WriteAudio(ScratchFolder() / "clip", {0, 1e20, 0})));
+  EXPECT_THAT(ReadAudio(clip, 16'000), FailsWith("beyond 1e+06"));
+}
+
 class ManifestTest : public testing::Test {
  protected:
   ManifestTest() { WriteAudio(folder / "good.wav", Noise(16'000)); }

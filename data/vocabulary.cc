@@ -145,10 +145,10 @@ VocabularyOr Load(const std::filesystem::path& folder) {
 
 VocabularyOr BuildVocabulary(const VocabularyOptions& options,
                              const std::vector<std::string>& texts) {
-  ASSIGN_OR_RETURN(
-      const bool pieces,
-      ParseChoice<bool>("--vocabulary", options.units,
-                        {{"char", false}, {"unigram", true}, {"bpe", true}, {"word", true}}));
+  // Not bpe: SentencePiece breaks its ties in hash order, which differs from process to process.
+  ASSIGN_OR_RETURN(const bool pieces,
+                   ParseChoice<bool>("--vocabulary", options.units,
+                                     {{"char", false}, {"unigram", true}, {"word", true}}));
   if (std::ranges::all_of(texts, &std::string::empty)) return BadInput("every transcript is empty");
   return pieces ? PieceVocabulary::Build(options, texts) : CharacterVocabulary::Build(texts);
 }

@@ -31,7 +31,7 @@ class Vocabulary {
 };
 
 struct VocabularyOptions {
-  // char, or SentencePiece's unigram, bpe or word.
+  // char, or SentencePiece's unigram or word.
   std::string units = "char";
   // For SentencePiece: at most this many, blank and unknown included.
   int size = 500;

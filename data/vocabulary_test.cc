@@ -8,7 +8,7 @@ namespace {
 const std::vector<std::string> texts{"HELLO WORLD", "", "ＦＵＬＬ é 今天", "HELLO AGAIN"};
 
 TEST(Vocabulary, GivesTheTrainingTextBackAfterSaving) {
-  for (const char* units : {"char", "unigram", "bpe", "word"}) {
+  for (const char* units : {"char", "unigram", "word"}) {
     SCOPED_TRACE(units);
     const auto built = Must(BuildVocabulary({.units = units, .size = 40}, texts));
     const auto loaded =
@@ -25,7 +25,8 @@ TEST(Vocabulary, GivesTheTrainingTextBackAfterSaving) {
 }
 
 TEST(Vocabulary, ErrorsNameTheCause) {
-  EXPECT_THAT(BuildVocabulary({.units = "bpe", .size = 4}, texts), FailsWith("--vocabulary_size"));
+  EXPECT_THAT(BuildVocabulary({.units = "unigram", .size = 4}, texts),
+              FailsWith("--vocabulary_size"));
   EXPECT_THAT(BuildVocabulary({}, {""}), FailsWith("every transcript is empty"));
   EXPECT_THAT(LoadVocabulary(ScratchFile("tokenizer.model", "junk").parent_path()),
               FailsWith("tokenizer.model: not a SentencePiece model"));

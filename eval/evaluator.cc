@@ -1,9 +1,11 @@
 #include "eval/evaluator.h"
 
+#include <absl/crc/crc32c.h>
 #include <absl/strings/ascii.h>
 
 #include "base/file.h"
 #include "base/status.h"
+#include "comm/check_same.h"
 #include "comm/map_in_order.h"
 #include "data/batch_plan.h"
 
@@ -30,6 +32,16 @@ absl::StatusOr<Json> ScoreMicroBatch(Task& task, const Dataset& dataset,
     result["tallies"].push_back(Json::array({total.sum, total.count}));
   }
   return result;
+}
+
+std::string WeightsChecksum(const torch::nn::Module& module) {
+  absl::crc32c_t checksum{0};
+  for (const at::Tensor& parameter : module.parameters()) {
+    const at::Tensor dense = parameter.detach().cpu().contiguous();
+    checksum = absl::ExtendCrc32c(
+        checksum, {static_cast<const char*>(dense.const_data_ptr()), dense.nbytes()});
+  }
+  return absl::StrCat(checksum);
 }
 
 }  // namespace
@@ -66,9 +78,11 @@ std::string Evaluation::Summary() const {
 
 absl::Status InitializeTask(Task& task, RandomKey key, Communicator& communicator) {
   task.module().to(communicator.device());
-  return task.Initialize(key, [&](int64_t pieces, auto compute) {
+  RETURN_IF_ERROR(task.Initialize(key, [&](int64_t pieces, auto compute) {
     return MapInOrder(communicator, std::vector<int64_t>(pieces, 1), compute);
-  });
+  }));
+  // Each machine may have read its own copy of a model folder.
+  return CheckSame(communicator, "weights", WeightsChecksum(task.module()));
 }
 
 absl::StatusOr<Evaluation> Evaluate(Task& task, const Dataset& dataset,

@@ -34,7 +34,8 @@ struct Evaluation {
   std::string Summary() const;
 };
 
-// Gives the task its weights on this rank's device. A collective.
+// Gives the task its weights on this rank's device, and checks that all ranks have the same. A
+// collective.
 absl::Status InitializeTask(Task& task, RandomKey key, Communicator& communicator);
 
 // A collective. Every rank gets the same bits, however many there are.

@@ -152,6 +152,15 @@ TEST(Ranks, AllSkipWhenOneMeetsABadGradient) {
   }
 }
 
+TEST(Ranks, DifferentFirstWeightsAreRefused) {
+  OnRanks(2, [](Communicator& communicator) {
+    ToyTask task(Varied(1));
+    EXPECT_THAT(InitializeTask(task, RandomKey(communicator.rank()), communicator),
+                FailsWith("ranks 0 and 1 differ in their weights"));
+    return Json();
+  });
+}
+
 TEST(Ranks, EvaluationCountsEachExampleOnce) {
   ToyTask::Options toy{.examples = std::vector<ToyExample>(5)};
   toy.examples[0].hypothesis = "wrong";

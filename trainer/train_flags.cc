@@ -43,8 +43,7 @@ DEFINE_string(
     "How gradients are summed: exact (the same bits on any number of ranks), fp32 or bf16.");
 DEFINE_double(bucket_mb, 10, "MiB of gradient sums in each collective. 0: all in one.");
 
-DEFINE_string(vocabulary, "char",
-              "A preset's units: char, or SentencePiece's unigram, bpe or word.");
+DEFINE_string(vocabulary, "char", "A preset's units: char, or SentencePiece's unigram or word.");
 DEFINE_int32(vocabulary_size, 500, "The most units of a SentencePiece vocabulary.");
 DEFINE_string(speeds, "0.9,1,1.1",
               "Speed perturbation: each use of a clip draws one of these. 1 turns it off.");

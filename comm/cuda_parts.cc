@@ -1,5 +1,7 @@
-#include "comm/nccl.h"
+#include "comm/cuda_parts.h"
 
+#include <ATen/cuda/CUDAContextLight.h>
+#include <absl/strings/str_cat.h>
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 
 #include <cstdlib>
@@ -14,6 +16,13 @@ absl::StatusOr<c10::intrusive_ptr<c10d::Backend>> MakeNccl(
   options->timeout = timeout;
   return c10::make_intrusive<c10d::ProcessGroupNCCL>(store, rendezvous.rank, rendezvous.size,
                                                      options);
+}
+
+std::string DescribeDevice(at::Device device) {
+  if (!device.is_cuda()) return "CPU";
+  const at::CUDAHooksInterface& cuda = at::detail::getCUDAHooks();
+  return absl::StrCat(at::cuda::getDeviceProperties(device.index())->name, ", CUDA ",
+                      cuda.versionCUDART(), ", cuDNN ", cuda.hasCuDNN() ? cuda.versionCuDNN() : 0);
 }
 
 }  // namespace lockstep

@@ -1,6 +1,6 @@
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 
-#include "comm/nccl.h"
+#include "comm/cuda_parts.h"
 
 namespace lockstep {
 
@@ -9,5 +9,7 @@ absl::StatusOr<c10::intrusive_ptr<c10d::Backend>> MakeNccl(const c10::intrusive_
                                                            std::chrono::milliseconds) {
   return absl::FailedPreconditionError("this build has no NCCL; build with --config=cuda");
 }
+
+std::string DescribeDevice(at::Device) { return "CPU"; }
 
 }  // namespace lockstep

@@ -1,4 +1,4 @@
-// c10d's NCCL backend. The build picks nccl.cc or nccl_absent.cc.
+// What needs CUDA's headers. The build picks cuda_parts.cc or cuda_parts_absent.cc.
 #pragma once
 
 #include "third_party/torch.h"
@@ -6,6 +6,7 @@
 #include <absl/status/statusor.h>
 
 #include <chrono>
+#include <string>
 
 #include "comm/rendezvous.h"
 
@@ -19,5 +20,8 @@ namespace lockstep {
 absl::StatusOr<c10::intrusive_ptr<c10d::Backend>> MakeNccl(
     const c10::intrusive_ptr<c10d::Store>& store, const Rendezvous& rendezvous,
     std::chrono::milliseconds timeout);
+
+// What decides a device's kernels: for a GPU, its model and the versions of CUDA and cuDNN.
+std::string DescribeDevice(at::Device device);
 
 }  // namespace lockstep

@@ -33,6 +33,7 @@ cc_library(
     deps = [
         ":status",
         "//third_party:utf8proc",
+        "//third_party:zlib",
     ],
 )
 

@@ -43,7 +43,8 @@ std::string Shortest(const Flag& flag, const std::string& value) {
   return {text.data(), std::to_chars(text.begin(), text.end(), std::stod(value)).ptr};
 }
 
-absl::Status SetInOrder(const std::vector<std::string>& arguments, int depth);
+absl::Status SetInOrder(const std::vector<std::string>& arguments, int depth,
+                        std::vector<std::string>* operands = nullptr);
 
 absl::Status ReadFlagfile(const std::string& path, int depth) {
   if (depth > kMaxFlagfileDepth) {
@@ -67,9 +68,14 @@ absl::Status Set(const Flag& flag, const std::string& value, int depth) {
   return BadInput("--", flag.name, " takes ", expected, ", not ", Quoted(value));
 }
 
-absl::Status SetInOrder(const std::vector<std::string>& arguments, int depth) {
+absl::Status SetInOrder(const std::vector<std::string>& arguments, int depth,
+                        std::vector<std::string>* operands) {
   for (auto argument = arguments.begin(); argument != arguments.end(); ++argument) {
     std::string_view text = *argument;
+    if (operands != nullptr && (text == kStandardInput || !text.starts_with('-'))) {
+      operands->push_back(*argument);
+      continue;
+    }
     if (!absl::ConsumePrefix(&text, "--") && !absl::ConsumePrefix(&text, "-")) {
       return BadInput("expected a flag such as --name=value, found ", Quoted(text));
     }
@@ -99,8 +105,9 @@ absl::Status SetInOrder(const std::vector<std::string>& arguments, int depth) {
 
 }  // namespace
 
-absl::Status SetFlags(const std::vector<std::string>& arguments) {
-  return SetInOrder(arguments, 0);
+absl::Status SetFlags(const std::vector<std::string>& arguments,
+                      std::vector<std::string>* operands) {
+  return SetInOrder(arguments, 0, operands);
 }
 
 std::string FlagsAsFlagfile() {

@@ -71,6 +71,11 @@ std::string Dump(const Json& value, int indent) {
   return value.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
 }
 
+std::string Shown(const Json& value) {
+  return Quoted(value.is_string() ? value.get<std::string>()
+                                  : value.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
 absl::StatusOr<const Json*> Field(const Json& object, std::string_view key) {
   const auto field = object.find(key);
   if (field == object.end()) return BadInput("\"", key, "\" is missing");
@@ -92,10 +97,20 @@ absl::StatusOr<Json> ReadJsonObject(const std::filesystem::path& path) {
   return At(path.string(), ParseJsonObject(text));
 }
 
+Json ValueOfText(const std::string& text) {
+  const bool is_scalar = text.find_first_of("[{") == std::string::npos;
+  Json value = is_scalar ? Json::parse(text, nullptr, /*allow_exceptions=*/false) : Json();
+  return value.is_number() || value.is_boolean() ? value : Json(text);
+}
+
 std::string JsonLine(const Json& value) { return Dump(value, -1); }
 
 absl::Status WriteJson(const std::filesystem::path& path, const Json& value) {
   return WriteFile(path, Dump(value, 2));
+}
+
+bool HasField(const Json& object, std::string_view key) {
+  return object.contains(key) && !object[key].is_null();
 }
 
 absl::StatusOr<std::string> StringField(const Json& object, std::string_view key) {
@@ -112,9 +127,37 @@ absl::StatusOr<int64_t> IntegerField(const Json& object, std::string_view key, i
       field->is_number_integer() && !(field->is_number_unsigned() && field->get<int64_t>() < 0);
   if (!fits || field->get<int64_t>() < min || field->get<int64_t>() > max) {
     return BadInput("\"", key, "\" must be an integer from ", min, " to ", max, ", not ",
-                    Quoted(field->dump(-1, ' ', false, Json::error_handler_t::replace)));
+                    Shown(*field));
   }
   return field->get<int64_t>();
+}
+
+absl::StatusOr<double> NumberField(const Json& object, std::string_view key, double min,
+                                   double max) {
+  ASSIGN_OR_RETURN(const Json* field, Field(object, key));
+  if (field->is_number() && *field >= min && *field <= max) return field->get<double>();
+  return BadInput("\"", key, "\" must be a number from ", min, " to ", max, ", not ",
+                  Shown(*field));
+}
+
+absl::StatusOr<bool> BooleanField(const Json& object, std::string_view key, bool absent) {
+  if (!HasField(object, key)) return absent;
+  if (object[key].is_boolean()) return object[key].get<bool>();
+  return BadInput("\"", key, "\" must be true or false, not ", Shown(object[key]));
+}
+
+absl::StatusOr<std::vector<std::string>> StringsField(const Json& object, std::string_view key) {
+  ASSIGN_OR_RETURN(const Json* field, Field(object, key));
+  if (field->is_string()) return std::vector{field->get<std::string>()};
+  if (field->is_array() && !field->empty() && std::ranges::all_of(*field, &Json::is_string)) {
+    return field->get<std::vector<std::string>>();
+  }
+  return BadInput("\"", key, "\" must be a string or a list of strings, not ", Shown(*field));
+}
+
+absl::StatusOr<std::string> IdField(const Json& object, std::string_view key) {
+  ASSIGN_OR_RETURN(const Json* field, Field(object, key));
+  return field->is_number_integer() ? field->dump() : StringField(object, key);
 }
 
 }  // namespace lockstep

@@ -20,13 +20,26 @@ inline constexpr int kMaxJsonDepth = 64;
 absl::StatusOr<Json> ParseJsonObject(std::string_view text);
 absl::StatusOr<Json> ReadJsonObject(const std::filesystem::path& path);
 
+// A number or a boolean if `text` is one, and else the text.
+Json ValueOfText(const std::string& text);
+
 // One line with its ending, for JSON Lines.
 std::string JsonLine(const Json& value);
 absl::Status WriteJson(const std::filesystem::path& path, const Json& value);
+
+// Present and not null.
+bool HasField(const Json& object, std::string_view key);
 
 // Fields of an object. The error names the key and what it should hold.
 absl::StatusOr<std::string> StringField(const Json& object, std::string_view key);
 absl::StatusOr<int64_t> IntegerField(const Json& object, std::string_view key, int64_t min,
                                      int64_t max);
+absl::StatusOr<double> NumberField(const Json& object, std::string_view key, double min,
+                                   double max);
+absl::StatusOr<bool> BooleanField(const Json& object, std::string_view key, bool absent);
+// A string, or a list of at least one.
+absl::StatusOr<std::vector<std::string>> StringsField(const Json& object, std::string_view key);
+// A string, or a whole number as its digits.
+absl::StatusOr<std::string> IdField(const Json& object, std::string_view key);
 
 }  // namespace lockstep

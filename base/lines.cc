@@ -2,7 +2,9 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/strip.h>
+#include <unistd.h>
 #include <utf8proc.h>
+#include <zlib.h>
 
 #include <array>
 #include <cerrno>
@@ -16,19 +18,55 @@
 namespace lockstep {
 namespace {
 
+// The bytes of a plain or a gzipped file.
+class ByteReader {
+ public:
+  explicit ByteReader(gzFile file) : file_(file) {}
+
+  // EOF at the end, and after an error.
+  int Peek() { return next_ < end_ || Refill() ? buffer_[next_] : EOF; }
+  int Next() { return next_ < end_ || Refill() ? buffer_[next_++] : EOF; }
+  const absl::Status& status() const { return status_; }
+
+ private:
+  bool Refill() {
+    if (!status_.ok()) return false;
+    next_ = 0;
+    end_ = gzread(file_, buffer_.data(), buffer_.size());
+    // zlib forgets a truncation at its next call.
+    int error = Z_OK;
+    gzerror(file_, &error);
+    // Text shrinks to about a third, and a file made to exhaust a reader to a thousandth.
+    constexpr int64_t kMaxExpansion = 200;
+    if (error == Z_ERRNO) {
+      status_ = absl::ErrnoToStatus(errno, "cannot read");
+    } else if (error != Z_OK) {
+      status_ = BadInput("the gzip data is damaged or truncated");
+    } else if (gztell(file_) > kMaxLineBytes && gzoffset(file_) > 0 &&
+               gztell(file_) > kMaxExpansion * gzoffset(file_)) {
+      status_ = BadInput("the gzip data expands beyond the limit of ", kMaxExpansion, " times");
+    }
+    return end_ > 0;
+  }
+
+  gzFile file_;
+  std::vector<uint8_t> buffer_ = std::vector<uint8_t>(1 << 16);
+  int next_ = 0;
+  int end_ = 0;
+  absl::Status status_;
+};
+
 // Reads a file's lines as UTF-8.
 class LineReader {
  public:
-  explicit LineReader(FILE* file) : file_(file) {
-    const int first = getc_unlocked(file_);
+  LineReader(gzFile file, int64_t max_line_bytes) : bytes_(file), max_line_bytes_(max_line_bytes) {
     // Neither byte occurs in UTF-8.
-    if (first == 0xff || first == 0xfe) {
-      const int second = getc_unlocked(file_);
-      utf16_ = (first ^ second) == 1;
-      big_endian_ = first == 0xfe;
-      if (utf16_) return;
-    }
-    ungetc(first, file_);
+    if (bytes_.Peek() != 0xff && bytes_.Peek() != 0xfe) return;
+    const int first = bytes_.Next();
+    big_endian_ = first == 0xfe;
+    utf16_ = (first ^ bytes_.Peek()) == 1;
+    bad_start_ = !utf16_;
+    bytes_.Next();
   }
 
   // Returns false at the end of the file.
@@ -38,8 +76,8 @@ class LineReader {
     if (last_ending_ == '\r' && unit == '\n') unit = NextUnit();
     for (; unit != EOF && unit != '\n' && unit != '\r'; unit = NextUnit()) {
       if (unit == 0) return BadInput("holds a NUL byte; save the file as UTF-8 text");
-      if (std::ssize(line) >= kMaxLineBytes) {
-        return BadInput("longer than the limit of ", kMaxLineBytes, " bytes");
+      if (std::ssize(line) >= max_line_bytes_) {
+        return BadInput("longer than the limit of ", max_line_bytes_, " bytes");
       }
       if (utf16_) {
         RETURN_IF_ERROR(AppendUtf16(unit, line));
@@ -47,8 +85,9 @@ class LineReader {
         line.push_back(static_cast<char>(unit));
       }
     }
-    if (ferror(file_)) return absl::ErrnoToStatus(errno, "cannot read");
-    if (!IsUtf8(line)) return BadInput("not valid UTF-8; save the file in that encoding");
+    RETURN_IF_ERROR(bytes_.status());
+    if (bad_start_ || !IsUtf8(line))
+      return BadInput("not valid UTF-8; save the file in that encoding");
     last_ending_ = unit;
     return unit != EOF || !line.empty();
   }
@@ -58,9 +97,9 @@ class LineReader {
   static constexpr int kLowSurrogate = 0xdc00;
 
   int NextUnit() {
-    const int first = getc_unlocked(file_);
+    const int first = bytes_.Next();
     if (!utf16_ || first == EOF) return first;
-    const int second = getc_unlocked(file_);
+    const int second = bytes_.Next();
     if (second == EOF) return kLowSurrogate;  // Half a unit is as invalid as half a pair.
     return big_endian_ ? first << 8 | second : second << 8 | first;
   }
@@ -76,7 +115,9 @@ class LineReader {
     return absl::OkStatus();
   }
 
-  FILE* file_;
+  ByteReader bytes_;
+  int64_t max_line_bytes_;
+  bool bad_start_ = false;
   bool utf16_ = false;
   bool big_endian_ = false;
   int last_ending_ = EOF;
@@ -85,14 +126,17 @@ class LineReader {
 }  // namespace
 
 absl::Status ForEachLine(const std::filesystem::path& path,
-                         absl::FunctionRef<absl::Status(std::string_view, int64_t)> visit) {
+                         absl::FunctionRef<absl::Status(std::string_view, int64_t)> visit,
+                         const LineOptions& options) {
   std::error_code ignored;
   if (std::filesystem::is_directory(path, ignored)) {
     return BadInput(path.string(), ": is a folder, and a text file is needed");
   }
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(fopen(path.c_str(), "rbe"), fclose);
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(
+      path == kStandardInput ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rbe"),
+      gzclose);
   if (!file) return absl::ErrnoToStatus(errno, path.string() + ": cannot open");
-  LineReader reader(file.get());
+  LineReader reader(file.get(), options.max_line_bytes);
   std::string buffer;
   for (int64_t number = 1;; ++number) {
     const absl::StatusOr<bool> more = reader.Next(buffer);
@@ -100,9 +144,29 @@ absl::Status ForEachLine(const std::filesystem::path& path,
     // Files that were joined with `cat` have byte-order marks on later lines too.
     const std::string_view line = absl::StripPrefix(buffer, "\xef\xbb\xbf");
     absl::Status status = more.status();
-    if (status.ok() && !absl::StripAsciiWhitespace(line).empty()) status = visit(line, number);
+    if (status.ok() && (options.blank_lines || !IsBlank(line))) status = visit(line, number);
     if (!status.ok()) return At(absl::StrCat(path.string(), ":", number), status);
   }
+}
+
+absl::StatusOr<std::vector<std::string>> ReadLines(const std::filesystem::path& path) {
+  std::vector<std::string> lines;
+  const auto add = [&](std::string_view line, int64_t) {
+    lines.emplace_back(line);
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(ForEachLine(path, add, {.blank_lines = true}));
+  return lines;
+}
+
+absl::Status AlignLines(const std::filesystem::path& first_path, std::vector<std::string>& first,
+                        const std::filesystem::path& second_path,
+                        std::vector<std::string>& second) {
+  std::vector<std::string>& longer = first.size() > second.size() ? first : second;
+  while (first.size() != second.size() && IsBlank(longer.back())) longer.pop_back();
+  if (first.size() == second.size()) return absl::OkStatus();
+  return BadInput(first_path.string(), " has ", first.size(), " lines and ", second_path.string(),
+                  " has ", second.size(), ", but they must match line by line");
 }
 
 }  // namespace lockstep

@@ -31,7 +31,7 @@ absl::Status EnterUsersFolder() {
 }  // namespace
 
 int RunProgram(int argc, char** argv, std::string_view usage,
-               absl::FunctionRef<absl::Status(const Arguments&)> body) {
+               absl::FunctionRef<absl::Status(const Arguments&)> body, Operands operands) {
   const Arguments arguments(argv + 1, argv + argc);
   if (std::ranges::any_of(arguments, [](auto& word) { return word == "--help" || word == "-h"; })) {
     std::cout << usage << "\n\nFlags, with their defaults:\n" << FlagsHelp();
@@ -42,8 +42,9 @@ int RunProgram(int argc, char** argv, std::string_view usage,
   google::InstallPrefixFormatter(WriteLogPrefix);
   const absl::Status status = CatchExceptions([&] {
     RETURN_IF_ERROR(EnterUsersFolder());
-    RETURN_IF_ERROR(SetFlags(arguments));
-    return body(arguments);
+    Arguments taken;
+    RETURN_IF_ERROR(SetFlags(arguments, operands == Operands::kTaken ? &taken : nullptr));
+    return body(operands == Operands::kTaken ? taken : arguments);
   });
   if (status.ok()) return EXIT_SUCCESS;
   // Not through glog, which cuts long messages.

@@ -13,10 +13,17 @@ namespace lockstep {
 
 using Arguments = std::vector<std::string>;
 
+// Arguments that are not flags.
+enum class Operands {
+  kRefused,  // `body` gets all arguments.
+  kTaken,    // `body` gets the operands.
+};
+
 // Sets up logging, moves to the folder where the user typed `bazel run`, answers --help, and sets
 // the flags. Then runs `body`, prints its error if any, and returns the exit code.
 int RunProgram(int argc, char** argv, std::string_view usage,
-               absl::FunctionRef<absl::Status(const Arguments&)> body);
+               absl::FunctionRef<absl::Status(const Arguments&)> body,
+               Operands operands = Operands::kRefused);
 
 // The boundary at which LibTorch's exceptions become errors. Each process and thread has one.
 absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> body);

@@ -10,6 +10,8 @@
 #include <memory>
 #include <utility>
 
+#include "base/status.h"
+
 namespace lockstep {
 namespace {
 
@@ -37,9 +39,23 @@ bool IsSpace(int32_t code_point) {
          category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
 }
 
+std::string Normalized(std::string_view text, int options) {
+  uint8_t* bytes = nullptr;
+  const auto size =
+      utf8proc_map(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &bytes,
+                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | options));
+  const std::unique_ptr<uint8_t, void (*)(void*)> owner(bytes, std::free);
+  return size < 0 ? std::string(text) : std::string(bytes, bytes + size);
+}
+
+bool IsAscii(std::string_view text) {
+  return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
+}
+
 }  // namespace
 
 bool IsUtf8(std::string_view text) {
+  if (IsAscii(text)) return true;
   while (!text.empty()) {
     if (Take(text).code_point == kInvalid) return false;
   }
@@ -68,15 +84,33 @@ std::vector<std::string_view> Words(std::string_view text) {
   return words;
 }
 
+bool IsBlank(std::string_view text) {
+  while (!text.empty()) {
+    if (!IsSpace(Take(text).code_point)) return false;
+  }
+  return true;
+}
+
 std::string SingleSpaced(std::string_view text) { return absl::StrJoin(Words(text), " "); }
 
 std::string Composed(std::string_view text) {
-  uint8_t* bytes = nullptr;
-  const auto size =
-      utf8proc_map(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &bytes,
-                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
-  const std::unique_ptr<uint8_t, void (*)(void*)> owner(bytes, std::free);
-  return size < 0 ? std::string(text) : std::string(bytes, bytes + size);
+  return IsAscii(text) ? std::string(text) : Normalized(text, 0);
+}
+
+std::string Folded(std::string_view text) {
+  return Normalized(text, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
+}
+
+absl::Status CheckScorable(std::string_view text) {
+  constexpr size_t kMaxBytes = 64 << 10;
+  if (text.size() <= kMaxBytes) return absl::OkStatus();
+  return BadInput("longer than the limit of ", kMaxBytes, " bytes");
+}
+
+int64_t DisplayWidth(std::string_view text) {
+  int64_t width = 0;
+  while (!text.empty()) width += utf8proc_charwidth(Take(text).code_point);
+  return width;
 }
 
 std::string Printable(std::string_view text) {

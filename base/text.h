@@ -1,6 +1,8 @@
 // Characters and words of UTF-8 text.
 #pragma once
 
+#include <absl/status/status.h>
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,11 +17,23 @@ std::vector<std::string_view> Characters(std::string_view text);
 // Splits at Unicode white space.
 std::vector<std::string_view> Words(std::string_view text);
 
+// Empty, or only white space.
+bool IsBlank(std::string_view text);
+
 // The words of `text`, with one space between them.
 std::string SingleSpaced(std::string_view text);
 
 // Unicode's NFC, in which a letter and its accent are one code point. `text` is valid UTF-8.
 std::string Composed(std::string_view text);
+
+// Unicode's NFKC_Casefold, for comparing text without regard to case or width.
+std::string Folded(std::string_view text);
+
+// Refuses a reference or a hypothesis of over 64 KiB: scoring takes time in the square of that.
+absl::Status CheckScorable(std::string_view text);
+
+// The columns that `text` takes on a terminal.
+int64_t DisplayWidth(std::string_view text);
 
 // Users' text for a message: in quotes, cut when long, and with control characters escaped.
 std::string Quoted(std::string_view text);

@@ -25,6 +25,7 @@ cc_library(
     hdrs = ["speech_corpus.h"],
     deps = [
         ":audio",
+        ":records",
         "//base:json",
         "//base:status",
         "//base:text",
@@ -139,5 +140,48 @@ cc_test(
         ":prefetcher",
         "//base:testing",
         "//third_party:gtest",
+    ],
+)
+
+cc_library(
+    name = "records",
+    srcs = [
+        "record_audit.cc",
+        "records.cc",
+        "table_reader.cc",
+        "table_reader.h",
+    ],
+    hdrs = [
+        "record_audit.h",
+        "records.h",
+    ],
+    deps = [
+        "//base:json",
+        "//base:status",
+        "//base:text",
+    ],
+)
+
+cc_library(
+    name = "summary_corpus",
+    srcs = ["summary_corpus.cc"],
+    hdrs = ["summary_corpus.h"],
+    deps = [
+        ":records",
+        "//base:json",
+        "//base:status",
+        "//base:text",
+    ],
+)
+
+cc_test(
+    name = "summary_corpus_test",
+    size = "small",
+    srcs = ["summary_corpus_test.cc"],
+    deps = [
+        ":summary_corpus",
+        "//base:testing",
+        "//third_party:gtest",
+        "//third_party:zlib",
     ],
 )

@@ -18,12 +18,13 @@ void SortBy(std::vector<int64_t>& examples, std::span<const Key> keys) {
 }
 
 std::vector<MicroBatch> Pack(std::span<const int64_t> order, std::span<const int64_t> lengths,
-                             int64_t budget) {
+                             int64_t budget, int64_t max_examples) {
   std::vector<MicroBatch> packed;
   int64_t longest = 0;
   for (const int64_t example : order) {
     longest = std::max(longest, lengths[example]);
-    if (packed.empty() || longest * (std::ssize(packed.back().examples) + 1) > budget) {
+    if (packed.empty() || std::ssize(packed.back().examples) == max_examples ||
+        longest * (std::ssize(packed.back().examples) + 1) > budget) {
       packed.emplace_back();
       longest = lengths[example];
     }
@@ -36,7 +37,7 @@ std::vector<MicroBatch> Pack(std::span<const int64_t> order, std::span<const int
 }  // namespace
 
 std::vector<StepPlan> PlanEpoch(std::span<const int64_t> lengths, int64_t budget, int micro_batches,
-                                RandomKey epoch_key) {
+                                RandomKey epoch_key, int64_t max_examples) {
   std::vector<int64_t> order = Indices(lengths.size());
   Shuffle(order, epoch_key.With("ties"));
   SortBy(order, lengths);
@@ -48,12 +49,13 @@ std::vector<StepPlan> PlanEpoch(std::span<const int64_t> lengths, int64_t budget
   std::vector<double> places(order.size());
   for (int64_t place = 0; place < std::ssize(order); ++place) {
     const int64_t example = order[place];
-    const double reach = kReachInMicroBatches * budget / lengths[example];
+    double reach = kReachInMicroBatches * budget / lengths[example];
+    if (max_examples > 0) reach = std::min(reach, kReachInMicroBatches * max_examples);
     places[example] = place + reach * (move_key.With(example).Uniform() - 0.5);
   }
   SortBy<double>(order, places);
 
-  std::vector<MicroBatch> packed = Pack(order, lengths, budget);
+  std::vector<MicroBatch> packed = Pack(order, lengths, budget, max_examples);
   Shuffle(packed, epoch_key.With("order"));
   std::vector<StepPlan> steps;
   for (MicroBatch& micro_batch : packed) {
@@ -66,7 +68,7 @@ std::vector<StepPlan> PlanEpoch(std::span<const int64_t> lengths, int64_t budget
 std::vector<MicroBatch> PlanEvaluation(std::span<const int64_t> lengths, int64_t budget) {
   std::vector<int64_t> order = Indices(lengths.size());
   SortBy(order, lengths);
-  return Pack(order, lengths, budget);
+  return Pack(order, lengths, budget, /*max_examples=*/0);
 }
 
 std::vector<int64_t> PaddedLengths(std::span<const MicroBatch> micro_batches) {

@@ -3,22 +3,17 @@
 #include <absl/strings/str_format.h>
 
 #include <cmath>
-#include <iostream>
-#include <unordered_map>
 
 #include "base/json.h"
 #include "base/lines.h"
-#include "base/problems.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "data/record_audit.h"
 
 namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Scoring takes time in the square of a transcript's length.
-constexpr size_t kMaxTranscriptBytes = 64 << 10;
 
 // From the manifest's folder, or else from the working folder.
 fs::path FindAudio(const fs::path& manifest, const fs::path& stated) {
@@ -51,8 +46,7 @@ absl::Status CutSegment(const Json& record, AudioClip& clip) {
 }
 
 absl::StatusOr<std::string> ReadId(const Json& record) {
-  const auto id = record.find("id");
-  if (id != record.end()) return id->is_number_integer() ? id->dump() : StringField(record, "id");
+  if (record.contains("id")) return IdField(record, "id");
   ASSIGN_OR_RETURN(std::string path, StringField(record, "audio_filepath"));
   const auto offset = record.find("offset");
   return offset != record.end() && offset->is_number() ? path + "@" + offset->dump() : path;
@@ -61,9 +55,7 @@ absl::StatusOr<std::string> ReadId(const Json& record) {
 absl::Status ReadTextAndAudio(const Json& record, const fs::path& manifest,
                               const SpeechCorpusOptions& options, Utterance& utterance) {
   ASSIGN_OR_RETURN(const std::string text, StringField(record, "text"));
-  if (text.size() > kMaxTranscriptBytes) {
-    return BadInput("\"text\" is longer than the limit of ", kMaxTranscriptBytes, " bytes");
-  }
+  RETURN_IF_ERROR(At("\"text\"", CheckScorable(text)));
   utterance.text = Composed(SingleSpaced(text));
   if (Printable(utterance.text) != utterance.text) {
     return BadInput("\"text\" holds a control character: ", Quoted(utterance.text));
@@ -85,47 +77,43 @@ absl::Status ReadTextAndAudio(const Json& record, const fs::path& manifest,
 }  // namespace
 
 std::string SpeechCorpus::Describe(const Utterance& utterance) const {
+  if (path.empty()) return Quoted(utterance.id);
   return absl::StrCat(path, ":", utterance.line, ": ", Quoted(utterance.id));
 }
 
 absl::StatusOr<SpeechCorpus> ReadSpeechCorpus(const fs::path& manifest,
                                               const SpeechCorpusOptions& options) {
   SpeechCorpus corpus{.path = manifest};
-  std::unordered_map<std::string, int64_t> lines_by_id;
+  RecordAudit audit(manifest);
   const auto add = [&](std::string_view line, int64_t number) -> absl::Status {
     ASSIGN_OR_RETURN(const Json record, ParseJsonObject(line));
     Utterance utterance{.line = number};
     ASSIGN_OR_RETURN(utterance.id, ReadId(record));
-    if (const auto [first, is_new] = lines_by_id.emplace(utterance.id, number); !is_new) {
-      return BadInput("the id ", Quoted(utterance.id), " is also on line ", first->second);
-    }
+    RETURN_IF_ERROR(audit.ClaimId(utterance.id, number));
     RETURN_IF_ERROR(
         At(Quoted(utterance.id), ReadTextAndAudio(record, manifest, options, utterance)));
     corpus.utterances.push_back(std::move(utterance));
     return absl::OkStatus();
   };
-  Problems problems;
   RETURN_IF_ERROR(ForEachLine(manifest, [&](std::string_view line, int64_t number) {
-    if (const absl::Status status = add(line, number); !status.ok()) {
-      problems.Add(absl::StrCat(corpus.path, ":", number), Printable(status.message()));
-    }
+    audit.Note(number, add(line, number));
     return absl::OkStatus();
   }));
-  corpus.skipped = problems.count();
-  if (corpus.utterances.empty()) {
-    return BadInput(corpus.path, " has no usable record. Each line should be a JSON object with ",
-                    "\"audio_filepath\" and \"text\".", problems.List());
+  ASSIGN_OR_RETURN(
+      corpus.skipped,
+      audit.Conclude(options.skip_bad_records,
+                     R"(Each line should be a JSON object with "audio_filepath" and "text".)"));
+  return corpus;
+}
+
+absl::StatusOr<SpeechCorpus> ListAudioFiles(std::span<const std::string> files,
+                                            const SpeechCorpusOptions& options) {
+  SpeechCorpus corpus;
+  for (const std::string& file : files) {
+    Utterance& utterance = corpus.utterances.emplace_back(file);
+    RETURN_IF_ERROR(
+        ReadTextAndAudio({{"audio_filepath", file}, {"text", ""}}, "", options, utterance));
   }
-  if (corpus.skipped == 0) return corpus;
-  const std::string summary =
-      absl::StrCat(corpus.skipped, " of the ", corpus.skipped + corpus.utterances.size(),
-                   " records in ", corpus.path);
-  if (!options.skip_bad_records) {
-    return BadInput(summary, " cannot be used. Mend them, or pass --skip_bad_records.",
-                    problems.List());
-  }
-  // Not through glog, which cuts long messages.
-  std::cerr << absl::StrCat("warning: skipping ", summary, ":", problems.List(), "\n");
   return corpus;
 }
 

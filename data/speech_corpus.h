@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,7 @@ struct Utterance {
 };
 
 struct SpeechCorpus {
-  std::string path;
+  std::string path;                   // Of the manifest, if there is one.
   std::vector<Utterance> utterances;  // At least one.
   int64_t skipped = 0;
 
@@ -38,5 +39,9 @@ struct SpeechCorpusOptions {
 // Reads a JSON Lines manifest (docs/data.md) and the header of each audio file.
 absl::StatusOr<SpeechCorpus> ReadSpeechCorpus(const std::filesystem::path& manifest,
                                               const SpeechCorpusOptions& options);
+
+// Whole files without transcripts, named by their paths. There is at least one.
+absl::StatusOr<SpeechCorpus> ListAudioFiles(std::span<const std::string> files,
+                                            const SpeechCorpusOptions& options);
 
 }  // namespace lockstep

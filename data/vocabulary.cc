@@ -81,28 +81,16 @@ class PieceVocabulary final : public Vocabulary {
 
   static VocabularyOr Build(const VocabularyOptions& options,
                             const std::vector<std::string>& texts) {
-    sentencepiece::SetMinLogLevel(/*errors=*/2);
-    std::string model;
-    const auto status = sentencepiece::SentencePieceTrainer::Train(
-        {{"model_type", options.units},
-         {"vocab_size", std::to_string(options.size)},
-         {"hard_vocab_limit", "false"},
-         {"character_coverage", "1"},
-         // Decoding must give the transcript back as it was.
-         {"normalization_rule_name", "identity"},
-         {"max_sentence_length", "1048576"},
-         // The order of its floating-point sums depends on the threads.
-         {"num_threads", "1"},
-         {"pad_id", std::to_string(kBlank)},
-         {"pad_piece", kBlankName},
-         {"unk_id", std::to_string(kUnknown)},
-         {"bos_id", "-1"},
-         {"eos_id", "-1"}},
-        texts, &model);
-    if (!status.ok()) {
-      return BadInput("SentencePiece cannot build ", options.size, " ", options.units,
-                      " units from the transcripts; see --vocabulary_size: ", status.message());
-    }
+    ASSIGN_OR_RETURN(const std::string model,
+                     At("--vocabulary_size",
+                        TrainSentencePiece(texts, options.size,
+                                           {{"model_type", options.units},
+                                            // Decoding must give the transcript back as it was.
+                                            {"normalization_rule_name", "identity"},
+                                            {"pad_id", std::to_string(kBlank)},
+                                            {"pad_piece", kBlankName},
+                                            {"unk_id", std::to_string(kUnknown)},
+                                            {"eos_id", "-1"}})));
     return Parse(model);
   }
 
@@ -142,6 +130,23 @@ VocabularyOr Load(const std::filesystem::path& folder) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> TrainSentencePiece(
+    const std::vector<std::string>& texts, int64_t size,
+    std::unordered_map<std::string, std::string> options) {
+  sentencepiece::SetMinLogLevel(/*errors=*/2);
+  options.insert({{"vocab_size", std::to_string(size)},
+                  {"hard_vocab_limit", "false"},
+                  {"character_coverage", "1"},
+                  {"max_sentence_length", "1048576"},
+                  // The order of its floating-point sums depends on the threads.
+                  {"num_threads", "1"},
+                  {"bos_id", "-1"}});
+  std::string model;
+  const auto status = sentencepiece::SentencePieceTrainer::Train(options, texts, &model);
+  if (status.ok()) return model;
+  return BadInput("SentencePiece cannot build ", size, " units from this text: ", status.message());
+}
 
 VocabularyOr BuildVocabulary(const VocabularyOptions& options,
                              const std::vector<std::string>& texts) {

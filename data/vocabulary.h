@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace lockstep {
@@ -39,6 +40,12 @@ struct VocabularyOptions {
 
 absl::StatusOr<std::unique_ptr<Vocabulary>> BuildVocabulary(const VocabularyOptions& options,
                                                             const std::vector<std::string>& texts);
+
+// A serialized model of at most `size` units, the same for the same texts. `options` are the
+// trainer's own.
+absl::StatusOr<std::string> TrainSentencePiece(
+    const std::vector<std::string>& texts, int64_t size,
+    std::unordered_map<std::string, std::string> options);
 
 absl::StatusOr<std::unique_ptr<Vocabulary>> LoadVocabulary(const std::filesystem::path& folder);
 

@@ -1,0 +1,195 @@
+#include "data/summary_corpus.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/strip.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "base/lines.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "data/record_audit.h"
+#include "data/records.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+using Names = std::vector<std::string>;
+
+constexpr int kMaxNumberedSummaries = 9;
+
+// The field names to look for.
+struct Layout {
+  Layout(const SummaryFields& fields, bool with_references) {
+    if (!fields.source.empty()) sources = {fields.source};
+    if (!fields.target.empty()) targets = {fields.target};
+    if (!fields.id.empty()) ids = {fields.id};
+    // A name that a flag gives one role has no other.
+    if (fields.source.empty()) std::erase(sources, fields.target);
+    if (fields.target.empty()) std::erase(targets, fields.source);
+    if (!with_references) targets.clear();
+  }
+
+  Names Columns() const {
+    Names columns = sources;
+    columns.insert(columns.end(), targets.begin(), targets.end());
+    columns.insert(columns.end(), ids.begin(), ids.end());
+    for (int n = 2; n <= kMaxNumberedSummaries && !targets.empty(); ++n) {
+      columns.push_back(absl::StrCat("summary", n));
+    }
+    return columns;
+  }
+
+  Names sources = {"article", "document", "dialogue", "source", "text"};
+  Names targets = {"highlights", "summary", "target", "summary1"};
+  Names ids = {"id", "paper_id", "fname"};
+};
+
+absl::StatusOr<std::string> TheField(const Json& record, const Names& names,
+                                     std::string_view flag) {
+  Names present;
+  std::ranges::copy_if(names, std::back_inserter(present),
+                       [&](const std::string& name) { return record.contains(name); });
+  if (present.size() == 1) return present[0];
+  return BadInput(present.empty() ? "has none of " : "has several of ", "the fields ",
+                  absl::StrJoin(present.empty() ? names : present, ", "), "; ", flag, " names one");
+}
+
+absl::StatusOr<std::vector<std::string>> ReadReferences(const Json& record, const Layout& layout) {
+  ASSIGN_OR_RETURN(const std::string field, TheField(record, layout.targets, "--target_field"));
+  ASSIGN_OR_RETURN(std::vector<std::string> references, StringsField(record, field));
+  for (int n = 2; field == "summary1" && layout.targets.size() > 1 && n <= kMaxNumberedSummaries;
+       ++n) {
+    const std::string name = absl::StrCat("summary", n);
+    if (!HasField(record, name)) continue;
+    ASSIGN_OR_RETURN(references.emplace_back(), StringField(record, name));
+  }
+  std::erase_if(references, IsBlank);
+  if (references.empty()) return BadInput("\"", field, "\" is empty");
+  for (std::string& reference : references) {
+    RETURN_IF_ERROR(At("\"" + field + "\"", CheckScorable(reference)));
+    reference = Composed(absl::StripAsciiWhitespace(reference));
+  }
+  return references;
+}
+
+absl::Status ReadTexts(const Json& record, const Layout& layout, Document& document) {
+  if (record.contains("key") && record.contains("source_len")) {
+    return BadInput("is a FunASR speech record, and the model is a summarizer");
+  }
+  ASSIGN_OR_RETURN(const std::string field, TheField(record, layout.sources, "--source_field"));
+  ASSIGN_OR_RETURN(const std::vector<std::string> sentences, StringsField(record, field));
+  document.source = Composed(absl::StrJoin(sentences, " "));
+  if (IsBlank(document.source)) return BadInput("\"", field, "\" is empty");
+  if (layout.targets.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(document.references, ReadReferences(record, layout));
+  return absl::OkStatus();
+}
+
+// NAME, if `path` is NAME.source, NAME.target, or a NAME that only such files have.
+std::optional<std::string> AlignedName(const fs::path& path) {
+  std::string_view name = path.native();
+  std::error_code ignored;
+  const bool is_aligned =
+      absl::ConsumeSuffix(&name, ".source") || absl::ConsumeSuffix(&name, ".target") ||
+      (!fs::exists(path, ignored) && fs::exists(path.native() + ".source", ignored));
+  return is_aligned ? std::optional<std::string>(name) : std::nullopt;
+}
+
+absl::Status ForEachAlignedRecord(const std::string& name, const Layout& layout,
+                                  RecordVisitor visit) {
+  ASSIGN_OR_RETURN(std::vector<std::string> sources, ReadLines(name + ".source"));
+  std::vector<std::string> targets(sources.size());
+  if (!layout.targets.empty()) {
+    ASSIGN_OR_RETURN(targets, ReadLines(name + ".target"));
+    RETURN_IF_ERROR(AlignLines(name + ".source", sources, name + ".target", targets));
+  }
+  for (int64_t i = 0; i < std::ssize(sources); ++i) {
+    if (IsBlank(sources[i]) && IsBlank(targets[i])) continue;
+    visit(Json{{"source", std::move(sources[i])}, {"target", std::move(targets[i])}}, i + 1);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<SummaryCorpus> ReadCorpus(const fs::path& path, bool with_references,
+                                         const SummaryCorpusOptions& options) {
+  const std::optional<std::string> aligned = AlignedName(path);
+  const Layout layout(aligned ? SummaryFields() : options.fields, with_references);
+  SummaryCorpus corpus{.path = path};
+  RecordAudit audit(path);
+  int64_t position = 0;
+  const auto add = [&](const absl::StatusOr<Json>& record, int64_t line) -> absl::Status {
+    Document document{.id = absl::StrCat(++position)};
+    RETURN_IF_ERROR(record.status());
+    const auto id =
+        std::ranges::find_if(layout.ids, [&](auto& name) { return record->contains(name); });
+    if (id != layout.ids.end() || (!aligned && !options.fields.id.empty())) {
+      ASSIGN_OR_RETURN(document.id,
+                       IdField(*record, id != layout.ids.end() ? *id : options.fields.id));
+      RETURN_IF_ERROR(audit.ClaimId(document.id, line));
+    }
+    RETURN_IF_ERROR(At(Quoted(document.id), ReadTexts(*record, layout, document)));
+    if (options.check) RETURN_IF_ERROR(At(Quoted(document.id), options.check(document)));
+    corpus.documents.push_back(std::move(document));
+    return absl::OkStatus();
+  };
+  const auto visit = [&](const absl::StatusOr<Json>& record, int64_t line) {
+    audit.Note(line, add(record, line));
+  };
+  RETURN_IF_ERROR(aligned ? ForEachAlignedRecord(*aligned, layout, visit)
+                          : ForEachRecord(path, layout.Columns(), visit));
+  ASSIGN_OR_RETURN(
+      corpus.skipped,
+      audit.Conclude(options.skip_bad_records,
+                     R"(A record should have fields such as "document" and "summary".)"));
+  return corpus;
+}
+
+bool HasCorpusExtension(std::string_view file) {
+  constexpr std::string_view kExtensions[] = {".jsonl", ".json", ".csv", ".tsv", ".source"};
+  const std::string extension = fs::path(absl::StripSuffix(file, ".gz")).extension();
+  return std::ranges::count(kExtensions, absl::AsciiStrToLower(extension)) > 0;
+}
+
+absl::StatusOr<SummaryCorpus> ReadPlainText(const std::string& file, bool each_line) {
+  SummaryCorpus corpus;
+  std::vector<Document>& documents = corpus.documents;
+  RETURN_IF_ERROR(ForEachLine(file, [&](std::string_view line, int64_t number) {
+    if (each_line || documents.empty()) {
+      documents.push_back(
+          {.id = each_line ? absl::StrCat(file, ":", number) : file, .source = Composed(line)});
+    } else {
+      absl::StrAppend(&documents[0].source, "\n", Composed(line));
+    }
+    if (std::ssize(documents.back().source) <= kMaxLineBytes) return absl::OkStatus();
+    return BadInput("the document is longer than the limit of ", kMaxLineBytes, " bytes");
+  }));
+  if (documents.empty())
+    return BadInput(file == kStandardInput ? "standard input" : file, " is empty");
+  return corpus;
+}
+
+}  // namespace
+
+absl::StatusOr<SummaryCorpus> ReadSummaryCorpus(const fs::path& path,
+                                                const SummaryCorpusOptions& options) {
+  return ReadCorpus(path, /*with_references=*/true, options);
+}
+
+absl::StatusOr<SummaryCorpus> ReadDocuments(std::span<const std::string> files, bool each_line,
+                                            const SummaryCorpusOptions& options) {
+  SummaryCorpus all{.path = "the input"};
+  for (const std::string& file : files) {
+    ASSIGN_OR_RETURN(SummaryCorpus corpus,
+                     HasCorpusExtension(file) ? ReadCorpus(file, /*with_references=*/false, options)
+                                              : ReadPlainText(file, each_line));
+    std::ranges::move(corpus.documents, std::back_inserter(all.documents));
+    all.skipped += corpus.skipped;
+  }
+  return all;
+}
+
+}  // namespace lockstep

@@ -6,10 +6,54 @@ package(default_visibility = [
 ])
 
 cc_library(
+    name = "rouge",
+    srcs = [
+        "porter_stemmer.cc",
+        "rouge.cc",
+        "rouge_tokens.cc",
+        "sentences.cc",
+    ],
+    hdrs = [
+        "porter_stemmer.h",
+        "rouge.h",
+        "rouge_tokens.h",
+        "sentences.h",
+    ],
+    deps = [
+        "//base:text",
+        "//third_party:absl",
+        "//third_party:utf8proc",
+    ],
+)
+
+cc_library(
     name = "metrics",
-    srcs = ["metrics.cc"],
-    hdrs = ["metrics.h"],
-    deps = ["//base:text"],
+    srcs = [
+        "edit_distance.cc",
+        "metrics.cc",
+    ],
+    hdrs = [
+        "edit_distance.h",
+        "metrics.h",
+    ],
+    deps = [
+        ":rouge",
+        "//base:json",
+        "//base:status",
+        "//base:text",
+    ],
+)
+
+cc_library(
+    name = "rouge_flags",
+    srcs = ["rouge_flags.cc"],
+    hdrs = ["rouge_flags.h"],
+    deps = [
+        ":rouge",
+        "//base:status",
+        "//base:text",
+        "//third_party:gflags",
+    ],
 )
 
 torch_library(
@@ -35,8 +79,13 @@ torch_library(
     srcs = ["common_flags.cc"],
     hdrs = ["common_flags.h"],
     deps = [
+        ":evaluator",
+        "//base:program",
         "//base:status",
         "//comm:job",
+        "//data:batch_plan",
+        "//models:model_folder",
+        "//models:registry",
         "//third_party:gflags",
     ],
 )
@@ -47,13 +96,24 @@ torch_binary(
     deps = [
         ":common_flags",
         ":evaluator",
+        ":rouge_flags",
         "//base:file",
         "//base:program",
         "//base:status",
-        "//data:batch_plan",
         "//models:families",
-        "//models:model_folder",
-        "//models:registry",
+    ],
+)
+
+torch_binary(
+    name = "predict",
+    srcs = ["predict_main.cc"],
+    deps = [
+        ":common_flags",
+        ":evaluator",
+        "//base:program",
+        "//base:status",
+        "//base:text",
+        "//models:families",
     ],
 )
 
@@ -63,6 +123,65 @@ cc_test(
     srcs = ["metrics_test.cc"],
     deps = [
         ":metrics",
+        "//third_party:gtest",
+    ],
+)
+
+cc_library(
+    name = "score_report",
+    srcs = [
+        "bootstrap.cc",
+        "score_report.cc",
+        "text_pairs.cc",
+    ],
+    hdrs = [
+        "bootstrap.h",
+        "score_report.h",
+        "text_pairs.h",
+    ],
+    deps = [
+        ":metrics",
+        "//base:json",
+        "//base:random",
+        "//base:status",
+        "//base:text",
+    ],
+)
+
+cc_binary(
+    name = "score",
+    srcs = ["score_main.cc"],
+    deps = [
+        ":rouge_flags",
+        ":score_report",
+        "//base:file",
+        "//base:program",
+        "//base:status",
+        "//base:text",
+        "//third_party:gflags",
+    ],
+)
+
+cc_test(
+    name = "rouge_test",
+    size = "small",
+    srcs = ["rouge_test.cc"],
+    deps = [
+        ":metrics",
+        ":rouge",
+        "//base:random",
+        "//base:testing",
+        "//third_party:gtest",
+    ],
+)
+
+cc_test(
+    name = "score_report_test",
+    size = "small",
+    srcs = ["score_report_test.cc"],
+    deps = [
+        ":score_report",
+        "//base:testing",
         "//third_party:gtest",
     ],
 )

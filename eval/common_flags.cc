@@ -1,6 +1,13 @@
 #include "eval/common_flags.h"
 
+#include <absl/strings/str_split.h>
+#include <gflags/gflags.h>
+
+#include "base/command_line.h"
 #include "base/status.h"
+#include "data/batch_plan.h"
+#include "eval/evaluator.h"
+#include "models/model_folder.h"
 
 DEFINE_int32(
     nproc, 0,
@@ -12,6 +19,24 @@ DEFINE_int32(timeout, 600, "Seconds that a rank waits for the others before the 
 DEFINE_bool(skip_bad_records, false,
             "List, count and leave out bad records, where the default is to stop.");
 
+DEFINE_string(source_field, "",
+              "The field or column with a document, if it has none of the usual names.");
+DEFINE_string(target_field, "", "The same for its summary, or a list of summaries.");
+DEFINE_string(id_field, "", "The same for its id.");
+DEFINE_string(prefix, "auto",
+              "Goes before each document. auto, here and below: as the model has stored it.");
+DEFINE_string(max_source_tokens, "auto",
+              "Longer documents are cut, and counted. 512 unless stored.");
+DEFINE_string(max_target_tokens, "auto",
+              "The same for summaries, in the loss alone. 128 unless stored.");
+DEFINE_string(min_new_tokens, "auto", "A generated summary cannot end sooner. 0 unless stored.");
+DEFINE_string(max_new_tokens, "auto", "A generated summary is cut here. 128 unless stored.");
+DEFINE_string(no_repeat_ngram_size, "auto",
+              "No run of so many tokens is generated twice. 0 (no limit) unless stored.");
+DEFINE_string(num_beams, "auto", "The width of the beam search. 1 (greedy) unless stored.");
+DEFINE_string(length_penalty, "auto",
+              "Beams compete by log-probability over length to this power. 1 unless stored.");
+
 namespace lockstep {
 
 absl::StatusOr<JobOptions> JobOptionsFromFlags() {
@@ -22,6 +47,36 @@ absl::StatusOr<JobOptions> JobOptionsFromFlags() {
                      .timeout = std::chrono::seconds(FLAGS_timeout)};
   RETURN_IF_ERROR(CheckJobOptions(options));
   return options;
+}
+
+TaskOptions TaskOptionsFromFlags(const std::string& model) {
+  TaskOptions options{.model = model, .skip_bad_records = FLAGS_skip_bad_records};
+  options.summary.fields = {FLAGS_source_field, FLAGS_target_field, FLAGS_id_field};
+  if (FLAGS_prefix != "auto") options.summary.settings["prefix"] = FLAGS_prefix;
+  for (const char* name :
+       {"max_source_tokens", "max_target_tokens", "min_new_tokens", "max_new_tokens",
+        "no_repeat_ngram_size", "num_beams", "length_penalty"}) {
+    const std::string value = gflags::GetCommandLineFlagInfoOrDie(name).current_value;
+    if (value != "auto") options.summary.settings[name] = ValueOfText(value);
+  }
+  return options;
+}
+
+std::string FlagsThatRanksShare() {
+  constexpr std::string_view kLocal[] = {"--train", "--dev",     "--data",    "--model",
+                                         "--out",   "--threads", "--timeout", "--nproc"};
+  std::string shared;
+  for (const std::string_view line : absl::StrSplit(FlagsAsFlagfile(), '\n')) {
+    if (std::ranges::count(kLocal, line.substr(0, line.find('='))) == 0) shared += line;
+  }
+  return shared;
+}
+
+Workload EvaluationWorkload(Task& task, const Dataset& dataset) {
+  // The weights, the copy being loaded, and room for LibTorch and activations.
+  return {.useful_ranks = std::ssize(PlanEvaluation(dataset.lengths(), dataset.budget())),
+          .bytes_per_rank = 8 * CountParameters(task.module()) + (1 << 30),
+          .identity = {{"flags", FlagsThatRanksShare()}, {"data", Digest(dataset)}}};
 }
 
 }  // namespace lockstep

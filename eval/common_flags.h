@@ -1,15 +1,20 @@
-// The flags that `evaluate` and `train` share.
+// The flags that `train`, `evaluate` and `predict` share.
 #pragma once
 
-#include <absl/status/statusor.h>
-#include <gflags/gflags.h>
-
 #include "comm/job.h"
-
-DECLARE_bool(skip_bad_records);
+#include "models/registry.h"
 
 namespace lockstep {
 
 absl::StatusOr<JobOptions> JobOptionsFromFlags();
+
+// How the model reads its data and decodes. The model checks the values.
+TaskOptions TaskOptionsFromFlags(const std::string& model);
+
+// All flags but paths and the like, which may differ between machines.
+std::string FlagsThatRanksShare();
+
+// For a job that runs the model once over the dataset.
+Workload EvaluationWorkload(Task& task, const Dataset& dataset);
 
 }  // namespace lockstep

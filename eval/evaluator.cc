@@ -1,7 +1,6 @@
 #include "eval/evaluator.h"
 
 #include <absl/crc/crc32c.h>
-#include <absl/strings/ascii.h>
 
 #include "base/file.h"
 #include "base/status.h"
@@ -13,7 +12,7 @@ namespace lockstep {
 namespace {
 
 absl::StatusOr<Json> ScoreMicroBatch(Task& task, const Dataset& dataset,
-                                     const MicroBatch& micro_batch, std::span<const Score> scores) {
+                                     const MicroBatch& micro_batch, const Scorer& scorer) {
   const at::NoGradGuard no_grad;
   ASSIGN_OR_RETURN(const std::unique_ptr<Batch> batch,
                    dataset.Load(micro_batch.examples, RandomKey(0)));
@@ -24,12 +23,11 @@ absl::StatusOr<Json> ScoreMicroBatch(Task& task, const Dataset& dataset,
     result["losses"].push_back(
         Json::array({loss.count > 0 ? loss.sum.item<double>() : 0, loss.count}));
   }
-  for (const Score& score : scores) {
-    Tally total;
-    for (size_t i = 0; i < predictions.texts.size(); ++i) {
-      total += score.metric.tally(dataset.reference(micro_batch.examples[i]), predictions.texts[i]);
+  for (size_t i = 0; const int64_t example : micro_batch.examples) {
+    Json& tallies = result["tallies"].emplace_back(Json::array());
+    for (const Tally& tally : scorer.Tallies(dataset.references(example), predictions.texts[i++])) {
+      tallies.push_back(Json::array({tally.sum, tally.count}));
     }
-    result["tallies"].push_back(Json::array({total.sum, total.count}));
   }
   return result;
 }
@@ -46,33 +44,33 @@ std::string WeightsChecksum(const torch::nn::Module& module) {
 
 }  // namespace
 
-bool Evaluation::IsBetterThan(const Evaluation& other) const {
-  if (scores.empty() || scores[0].tally.Percent() == other.scores[0].tally.Percent()) {
-    return losses.Total() < other.losses.Total();
+bool Evaluation::IsBetterThan(const Evaluation& other, std::string_view by) const {
+  for (size_t i = 0; i < scores.size(); ++i) {
+    const double ours = scores[i].Total().Percent();
+    const double theirs = other.scores[i].Total().Percent();
+    if (scores[i].metric.name == by && ours != theirs)
+      return (ours < theirs) == scores[i].metric.lower_is_better;
   }
-  return (scores[0].tally.Percent() < other.scores[0].tally.Percent()) ==
-         scores[0].metric.lower_is_better;
+  return losses.Total() < other.losses.Total();
 }
 
 Json Evaluation::ToJson() const {
   Json json = losses.ToJson();
-  for (const auto& [metric, tally] : scores) {
-    json[metric.name] = tally.Percent();
-    const bool whole = tally.sum == std::trunc(tally.sum);
-    json[metric.sum_name] = whole ? Json(std::llround(tally.sum)) : Json(tally.sum);
-    json[metric.count_name] = tally.count;
-  }
+  json.update(ScoresToJson(scores));
+  if (!settings.empty()) json["rouge_settings"] = settings;
   json["examples"] = hypotheses.size();
-  json["skipped_records"] = skipped;
+  json.update(omissions);
   return json;
 }
 
 std::string Evaluation::Summary() const {
   std::string text = absl::StrFormat("loss %.3f", losses.Total());
-  for (const auto& [metric, tally] : scores) {
-    absl::StrAppendFormat(&text, "  %s %.2f", absl::AsciiStrToUpper(metric.name), tally.Percent());
+  for (const Score& score : scores) {
+    absl::StrAppendFormat(&text, "  %s %.2f", score.metric.Label(), score.Total().Percent());
   }
-  if (skipped > 0) absl::StrAppend(&text, "  (bad records left out: ", skipped, ")");
+  for (const auto& [name, count] : omissions.items()) {
+    if (count != 0) absl::StrAppend(&text, "  (", name, " ", count.dump(), ")");
+  }
   return text;
 }
 
@@ -85,28 +83,37 @@ absl::Status InitializeTask(Task& task, RandomKey key, Communicator& communicato
   return CheckSame(communicator, "weights", WeightsChecksum(task.module()));
 }
 
-absl::StatusOr<Evaluation> Evaluate(Task& task, const Dataset& dataset,
+absl::StatusOr<Scorer> MakeScorer(const Task& task, const Dataset& dataset,
+                                  const RougeOptions& rouge) {
+  ASSIGN_OR_RETURN(Scorer scorer, Scorer::Create(task.metrics(), rouge));
+  scorer.WarnOfUnseenText(dataset.lengths().size(),
+                          [&](size_t example) { return dataset.references(example); });
+  return scorer;
+}
+
+absl::StatusOr<Evaluation> Evaluate(Task& task, const Dataset& dataset, const Scorer& scorer,
                                     Communicator& communicator) {
-  Evaluation evaluation{.losses = Losses(task.terms()),
-                        .hypotheses = std::vector<std::string>(dataset.lengths().size()),
-                        .skipped = dataset.skipped()};
-  for (const std::string& name : task.metrics()) {
-    ASSIGN_OR_RETURN(const Metric metric, FindMetric(name));
-    evaluation.scores.push_back({.metric = metric});
-  }
+  const size_t examples = dataset.lengths().size();
+  Evaluation evaluation{.losses = Losses(task.terms(Split::kEvaluation)),
+                        .scores = scorer.EmptyScores(examples),
+                        .hypotheses = std::vector<std::string>(examples),
+                        .settings = scorer.Settings(),
+                        .omissions = dataset.Omissions()};
   const std::vector<MicroBatch> plan = PlanEvaluation(dataset.lengths(), dataset.budget());
   const auto score = [&](int64_t piece) {
-    return ScoreMicroBatch(task, dataset, plan[piece], evaluation.scores);
+    return ScoreMicroBatch(task, dataset, plan[piece], scorer);
   };
   ASSIGN_OR_RETURN(std::vector<Json> results, MapInOrder(communicator, PaddedLengths(plan), score));
   for (size_t piece = 0; piece < plan.size(); ++piece) {
     Json& result = results[piece];
     for (size_t i = 0; const Json& loss : result["losses"])
       evaluation.losses.Add(i++, loss[0], loss[1]);
-    for (size_t i = 0; const Json& tally : result["tallies"])
-      evaluation.scores[i++].tally += {tally[0], tally[1]};
-    for (size_t i = 0; const Json& text : result["texts"])
-      evaluation.hypotheses[plan[piece].examples[i++]] = text;
+    for (size_t i = 0; const int64_t example : plan[piece].examples) {
+      for (size_t metric = 0; const Json& tally : result["tallies"][i]) {
+        evaluation.scores[metric++].examples[example] = {tally[0], tally[1]};
+      }
+      evaluation.hypotheses[example] = result["texts"][i++];
+    }
   }
   return evaluation;
 }
@@ -115,9 +122,11 @@ absl::Status WriteEvaluation(const Evaluation& evaluation, const Dataset& datase
                              const std::filesystem::path& folder) {
   std::string lines;
   for (int64_t example = 0; example < std::ssize(evaluation.hypotheses); ++example) {
-    lines += JsonLine({{"id", dataset.id(example)},
-                       {"text", evaluation.hypotheses[example]},
-                       {"reference", dataset.reference(example)}});
+    const std::span<const std::string> references = dataset.references(example);
+    lines +=
+        JsonLine({{"id", dataset.id(example)},
+                  {"text", evaluation.hypotheses[example]},
+                  {"reference", references.size() == 1 ? Json(references[0]) : Json(references)}});
   }
   RETURN_IF_ERROR(MakeFolder(folder));
   RETURN_IF_ERROR(WriteFile(folder / "hypotheses.jsonl", lines));
@@ -127,7 +136,8 @@ absl::Status WriteEvaluation(const Evaluation& evaluation, const Dataset& datase
 std::string Digest(const Dataset& dataset) {
   RandomKey hash(dataset.budget());
   for (int64_t example = 0; const int64_t length : dataset.lengths()) {
-    hash = hash.With(length).With(dataset.reference(example++));
+    hash = hash.With(length);
+    for (const std::string& reference : dataset.references(example++)) hash = hash.With(reference);
   }
   return absl::StrCat(hash.bits());
 }

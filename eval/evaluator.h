@@ -15,20 +15,15 @@
 
 namespace lockstep {
 
-struct Score {
-  Metric metric;
-  Tally tally;
-};
-
 struct Evaluation {
   Losses losses;
-  std::vector<Score> scores;            // In the order of the task's metrics.
+  std::vector<Score> scores;            // In the order of the scorer's metrics.
   std::vector<std::string> hypotheses;  // In corpus order.
-  int64_t skipped = 0;
+  std::string settings;                 // The scorer's.
+  Json omissions;                       // The dataset's.
 
-  // By the first score, and then by the loss.
-  bool IsBetterThan(const Evaluation& other) const;
-
+  // By the score of that name, or by "loss", which also breaks ties.
+  bool IsBetterThan(const Evaluation& other, std::string_view by) const;
   Json ToJson() const;
   // "loss 1.234  WER 5.67  CER 2.34"
   std::string Summary() const;
@@ -38,8 +33,13 @@ struct Evaluation {
 // collective.
 absl::Status InitializeTask(Task& task, RandomKey key, Communicator& communicator);
 
+// For the task's metrics. Warns of references in `dataset` that it cannot score.
+absl::StatusOr<Scorer> MakeScorer(const Task& task, const Dataset& dataset,
+                                  const RougeOptions& rouge = {});
+
 // A collective. Every rank gets the same bits, however many there are.
-absl::StatusOr<Evaluation> Evaluate(Task& task, const Dataset& dataset, Communicator& communicator);
+absl::StatusOr<Evaluation> Evaluate(Task& task, const Dataset& dataset, const Scorer& scorer,
+                                    Communicator& communicator);
 
 // Writes scores.json and hypotheses.jsonl.
 absl::Status WriteEvaluation(const Evaluation& evaluation, const Dataset& dataset,

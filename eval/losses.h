@@ -1,6 +1,8 @@
 // The values of a task's loss terms over a step or a corpus.
 #pragma once
 
+#include <absl/strings/str_format.h>
+
 #include <span>
 #include <string>
 #include <vector>
@@ -23,18 +25,33 @@ class Losses {
 
   double Total() const {
     double total = 0;
-    for (size_t term = 0; term < terms_.size(); ++term) total += terms_[term].weight * Mean(term);
+    for (size_t term = 0; term < terms_.size(); ++term) {
+      if (terms_[term].weight != 0) total += terms_[term].weight * Mean(term);
+    }
     return total;
   }
 
-  // `loss`, and `NAME_loss` and `NAME_count` for each term.
+  // `loss`, and `NAME_loss` and `NAME_count` for each term, or `NAME` for a measure.
   Json ToJson() const {
     Json json = {{"loss", Total()}};
     for (size_t term = 0; term < terms_.size(); ++term) {
+      if (terms_[term].is_measure) {
+        json[terms_[term].name] = Mean(term);
+        continue;
+      }
       json[terms_[term].name + "_loss"] = Mean(term);
       json[terms_[term].name + "_count"] = counts_[term];
     }
     return json;
+  }
+
+  // "  ml 1.234  rl 0.012  greedy_reward 0.345", or nothing if there is one term.
+  std::string Parts() const {
+    std::string text;
+    for (size_t term = 0; term < terms_.size() && terms_.size() > 1; ++term) {
+      absl::StrAppendFormat(&text, "  %s %.3f", terms_[term].name, Mean(term));
+    }
+    return text;
   }
 
  private:

@@ -1,10 +1,17 @@
 // Scores of text against a reference. No LibTorch.
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
 #include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
 #include <string_view>
+
+#include "base/json.h"
+#include "eval/rouge.h"
 
 namespace lockstep {
 
@@ -28,14 +35,52 @@ Tally WordErrors(std::string_view reference, std::string_view hypothesis);
 Tally CharacterErrors(std::string_view reference, std::string_view hypothesis);
 
 struct Metric {
-  // Its keys in JSON.
-  std::string_view name;
-  std::string_view sum_name;
-  std::string_view count_name;
-  bool lower_is_better;
-  Tally (*tally)(std::string_view reference, std::string_view hypothesis);
+  std::string name;  // Its key in JSON, as are the next two where they are not empty.
+  std::string sum_name;
+  std::string count_name;
+  bool lower_is_better = false;
+
+  // "WER" or "rougeL"
+  std::string Label() const;
 };
 
-absl::StatusOr<Metric> FindMetric(std::string_view name);
+struct Score {
+  Metric metric;
+  std::vector<Tally> examples;  // In corpus order.
+
+  Tally Total() const;
+};
+
+// Each score's percentage, with the sum and the count behind an error rate.
+Json ScoresToJson(std::span<const Score> scores);
+
+class Scorer {
+ public:
+  // The names are among wer, cer and kRougeTypes.
+  static absl::StatusOr<Scorer> Create(std::span<const std::string> names,
+                                       const RougeOptions& rouge = {});
+
+  // One for each metric, with room for so many examples.
+  std::vector<Score> EmptyScores(size_t examples) const;
+
+  // One for each metric. An error rate takes the first reference alone.
+  std::vector<Tally> Tallies(std::span<const std::string> references,
+                             std::string_view hypothesis) const;
+
+  // ROUGE's settings, or nothing without ROUGE.
+  std::string Settings() const;
+
+  // Prints a warning if ROUGE's tokenizer misses most of some examples' references.
+  void WarnOfUnseenText(size_t examples,
+                        absl::FunctionRef<std::span<const std::string>(size_t)> references) const;
+
+ private:
+  std::vector<Metric> metrics_;
+  std::optional<RougeOptions> rouge_;
+};
+
+// The F1 of a ROUGE type, or a weighted mean of several: "rougeL" or "rouge1:1,rouge2:3".
+absl::StatusOr<std::function<double(std::span<const std::string>, std::string_view)>> RougeReward(
+    std::string_view mix, const RougeOptions& options);
 
 }  // namespace lockstep

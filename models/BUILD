@@ -22,12 +22,14 @@ torch_library(
     srcs = ["registry.cc"],
     hdrs = ["registry.h"],
     deps = [
+        ":hub",
         ":model_folder",
         ":task",
         "//base:json",
         "//base:status",
         "//base:text",
         "//data:augmentation",
+        "//data:summary_corpus",
         "//data:vocabulary",
     ],
 )
@@ -63,7 +65,10 @@ torch_library(
 # The model families that the binaries know.
 cc_library(
     name = "families",
-    deps = ["//models/asr:conformer_task"],
+    deps = [
+        "//models/asr:conformer_task",
+        "//models/summarization:t5_task",
+    ],
 )
 
 torch_test(
@@ -71,6 +76,44 @@ torch_test(
     srcs = ["model_folder_test.cc"],
     deps = [
         ":model_folder",
+        "//base:testing",
+    ],
+)
+
+cc_library(
+    name = "hub",
+    srcs = [
+        "download.cc",
+        "download.h",
+        "hub.cc",
+    ],
+    hdrs = ["hub.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        "//base:file",
+        "//base:status",
+        "//base:text",
+        "//third_party:crypto",
+        "//third_party:curl",
+    ],
+)
+
+cc_library(
+    name = "testing",
+    testonly = True,
+    hdrs = ["map_here.h"],
+    deps = [
+        ":task",
+        "//base:testing",
+    ],
+)
+
+torch_test(
+    name = "hub_test",
+    srcs = ["hub_test.cc"],
+    deps = [
+        ":hub",
+        ":registry",
         "//base:testing",
     ],
 )

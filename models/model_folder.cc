@@ -9,7 +9,40 @@ namespace {
 
 bool IsFinite(const at::Tensor& tensor) { return tensor.detach().isfinite().all().item<bool>(); }
 
+absl::Status NoWeights(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
+    const std::string name = entry.path().filename();
+    const std::string extension = entry.path().extension();
+    if (name.starts_with("pytorch_model") || extension == ".h5" || extension == ".msgpack") {
+      return BadInput(folder.string(), " has its weights in ", Quoted(name), ". ", kHowToConvert);
+    }
+    if (extension == ".gguf" || extension == ".onnx") {
+      return BadInput(folder.string(), " has its weights in ", Quoted(name),
+                      ". Lockstep reads safetensors; use the model from which that was exported.");
+    }
+  }
+  return BadInput(folder.string(), " has neither ", kWeightsFile, " nor ", kWeightsIndexFile);
+}
+
+// Returns what is wrong, if anything.
+std::string CopyInto(const at::Tensor& weight, const at::Tensor& stored, bool is_repeat) {
+  if (stored.sizes() != weight.sizes())
+    return c10::str("has shape ", stored.sizes(), ", expected ", weight.sizes());
+  if (!stored.is_floating_point()) return "is quantized";
+  if (is_repeat)
+    return weight.equal(stored.to(weight)) ? "" : "differs from the weight to which it is tied";
+  return IsFinite(weight.copy_(stored)) ? "" : "not finite";
+}
+
 }  // namespace
+
+absl::Status CheckFormatVersion(const Json& config, int64_t newest) {
+  ASSIGN_OR_RETURN(const int64_t version, IntegerField(config, "format_version", 1, INT_MAX));
+  if (version <= newest) return absl::OkStatus();
+  return BadInput("format version ", version, " needs a newer Lockstep; this one reads up to ",
+                  newest);
+}
 
 NamedTensors ParametersOf(const torch::nn::Module& module) {
   NamedTensors parameters;
@@ -34,27 +67,57 @@ absl::Status SaveWeights(const std::filesystem::path& folder, const NamedTensors
   return WriteSafetensors(folder / kWeightsFile, weights);
 }
 
-absl::Status LoadWeights(const std::filesystem::path& folder, const NamedTensors& weights) {
-  const std::filesystem::path path = folder / kWeightsFile;
-  ASSIGN_OR_RETURN(const NamedTensors stored, ReadSafetensors(path));
+absl::StatusOr<std::set<std::string>> WeightFiles(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  if (std::filesystem::exists(folder / kWeightsFile, ignored))
+    return std::set{std::string(kWeightsFile)};
+  const std::string path = folder / kWeightsIndexFile;
+  if (!std::filesystem::exists(path, ignored)) return NoWeights(folder);
+  ASSIGN_OR_RETURN(Json index, ReadJsonObject(path));
+  std::set<std::string> files;
+  for (const Json& file : index["weight_map"]) {
+    if (!file.is_string() || file.get<std::string>().find('/') != std::string::npos) {
+      return BadInput(path, ": \"weight_map\" must name files in its own folder");
+    }
+    files.insert(file.get<std::string>());
+  }
+  return files;
+}
+
+absl::StatusOr<std::set<std::string>> StoredWeightNames(const std::filesystem::path& folder) {
+  ASSIGN_OR_RETURN(const std::set<std::string> files, WeightFiles(folder));
+  std::set<std::string> all;
+  for (const std::string& file : files) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> names, SafetensorsNames(folder / file));
+    all.insert(names.begin(), names.end());
+  }
+  return all;
+}
+
+absl::Status LoadWeights(const std::filesystem::path& folder, const NamedTensors& weights,
+                         const Leniency& leniency) {
   const at::NoGradGuard no_grad;
+  ASSIGN_OR_RETURN(const std::set<std::string> files, WeightFiles(folder));
   Problems problems;
-  for (const auto& [name, tensor] : weights) {
-    const auto entry = stored.find(name);
-    if (entry == stored.end()) {
-      problems.Add(name, "missing");
-    } else if (entry->second.sizes() != tensor.sizes()) {
-      problems.Add(name,
-                   c10::str("has shape ", entry->second.sizes(), ", expected ", tensor.sizes()));
-    } else if (!IsFinite(tensor.copy_(entry->second))) {
-      problems.Add(name, "not finite");
+  std::set<std::string> loaded;
+  for (const std::string& file : files) {
+    ASSIGN_OR_RETURN(const NamedTensors stored, ReadSafetensors(folder / file));
+    for (const auto& [stored_name, tensor] : stored) {
+      const std::string& name =
+          leniency.copies.contains(stored_name) ? leniency.copies.at(stored_name) : stored_name;
+      if (!weights.contains(name)) {
+        if (!leniency.unused.contains(name)) problems.Add(Quoted(name), "not part of this model");
+        continue;
+      }
+      const std::string problem = CopyInto(weights.at(name), tensor, !loaded.insert(name).second);
+      if (!problem.empty()) problems.Add(stored_name, problem);
     }
   }
-  for (const auto& [name, tensor] : stored) {
-    if (!weights.contains(name)) problems.Add(Quoted(name), "not part of this model");
+  for (const auto& [name, tensor] : weights) {
+    if (!loaded.contains(name)) problems.Add(name, "missing");
   }
   if (problems.count() == 0) return absl::OkStatus();
-  return BadInput(path.string(),
+  return BadInput((folder / (files.size() == 1 ? *files.begin() : kWeightsIndexFile)).string(),
                   " does not fit the folder's configuration and vocabulary:", problems.List());
 }
 

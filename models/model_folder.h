@@ -4,8 +4,10 @@
 #include <absl/status/status.h>
 
 #include <filesystem>
+#include <set>
 #include <string_view>
 
+#include "base/json.h"
 #include "models/safetensors.h"
 #include "third_party/torch.h"
 
@@ -13,6 +15,14 @@ namespace lockstep {
 
 inline constexpr std::string_view kConfigFile = "config.json";
 inline constexpr std::string_view kWeightsFile = "model.safetensors";
+inline constexpr std::string_view kWeightsIndexFile = "model.safetensors.index.json";
+
+inline constexpr std::string_view kHowToConvert =
+    "Lockstep reads safetensors. To convert, load the model in transformers with from_pretrained, "
+    "and call save_pretrained on it and on its tokenizer.";
+
+// Refuses a "format_version" above `newest`.
+absl::Status CheckFormatVersion(const Json& config, int64_t newest);
 
 NamedTensors ParametersOf(const torch::nn::Module& module);
 int64_t CountParameters(const torch::nn::Module& module);
@@ -20,7 +30,20 @@ int64_t CountParameters(const torch::nn::Module& module);
 // Refuses tensors that are not finite.
 absl::Status SaveWeights(const std::filesystem::path& folder, const NamedTensors& weights);
 
-// Copies into `weights`. The file must have exactly their names and shapes.
-absl::Status LoadWeights(const std::filesystem::path& folder, const NamedTensors& weights);
+// kWeightsFile, or else the shards that the index lists. Other formats are refused by name.
+absl::StatusOr<std::set<std::string>> WeightFiles(const std::filesystem::path& folder);
+
+absl::StatusOr<std::set<std::string>> StoredWeightNames(const std::filesystem::path& folder);
+
+// Stored names that a model does not have, and that are still no error.
+struct Leniency {
+  // From the name of a tied copy to the weight's own. All that are stored must be equal.
+  std::map<std::string, std::string> copies;
+  std::set<std::string> unused;
+};
+
+// Copies into `weights`. The files must have exactly their names and shapes.
+absl::Status LoadWeights(const std::filesystem::path& folder, const NamedTensors& weights,
+                         const Leniency& leniency = {});
 
 }  // namespace lockstep

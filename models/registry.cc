@@ -6,6 +6,7 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "models/hub.h"
 #include "models/model_folder.h"
 
 namespace lockstep {
@@ -36,10 +37,65 @@ absl::StatusOr<Json> Changed(Json config, std::string_view changes) {
       return BadInput("--model_options: unknown name ", Quoted(setting.first), "; choose among ",
                       JoinKeys(config.get_ref<Json::object_t&>()));
     }
-    const Json value = Json::parse(setting.second, nullptr, /*allow_exceptions=*/false);
-    config[setting.first] = value.is_number() || value.is_boolean() ? value : Json(setting.second);
+    config[setting.first] = ValueOfText(setting.second);
   }
   return config;
+}
+
+struct Found {
+  const ModelFamily* family;
+  ModelSource source;
+};
+
+absl::StatusOr<Found> FindInFolder(const std::filesystem::path& folder) {
+  const std::string path = folder / kConfigFile;
+  if (std::error_code ignored; !std::filesystem::exists(path, ignored) &&
+                               std::filesystem::exists(folder / "adapter_config.json", ignored)) {
+    return BadInput(folder.string(),
+                    " holds a PEFT adapter, not a model; in Python, call "
+                    "merge_and_unload and then save_pretrained");
+  }
+  ASSIGN_OR_RETURN(const Json config, ReadJsonObject(path));
+  ASSIGN_OR_RETURN(const std::string type, At(path, StringField(config, "model_type")));
+  if (!Families().contains(type)) {
+    return BadInput(path, ": the model type ", Quoted(type), " is not among ",
+                    JoinKeys(Families()));
+  }
+  return Found{&Families().at(type), {config, folder}};
+}
+
+absl::Status FetchFiles(HubModel& hub, const ModelFamily& family) {
+  for (const std::string& file : family.hub_files) RETURN_IF_ERROR(hub.Fetch(file).status());
+  ASSIGN_OR_RETURN(const bool whole, hub.Fetch(std::string(kWeightsFile)));
+  if (whole) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const bool sharded, hub.Fetch(std::string(kWeightsIndexFile)));
+  if (!sharded)
+    return BadInput("has no ", kWeightsFile, ", or offline, none in the cache. ", kHowToConvert);
+  ASSIGN_OR_RETURN(const std::set<std::string> shards, WeightFiles(hub.folder()));
+  for (const std::string& shard : shards) RETURN_IF_ERROR(hub.Fetch(shard).status());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Found> Find(const std::string& model) {
+  if (const ModelFamily* family = FamilyOfPreset(model))
+    return Found{family, {.config = family->presets.at(model)}};
+  std::error_code ignored;
+  if (std::filesystem::is_directory(model, ignored)) return FindInFolder(model);
+  std::vector<std::string> presets;
+  for (const auto& [type, family] : Families()) presets.push_back(JoinKeys(family.presets));
+  const std::string neither =
+      absl::StrCat("--model: ", Quoted(model), " is neither a folder nor a preset (",
+                   absl::StrJoin(presets, ", "), ")");
+  // A mistyped local path is nothing to send to the hub.
+  if (!IsHubName(model) || std::filesystem::exists(model.substr(0, model.find('/')), ignored)) {
+    return BadInput(neither);
+  }
+  ASSIGN_OR_RETURN(HubModel hub, At(neither + ", and as a hub name",
+                                    HubModel::Open(model, HubOptions::FromEnvironment())));
+  // Before the weights, which another architecture would not need.
+  ASSIGN_OR_RETURN(Found found, FindInFolder(hub.folder()));
+  RETURN_IF_ERROR(At(model, FetchFiles(hub, *found.family)));
+  return found;
 }
 
 }  // namespace
@@ -50,31 +106,26 @@ bool RegisterModelFamily(ModelFamily family) {
   return true;
 }
 
-bool IsPreset(const std::string& model) { return FamilyOfPreset(model) != nullptr; }
-
 absl::StatusOr<std::unique_ptr<Task>> CreateTask(const TaskOptions& options) {
-  if (const ModelFamily* family = FamilyOfPreset(options.model)) {
-    ASSIGN_OR_RETURN(const Json config,
-                     Changed(family->presets.at(options.model), options.model_options));
-    return At(options.model, family->create({.config = config}, options));
-  }
-  const std::filesystem::path folder = options.model;
-  if (std::error_code ignored; !std::filesystem::is_directory(folder, ignored)) {
-    std::vector<std::string> presets;
-    for (const auto& [type, family] : Families()) presets.push_back(JoinKeys(family.presets));
-    return BadInput("--model: ", Quoted(options.model), " is neither a folder nor a preset (",
-                    absl::StrJoin(presets, ", "), ")");
+  ASSIGN_OR_RETURN(const Found found, Find(options.model));
+  if (!found.source.folder) {
+    ASSIGN_OR_RETURN(const Json config, Changed(found.source.config, options.model_options));
+    return At(options.model, found.family->create({.config = config}, options));
   }
   if (!options.model_options.empty())
     return BadInput("--model_options changes a preset, not a model folder");
-  const std::string path = folder / kConfigFile;
-  ASSIGN_OR_RETURN(const Json config, ReadJsonObject(path));
-  ASSIGN_OR_RETURN(const std::string type, At(path, StringField(config, "model_type")));
-  if (!Families().contains(type)) {
-    return BadInput(path, ": the model type ", Quoted(type), " is not among ",
-                    JoinKeys(Families()));
-  }
-  return Families().at(type).create({.config = config, .folder = folder}, options);
+  return found.family->create(found.source, options);
+}
+
+absl::StatusOr<std::unique_ptr<Task>> CreateTrainedTask(const TaskOptions& options) {
+  if (options.model.empty()) return BadInput("--model is needed; see --help");
+  if (FamilyOfPreset(options.model) == nullptr) return CreateTask(options);
+  return BadInput("--model=", options.model, " is an untrained preset; give a model folder");
+}
+
+absl::StatusOr<std::string> TaskOf(const std::string& model) {
+  ASSIGN_OR_RETURN(const Found found, Find(model));
+  return found.family->task;
 }
 
 }  // namespace lockstep

@@ -1,4 +1,4 @@
-// Finds the task for a preset's name or a model folder. A model family registers itself:
+// Finds the task for a preset, a model folder or a hub name. A model family registers itself:
 //
 //   const bool registered = RegisterModelFamily({.model_type = ..., .presets = ..., .create =
 //   ...});
@@ -15,6 +15,7 @@
 
 #include "base/json.h"
 #include "data/augmentation.h"
+#include "data/summary_corpus.h"
 #include "data/vocabulary.h"
 #include "models/task.h"
 
@@ -27,12 +28,39 @@ struct SpeechOptions {
   AugmentationOptions augmentation;
 };
 
+// How good `text` is beside its references, from 0 to 1.
+using Reward =
+    std::function<double(std::span<const std::string> references, std::string_view text)>;
+
+struct SelfCriticalOptions {
+  // The loss is weight * rl + (1 - weight) * ml. At 0, nothing is sampled.
+  double weight = 0;
+  int samples = 1;  // For each source.
+  // A sample's baseline is the mean reward of the source's other samples, not the greedy summary's.
+  bool leave_one_out = false;
+  Reward reward;
+};
+
+struct SummaryOptions {
+  // Of padded sources and targets. It sets the memory that a rank needs, and is part of the recipe.
+  int64_t micro_batch_tokens = 2048;
+  SummaryFields fields;
+  bool each_line = false;  // Of an unlabelled text file is a document.
+  // Changes to the model's stored settings, such as "prefix" and "num_beams".
+  Json settings = Json::object();
+  double label_smoothing = 0;
+  SelfCriticalOptions self_critical;
+  double temperature = 1;                 // Of all sampling.
+  std::optional<uint64_t> sampling_seed;  // With one, Predict samples.
+};
+
 struct TaskOptions {
-  std::string model;          // A preset or a folder.
+  std::string model;          // A preset, a folder, or a name on the hub.
   std::string model_options;  // Changes to a preset: "blocks=2,width=64".
   double dropout = 0.1;
   bool skip_bad_records = false;
   SpeechOptions speech;
+  SummaryOptions summary;
 };
 
 struct ModelSource {
@@ -42,7 +70,10 @@ struct ModelSource {
 
 struct ModelFamily {
   std::string model_type;  // As in config.json.
+  std::string task;        // "speech" or "summaries", which picks the demo.
   std::map<std::string, Json> presets;
+  // What to fetch from the hub, where a model has it, beside config.json and the weights.
+  std::vector<std::string> hub_files;
   std::function<absl::StatusOr<std::unique_ptr<Task>>(const ModelSource&, const TaskOptions&)>
       create;
 };
@@ -50,8 +81,11 @@ struct ModelFamily {
 // Call before main. Returns true.
 bool RegisterModelFamily(ModelFamily family);
 
-bool IsPreset(const std::string& model);
-
+// Each downloads a hub model that is not yet in the cache.
 absl::StatusOr<std::unique_ptr<Task>> CreateTask(const TaskOptions& options);
+// Refuses a preset.
+absl::StatusOr<std::unique_ptr<Task>> CreateTrainedTask(const TaskOptions& options);
+// ModelFamily::task of a model's family.
+absl::StatusOr<std::string> TaskOf(const std::string& model);
 
 }  // namespace lockstep

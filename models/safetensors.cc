@@ -84,10 +84,12 @@ absl::StatusOr<std::vector<Entry>> ParseHeader(std::string_view text, int64_t da
   return entries;
 }
 
-absl::StatusOr<NamedTensors> Read(const std::filesystem::path& path) {
+// Leaves `file` at the first tensor.
+absl::StatusOr<std::vector<Entry>> ReadHeader(const std::filesystem::path& path,
+                                              std::ifstream& file) {
   std::error_code error;
   const uint64_t file_bytes = std::filesystem::file_size(path, error);
-  std::ifstream file(path, std::ios::binary);
+  file.open(path, std::ios::binary);
   if (error || !file) return absl::ErrnoToStatus(error ? error.value() : errno, "cannot open");
   uint64_t header_bytes = 0;
   if (!file.read(reinterpret_cast<char*>(&header_bytes), sizeof header_bytes) ||
@@ -97,8 +99,12 @@ absl::StatusOr<NamedTensors> Read(const std::filesystem::path& path) {
   }
   std::string header(header_bytes, ' ');
   file.read(header.data(), std::ssize(header));
-  ASSIGN_OR_RETURN(const std::vector<Entry> entries,
-                   ParseHeader(header, file_bytes - sizeof header_bytes - header_bytes));
+  return ParseHeader(header, file_bytes - sizeof header_bytes - header_bytes);
+}
+
+absl::StatusOr<NamedTensors> Read(const std::filesystem::path& path) {
+  std::ifstream file;
+  ASSIGN_OR_RETURN(const std::vector<Entry> entries, ReadHeader(path, file));
   NamedTensors tensors;
   for (const Entry& entry : entries) {
     const at::Tensor& tensor = tensors[entry.name] = at::empty(entry.shape, entry.type);
@@ -137,6 +143,14 @@ absl::Status WriteSafetensors(const std::filesystem::path& path, const NamedTens
 
 absl::StatusOr<NamedTensors> ReadSafetensors(const std::filesystem::path& path) {
   return At(path.string(), Read(path));
+}
+
+absl::StatusOr<std::vector<std::string>> SafetensorsNames(const std::filesystem::path& path) {
+  std::ifstream file;
+  ASSIGN_OR_RETURN(const std::vector<Entry> entries, At(path.string(), ReadHeader(path, file)));
+  std::vector<std::string> names(entries.size());
+  std::ranges::transform(entries, names.begin(), &Entry::name);
+  return names;
 }
 
 }  // namespace lockstep

@@ -19,4 +19,7 @@ absl::Status WriteSafetensors(const std::filesystem::path& path, const NamedTens
 // Reads to the CPU. Every stated size is checked against the file before anything is allocated.
 absl::StatusOr<NamedTensors> ReadSafetensors(const std::filesystem::path& path);
 
+// Reads and checks the header alone.
+absl::StatusOr<std::vector<std::string>> SafetensorsNames(const std::filesystem::path& path);
+
 }  // namespace lockstep

@@ -21,6 +21,10 @@ namespace lockstep {
 struct LossTerm {
   std::string name;
   double weight = 1;
+  bool is_measure = false;
+
+  // A value that is averaged like a loss and logged, but is no part of the loss.
+  static LossTerm Measure(std::string name) { return {std::move(name), 0, true}; }
 };
 
 // A micro-batch's part of one term.
@@ -50,9 +54,10 @@ class Dataset {
   virtual int64_t budget() const = 0;
 
   virtual const std::string& id(int64_t example) const = 0;
-  virtual const std::string& reference(int64_t example) const = 0;
-  // Bad records that were left out.
-  virtual int64_t skipped() const = 0;
+  // At least one, unless the dataset is unlabelled.
+  virtual std::span<const std::string> references(int64_t example) const = 0;
+  // Counts of what was left out or cut, by name, such as "skipped_records".
+  virtual Json Omissions() const = 0;
 
   // The count of each loss term that the loaded batch will have, without reading any file.
   virtual std::vector<int64_t> Counts(std::span<const int64_t> examples,
@@ -79,14 +84,19 @@ class Task {
 
   // Its parameters are fp32, and have no values before Initialize. The caller moves it to a device.
   virtual torch::nn::Module& module() = 0;
-  virtual std::vector<LossTerm> terms() const = 0;
-  // The names of the scores that suit its texts. The first chooses the best model.
+  // Those of Loss, or of Predict.
+  virtual std::vector<LossTerm> terms(Split split) const = 0;
+  // The names of the scores that suit its texts. By default the first chooses the best model.
   virtual std::vector<std::string> metrics() const = 0;
 
   // A new model builds its vocabulary and its module from the training split, so that is opened
   // first. Bad records are listed here.
   virtual absl::StatusOr<std::unique_ptr<Dataset>> Open(const std::filesystem::path& corpus,
                                                         Split split) = 0;
+
+  // Inputs without references, for Predict, whose losses then mean nothing. Not for a new model.
+  virtual absl::StatusOr<std::unique_ptr<Dataset>> OpenUnlabelled(
+      std::span<const std::string> files) = 0;
 
   // Loads the weights, or draws them and measures what they need from the training split. Runs on
   // every rank, before any batch is loaded.

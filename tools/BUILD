@@ -12,7 +12,20 @@ torch_binary(
         "//models:model_folder",
         "//models/asr:conformer",
         "//models/asr:speech_dataset",
+        "//models/summarization:t5_task",
         "//trainer:train_flags",
+    ],
+)
+
+cc_binary(
+    name = "export_text",
+    srcs = ["export_text.cc"],
+    deps = [
+        "//base:json",
+        "//base:program",
+        "//base:status",
+        "//base:text",
+        "//eval:rouge",
     ],
 )
 
@@ -30,7 +43,10 @@ PYTHON = "@lockstep_peers//:prefix/bin/python"
         data = [
             name + ".py",
             ":export_run",
+            ":export_text",
             "//eval:evaluate",
+            "//eval:predict",
+            "//eval:score",
             "//trainer:train",
             PYTHON,
         ] + glob(["twin/*.py"]),
@@ -38,6 +54,9 @@ PYTHON = "@lockstep_peers//:prefix/bin/python"
     )
     for name in [
         "compare",
-        "parity",
+        "conformer_parity",
+        "make_t5_fixtures",
+        "score_parity",
+        "t5_parity",
     ]
 ]

@@ -1,8 +1,7 @@
-"""Checks Lockstep's numbers against torchaudio, the PyTorch twin and jiwer."""
+"""Checks the Conformer's numbers against torchaudio, the PyTorch twin and jiwer."""
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,10 +12,11 @@ from torch import Tensor
 
 from tools.twin.conformer import Conformer, subsampled
 from tools.twin.speech_data import Clip, Loader, filter_bank
-from tools.twin.train import ctc_sum
-from tools.twin.workload import Workload, binary, read_records
+from tools.twin.speech_train import ctc_sum
+from tools.twin.workload import Workload, read_records, run
 
 TOLERANCE = 1e-4
+STEPS = 10
 
 
 def relative_error(ours: Tensor, reference: Tensor) -> float:
@@ -49,17 +49,12 @@ def first_step_errors(folder: Path, step: list[list[Clip]]) -> dict[str, float]:
 
 
 def loss_errors(workload: Workload) -> dict[str, float]:
-    pairs = zip(workload.run_lockstep(), workload.run_twin(), strict=True)
-    return {
-        f"loss, worst of {workload.steps} steps": max(
-            abs(a["loss"] / b["loss"] - 1) for a, b in pairs
-        )
-    }
+    pairs = zip(workload.run_lockstep(), workload.run_twin("speech_train", {}), strict=True)
+    return {f"loss, worst of {STEPS} steps": max(abs(a["loss"] / b["loss"] - 1) for a, b in pairs)}
 
 
 def score_errors(model: Path, corpus: Path, out: Path) -> dict[str, float]:
-    command = [str(binary("eval/evaluate")), f"--model={model}", f"--data={corpus}", f"--out={out}"]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    run("eval/evaluate", {"model": model, "data": corpus, "out": out})
     scores = json.loads((out / "scores.json").read_text())
     records = read_records(out / "hypotheses.jsonl")
     texts = [record["reference"] for record in records], [record["text"] for record in records]
@@ -76,8 +71,9 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        workload = Workload(options.model, options.train, 12, 10, folder, plain=True)
-        errors = first_step_errors(folder, workload.export()[0]) | loss_errors(workload)
+        flags = {"micro_batch_seconds": 12, "max_steps": STEPS}
+        workload = Workload(options.model, options.train, flags, folder, plain=True)
+        errors = first_step_errors(folder, workload.export(values=True)[0]) | loss_errors(workload)
         errors |= score_errors(folder / "initial", options.train, folder / "scores")
     for what, error in errors.items():
         print(f"{what:26} {error:.1e}")

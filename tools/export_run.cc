@@ -1,9 +1,9 @@
-// Writes what the PyTorch twin needs to repeat a Conformer run, and values to compare it with.
+// Writes what a PyTorch twin needs to repeat a run, and values to compare it with.
 // Takes the flags of `train`. Under --out:
 //
 //   initial/            the model before step 1
-//   plan.json           the steps, as lists of micro-batches of clips
-//   step1.safetensors   step 1's filter banks, logits and gradients
+//   plan.json           the steps, as lists of micro-batches of examples
+//   step1.safetensors   with --values: step 1's logits, gradients and filter banks
 
 #include "base/file.h"
 #include "base/program.h"
@@ -12,7 +12,10 @@
 #include "models/asr/conformer.h"
 #include "models/asr/speech_dataset.h"
 #include "models/safetensors.h"
+#include "models/summarization/summary_dataset.h"
 #include "trainer/train_flags.h"
+
+DEFINE_bool(values, false, "Also write step1.safetensors.");
 
 namespace lockstep {
 namespace {
@@ -54,15 +57,38 @@ absl::Status AddFeaturesAndLogits(Task& task, const Step& step, const SpeechCorp
   return absl::OkStatus();
 }
 
-Json ClipsOf(const Step& step, const SpeechCorpus& corpus) {
+void AddLogits(const T5& network, const Step& step, NamedTensors& values) {
+  for (const LoadedMicroBatch& mine : step.mine) {
+    const auto& batch = dynamic_cast<const SummaryBatch&>(*mine.batch);
+    Dropout none;
+    values[absl::StrCat("logits.", mine.index)] =
+        network.Logits(network.Encode(batch.sources, none), batch.targets, none).detach();
+  }
+}
+
+Json Describe(const Utterance& utterance) {
+  return {{"path", utterance.audio.path},
+          {"text", utterance.text},
+          {"seconds", utterance.audio.seconds()}};
+}
+
+Json Describe(const SummaryBatch& batch, int64_t row) {
+  const at::Tensor source = batch.sources.tokens[row].masked_select(batch.sources.real[row]);
+  return {{"source", std::span(source.const_data_ptr<int64_t>(), source.numel())},
+          {"target", batch.targets[row]},
+          {"references", batch.references[row]}};
+}
+
+// `speech` is absent for summaries.
+Json ExamplesOf(const Step& step, const Dataset& dataset,
+                const std::optional<SpeechCorpus>& speech) {
   Json micro_batches;
-  for (const MicroBatch& micro_batch : step.plan) {
-    Json& clips = micro_batches.emplace_back();
-    for (const int64_t example : micro_batch.examples) {
-      const Utterance& utterance = corpus.utterances[example];
-      clips.push_back({{"path", utterance.audio.path},
-                       {"text", utterance.text},
-                       {"seconds", utterance.audio.seconds()}});
+  for (const LoadedMicroBatch& mine : step.mine) {
+    for (int64_t row = 0; const int64_t example : step.plan[mine.index].examples) {
+      Json json = speech ? Describe(speech->utterances[example])
+                         : Describe(dynamic_cast<const SummaryBatch&>(*mine.batch), row++);
+      json.update({{"index", example}, {"length", dataset.lengths()[example]}});
+      micro_batches[mine.index].push_back(std::move(json));
     }
   }
   return micro_batches;
@@ -74,7 +100,11 @@ absl::Status Main(const Arguments&) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Task> task, CreateTask(options.task));
   ASSIGN_OR_RETURN(const std::unique_ptr<Dataset> dataset,
                    task->Open(options.train_corpus, Split::kTrain));
-  ASSIGN_OR_RETURN(const SpeechCorpus corpus, ReadSpeechCorpus(options.train_corpus, {}));
+  const auto* t5 = dynamic_cast<const T5*>(&task->module());
+  std::optional<SpeechCorpus> speech;
+  if (t5 == nullptr) {
+    ASSIGN_OR_RETURN(speech, ReadSpeechCorpus(options.train_corpus, {}));
+  }
   RETURN_IF_ERROR(InitializeTask(*task, RandomKey(options.train.plan.seed), *alone));
   RETURN_IF_ERROR(PublishModel(*task, options.out / "initial"));
 
@@ -83,13 +113,15 @@ absl::Status Main(const Arguments&) {
   for (StepSource source(*dataset, options.train.plan, 0, 1);;) {
     ASSIGN_OR_RETURN(const std::optional<Step> step, source.Next());
     if (!step) break;
-    steps.push_back(ClipsOf(*step, corpus));
-    if (step->position.step > 1) continue;
-    RETURN_IF_ERROR(AddFeaturesAndLogits(*task, *step, corpus, values));
+    steps.push_back(ExamplesOf(*step, *dataset, speech));
+    if (step->position.step > 1 || !FLAGS_values) continue;
+    if (speech) RETURN_IF_ERROR(AddFeaturesAndLogits(*task, *step, *speech, values));
+    if (t5 != nullptr) AddLogits(*t5, *step, values);
     AddGradients(*task, *step, options.train, *alone, values);
   }
   RETURN_IF_ERROR(WriteJson(options.out / "plan.json", steps));
-  return WriteSafetensors(options.out / "step1.safetensors", values);
+  return FLAGS_values ? WriteSafetensors(options.out / "step1.safetensors", values)
+                      : absl::OkStatus();
 }
 
 }  // namespace

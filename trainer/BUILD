@@ -103,13 +103,14 @@ torch_library(
         "//base:program",
         "//base:text",
         "//eval:common_flags",
+        "//eval:rouge_flags",
         "//third_party:gflags",
     ],
 )
 
 filegroup(
     name = "demo",
-    srcs = ["recipes/demo.flags"] + glob(["demo/**"]),
+    srcs = glob(["demo/**"]),
 )
 
 torch_binary(
@@ -119,6 +120,7 @@ torch_binary(
     deps = [
         ":run",
         ":train_flags",
+        "//base:file",
         "//base:program",
         "//base:status",
         "//models:families",
@@ -158,13 +160,32 @@ torch_test(
     ],
 )
 
-sh_test(
-    name = "same_bits_test",
+[sh_test(
+    name = name,
     size = "medium",
     srcs = ["same_bits_test.sh"],
+    args = args,
     data = [
         ":demo",
         ":train",
         "//eval:evaluate",
+    ],
+) for name, args in [
+    ("same_bits_test", []),
+    (
+        "same_bits_summaries_test",
+        ["summaries"],
+    ),
+]]
+
+sh_test(
+    name = "summaries_test",
+    size = "medium",
+    srcs = ["summaries_test.sh"],
+    data = [
+        ":train",
+        "//eval:evaluate",
+        "//eval:predict",
+        "//eval:score",
     ],
 )

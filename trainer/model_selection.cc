@@ -29,10 +29,11 @@ absl::Status PublishModel(Task& task, const std::filesystem::path& folder) {
 }
 
 absl::Status ModelSelection::AfterStep(const StepResult& result, Communicator& communicator) {
-  if (!interval_.IsDue(result.position)) return absl::OkStatus();
-  ASSIGN_OR_RETURN(Evaluation evaluation, Evaluate(task_, dev_, communicator));
+  if (!options_.interval.IsDue(result.position)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(Evaluation evaluation, Evaluate(task_, dev_, scorer_, communicator));
+  const std::string by = options_.best_by.empty() ? task_.metrics().at(0) : options_.best_by;
   const bool is_best =
-      std::isfinite(evaluation.losses.Total()) && (!best_ || evaluation.IsBetterThan(*best_));
+      std::isfinite(evaluation.losses.Total()) && (!best_ || evaluation.IsBetterThan(*best_, by));
   if (is_best && communicator.rank() == 0) RETURN_IF_ERROR(PublishModel(task_, best_folder_));
   for (Reporter* reporter : reporters_)
     RETURN_IF_ERROR(reporter->OnEvaluation(result.position, evaluation, is_best));

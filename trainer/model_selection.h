@@ -24,13 +24,20 @@ struct Interval {
 // Replaces `folder` in one step. For rank 0.
 absl::Status PublishModel(Task& task, const std::filesystem::path& folder);
 
+struct SelectionOptions {
+  Interval interval;
+  std::string best_by;  // One of the task's metrics, or "loss". Empty: its first metric.
+  RougeOptions rouge;
+};
+
 class ModelSelection final : public Participant {
  public:
-  ModelSelection(Task& task, const Dataset& dev, Interval interval,
+  ModelSelection(Task& task, const Dataset& dev, const Scorer& scorer, SelectionOptions options,
                  std::filesystem::path best_folder, std::span<Reporter* const> reporters)
       : task_(task),
         dev_(dev),
-        interval_(interval),
+        scorer_(scorer),
+        options_(std::move(options)),
         best_folder_(std::move(best_folder)),
         reporters_(reporters) {}
 
@@ -41,7 +48,8 @@ class ModelSelection final : public Participant {
  private:
   Task& task_;
   const Dataset& dev_;
-  Interval interval_;
+  const Scorer& scorer_;
+  SelectionOptions options_;
   std::filesystem::path best_folder_;
   std::span<Reporter* const> reporters_;
   std::optional<Evaluation> best_;

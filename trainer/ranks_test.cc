@@ -170,8 +170,9 @@ TEST(Ranks, EvaluationCountsEachExampleOnce) {
                               [&](Communicator& communicator) {
                                 ToyTask task(toy);
                                 Must(InitializeTask(task, RandomKey(1), communicator));
+                                const auto dev = Must(task.Open("", Split::kEvaluation));
                                 const Evaluation evaluation = Must(Evaluate(
-                                    task, *Must(task.Open("", Split::kEvaluation)), communicator));
+                                    task, *dev, Must(MakeScorer(task, *dev)), communicator));
                                 EXPECT_THAT(evaluation.hypotheses,
                                             testing::ElementsAre("wrong", "a", "a", "a", "a"));
                                 return evaluation.ToJson();

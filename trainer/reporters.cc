@@ -47,8 +47,8 @@ class ConsoleReporter final : public Reporter {
     const double done = result.position.done;
     Print(result.position,
           absl::StrFormat(
-              "train loss %.3f  rate %.2e  norm %.2f%s", result.losses.Total(),
-              result.learning_rate, result.gradient_norm,
+              "train loss %.3f%s  rate %.2e  norm %.2f%s", result.losses.Total(),
+              result.losses.Parts(), result.learning_rate, result.gradient_norm,
               done > 0 ? "  " + MinutesAndSeconds(seconds * (1 - done) / done) + " left" : ""));
     return absl::OkStatus();
   }

@@ -1,6 +1,6 @@
 #include "trainer/run.h"
 
-#include <absl/strings/str_split.h>
+#include <absl/strings/str_join.h>
 #include <fcntl.h>
 #include <sys/file.h>
 
@@ -21,14 +21,22 @@ struct Inputs {
   std::unique_ptr<Task> task;
   std::unique_ptr<Dataset> train;
   std::unique_ptr<Dataset> dev;  // May be null.
+  Scorer scorer;
 };
 
 absl::StatusOr<Inputs> OpenInputs(const RunOptions& options) {
   Inputs inputs;
   ASSIGN_OR_RETURN(inputs.task, CreateTask(options.task));
+  const std::vector<std::string> metrics = inputs.task->metrics();
+  const std::string& by = options.selection.best_by;
+  if (!by.empty() && by != "loss" && std::ranges::count(metrics, by) == 0) {
+    return BadInput("--best_by is ", Quoted(by), "; choose one of loss, ",
+                    absl::StrJoin(metrics, ", "));
+  }
   ASSIGN_OR_RETURN(inputs.train, inputs.task->Open(options.train_corpus, Split::kTrain));
   if (!options.dev_corpus.empty()) {
     ASSIGN_OR_RETURN(inputs.dev, inputs.task->Open(options.dev_corpus, Split::kEvaluation));
+    ASSIGN_OR_RETURN(inputs.scorer, MakeScorer(*inputs.task, *inputs.dev, options.selection.rouge));
   }
   return inputs;
 }
@@ -50,17 +58,6 @@ absl::StatusOr<Descriptor> ClaimFolder(const fs::path& out) {
   return lock;
 }
 
-// The flags that all ranks must share. The others may differ between machines.
-std::string SharedFlags(std::string_view flags) {
-  constexpr std::string_view kLocal[] = {"--train",   "--dev",     "--out",
-                                         "--threads", "--timeout", "--nproc"};
-  std::string shared;
-  for (const std::string_view line : absl::StrSplit(flags, '\n')) {
-    if (std::ranges::count(kLocal, line.substr(0, line.find('='))) == 0) shared += line;
-  }
-  return shared;
-}
-
 void PrintOpening(const RunOptions& options, const Inputs& inputs,
                   const Communicator& communicator) {
   std::cout << absl::StreamFormat(
@@ -78,11 +75,12 @@ void PrintOpening(const RunOptions& options, const Inputs& inputs,
 
 void PrintBest(const Evaluation& best, const Dataset& dev, const fs::path& folder) {
   std::cout << "\nThe best model is " << folder.string() << ": dev " << best.Summary() << "\n";
+  if (!best.settings.empty()) std::cout << "ROUGE: " << best.settings << "\n";
   const int64_t examples = std::ssize(best.hypotheses);
   const int64_t shown = std::min<int64_t>(examples, 3);
   for (int64_t i = 0; i < shown; ++i) {
     const int64_t example = i * examples / shown;
-    std::cout << "\n  reference: " << Printable(dev.reference(example))
+    std::cout << "\n  reference: " << Printable(SingleSpaced(dev.references(example)[0]))
               << "\n  model:     " << Printable(best.hypotheses[example]) << "\n";
   }
 }
@@ -111,8 +109,8 @@ absl::Status RunRank(const RunOptions& options, const Inputs& inputs, Communicat
   std::optional<ModelSelection> selection;
   std::vector<Participant*> participants;
   if (inputs.dev) {
-    participants.push_back(
-        &selection.emplace(task, *inputs.dev, options.eval_every, options.out / "best", reporters));
+    participants.push_back(&selection.emplace(task, *inputs.dev, inputs.scorer, options.selection,
+                                              options.out / "best", reporters));
   }
   RETURN_IF_ERROR(Train(task, *inputs.train, options.train, communicator, participants, reporters));
 
@@ -133,7 +131,7 @@ absl::Status RunTraining(const RunOptions& options) {
   const Workload workload{
       .useful_ranks = options.train.plan.micro_batches,
       .bytes_per_rank = 40 * CountParameters(inputs.task->module()) + (512 << 20),
-      .identity = {{"flags", SharedFlags(options.flags)},
+      .identity = {{"flags", options.shared_flags},
                    {"training data", Digest(*inputs.train)},
                    {"dev data", inputs.dev ? Digest(*inputs.dev) : ""}}};
   return RunJob(options.job, workload,

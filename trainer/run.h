@@ -19,9 +19,10 @@ struct RunOptions {
   std::filesystem::path train_corpus;
   std::filesystem::path dev_corpus;  // May be empty; then there is no best/.
   std::filesystem::path out;
-  Interval eval_every;
+  SelectionOptions selection;
   int64_t log_every = 10;
   std::string flags;         // The contents of flags.txt.
+  std::string shared_flags;  // Those that must be the same on all ranks.
   std::string closing_text;  // Printed at the end.
 };
 

@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
-# The binaries give the same files on 1, 2, 3 and 6 ranks, with dropout and augmentation on.
-# Runs a small model on the demo corpus, or else what the arguments say:
+# The binaries give the same files on 1, 2, 3 and 6 ranks, with dropout, and augmentation or
+# the reward, on.
+# Runs a small model on a demo corpus, or else what the arguments say:
 #
+#   same_bits_test.sh [summaries]
 #   tools/bazel run //trainer:same_bits_test -- TRAIN DEV [FLAG...]
 set -euo pipefail
 
@@ -9,7 +11,12 @@ train=$PWD/trainer/train
 evaluate=$PWD/eval/evaluate
 work=$(mktemp -d "${TEST_TMPDIR:-/tmp}/same_bits.XXXXXX")
 trap 'rm -rf "$work"' EXIT
-if (($# == 0)); then
+if [[ ${1-} == summaries ]]; then
+  head -n 45 trainer/demo/summaries/train.jsonl >"$work/train.jsonl"
+  set -- "$work/train.jsonl" "$PWD/trainer/demo/summaries/dev.jsonl" --max_epochs=2 --model=t5-tiny \
+    --model_options=d_model=16,d_kv=8,d_ff=32,num_heads=2 --micro_batch_tokens=200 --max_new_tokens=12 \
+    --rl_weight=0.9 --rl_samples=2 --no_repeat_ngram_size=2 --num_beams=2 --label_smoothing=0.1
+elif (($# == 0)); then
   ln -s "$PWD"/trainer/demo/speech/{train,dev} "$work"
   head -n 45 trainer/demo/speech/train.jsonl >"$work/train.jsonl"
   set -- "$work/train.jsonl" "$PWD/trainer/demo/speech/dev.jsonl" --max_epochs=2 --vocabulary=unigram \
@@ -40,7 +47,7 @@ for ranks in 1 2 3 6; do
 done
 
 scores=$(tr -d ' \n{}' <"$work/ranks-1/dev/scores.json")
-tail -n 1 "$work/ranks-1/metrics.jsonl" | grep -qF "$scores" || fail "training and evaluate score differently"
+tail -n 1 "$work/ranks-1/metrics.jsonl" | tr -d ' ' | grep -qF "$scores" || fail "training and evaluate score differently"
 
 "$train" --flagfile="$work/ranks-2/flags.txt" --out="$work/again" >/dev/null
 same_weights ranks-1 again || fail "flags.txt does not repeat the run"

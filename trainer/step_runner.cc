@@ -20,7 +20,7 @@ StepRunner::StepRunner(Task& task, Communicator& communicator, const TrainOption
     : task_(task),
       communicator_(communicator),
       options_(options),
-      terms_(task.terms()),
+      terms_(task.terms(Split::kTrain)),
       parameters_(task.module()),
       reducer_(parameters_, communicator, options.reducer, options.plan.micro_batches),
       optimizer_(parameters_, options.adamw) {}
@@ -60,6 +60,7 @@ void StepRunner::RunMicroBatches(const Step& step, const at::Tensor& notes) {
           << "the forward pass and Dataset::Counts disagree on " << terms_[term].name;
       if (sums[term].count == 0) continue;
       row.view(at::kDouble)[kFirstTermColumn + term].copy_(sums[term].sum.detach());
+      if (terms_[term].weight == 0) continue;
       const at::Tensor part = sums[term].sum * (terms_[term].weight / step_counts[term]);
       loss = loss.defined() ? loss + part : part;
     }

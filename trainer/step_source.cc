@@ -14,7 +14,8 @@ StepSource::StepSource(const Dataset& dataset, const PlanOptions& options, int r
 void StepSource::Advance() {
   if (taken_ == epoch_plan_.size()) {
     const RandomKey key = RandomKey(options_.seed).With("plan").With(++position_.epoch);
-    epoch_plan_ = PlanEpoch(dataset_.lengths(), dataset_.budget(), options_.micro_batches, key);
+    epoch_plan_ = PlanEpoch(dataset_.lengths(), dataset_.budget(), options_.micro_batches, key,
+                            options_.micro_batch_examples);
     taken_ = 0;
   }
   const auto share = [](double part, int64_t whole) { return whole > 0 ? part / whole : 0; };

@@ -19,6 +19,7 @@ struct PlanOptions {
   // The run ends at whichever comes first. 0 is no limit, and one must be set.
   int64_t max_epochs = 0;
   int64_t max_steps = 0;
+  int64_t micro_batch_examples = 0;  // A cap beside the dataset's budget. 0: none.
 };
 
 struct Position {

@@ -31,7 +31,7 @@ class ToyTask final : public Task {
   }
 
   torch::nn::Module& module() override { return module_; }
-  std::vector<LossTerm> terms() const override {
+  std::vector<LossTerm> terms(Split) const override {
     return {{"token", 1}, {"fit", options_.fit_weight}};
   }
   std::vector<std::string> metrics() const override { return {"wer"}; }
@@ -40,6 +40,9 @@ class ToyTask final : public Task {
     return std::make_unique<Examples>(options_);
   }
 
+  absl::StatusOr<std::unique_ptr<Dataset>> OpenUnlabelled(std::span<const std::string>) override {
+    return Open("", Split::kEvaluation);
+  }
   absl::Status Initialize(RandomKey key, SharedMap) override {
     InitializeParameters(module_, key);
     return absl::OkStatus();
@@ -96,12 +99,11 @@ class ToyTask final : public Task {
 
     std::span<const int64_t> lengths() const override { return lengths_; }
     int64_t budget() const override { return options_.budget; }
-    const std::string& id(int64_t example) const override { return reference(example); }
-    const std::string& reference(int64_t example) const override {
-      return options_.examples[example].reference;
+    const std::string& id(int64_t example) const override { return references(example)[0]; }
+    std::span<const std::string> references(int64_t example) const override {
+      return {&options_.examples[example].reference, 1};
     }
-    int64_t skipped() const override { return 0; }
-
+    Json Omissions() const override { return Json::object(); }
     std::vector<int64_t> Counts(std::span<const int64_t> examples, RandomKey) const override {
       int64_t tokens = 0;
       for (const int64_t example : examples) tokens += lengths_[example];

@@ -6,9 +6,11 @@
 #include "base/choice.h"
 #include "base/command_line.h"
 #include "eval/common_flags.h"
+#include "eval/rouge_flags.h"
 
 DEFINE_string(model, "conformer-tiny",
-              "A preset (conformer-tiny, conformer-base), or a model folder to start from.");
+              "A preset (conformer-tiny, conformer-base, t5-tiny), or a model folder or hub name "
+              "to start from.");
 DEFINE_string(model_options, "", "Changes to a preset, such as blocks=6,width=192.");
 DEFINE_string(train, "", "The training corpus. Without it, the demo runs.");
 DEFINE_string(dev, "", "The corpus that chooses best/.");
@@ -20,11 +22,15 @@ DEFINE_int32(
     micro_batches, 8,
     "Micro-batches in a step, on all ranks together; so also the most ranks that have work.");
 DEFINE_double(micro_batch_seconds, 24, "Seconds of padded audio in a micro-batch.");
+DEFINE_int64(micro_batch_tokens, 2048,
+             "Padded tokens of documents and summaries in a micro-batch.");
+DEFINE_int64(micro_batch_examples, 0, "The most examples in a micro-batch. 0: as many as fit.");
 DEFINE_int64(max_epochs, 0,
              "The run ends after so many epochs. 0: no limit, or 30 if --max_steps is 0 too.");
 DEFINE_int64(max_steps, 0, "The run ends after so many steps. 0: no limit.");
 DEFINE_string(eval_every, "1epoch",
               "Steps (500) or epochs (1epoch) between evaluations. One also ends the run.");
+DEFINE_string(best_by, "", "The dev score that chooses best/, or loss. Without it, wer or rouge1.");
 DEFINE_int64(log_every, 10, "Steps between the records in metrics.jsonl.");
 
 DEFINE_double(learning_rate, 1e-3, "The rate that the warm-up and the decay multiply.");
@@ -54,6 +60,18 @@ DEFINE_int32(
     time_mask_frames, 40,
     "SpecAugment: the longest stretch, in 10 ms frames; also at most a tenth of the clip.");
 
+DEFINE_double(label_smoothing, 0,
+              "The share of a summary token's target that is spread over the vocabulary.");
+DEFINE_double(rl_weight, 0,
+              "The self-critical loss's share of a summarizer's loss; 0.99 is usual.");
+DEFINE_string(rl_reward, "rougeL",
+              "A ROUGE type's F1, or a weighted mean such as rouge1:1,rouge2:2.");
+DEFINE_int32(rl_samples, 1, "Summaries sampled for each document.");
+DEFINE_string(
+    rl_baseline, "greedy",
+    "A sample's baseline: the greedy summary's reward, or leave_one_out: the other samples' mean.");
+DEFINE_double(temperature, 1, "Divides the logits of the policy that is sampled and rescored.");
+
 namespace lockstep {
 namespace {
 
@@ -79,6 +97,12 @@ absl::Status CheckRanges() {
   for (const Range& range : std::initializer_list<Range>{
            {"micro_batches", FLAGS_micro_batches, 1, 65536},
            {"micro_batch_seconds", FLAGS_micro_batch_seconds, 0.1, 36000},
+           {"micro_batch_tokens", FLAGS_micro_batch_tokens, 1, 1e9},
+           {"micro_batch_examples", FLAGS_micro_batch_examples, 0, 1e9},
+           {"label_smoothing", FLAGS_label_smoothing, 0, 0.99},
+           {"rl_weight", FLAGS_rl_weight, 0, 1},
+           {"rl_samples", FLAGS_rl_samples, 1, 1000},
+           {"temperature", FLAGS_temperature, 0.01, 100},
            {"max_epochs", FLAGS_max_epochs, 0, 1e12},
            {"max_steps", FLAGS_max_steps, 0, 1e12},
            {"log_every", FLAGS_log_every, 1, 1e12},
@@ -119,13 +143,30 @@ absl::StatusOr<SpeechOptions> SpeechOptionsFromFlags() {
                                         .time_mask_frames = FLAGS_time_mask_frames}};
 }
 
+absl::Status AddSummaryFlags(const RougeOptions& rouge, SummaryOptions& options) {
+  options.micro_batch_tokens = FLAGS_micro_batch_tokens;
+  options.label_smoothing = FLAGS_label_smoothing;
+  options.temperature = FLAGS_temperature;
+  SelfCriticalOptions& self_critical = options.self_critical;
+  self_critical = {.weight = FLAGS_rl_weight, .samples = FLAGS_rl_samples};
+  ASSIGN_OR_RETURN(self_critical.reward, At("--rl_reward", RougeReward(FLAGS_rl_reward, rouge)));
+  ASSIGN_OR_RETURN(self_critical.leave_one_out,
+                   ParseChoice<bool>("--rl_baseline", FLAGS_rl_baseline,
+                                     {{"greedy", false}, {"leave_one_out", true}}));
+  if (self_critical.leave_one_out && self_critical.samples < 2) {
+    return BadInput("--rl_baseline=leave_one_out needs --rl_samples of 2 or more");
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<TrainOptions> TrainOptionsFromFlags() {
   TrainOptions options{
       .plan = {.seed = FLAGS_seed,
                .micro_batches = FLAGS_micro_batches,
                .max_epochs = FLAGS_max_epochs == 0 && FLAGS_max_steps == 0 ? kDefaultEpochs
                                                                            : FLAGS_max_epochs,
-               .max_steps = FLAGS_max_steps},
+               .max_steps = FLAGS_max_steps,
+               .micro_batch_examples = FLAGS_micro_batch_examples},
       .reducer = {.bucket_bytes = std::llround(FLAGS_bucket_mb * (1 << 20))},
       .adamw = {.beta1 = FLAGS_adam_beta1,
                 .beta2 = FLAGS_adam_beta2,
@@ -149,19 +190,23 @@ absl::StatusOr<TrainOptions> TrainOptionsFromFlags() {
 
 absl::StatusOr<RunOptions> RunOptionsFromFlags() {
   RETURN_IF_ERROR(CheckRanges());
-  RunOptions options{.task = {.model = FLAGS_model,
-                              .model_options = FLAGS_model_options,
-                              .dropout = FLAGS_dropout,
-                              .skip_bad_records = FLAGS_skip_bad_records},
+  RunOptions options{.task = TaskOptionsFromFlags(FLAGS_model),
                      .train_corpus = FLAGS_train,
                      .dev_corpus = FLAGS_dev,
                      .out = FLAGS_out,
+                     .selection = {.best_by = FLAGS_best_by},
                      .log_every = FLAGS_log_every,
-                     .flags = FlagsAsFlagfile()};
+                     .flags = FlagsAsFlagfile(),
+                     .shared_flags = FlagsThatRanksShare()};
+  options.task.model_options = FLAGS_model_options;
+  options.task.dropout = FLAGS_dropout;
+  ASSIGN_OR_RETURN(options.selection.rouge, RougeOptionsFromFlags());
+  RETURN_IF_ERROR(AddSummaryFlags(options.selection.rouge, options.task.summary));
   ASSIGN_OR_RETURN(options.task.speech, SpeechOptionsFromFlags());
   ASSIGN_OR_RETURN(options.train, TrainOptionsFromFlags());
   ASSIGN_OR_RETURN(options.job, JobOptionsFromFlags());
-  ASSIGN_OR_RETURN(options.eval_every, At("--eval_every", Interval::Parse(FLAGS_eval_every)));
+  ASSIGN_OR_RETURN(options.selection.interval,
+                   At("--eval_every", Interval::Parse(FLAGS_eval_every)));
   return options;
 }
 

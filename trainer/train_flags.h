@@ -6,6 +6,7 @@
 
 #include "trainer/run.h"
 
+DECLARE_string(model);
 DECLARE_string(train);
 DECLARE_string(dev);
 DECLARE_string(out);

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "base/command_line.h"
+#include "base/file.h"
 #include "base/program.h"
 #include "base/status.h"
 #include "trainer/run.h"
@@ -14,26 +15,29 @@ namespace {
 constexpr std::string_view kUsage = R"(Trains a model, with the same bits on any number of ranks.
 
   tools/bazel run //trainer:train
-  tools/bazel run //trainer:train -- --train=train.jsonl --dev=dev.jsonl --out=runs/mine)";
+  tools/bazel run //trainer:train -- --train=train.jsonl --dev=dev.jsonl --out=runs/mine
+  tools/bazel run //trainer:train -- --model=t5-small --train=articles.jsonl --dev=dev.jsonl)";
 
 constexpr std::string_view kAfterDemo = R"(
 To try next:
   The same bits from one rank:
     tools/bazel run //trainer:train -- --flagfile=$0/flags.txt --nproc=1 --out=$0-alone
     cmp $0/final/model.safetensors $0-alone/final/model.safetensors
-  Scores and transcripts:
-    tools/bazel run //eval:evaluate -- --model=$0/best --data=trainer/demo/speech/dev.jsonl --out=$0/dev
-  Your own recordings, listed in lines like {"audio_filepath": "a.wav", "text": "hello"}:
-    tools/bazel run //trainer:train -- --train=train.jsonl --dev=dev.jsonl
+  Scores and outputs:
+    tools/bazel run //eval:evaluate -- --model=$0/best --data=trainer/demo/$1/dev.jsonl --out=$0/dev
 )";
 
-// Puts the demo's recipe and corpus under the user's flags.
-absl::Status SetDemoFlags(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const std::filesystem::path recipe, ShippedFile("trainer/recipes/demo.flags"));
-  ASSIGN_OR_RETURN(const std::filesystem::path corpus, ShippedFile("trainer/demo/speech"));
-  RETURN_IF_ERROR(SetFlags(
-      {"--flagfile", recipe, "--train", corpus / "train.jsonl", "--dev", corpus / "dev.jsonl"}));
-  return SetFlags(arguments);
+// Puts the recipe and the corpus of the model's task under the user's flags. Returns what to print
+// at the end, for absl::Substitute.
+absl::StatusOr<std::string> SetDemoFlags(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const std::string task, TaskOf(FLAGS_model));
+  ASSIGN_OR_RETURN(const std::filesystem::path demo, ShippedFile("trainer/demo/" + task));
+  RETURN_IF_ERROR(SetFlags({"--flagfile", demo / "demo.flags", "--train", demo / "train.jsonl",
+                            "--dev", demo / "dev.jsonl"}));
+  RETURN_IF_ERROR(SetFlags(arguments));
+  std::cout << "No --train was given, so this is the demo, on synthetic " << task << ".\n";
+  ASSIGN_OR_RETURN(const std::string more, ReadFile(demo / "next.txt"));
+  return absl::Substitute(kAfterDemo, "$0", task) + more;
 }
 
 std::string NewRunFolder(std::string_view name) {
@@ -47,14 +51,11 @@ std::string NewRunFolder(std::string_view name) {
 
 absl::Status Main(const Arguments& arguments) {
   const bool is_demo = gflags::GetCommandLineFlagInfoOrDie("train").is_default && FLAGS_dev.empty();
-  if (is_demo) RETURN_IF_ERROR(SetDemoFlags(arguments));
+  ASSIGN_OR_RETURN(const std::string closing_text, is_demo ? SetDemoFlags(arguments) : "");
   if (FLAGS_train.empty()) return BadInput("--train needs the path of a corpus");
   if (FLAGS_out.empty()) FLAGS_out = NewRunFolder(is_demo ? "demo" : "run");
   ASSIGN_OR_RETURN(RunOptions options, RunOptionsFromFlags());
-  if (is_demo) {
-    std::cout << "No --train was given, so this is the demo: synthetic spoken commands.\n";
-    options.closing_text = absl::Substitute(kAfterDemo, FLAGS_out);
-  }
+  options.closing_text = absl::Substitute(closing_text, FLAGS_out);
   return RunTraining(options);
 }
 

@@ -74,5 +74,6 @@ torch_test(
         "//base:testing",
         "//data:test_audio",
         "//models:registry",
+        "//models:testing",
     ],
 )

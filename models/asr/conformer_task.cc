@@ -23,6 +23,7 @@ class ConformerTask final : public Task {
  public:
   static absl::StatusOr<std::unique_ptr<Task>> Create(const ModelSource& source,
                                                       const TaskOptions& options) {
+    if (options.summary.self_critical.weight > 0) return BadInput("--rl_weight is for summarizers");
     auto task = std::make_unique<ConformerTask>();
     task->options_ = options;
     task->folder_ = source.folder;
@@ -31,12 +32,7 @@ class ConformerTask final : public Task {
       return task;
     }
     const std::string path = *source.folder / kConfigFile;
-    ASSIGN_OR_RETURN(const int64_t version,
-                     At(path, IntegerField(source.config, "format_version", 1, INT_MAX)));
-    if (version > kFormatVersion) {
-      return BadInput(path, ": format version ", version,
-                      " needs a newer Lockstep; this one reads up to ", kFormatVersion);
-    }
+    RETURN_IF_ERROR(At(path, CheckFormatVersion(source.config, kFormatVersion)));
     ASSIGN_OR_RETURN(task->config_, At(path, ConformerConfig::FromJson(source.config)));
     ASSIGN_OR_RETURN(task->vocabulary_, LoadVocabulary(*source.folder));
     task->network_.emplace(task->config_, kMelBins, task->vocabulary_->size());
@@ -44,7 +40,7 @@ class ConformerTask final : public Task {
   }
 
   torch::nn::Module& module() override { return network_.value(); }
-  std::vector<LossTerm> terms() const override { return {{.name = "ctc"}}; }
+  std::vector<LossTerm> terms(Split) const override { return {{.name = "ctc"}}; }
   std::vector<std::string> metrics() const override { return {"wer", "cer"}; }
 
   absl::StatusOr<std::unique_ptr<Dataset>> Open(const fs::path& path, Split split) override {
@@ -55,9 +51,13 @@ class ConformerTask final : public Task {
       CHECK(split == Split::kTrain) << "a preset opens its training split first";
       RETURN_IF_ERROR(At(path.string(), BuildFor(corpus)));
     }
-    const SpeechFrontEnd front_end{*vocabulary_, normalization_, kConformerMinFrames,
-                                   SubsampledLength};
-    return MakeSpeechDataset(std::move(corpus), front_end, options_.speech, split);
+    return MakeSpeechDataset(std::move(corpus), FrontEnd(), options_.speech, split);
+  }
+
+  absl::StatusOr<std::unique_ptr<Dataset>> OpenUnlabelled(
+      std::span<const std::string> files) override {
+    ASSIGN_OR_RETURN(SpeechCorpus corpus, ListAudioFiles(files, {.min_seconds = kMinSeconds}));
+    return MakeSpeechDataset(std::move(corpus), FrontEnd(), options_.speech, Split::kEvaluation);
   }
 
   absl::Status Initialize(RandomKey key, SharedMap map) override {
@@ -93,6 +93,10 @@ class ConformerTask final : public Task {
   }
 
  private:
+  SpeechFrontEnd FrontEnd() const {
+    return {*vocabulary_, normalization_, kConformerMinFrames, SubsampledLength};
+  }
+
   absl::Status BuildFor(const SpeechCorpus& corpus) {
     std::vector<std::string> texts(corpus.utterances.size());
     std::ranges::transform(corpus.utterances, texts.begin(), &Utterance::text);
@@ -131,6 +135,7 @@ class ConformerTask final : public Task {
 
 const bool registered = RegisterModelFamily({
     .model_type = kModelType,
+    .task = "speech",
     .presets = {{"conformer-tiny", kConformerTiny.ToJson()},
                 {"conformer-base", kConformerBase.ToJson()}},
     .create = ConformerTask::Create,

@@ -3,19 +3,13 @@
 #include "base/scratch_folder.h"
 #include "base/status.h"
 #include "data/test_audio.h"
+#include "models/map_here.h"
 #include "models/registry.h"
 
 namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
-
-absl::StatusOr<std::vector<Json>> MapHere(
-    int64_t pieces, absl::FunctionRef<absl::StatusOr<Json>(int64_t)> compute) {
-  std::vector<Json> results(pieces);
-  for (int64_t piece = 0; piece < pieces; ++piece) results[piece] = Must(compute(piece));
-  return results;
-}
 
 // Each clip is given by its number of samples and its text.
 fs::path Corpus(const std::vector<std::pair<int, std::string>>& clips) {

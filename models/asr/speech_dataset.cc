@@ -35,10 +35,10 @@ class SpeechDataset final : public Dataset {
   std::span<const int64_t> lengths() const override { return lengths_; }
   int64_t budget() const override { return budget_; }
   const std::string& id(int64_t example) const override { return corpus_.utterances[example].id; }
-  const std::string& reference(int64_t example) const override {
-    return corpus_.utterances[example].text;
+  std::span<const std::string> references(int64_t example) const override {
+    return {&corpus_.utterances[example].text, 1};
   }
-  int64_t skipped() const override { return corpus_.skipped; }
+  Json Omissions() const override { return {{"skipped_records", corpus_.skipped}}; }
 
   std::vector<int64_t> Counts(std::span<const int64_t> examples,
                               RandomKey augmentation) const override {

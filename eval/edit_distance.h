@@ -1,0 +1,25 @@
+// Levenshtein distance with unit costs, between sequences of words or characters.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+
+using Units = std::span<const std::string_view>;
+
+// The fewest substitutions, insertions and deletions.
+int64_t EditDistance(Units reference, Units hypothesis);
+
+// A deletion has no hypothesis, and an insertion no reference.
+struct AlignedPair {
+  std::string_view reference;
+  std::string_view hypothesis;
+};
+
+// One alignment with that many errors.
+std::vector<AlignedPair> Align(Units reference, Units hypothesis);
+
+}  // namespace lockstep

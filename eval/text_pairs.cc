@@ -1,0 +1,238 @@
+#include "eval/text_pairs.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+
+#include <algorithm>
+#include <iostream>
+#include <set>
+
+#include "base/json.h"
+#include "base/lines.h"
+#include "base/problems.h"
+#include "base/status.h"
+#include "base/text.h"
+
+namespace lockstep {
+namespace {
+
+using Names = std::span<const std::string_view>;
+
+// The first that a record has counts, so a corpus or a hypotheses.jsonl can give the references.
+constexpr std::string_view kIdFields[] = {"id", "paper_id", "fname", "audio_filepath"};
+constexpr std::string_view kReferenceFields[] = {"reference", "highlights", "summary", "target",
+                                                 "text"};
+constexpr std::string_view kHypothesisFields[] = {"text"};
+
+struct Entry {
+  std::string id;
+  std::vector<std::string> texts;
+  int64_t line;
+};
+
+struct File {
+  std::string path;
+  Names fields;
+  TextLayout layout;
+  std::vector<std::string> lines;  // Not of JSON.
+  std::vector<Entry> entries;
+  std::string field;  // Of JSON: the one that had the last text.
+};
+
+std::pair<std::string_view, std::string_view> IdAndText(std::string_view line) {
+  line = absl::StripLeadingAsciiWhitespace(line);
+  const size_t end = std::min(line.find_first_of(" \t"), line.size());
+  return {line.substr(0, end), line.substr(end)};
+}
+
+bool IsHeader(std::string_view line) {
+  const auto [id, text] = IdAndText(line);
+  return absl::EqualsIgnoreCase(id, "id") && Words(text).size() == 1;
+}
+
+std::vector<std::string_view> FirstWords(const File& file) {
+  std::vector<std::string_view> words;
+  for (const std::string& line : file.lines) {
+    if (!IsBlank(line)) words.push_back(IdAndText(line).first);
+  }
+  return words;
+}
+
+// Ids hold a digit, or stand before a tab. A few lines may break the rule, and are then reported.
+bool LooksLikeTable(const File& file) {
+  const int64_t with_ids = std::ranges::count_if(file.lines, [](std::string_view line) {
+    const auto [id, text] = IdAndText(line);
+    return text.starts_with('\t') || std::ranges::any_of(id, absl::ascii_isdigit) || IsHeader(line);
+  });
+  return 5 * with_ids > 4 * std::ssize(FirstWords(file));
+}
+
+// For the files that are not JSON.
+TextLayout GuessLayout(const File& references, const File& hypotheses) {
+  if (LooksLikeTable(references) || LooksLikeTable(hypotheses)) return TextLayout::kTable;
+  const std::vector<std::string_view> ours = FirstWords(references);
+  const std::vector<std::string_view> theirs = FirstWords(hypotheses);
+  const std::set distinct(ours.begin(), ours.end());
+  if (ours.size() < 2 || distinct.size() < ours.size() ||
+      distinct != std::set(theirs.begin(), theirs.end())) {
+    return TextLayout::kLines;
+  }
+  if (ours != theirs) return TextLayout::kTable;
+  std::cerr
+      << "warning: each line's first word is scored as text; if it is an id, pass --format=table\n";
+  return TextLayout::kLines;
+}
+
+absl::Status AddRecord(const absl::StatusOr<Json>& record, int64_t line, File& file) {
+  RETURN_IF_ERROR(record.status());
+  const auto first_of = [&](Names names) {
+    return std::ranges::find_if(names,
+                                [&](std::string_view name) { return record->contains(name); });
+  };
+  Entry entry{.id = absl::StrCat(file.entries.size() + 1), .line = line};
+  if (const auto id = first_of(kIdFields); id != Names(kIdFields).end()) {
+    ASSIGN_OR_RETURN(entry.id, IdField(*record, *id));
+  }
+  const auto field = first_of(file.fields);
+  file.field = field != file.fields.end() ? *field : "text";
+  ASSIGN_OR_RETURN(entry.texts, StringsField(*record, file.field));
+  file.entries.push_back(std::move(entry));
+  return absl::OkStatus();
+}
+
+absl::Status Read(File& file) {
+  ASSIGN_OR_RETURN(file.lines, ReadLines(file.path));
+  const auto first = std::ranges::find_if_not(file.lines, IsBlank);
+  if (file.layout == TextLayout::kAuto && first != file.lines.end() &&
+      absl::StripLeadingAsciiWhitespace(*first).starts_with('{') &&
+      absl::StrContains(*first, '"')) {
+    file.layout = TextLayout::kJson;
+  }
+  if (file.layout == TextLayout::kAuto && absl::EndsWithIgnoreCase(file.path, ".json")) {
+    return BadInput(file.path, ": not JSON Lines, which has one object on each line");
+  }
+  if (file.layout == TextLayout::kAuto && absl::EndsWithIgnoreCase(file.path, ".csv")) {
+    return BadInput(file.path, ": CSV is not read here; put a tab between each id and its text");
+  }
+  if (file.layout != TextLayout::kJson) return absl::OkStatus();
+  Problems problems;
+  for (int64_t number = 0; const std::string& line : std::exchange(file.lines, {})) {
+    ++number;
+    const absl::Status status =
+        IsBlank(line) ? absl::OkStatus() : AddRecord(ParseJsonObject(line), number, file);
+    if (!status.ok())
+      problems.Add(absl::StrCat(file.path, ":", number), Printable(status.message()));
+  }
+  return problems.count() == 0 ? absl::OkStatus()
+                               : BadInput("some records cannot be used:", problems.List());
+}
+
+void ParseLines(File& file) {
+  for (int64_t number = 0; const std::string& line : file.lines) {
+    ++number;
+    if (file.layout == TextLayout::kLines) {
+      file.entries.push_back({absl::StrCat(number), {line}, number});
+    } else if (!IsBlank(line) && !(file.entries.empty() && IsHeader(line))) {
+      const auto [id, text] = IdAndText(line);
+      file.entries.push_back(
+          {std::string(id), {std::string(absl::StripAsciiWhitespace(text))}, number});
+    }
+  }
+}
+
+std::string Describe(const File& file) {
+  return absl::StrCat(file.path, " as ",
+                      file.layout == TextLayout::kJson    ? "JSON Lines (" + file.field + ")"
+                      : file.layout == TextLayout::kTable ? "a table of ids and texts"
+                                                          : "lines");
+}
+
+// Gives a file of lines the ids of the other file, by their places.
+absl::Status ShareIds(File& references, File& hypotheses) {
+  const bool references_lend = references.layout != TextLayout::kLines;
+  if (references_lend == (hypotheses.layout != TextLayout::kLines)) return absl::OkStatus();
+  const File& lender = references_lend ? references : hypotheses;
+  File& lines = references_lend ? hypotheses : references;
+  while (lines.entries.size() > lender.entries.size() && IsBlank(lines.entries.back().texts[0]))
+    lines.entries.pop_back();
+  if (lines.entries.size() != lender.entries.size()) {
+    return BadInput(lines.path, " has ", lines.entries.size(), " lines, and ", lender.path, " has ",
+                    lender.entries.size(), " records");
+  }
+  for (size_t i = 0; i < lines.entries.size(); ++i) lines.entries[i].id = lender.entries[i].id;
+  return absl::OkStatus();
+}
+
+using Index = absl::flat_hash_map<std::string_view, const Entry*>;
+
+Index Check(File& file, Problems& problems) {
+  Index index;
+  for (Entry& entry : file.entries) {
+    const auto complain = [&](std::string_view cause) {
+      problems.Add(absl::StrCat(file.path, ":", entry.line), cause);
+    };
+    entry.id = Composed(entry.id);
+    if (const auto [first, is_new] = index.emplace(entry.id, &entry); !is_new) {
+      complain(absl::StrCat("the id ", Quoted(entry.id), " is also on line ", first->second->line));
+    }
+    for (std::string& text : entry.texts) {
+      if (const absl::Status status = CheckScorable(text); !status.ok()) complain(status.message());
+      text = Composed(text);
+    }
+  }
+  return index;
+}
+
+absl::StatusOr<TextPairs> Match(File& references, File& hypotheses) {
+  TextPairs pairs{.has_reference_field = references.field == "reference",
+                  .read_as = Describe(references) + "; " + Describe(hypotheses)};
+  Problems problems;
+  const Index wanted = Check(references, problems);
+  const Index given = Check(hypotheses, problems);
+  for (const Entry& entry : references.entries) {
+    const auto match = given.find(entry.id);
+    if (match == given.end()) {
+      problems.Add(absl::StrCat(references.path, ":", entry.line),
+                   Quoted(entry.id) + " has no hypothesis");
+      continue;
+    }
+    pairs.ids.push_back(entry.id);
+    pairs.references.push_back(entry.texts);
+    pairs.hypotheses.push_back(match->second->texts[0]);
+  }
+  for (const Entry& entry : hypotheses.entries) {
+    if (wanted.contains(entry.id) && entry.texts.size() == 1) continue;
+    problems.Add(
+        absl::StrCat(hypotheses.path, ":", entry.line),
+        Quoted(entry.id) + (entry.texts.size() == 1 ? " has no reference" : " has several texts"));
+  }
+  if (problems.count() == 0) return pairs;
+  return BadInput("the files do not pair up. Read ", pairs.read_as,
+                  " (see --format):", problems.List());
+}
+
+}  // namespace
+
+absl::StatusOr<TextPairs> ReadTextPairs(const std::string& reference_path,
+                                        const std::string& hypothesis_path, TextLayout layout) {
+  File references{.path = reference_path, .fields = kReferenceFields, .layout = layout};
+  File hypotheses{.path = hypothesis_path, .fields = kHypothesisFields, .layout = layout};
+  RETURN_IF_ERROR(Read(references));
+  RETURN_IF_ERROR(Read(hypotheses));
+  if (layout == TextLayout::kAuto) layout = GuessLayout(references, hypotheses);
+  for (File* file : {&references, &hypotheses}) {
+    if (file->layout == TextLayout::kAuto) file->layout = layout;
+  }
+  if (references.layout == TextLayout::kLines && hypotheses.layout == TextLayout::kLines) {
+    RETURN_IF_ERROR(
+        AlignLines(reference_path, references.lines, hypothesis_path, hypotheses.lines));
+  }
+  ParseLines(references);
+  ParseLines(hypotheses);
+  if (references.entries.empty()) return BadInput(reference_path, " holds no text");
+  RETURN_IF_ERROR(ShareIds(references, hypotheses));
+  return Match(references, hypotheses);
+}
+
+}  // namespace lockstep

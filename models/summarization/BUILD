@@ -1,0 +1,103 @@
+load("//third_party:torch.bzl", "torch_library", "torch_test")
+
+package(default_visibility = ["//tools:__subpackages__"])
+
+torch_library(
+    name = "generation",
+    srcs = [
+        "generation.cc",
+        "losses.cc",
+    ],
+    hdrs = [
+        "generation.h",
+        "losses.h",
+    ],
+    deps = [
+        "//base:random",
+        "//models:task",
+    ],
+)
+
+cc_library(
+    name = "t5_config",
+    srcs = ["t5_config.cc"],
+    hdrs = ["t5_config.h"],
+    deps = [
+        "//base:json",
+        "//base:status",
+        "//base:text",
+    ],
+)
+
+torch_library(
+    name = "t5",
+    srcs = ["t5.cc"],
+    hdrs = ["t5.h"],
+    deps = [
+        ":generation",
+        ":t5_config",
+        "//models:layers",
+    ],
+)
+
+cc_library(
+    name = "t5_tokenizer",
+    srcs = ["t5_tokenizer.cc"],
+    hdrs = ["t5_tokenizer.h"],
+    deps = [
+        "//base:file",
+        "//base:json",
+        "//base:status",
+        "//base:text",
+        "//data:vocabulary",
+        "//third_party:protobuf",
+        "//third_party:sentencepiece",
+    ],
+)
+
+torch_library(
+    name = "t5_task",
+    srcs = [
+        "self_critical.cc",
+        "settings.cc",
+        "summary_dataset.cc",
+        "t5_task.cc",
+    ],
+    hdrs = [
+        "self_critical.h",
+        "settings.h",
+        "summary_dataset.h",
+    ],
+    visibility = [
+        "//models:__pkg__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        ":generation",
+        ":t5",
+        ":t5_tokenizer",
+        "//base:status",
+        "//base:text",
+        "//data:summary_corpus",
+        "//models:model_folder",
+        "//models:registry",
+    ],
+    alwayslink = True,
+)
+
+torch_test(
+    name = "generation_test",
+    srcs = ["generation_test.cc"],
+    deps = [":generation"],
+)
+
+torch_test(
+    name = "t5_task_test",
+    srcs = ["t5_task_test.cc"],
+    data = glob(["testdata/**"]),
+    deps = [
+        ":t5_task",
+        "//base:testing",
+        "//models:testing",
+    ],
+)

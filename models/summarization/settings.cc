@@ -1,0 +1,117 @@
+#include "models/summarization/settings.h"
+
+#include <absl/strings/ascii.h>
+
+#include "base/status.h"
+#include "models/model_folder.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kMaxTokens = 16384;
+constexpr const char* kPrefixPath = "/task_specific_params/summarization/prefix";
+
+absl::Status Apply(const Json& json, SummarySettings& settings) {
+  GenerationOptions& generation = settings.generation;
+  const auto integer = [&](const char* name, int64_t min, int64_t max, int64_t& value) {
+    if (HasField(json, name)) {
+      ASSIGN_OR_RETURN(value, IntegerField(json, name, min, max));
+    }
+    return absl::OkStatus();
+  };
+  if (HasField(json, "prefix")) {
+    ASSIGN_OR_RETURN(settings.prefix, StringField(json, "prefix"));
+    absl::StripAsciiWhitespace(&settings.prefix);
+  }
+  RETURN_IF_ERROR(integer("max_source_tokens", 2, kMaxTokens, settings.max_source_tokens));
+  RETURN_IF_ERROR(integer("max_target_tokens", 2, kMaxTokens, settings.max_target_tokens));
+  RETURN_IF_ERROR(integer("min_new_tokens", 0, kMaxTokens, generation.min_new_tokens));
+  RETURN_IF_ERROR(integer("max_new_tokens", 1, kMaxTokens, generation.max_new_tokens));
+  RETURN_IF_ERROR(integer("no_repeat_ngram_size", 0, 100, generation.no_repeat_ngram_size));
+  RETURN_IF_ERROR(integer("num_beams", 1, 100, generation.num_beams));
+  if (HasField(json, "length_penalty")) {
+    ASSIGN_OR_RETURN(generation.length_penalty, NumberField(json, "length_penalty", -10, 10));
+  }
+  ASSIGN_OR_RETURN(generation.early_stopping,
+                   BooleanField(json, "early_stopping", generation.early_stopping));
+  return absl::OkStatus();
+}
+
+absl::Status ApplyGenerationConfig(const std::filesystem::path& path, SummarySettings& settings) {
+  if (std::error_code ignored; !std::filesystem::exists(path, ignored)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(Json json, ReadJsonObject(path));
+  // The older names count the start token.
+  for (const auto& [older, newer] :
+       {std::pair{"min_length", "min_new_tokens"}, {"max_length", "max_new_tokens"}}) {
+    if (!HasField(json, older) || HasField(json, newer)) continue;
+    ASSIGN_OR_RETURN(const int64_t length,
+                     At(path.string(), IntegerField(json, older, 0, kMaxTokens)));
+    json[newer] = std::max<int64_t>(length - 1, 0);
+  }
+  const Json neutral = {{"do_sample", false},
+                        {"repetition_penalty", 1},
+                        {"num_beam_groups", 1},
+                        {"encoder_no_repeat_ngram_size", 0},
+                        {"bad_words_ids", nullptr},
+                        {"suppress_tokens", nullptr},
+                        {"forced_bos_token_id", nullptr}};
+  for (const auto& [name, value] : neutral.items()) {
+    LOG_IF(WARNING, HasField(json, name) && json[name] != value)
+        << path.string() << ": \"" << name << "\" is not supported, and is ignored";
+  }
+  return At(path.string(), Apply(json, settings));
+}
+
+absl::Status ApplyConfig(const Json& config, SummarySettings& settings) {
+  if (const Json::json_pointer prefix(kPrefixPath); config.contains(prefix)) {
+    RETURN_IF_ERROR(Apply({{"prefix", config[prefix]}}, settings));
+  }
+  if (!HasField(config, "lockstep")) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckFormatVersion(config["lockstep"], kFormatVersion));
+  return Apply(config["lockstep"], settings);
+}
+
+}  // namespace
+
+absl::StatusOr<SummarySettings> SummarySettings::Resolve(const ModelSource& source,
+                                                         const Json& overrides) {
+  SummarySettings settings;
+  if (source.folder) {
+    RETURN_IF_ERROR(
+        At((*source.folder / kConfigFile).string(), ApplyConfig(source.config, settings)));
+    RETURN_IF_ERROR(ApplyGenerationConfig(*source.folder / kGenerationConfigFile, settings));
+  }
+  RETURN_IF_ERROR(At("the flags", Apply(overrides, settings)));
+  if (settings.generation.min_new_tokens > settings.generation.max_new_tokens) {
+    return BadInput("--min_new_tokens, ", settings.generation.min_new_tokens,
+                    ", is above --max_new_tokens, ", settings.generation.max_new_tokens);
+  }
+  return settings;
+}
+
+void SummarySettings::AddTo(Json& config) const {
+  config["task_specific_params"] = {
+      {"summarization", {{"prefix", prefix.empty() ? "" : prefix + " "}}}};
+  config["lockstep"] = {{"format_version", kFormatVersion},
+                        {"max_source_tokens", max_source_tokens},
+                        {"max_target_tokens", max_target_tokens}};
+}
+
+Json SummarySettings::GenerationConfig() const {
+  Json json = {{"decoder_start_token_id", generation.start_token},
+               {"pad_token_id", generation.start_token},
+               {"eos_token_id", generation.end_token},
+               {"min_new_tokens", generation.min_new_tokens},
+               {"max_new_tokens", generation.max_new_tokens},
+               {"no_repeat_ngram_size", generation.no_repeat_ngram_size},
+               {"num_beams", generation.num_beams}};
+  // transformers will not save these beside one beam.
+  if (generation.num_beams > 1) {
+    json.update({{"length_penalty", generation.length_penalty},
+                 {"early_stopping", generation.early_stopping}});
+  }
+  return json;
+}
+
+}  // namespace lockstep

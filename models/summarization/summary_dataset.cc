@@ -1,0 +1,137 @@
+#include "models/summarization/summary_dataset.h"
+
+#include <algorithm>
+
+#include "base/status.h"
+#include "base/text.h"
+
+namespace lockstep {
+namespace {
+
+// Fixed, so that scores do not depend on a flag.
+constexpr int64_t kEvaluationBatchTokens = 8192;
+constexpr double kMaxUnknownShare = 0.05;
+
+// Tokenizes one side of a corpus, and counts what is lost.
+struct Side {
+  Tokens Encode(std::string_view text) {
+    const Tokens all = tokenizer.Encode(text);
+    Tokens kept(all.begin(), all.begin() + std::min(std::ssize(all), limit - 1));
+    ++texts;
+    cut += kept.size() < all.size() ? 1 : 0;
+    tokens += std::ssize(all);
+    unknowns += std::ranges::count(all, tokenizer.unknown_token());
+    kept.push_back(tokenizer.end_token());
+    return kept;
+  }
+
+  absl::Status Report(const std::string& path, Split split) const {
+    LOG_IF(WARNING, cut > 0) << path << ": " << cut << " of the " << texts << " " << name
+                             << "s are cut to --max_" << name << "_tokens=" << limit;
+    if (unknowns <= kMaxUnknownShare * tokens) return absl::OkStatus();
+    const std::string message = absl::StrFormat(
+        "%s: %.1f%% of the %ss' tokens are not in the model's vocabulary. Does the model know "
+        "this script? --model=t5-tiny builds its own vocabulary.",
+        path, 100.0 * unknowns / tokens, name);
+    if (split == Split::kTrain) return BadInput(message);
+    LOG(WARNING) << message;
+    return absl::OkStatus();
+  }
+
+  std::string_view name;
+  const T5Tokenizer& tokenizer;
+  int64_t limit;
+  int64_t texts = 0;
+  int64_t cut = 0;
+  int64_t tokens = 0;
+  int64_t unknowns = 0;
+};
+
+class SummaryDataset final : public Dataset {
+ public:
+  SummaryDataset(SummaryCorpus corpus, const std::string& prefix, Side& sources, Side& targets,
+                 SummaryDatasetOptions options)
+      : documents_(std::move(corpus.documents)), options_(std::move(options)) {
+    for (Document& document : documents_) {
+      sources_.push_back(
+          sources.Encode(absl::StrCat(prefix, " ", std::exchange(document.source, {}))));
+      std::vector<Tokens>& choices = targets_.emplace_back();
+      size_t longest = 0;
+      for (const std::string& reference : document.references) {
+        longest = std::max(longest, choices.emplace_back(targets.Encode(reference)).size());
+        if (options_.split != Split::kTrain) break;
+      }
+      lengths_.push_back(sources_.back().size() + longest);
+    }
+    omissions_ = {{"skipped_records", corpus.skipped},
+                  {"truncated_sources", sources.cut},
+                  {"truncated_targets", targets.cut}};
+  }
+
+  std::span<const int64_t> lengths() const override { return lengths_; }
+  int64_t budget() const override {
+    return options_.split == Split::kTrain ? options_.micro_batch_tokens : kEvaluationBatchTokens;
+  }
+  const std::string& id(int64_t example) const override { return documents_[example].id; }
+  std::span<const std::string> references(int64_t example) const override {
+    return documents_[example].references;
+  }
+  Json Omissions() const override { return omissions_; }
+
+  std::vector<int64_t> Counts(std::span<const int64_t> examples,
+                              RandomKey augmentation) const override {
+    int64_t tokens = 0;
+    for (const int64_t example : examples) tokens += std::ssize(Target(example, augmentation));
+    return options_.counts(std::ssize(examples), tokens);
+  }
+
+  absl::StatusOr<std::unique_ptr<Batch>> Load(std::span<const int64_t> examples,
+                                              RandomKey augmentation) const override {
+    std::vector<Tokens> rows(examples.size());
+    std::ranges::transform(examples, rows.begin(),
+                           [&](int64_t example) { return sources_[example]; });
+    auto batch = std::make_unique<SummaryBatch>(rows);
+    for (const int64_t example : examples) {
+      if (!targets_[example].empty()) batch->targets.push_back(Target(example, augmentation));
+      batch->references.push_back(references(example));
+      batch->sampling_keys.push_back(augmentation.With(example).With("samples"));
+    }
+    return batch;
+  }
+
+ private:
+  const Tokens& Target(int64_t example, RandomKey augmentation) const {
+    const std::vector<Tokens>& choices = targets_[example];
+    return choices[augmentation.With(example).With("target").Below(std::ssize(choices))];
+  }
+
+  std::vector<Document> documents_;  // Without their sources.
+  SummaryDatasetOptions options_;
+  std::vector<Tokens> sources_;
+  std::vector<std::vector<Tokens>> targets_;
+  std::vector<int64_t> lengths_;
+  Json omissions_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Dataset>> MakeSummaryDataset(SummaryCorpus corpus,
+                                                            const T5Tokenizer& tokenizer,
+                                                            const SummarySettings& settings,
+                                                            SummaryDatasetOptions options) {
+  const std::string path = corpus.path;
+  const Split split = options.split;
+  Side sources{"source", tokenizer, settings.max_source_tokens};
+  Side targets{"target", tokenizer, settings.max_target_tokens};
+  if (std::ssize(tokenizer.Encode(settings.prefix)) + 1 >= sources.limit) {
+    return BadInput("--max_source_tokens=", sources.limit, " leaves no room after the prefix ",
+                    Quoted(settings.prefix));
+  }
+  auto dataset = std::make_unique<SummaryDataset>(std::move(corpus), settings.prefix, sources,
+                                                  targets, std::move(options));
+  RETURN_IF_ERROR(sources.Report(path, split));
+  RETURN_IF_ERROR(targets.Report(path, split));
+  return dataset;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,39 @@
+// Documents and their summaries as batches of tokens.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "data/summary_corpus.h"
+#include "models/summarization/settings.h"
+#include "models/summarization/t5.h"
+#include "models/summarization/t5_tokenizer.h"
+#include "models/task.h"
+
+namespace lockstep {
+
+struct SummaryBatch : Batch {
+  explicit SummaryBatch(std::span<const Tokens> rows) : sources(rows) {}
+
+  PaddedTokens sources;
+  // Of one reference for each source: the first, or in training one drawn for the epoch. Empty
+  // for documents without references.
+  std::vector<Tokens> targets;
+  std::vector<std::span<const std::string>> references;  // They belong to the dataset.
+  std::vector<RandomKey> sampling_keys;
+};
+
+struct SummaryDatasetOptions {
+  Split split;
+  int64_t micro_batch_tokens;  // In training.
+  // The terms' counts for a batch of so many sources and target tokens.
+  std::function<std::vector<int64_t>(int64_t sources, int64_t target_tokens)> counts;
+};
+
+// Reports how many texts were cut. Refuses a training text that the tokenizer does not cover.
+absl::StatusOr<std::unique_ptr<Dataset>> MakeSummaryDataset(SummaryCorpus corpus,
+                                                            const T5Tokenizer& tokenizer,
+                                                            const SummarySettings& settings,
+                                                            SummaryDatasetOptions options);
+
+}  // namespace lockstep

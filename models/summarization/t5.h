@@ -1,0 +1,68 @@
+// T5 (Raffel et al. 2020), with the parameter names of transformers' T5ForConditionalGeneration.
+#pragma once
+
+#include "third_party/torch.h"
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "models/layers.h"
+#include "models/summarization/generation.h"
+#include "models/summarization/t5_config.h"
+
+namespace lockstep {
+
+// Sequences of unequal length, on the CPU.
+struct PaddedTokens {
+  explicit PaddedTokens(std::span<const Tokens> rows);
+
+  at::Tensor tokens;  // [row, place], int64. Any token will do as padding.
+  at::Tensor real;    // [row, place], false for padding.
+};
+
+// [row, head, place, channel]
+struct KeysAndValues {
+  at::Tensor keys;
+  at::Tensor values;
+};
+
+// All that the decoder needs of a batch of sources.
+struct EncodedSources {
+  std::vector<KeysAndValues> layers;  // For each decoder block.
+  at::Tensor bias;                    // [source, 1, 1, place]: 0, or -inf for padding.
+};
+
+class T5 : public torch::nn::Module {
+ public:
+  explicit T5(const T5Config& config);
+
+  // Draws first weights with T5's variances.
+  void Initialize(RandomKey key);
+
+  EncodedSources Encode(const PaddedTokens& sources, Dropout& dropout) const;
+
+  // Teacher forcing: the logits for each token of each target in turn, as [token, vocabulary].
+  // Every source has the same number of targets, next to each other, and none is empty.
+  at::Tensor Logits(const EncodedSources& sources, std::span<const Tokens> targets,
+                    Dropout& dropout) const;
+
+  // Decodes with a key/value cache, without dropout. The network must outlive the decoder.
+  std::unique_ptr<StepDecoder> StartDecoding(EncodedSources sources) const;
+
+  at::Device device() const { return embedding_.device(); }
+
+ private:
+  struct Stack;
+  class CachedDecoder;
+
+  at::Tensor OutputLayer(const at::Tensor& x) const;
+
+  T5Config config_;
+  at::Tensor embedding_;
+  Stack* encoder_;
+  Stack* decoder_;
+  at::Tensor output_;  // May be the embedding.
+};
+
+}  // namespace lockstep

@@ -1,0 +1,239 @@
+// tools/make_t5_fixtures.py writes testdata/, with the values that transformers computes.
+
+#include <ATen/CPUGeneratorImpl.h>
+
+#include "base/scratch_folder.h"
+#include "models/map_here.h"
+#include "models/model_folder.h"
+#include "models/summarization/losses.h"
+#include "models/summarization/self_critical.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+const fs::path data = "models/summarization/testdata";
+
+double Error(const at::Tensor& ours, const at::Tensor& expected) {
+  return ((ours - expected).norm() / expected.norm()).item<double>();
+}
+
+double LengthReward(std::span<const std::string>, std::string_view text) {
+  return text.size() / 100.0;
+}
+
+// A task with its weights and a corpus.
+struct Loaded {
+  explicit Loaded(const TaskOptions& options, const fs::path& corpus = data / "corpus.jsonl")
+      : task(Must(CreateTask(options))), dataset(Must(task->Open(corpus, Split::kTrain))) {
+    Must(task->Initialize(RandomKey(0), MapHere));
+  }
+
+  SummaryBatch Batch(const std::vector<int64_t>& examples = {0, 1, 2, 3}) const {
+    return dynamic_cast<SummaryBatch&>(*Must(dataset->Load(examples, RandomKey(0))));
+  }
+  T5& network() const { return dynamic_cast<T5&>(task->module()); }
+
+  fs::path Saved() const {
+    fs::path folder = ScratchFolder();
+    Must(task->Save(folder));
+    return folder;
+  }
+
+  std::unique_ptr<Task> task;
+  std::unique_ptr<Dataset> dataset;
+};
+
+class T5Variant : public testing::TestWithParam<const char*> {
+ protected:
+  const fs::path folder = data / GetParam();
+  const Json expected = Must(ReadJsonObject(folder / "expected.json"));
+  Dropout none;
+};
+INSTANTIATE_TEST_SUITE_P(Both, T5Variant, testing::Values("relu", "gated"));
+
+TEST_P(T5Variant, TokenizesLikeTransformers) {
+  const auto tokenizer = Must(T5Tokenizer::Load(folder));
+  for (const auto& [text, ids] : expected["tokens"].items()) {
+    Tokens tokens = tokenizer->Encode(text);
+    tokens.push_back(tokenizer->end_token());
+    EXPECT_EQ(tokens, ids.get<Tokens>()) << text;
+  }
+  EXPECT_THAT(tokenizer->Encode("a </s> b"),
+              testing::Not(testing::Contains(tokenizer->end_token())));
+}
+
+TEST_P(T5Variant, HasTheLogitsAndGradientsOfTransformers) {
+  const NamedTensors values = Must(ReadSafetensors(folder / "expected.safetensors"));
+  const Loaded run({.model = folder, .dropout = 0, .summary = {.label_smoothing = 0.1}});
+  const SummaryBatch batch = run.Batch();
+  EXPECT_LT(
+      Error(run.network().Logits(run.network().Encode(batch.sources, none), batch.targets, none),
+            values.at("logits")),
+      1e-5);
+  const LossSum loss = run.task->Loss(batch, RandomKey(0))[0];
+  EXPECT_LT(Error(loss.sum / loss.count, values.at("loss")), 1e-5);
+  (loss.sum / loss.count).backward();
+  for (const auto& [name, weight] : ParametersOf(run.network()))
+    EXPECT_LT(Error(weight.grad(), values.at(name)), 1e-3) << name;
+}
+
+TEST_P(T5Variant, GeneratesLikeTransformersWhateverThePadding) {
+  for (const Json& search : expected["searches"]) {
+    SCOPED_TRACE(search["settings"].dump());
+    const Loaded run({.model = folder, .summary = {.settings = search["settings"]}});
+    SummaryBatch batch = run.Batch();
+    EXPECT_EQ(Json(run.task->Predict(batch).texts), search["texts"]);
+    batch.sources.tokens.masked_fill_(~batch.sources.real, 7);
+    EXPECT_EQ(Json(run.task->Predict(batch).texts), search["texts"]);
+    for (int64_t example = 0; example < 4; ++example) {
+      EXPECT_EQ(Json(run.task->Predict(run.Batch({example})).texts[0]), search["texts"][example]);
+    }
+  }
+}
+
+TEST_P(T5Variant, PaddingAndBatchesChangeNeitherLossesNorGradients) {
+  const Loaded run(
+      {.model = folder,
+       .dropout = 0,
+       .summary = {.self_critical = {.weight = 0.5, .samples = 2, .reward = LengthReward}}});
+  const auto totals = [&](const std::vector<SummaryBatch>& batches) {
+    run.network().zero_grad();
+    at::Tensor sums = at::zeros({6});
+    for (const SummaryBatch& batch : batches) {
+      const std::vector<LossSum> losses = run.task->Loss(batch, RandomKey(0));
+      for (size_t term = 0; term < losses.size(); ++term) sums[term] += losses[term].sum.detach();
+      (losses[0].sum + losses[1].sum).backward();
+    }
+    std::vector<at::Tensor> gradients;
+    for (const at::Tensor& weight : run.network().parameters())
+      gradients.push_back(weight.grad().flatten());
+    return std::pair(sums, at::cat(gradients));
+  };
+  SummaryBatch whole = run.Batch();
+  ASSERT_FALSE(whole.sources.real.all().item<bool>());
+  whole.sources.tokens.masked_fill_(~whole.sources.real, 7);
+  const auto together = totals({whole});
+  const auto apart = totals({run.Batch({0}), run.Batch({1}), run.Batch({2}), run.Batch({3})});
+  EXPECT_TRUE(together.first.allclose(apart.first, 1e-4, 1e-4));
+  EXPECT_LT(Error(together.second, apart.second), 1e-4);
+}
+
+TEST_P(T5Variant, RescoringGivesTheSamplersLogProbabilities) {
+  const Loaded run({.model = folder});
+  const GenerationOptions rules{
+      .min_new_tokens = 5, .max_new_tokens = 40, .no_repeat_ngram_size = 2, .temperature = 1.3};
+  const EncodedSources sources = run.network().Encode(run.Batch().sources, none);
+  std::vector<Draw> draws(12);
+  for (int i = 0; i < 12; ++i) draws[i] = {i / 3, RandomKey(i)};
+  const std::vector<Sequence> drawn =
+      DrawSequences(*run.network().StartDecoding(sources), draws, rules);
+  std::vector<Tokens> samples(drawn.size());
+  std::ranges::transform(drawn, samples.begin(), &Sequence::tokens);
+  const at::Tensor scores =
+      PolicyScores(run.network().Logits(sources, samples, none), samples, rules);
+  for (int64_t start = 0; const Sequence& sequence : drawn) {
+    const int64_t size = std::ssize(sequence.tokens);
+    EXPECT_NEAR(scores.narrow(0, start, size).sum().item<double>(), sequence.log_probability, 1e-4);
+    start += size;
+  }
+}
+
+TEST_P(T5Variant, ASavedFolderKeepsItsSettingsAndItsBytes) {
+  const Json search = expected["searches"][4];
+  const fs::path first =
+      Loaded({.model = folder, .summary = {.settings = search["settings"]}}).Saved();
+  const Loaded again({.model = first});
+  EXPECT_EQ(Json(again.task->Predict(again.Batch()).texts), search["texts"]);
+  const fs::path second = again.Saved();
+  for (const auto& file : fs::directory_iterator(first)) {
+    EXPECT_EQ(Must(ReadFile(file)), Must(ReadFile(second / file.path().filename()))) << file;
+  }
+}
+
+TEST(T5Task, DropoutReachesTheLikelihoodAlone) {
+  const at::Tensor generator = at::detail::getDefaultCPUGenerator().get_state();
+  const Loaded run(
+      {.model = "t5-tiny",
+       .model_options = "d_model=16,d_ff=16",
+       .dropout = 0.3,
+       .summary = {.settings = {{"max_new_tokens", 8}},
+                   .self_critical = {.weight = 0.99, .samples = 3, .reward = LengthReward}}});
+  const std::vector<LossSum> first = run.task->Loss(run.Batch(), RandomKey(1));
+  const std::vector<LossSum> second = run.task->Loss(run.Batch(), RandomKey(2));
+  const std::vector<int64_t> counts = run.dataset->Counts({{0, 1, 2, 3}}, RandomKey(0));
+  for (size_t term = 0; term < first.size(); ++term) {
+    EXPECT_EQ(first[term].sum.equal(second[term].sum), term > 0) << term;
+    EXPECT_EQ(first[term].count, counts[term]);
+  }
+  EXPECT_EQ(counts[1], 12);
+  first[1].sum.backward();
+  for (const auto& [name, weight] : ParametersOf(run.network()))
+    EXPECT_TRUE(weight.grad().ne(0).any().item<bool>()) << name;
+  EXPECT_TRUE(generator.equal(at::detail::getDefaultCPUGenerator().get_state()));
+}
+
+TEST(T5Task, CountsWhatItCutsAndScoresWholeReferences) {
+  const Loaded run(
+      {.model = data / "relu",
+       .summary = {
+           .settings = {{"prefix", "The"}, {"max_source_tokens", 9}, {"max_target_tokens", 3}}}});
+  EXPECT_EQ(run.dataset->Omissions(),
+            (Json{{"skipped_records", 0}, {"truncated_sources", 4}, {"truncated_targets", 4}}));
+  EXPECT_EQ(run.Batch().sources.tokens.size(1), 9);
+  EXPECT_THAT(run.Batch().targets[0], testing::ElementsAre(testing::_, testing::_, 1));
+  EXPECT_THAT(run.dataset->references(0)[0], testing::EndsWith("."));
+  EXPECT_EQ(Loaded({.model = run.Saved()}).dataset->Omissions(), run.dataset->Omissions());
+}
+
+TEST(T5Task, RefusesTextThatCannotTeach) {
+  const fs::path corpus = ScratchFile("corpus", R"({"document": "今天天气好", "summary": "好"})");
+  EXPECT_THAT(Must(CreateTask({.model = data / "relu"}))->Open(corpus, Split::kTrain),
+              FailsWith("not in the model's vocabulary"));
+  const SelfCriticalOptions blind{.weight = 1, .reward = [](auto, auto) { return 0.0; }};
+  EXPECT_THAT(Must(CreateTask({.model = "t5-tiny", .summary = {.self_critical = blind}}))
+                  ->Open(corpus, Split::kTrain),
+              FailsWith("--rouge_tokenizer=unicode"));
+}
+
+TEST(T5Task, RefusesOtherModelsByName) {
+  const auto open = [](const std::string& variant, const Json& changes,
+                       auto damage) -> absl::Status {
+    const fs::path folder = ScratchFolder();
+    fs::copy(data / variant, folder);
+    Json config = Must(ReadJsonObject(folder / kConfigFile));
+    config.update(changes);
+    Must(WriteJson(folder / kConfigFile, config));
+    damage(folder);
+    const auto task = CreateTask({.model = folder});
+    return task.ok() ? (*task)->Initialize(RandomKey(0), MapHere) : task.status();
+  };
+  const Json same = Json::object();
+  const auto whole = [](const fs::path&) {};
+  EXPECT_THAT(open("relu", {{"model_type", "bart"}}, whole), FailsWith("'bart' is not among"));
+  EXPECT_THAT(open("relu", {{"architectures", {"T5EncoderModel"}}}, whole),
+              FailsWith("T5EncoderModel"));
+  EXPECT_THAT(open("relu", {{"feed_forward_proj", "gated-silu"}}, whole),
+              FailsWith("'gated-silu'"));
+  EXPECT_THAT(open("relu", {{"tie_word_embeddings", false}}, whole),
+              FailsWith("lm_head.weight: missing"));
+  EXPECT_THAT(open("gated", {{"scale_decoder_outputs", true}}, whole),
+              FailsWith("to which it is tied"));
+  EXPECT_THAT(open("relu", {{"lockstep", {{"format_version", 2}}}}, whole),
+              FailsWith("newer Lockstep"));
+  EXPECT_THAT(
+      open("relu", same,
+           [](auto& folder) { fs::rename(folder / kWeightsFile, folder / "pytorch_model.bin"); }),
+      FailsWith("'pytorch_model.bin'. Lockstep reads safetensors. To convert"));
+  EXPECT_THAT(
+      open("relu", same,
+           [](auto& folder) { Must(WriteJson(folder / "added_tokens.json", {{"<sep>", 90}})); }),
+      FailsWith("the added token '<sep>'"));
+  EXPECT_THAT(open("gated", same,
+                   [](auto& folder) { fs::remove(folder / *Must(WeightFiles(folder)).begin()); }),
+              FailsWith(".safetensors: cannot open"));
+}
+
+}  // namespace
+}  // namespace lockstep

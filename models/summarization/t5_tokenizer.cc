@@ -1,0 +1,159 @@
+#include "models/summarization/t5_tokenizer.h"
+
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_replace.h>
+#include <google/protobuf/unknown_field_set.h>
+
+#include <bit>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "data/vocabulary.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+using Message = google::protobuf::UnknownFieldSet;
+
+constexpr std::string_view kWordStart = "\u2581";
+
+bool IsSpecial(std::string_view piece) {
+  return piece == "<pad>" || piece == "</s>" || piece == "<unk>" || piece.starts_with("<extra_id_");
+}
+
+absl::Status RefuseAdded(std::string_view piece) {
+  if (IsSpecial(piece)) return absl::OkStatus();
+  return BadInput("has the added token ", Quoted(piece), ", and added tokens are not supported");
+}
+
+std::string Serialized(const Message& message) {
+  std::string bytes;
+  message.SerializeToString(&bytes);
+  return bytes;
+}
+
+// SentencePiece's table of character replacements, from among a tokenizer.json's normalizers.
+absl::StatusOr<std::string> CharacterMap(const Json& normalizer) {
+  std::string table;
+  if (normalizer.is_null()) return table;
+  ASSIGN_OR_RETURN(const std::string type, StringField(normalizer, "type"));
+  if (type == "Sequence") {
+    for (const Json& part : normalizer.value("normalizers", Json())) {
+      ASSIGN_OR_RETURN(const std::string found, CharacterMap(part));
+      if (!found.empty()) table = found;
+    }
+  } else if (type == "Precompiled") {
+    ASSIGN_OR_RETURN(const std::string text, StringField(normalizer, "precompiled_charsmap"));
+    if (!absl::Base64Unescape(text, &table)) return BadInput("its character map is not base64");
+  } else if (type != "Strip" && type != "Replace") {  // In T5's files, these tidy white space.
+    return BadInput("the normalizer ", Quoted(type), " is not supported");
+  }
+  return table;
+}
+
+// transformers 5 saves no spiece.model, so this writes one. The field numbers are those of
+// sentencepiece_model.proto, for which the library ships no header.
+absl::StatusOr<std::string> ToSentencePiece(std::string_view tokenizer_json) {
+  enum PieceType { kNormal = 1, kUnknown = 2, kControl = 3 };
+  ASSIGN_OR_RETURN(Json tokenizer, ParseJsonObject(tokenizer_json));
+  if (!tokenizer["model"].is_object() || !tokenizer["model"]["vocab"].is_array()) {
+    return BadInput("not a unigram tokenizer");
+  }
+  for (const Json& added : tokenizer["added_tokens"]) {
+    ASSIGN_OR_RETURN(const std::string content, StringField(added, "content"));
+    RETURN_IF_ERROR(RefuseAdded(content));
+  }
+  Message model;
+  for (const Json& entry : tokenizer["model"]["vocab"]) {
+    if (!entry.is_array() || entry.size() != 2 || !entry[0].is_string() || !entry[1].is_number()) {
+      return BadInput("each entry of its vocabulary must be a piece and a score");
+    }
+    const auto& text = entry[0].get_ref<const std::string&>();
+    Message piece;
+    piece.AddLengthDelimited(1, text);
+    piece.AddFixed32(2, std::bit_cast<uint32_t>(entry[1].get<float>()));
+    piece.AddVarint(3, text == "<unk>" ? kUnknown : IsSpecial(text) ? kControl : kNormal);
+    model.AddLengthDelimited(1, Serialized(piece));
+  }
+  ASSIGN_OR_RETURN(const std::string table, CharacterMap(tokenizer["normalizer"]));
+  Message normalizer;
+  normalizer.AddLengthDelimited(2, table);
+  model.AddLengthDelimited(3, Serialized(normalizer));
+  return Serialized(model);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<T5Tokenizer>> T5Tokenizer::Load(const fs::path& folder) {
+  auto tokenizer = std::make_unique<T5Tokenizer>();
+  for (const char* name : kFiles) {
+    if (std::error_code ignored; !fs::exists(folder / name, ignored)) continue;
+    ASSIGN_OR_RETURN(tokenizer->files_[name], ReadFile(folder / name, 64 << 20));
+  }
+  RETURN_IF_ERROR(tokenizer->ParseFiles(folder));
+  return tokenizer;
+}
+
+absl::StatusOr<std::unique_ptr<T5Tokenizer>> T5Tokenizer::Train(
+    const std::vector<std::string>& texts, int64_t size) {
+  auto tokenizer = std::make_unique<T5Tokenizer>();
+  ASSIGN_OR_RETURN(
+      tokenizer->files_["spiece.model"],
+      TrainSentencePiece(texts, size, {{"pad_id", "0"}, {"eos_id", "1"}, {"unk_id", "2"}}));
+  tokenizer->files_["tokenizer_config.json"] =
+      JsonLine({{"tokenizer_class", "T5Tokenizer"}, {"extra_ids", 0}});
+  RETURN_IF_ERROR(tokenizer->ParseFiles(""));
+  return tokenizer;
+}
+
+absl::Status T5Tokenizer::ParseFiles(const fs::path& folder) {
+  const auto parse = [&](const char* name) -> absl::StatusOr<Json> {
+    return files_.contains(name) ? At((folder / name).string(), ParseJsonObject(files_[name]))
+                                 : Json::object();
+  };
+  ASSIGN_OR_RETURN(const Json added, parse("added_tokens.json"));
+  for (const auto& [piece, id] : added.items()) {
+    RETURN_IF_ERROR(At((folder / "added_tokens.json").string(), RefuseAdded(piece)));
+  }
+  ASSIGN_OR_RETURN(Json config, parse("tokenizer_config.json"));
+  closes_up_punctuation_ = config["clean_up_tokenization_spaces"] == true;
+
+  const std::string name = files_.contains("tokenizer.json") ? "tokenizer.json" : "spiece.model";
+  if (!files_.contains(name)) {
+    return BadInput(
+        folder.string(),
+        " has neither tokenizer.json nor spiece.model; save the model's tokenizer there too");
+  }
+  const std::string path = folder / name;
+  ASSIGN_OR_RETURN(const std::string model,
+                   name == "spiece.model" ? files_[name] : At(path, ToSentencePiece(files_[name])));
+  if (!processor_.LoadFromSerializedProto(model).ok())
+    return BadInput(path, ": not a SentencePiece model");
+  return end_token() >= 0 ? absl::OkStatus() : BadInput(path, ": has no end token, </s>");
+}
+
+absl::Status T5Tokenizer::Save(const fs::path& folder) const {
+  for (const auto& [name, contents] : files_) RETURN_IF_ERROR(WriteFile(folder / name, contents));
+  return absl::OkStatus();
+}
+
+std::string T5Tokenizer::Decode(std::span<const int> tokens) const {
+  std::string text;
+  bool is_first = true;
+  for (const int token : tokens) {
+    if (token >= size() || processor_.IsControl(token) || processor_.IsUnknown(token)) continue;
+    text += absl::StrReplaceAll(processor_.IdToPiece(token),
+                                {{kWordStart, std::exchange(is_first, false) ? "" : " "}});
+  }
+  if (!closes_up_punctuation_) return text;
+  for (const std::string_view mark :
+       {" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're"}) {
+    absl::StrReplaceAll({{mark, absl::StripAsciiWhitespace(mark)}}, &text);
+  }
+  return text;
+}
+
+}  // namespace lockstep

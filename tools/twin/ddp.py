@@ -1,0 +1,79 @@
+"""The training loop of the PyTorch twins: DistributedDataParallel, as a skilled user writes it."""
+
+import argparse
+import contextlib
+import json
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import distributed
+from torch.nn.parallel import DistributedDataParallel
+
+from tools.twin.workload import CLIP_NORM, LEARNING_RATE, RANKS, WARMUP_STEPS, WEIGHT_DECAY
+
+# The arguments of the loss module for each of a rank's micro-batches.
+Step = Sequence[tuple[Any, ...]]
+
+
+def share(step: list[list[Any]], rank: int) -> list[list[Any]]:
+    """Deals by cost, back and forth, so that all ranks have about as much work."""
+    by_cost = sorted(step, key=lambda examples: len(examples) * max(e["length"] for e in examples))
+    return [
+        examples
+        for i, examples in enumerate(by_cost)
+        if i % (2 * RANKS) in (rank, 2 * RANKS - 1 - rank)
+    ]
+
+
+def train(loss_module: torch.nn.Module, steps: Iterable[Step], out: Path) -> None:
+    """`loss_module` returns a micro-batch's part of the whole step's loss."""
+    model = DistributedDataParallel(loss_module, gradient_as_bucket_view=True)
+    groups = [
+        {"params": [p for p in model.parameters() if p.dim() > 1], "weight_decay": WEIGHT_DECAY},
+        {"params": [p for p in model.parameters() if p.dim() <= 1], "weight_decay": 0.0},
+    ]
+    optimizer = torch.optim.AdamW(groups, LEARNING_RATE, betas=(0.9, 0.98), fused=True)
+    warmup = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda i: min(1, (i + 1) / WARMUP_STEPS))
+    records = []
+    for step in steps:
+        total = torch.zeros(())
+        for arguments in step:
+            with contextlib.nullcontext() if arguments is step[-1] else model.no_sync():
+                loss = model(*arguments)
+                (loss * RANKS).backward()  # DDP divides by the ranks.
+            total += loss.detach()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), CLIP_NORM, foreach=True)
+        optimizer.step()
+        optimizer.zero_grad()
+        warmup.step()
+        distributed.all_reduce(total)
+        records.append({"loss": total.item(), "seconds": time.perf_counter()})
+    if distributed.get_rank() == 0:
+        (out / "metrics.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+
+
+def run_rank(
+    rank: int, body: Callable[[int, argparse.Namespace], None], options: argparse.Namespace
+) -> None:
+    torch.set_num_threads(1)
+    store = distributed.FileStore(str(options.out / "store"), RANKS)
+    distributed.init_process_group("gloo", store=store, rank=rank, world_size=RANKS)
+    body(rank, options)
+    distributed.destroy_process_group()
+
+
+def launch(
+    body: Callable[[int, argparse.Namespace], None], parser: argparse.ArgumentParser
+) -> None:
+    """Adds the options that all twins have, and runs `body` on each rank."""
+    parser.add_argument("--export", type=Path, required=True, help="what export_run wrote")
+    parser.add_argument("--out", type=Path, required=True, help="an empty folder")
+    parser.add_argument("--plain", action="store_true", help="no dropout and no augmentation")
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    torch.multiprocessing.start_processes(
+        run_rank, (body, parser.parse_args()), RANKS, start_method="fork"
+    )

@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# The reward alone teaches a toy task, and train, evaluate, predict and score agree on the result.
+set -euo pipefail
+
+work=$(mktemp -d "${TEST_TMPDIR:-/tmp}/summaries.XXXXXX")
+trap 'rm -rf "$work"' EXIT
+
+fail() {
+  echo "FAILED: $*" >&2
+  exit 1
+}
+
+# The first value of the key $1 in the JSON on standard input.
+value() { grep -m 1 -o "\"$1\": *[^,}]*" | sed 's/.*: *//'; }
+
+corpus=$work/corpus.csv
+echo "document,summary" >"$corpus"
+for _ in {1..32}; do echo "red green blue grey,green"; done >>"$corpus"
+
+trainer/train --model=t5-tiny --model_options=d_model=16,d_kv=8,d_ff=32,num_heads=2 --train="$corpus" \
+  --out="$work/run" --rl_weight=1 --rl_samples=4 --rl_baseline=leave_one_out --max_new_tokens=3 \
+  --micro_batches=1 --max_steps=60 --warmup_steps=5 --learning_rate=0.01 --log_every=1 --device=cpu
+first=$(head -n 1 "$work/run/metrics.jsonl" | value sample_reward)
+last=$(tail -n 1 "$work/run/metrics.jsonl" | value sample_reward)
+[[ $first == 0.[01]* && ($last == 0.[5-9]* || $last == 1.0) ]] || fail "the reward went from $first to $last"
+for key in loss ml_loss rl_loss grad_norm greedy_reward sample_log_prob sample_length; do
+  [[ -n $(value "$key" <"$work/run/metrics.jsonl") ]] || fail "$key is not logged"
+done
+
+model=--model=$work/run/final
+eval/evaluate "$model" --data="$corpus" --out="$work/dev"
+eval/predict "$model" --json "$corpus" >"$work/predicted.jsonl"
+scored=$(eval/score --metric=rouge --json --bootstrap=0 --ref="$work/dev/hypotheses.jsonl" \
+  --hyp="$work/predicted.jsonl" | value rougeL)
+[[ $scored != 0.0 && $scored == "$(value rougeL <"$work/dev/scores.json")" ]] || fail "evaluate does not give $scored"
+[[ $(echo "red green blue grey" | eval/predict "$model") == *green* ]] || fail "standard input is not summarized"
+echo PASSED

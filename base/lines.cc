@@ -9,6 +9,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <cstring>
 #include <memory>
 #include <string>
 
@@ -26,6 +27,9 @@ class ByteReader {
   // EOF at the end, and after an error.
   int Peek() { return next_ < end_ || Refill() ? buffer_[next_] : EOF; }
   int Next() { return next_ < end_ || Refill() ? buffer_[next_++] : EOF; }
+  bool HasAhead(char byte) {
+    return Peek() != EOF && std::memchr(&buffer_[next_], byte, end_ - next_) != nullptr;
+  }
   const absl::Status& status() const { return status_; }
 
  private:
@@ -59,7 +63,10 @@ class ByteReader {
 // Reads a file's lines as UTF-8.
 class LineReader {
  public:
-  LineReader(gzFile file, int64_t max_line_bytes) : bytes_(file), max_line_bytes_(max_line_bytes) {
+  LineReader(gzFile file, const LineOptions& options)
+      : bytes_(file),
+        max_line_bytes_(options.max_line_bytes),
+        cr_ends_lines_(!options.aligned || !bytes_.HasAhead('\n')) {
     // Neither byte occurs in UTF-8.
     if (bytes_.Peek() != 0xff && bytes_.Peek() != 0xfe) return;
     const int first = bytes_.Next();
@@ -74,7 +81,7 @@ class LineReader {
     line.clear();
     int unit = NextUnit();
     if (last_ending_ == '\r' && unit == '\n') unit = NextUnit();
-    for (; unit != EOF && unit != '\n' && unit != '\r'; unit = NextUnit()) {
+    for (; unit != EOF && unit != '\n' && (unit != '\r' || !cr_ends_lines_); unit = NextUnit()) {
       if (unit == 0) return BadInput("holds a NUL byte; save the file as UTF-8 text");
       if (std::ssize(line) >= max_line_bytes_) {
         return BadInput("longer than the limit of ", max_line_bytes_, " bytes");
@@ -86,6 +93,7 @@ class LineReader {
       }
     }
     RETURN_IF_ERROR(bytes_.status());
+    if (line.ends_with('\r')) line.pop_back();
     if (bad_start_ || !IsUtf8(line))
       return BadInput("not valid UTF-8; save the file in that encoding");
     last_ending_ = unit;
@@ -117,6 +125,7 @@ class LineReader {
 
   ByteReader bytes_;
   int64_t max_line_bytes_;
+  bool cr_ends_lines_;
   bool bad_start_ = false;
   bool utf16_ = false;
   bool big_endian_ = false;
@@ -136,7 +145,7 @@ absl::Status ForEachLine(const std::filesystem::path& path,
       path == kStandardInput ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rbe"),
       gzclose);
   if (!file) return absl::ErrnoToStatus(errno, path.string() + ": cannot open");
-  LineReader reader(file.get(), options.max_line_bytes);
+  LineReader reader(file.get(), options);
   std::string buffer;
   for (int64_t number = 1;; ++number) {
     const absl::StatusOr<bool> more = reader.Next(buffer);
@@ -155,7 +164,7 @@ absl::StatusOr<std::vector<std::string>> ReadLines(const std::filesystem::path& 
     lines.emplace_back(line);
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(ForEachLine(path, add, {.blank_lines = true}));
+  RETURN_IF_ERROR(ForEachLine(path, add, {.blank_lines = true, .aligned = true}));
   return lines;
 }
 

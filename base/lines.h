@@ -18,6 +18,8 @@ inline constexpr std::string_view kStandardInput = "-";
 
 struct LineOptions {
   bool blank_lines = false;  // Visit them too.
+  // A line's place has a meaning, so where a file has LFs, a stray CR within a line ends nothing.
+  bool aligned = false;
   int64_t max_line_bytes = kMaxLineBytes;
 };
 
@@ -28,7 +30,7 @@ absl::Status ForEachLine(const std::filesystem::path& path,
                          absl::FunctionRef<absl::Status(std::string_view, int64_t)> visit,
                          const LineOptions& options = {});
 
-// With the blank ones.
+// As aligned lines, with the blank ones.
 absl::StatusOr<std::vector<std::string>> ReadLines(const std::filesystem::path& path);
 
 // Checks that two files' lines pair up, after dropping spare blank lines from the end of either.

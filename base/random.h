@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -19,6 +20,12 @@ class RandomKey {
   constexpr RandomKey With(std::string_view name) const {
     RandomKey key = With(name.size());
     for (const unsigned char byte : name) key = key.With(byte);
+    return key;
+  }
+
+  constexpr RandomKey WithAll(std::span<const int> values) const {
+    RandomKey key = With(values.size());
+    for (const int value : values) key = key.With(value);
     return key;
   }
 

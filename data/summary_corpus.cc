@@ -89,26 +89,37 @@ absl::Status ReadTexts(const Json& record, const Layout& layout, Document& docum
   return absl::OkStatus();
 }
 
-// NAME, if `path` is NAME.source, NAME.target, or a NAME that only such files have.
-std::optional<std::string> AlignedName(const fs::path& path) {
+struct AlignedFiles {
+  std::string sources;
+  std::string targets;
+};
+
+// If `path` is NAME.source or NAME.target, gzipped or not, or a NAME that only such files have.
+std::optional<AlignedFiles> FindAligned(const fs::path& path) {
   std::string_view name = path.native();
+  const std::string_view packing = absl::ConsumeSuffix(&name, ".gz") ? ".gz" : "";
+  const bool is_named =
+      absl::ConsumeSuffix(&name, ".source") || absl::ConsumeSuffix(&name, ".target");
+  AlignedFiles files{absl::StrCat(name, ".source", packing),
+                     absl::StrCat(name, ".target", packing)};
   std::error_code ignored;
-  const bool is_aligned =
-      absl::ConsumeSuffix(&name, ".source") || absl::ConsumeSuffix(&name, ".target") ||
-      (!fs::exists(path, ignored) && fs::exists(path.native() + ".source", ignored));
-  return is_aligned ? std::optional<std::string>(name) : std::nullopt;
+  if (is_named || (!fs::exists(path, ignored) && fs::exists(files.sources, ignored))) return files;
+  return std::nullopt;
 }
 
-absl::Status ForEachAlignedRecord(const std::string& name, const Layout& layout,
+absl::Status ForEachAlignedRecord(const AlignedFiles& files, const Layout& layout,
                                   RecordVisitor visit) {
-  ASSIGN_OR_RETURN(std::vector<std::string> sources, ReadLines(name + ".source"));
+  ASSIGN_OR_RETURN(std::vector<std::string> sources, ReadLines(files.sources));
   std::vector<std::string> targets(sources.size());
-  if (!layout.targets.empty()) {
-    ASSIGN_OR_RETURN(targets, ReadLines(name + ".target"));
-    RETURN_IF_ERROR(AlignLines(name + ".source", sources, name + ".target", targets));
+  if (layout.targets.empty()) {
+    while (!sources.empty() && IsBlank(sources.back())) sources.pop_back();
+  } else {
+    ASSIGN_OR_RETURN(targets, ReadLines(files.targets));
+    RETURN_IF_ERROR(AlignLines(files.sources, sources, files.targets, targets));
   }
   for (int64_t i = 0; i < std::ssize(sources); ++i) {
-    if (IsBlank(sources[i]) && IsBlank(targets[i])) continue;
+    // Without targets, the output has to line up with the file, so a blank line is a bad record.
+    if (IsBlank(sources[i]) && IsBlank(targets[i]) && !layout.targets.empty()) continue;
     visit(Json{{"source", std::move(sources[i])}, {"target", std::move(targets[i])}}, i + 1);
   }
   return absl::OkStatus();
@@ -116,7 +127,7 @@ absl::Status ForEachAlignedRecord(const std::string& name, const Layout& layout,
 
 absl::StatusOr<SummaryCorpus> ReadCorpus(const fs::path& path, bool with_references,
                                          const SummaryCorpusOptions& options) {
-  const std::optional<std::string> aligned = AlignedName(path);
+  const std::optional<AlignedFiles> aligned = FindAligned(path);
   const Layout layout(aligned ? SummaryFields() : options.fields, with_references);
   SummaryCorpus corpus{.path = path};
   RecordAudit audit(path);
@@ -157,7 +168,13 @@ bool HasCorpusExtension(std::string_view file) {
 absl::StatusOr<SummaryCorpus> ReadPlainText(const std::string& file, bool each_line) {
   SummaryCorpus corpus;
   std::vector<Document>& documents = corpus.documents;
-  RETURN_IF_ERROR(ForEachLine(file, [&](std::string_view line, int64_t number) {
+  const auto add = [&](std::string_view line, int64_t number) {
+    if (documents.empty() && line.starts_with("{\"") && ParseJsonObject(line).ok()) {
+      return BadInput("is JSON, not a document; a corpus must be a file named .jsonl");
+    }
+    if (each_line && number != std::ssize(documents) + 1) {
+      return BadInput("follows a blank line, so the output would not line up; remove that line");
+    }
     if (each_line || documents.empty()) {
       documents.push_back(
           {.id = each_line ? absl::StrCat(file, ":", number) : file, .source = Composed(line)});
@@ -166,7 +183,8 @@ absl::StatusOr<SummaryCorpus> ReadPlainText(const std::string& file, bool each_l
     }
     if (std::ssize(documents.back().source) <= kMaxLineBytes) return absl::OkStatus();
     return BadInput("the document is longer than the limit of ", kMaxLineBytes, " bytes");
-  }));
+  };
+  RETURN_IF_ERROR(ForEachLine(file, add, {.aligned = each_line}));
   if (documents.empty())
     return BadInput(file == kStandardInput ? "standard input" : file, " is empty");
   return corpus;
@@ -186,6 +204,10 @@ absl::StatusOr<SummaryCorpus> ReadDocuments(std::span<const std::string> files, 
     ASSIGN_OR_RETURN(SummaryCorpus corpus,
                      HasCorpusExtension(file) ? ReadCorpus(file, /*with_references=*/false, options)
                                               : ReadPlainText(file, each_line));
+    for (Document& document : corpus.documents) {
+      if (files.size() > 1 && HasCorpusExtension(file))
+        document.id = absl::StrCat(file, ":", document.id);
+    }
     std::ranges::move(corpus.documents, std::back_inserter(all.documents));
     all.skipped += corpus.skipped;
   }

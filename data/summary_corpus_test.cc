@@ -95,6 +95,8 @@ TEST(SummaryCorpus, BrokenFilesNameTheCause) {
   EXPECT_THAT(Read("a,b\n1,2\n"), FailsWith("nor a table whose header"));
   EXPECT_THAT(Read("document,summary\na,x\na, b,x\n"), FailsWith("corpus:3: the row has 3 cells"));
   EXPECT_THAT(Read("document,summary\n\"a,x\nb,y\n"), FailsWith("row from line 2 is never closed"));
+  EXPECT_THAT(Read("document\tsummary\n\"a\tx\nb\"\ty\n"),
+              FailsWith("corpus:2: a quote joins 2 lines"));
   const fs::path cut = Gzipped("{\"document\": \"a\", \"summary\": \"x\"}\n", 100);
   fs::resize_file(cut, fs::file_size(cut) - 9);
   EXPECT_THAT(ReadSummaryCorpus(cut, {}), FailsWith("damaged or truncated"));
@@ -106,9 +108,13 @@ TEST(Documents, AreFilesLinesOrRecords) {
   const std::string text = ScratchFile("a.txt", "one\n\ntwo\n");
   const std::string corpus = ScratchFile("b.JSONL", R"({"id": "r", "article": "three"})");
   EXPECT_EQ(Shown(ReadDocuments({{text, corpus}}, false, {})),
-            text + ": one\ntwo => ; r: three => ");
-  EXPECT_EQ(Shown(ReadDocuments({{text}}, true, {})),
-            text + ":1: one => ; " + text + ":3: two => ");
+            text + ": one\ntwo => ; " + corpus + ":r: three => ");
+  EXPECT_THAT(ReadDocuments({{text}}, true, {}), FailsWith("a.txt:3: follows a blank line"));
+  const std::string lines = ScratchFile("lines", "a\rb\r\nc\n\n");
+  EXPECT_EQ(Shown(ReadDocuments({{lines}}, true, {})),
+            lines + ":1: a\rb => ; " + lines + ":2: c => ");
+  EXPECT_THAT(ReadDocuments({{ScratchFile("d.txt", R"({"text": "a"})")}}, false, {}),
+              FailsWith("is JSON"));
   EXPECT_THAT(ReadDocuments({{ScratchFile("c.txt", " \n")}}, false, {}),
               FailsWith("c.txt is empty"));
 }

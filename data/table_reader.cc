@@ -74,7 +74,10 @@ absl::Status TableReader::AddLine(std::string_view line, int64_t number) {
   if (!in_quotes_) {
     row_.clear();
     first_line_ = number;
+    whole_lines_ = 0;
   }
+  if (separator_ == '\t' && std::ranges::count(line, '\t') + 1 == std::ssize(header_))
+    ++whole_lines_;
   ASSIGN_OR_RETURN(in_quotes_, At(absl::StrCat("in the row from line ", first_line_),
                                   AddCells(line, separator_, in_quotes_, row_)));
   if (!in_quotes_) VisitRow();
@@ -115,6 +118,14 @@ absl::Status TableReader::NoHeader() const {
 void TableReader::VisitRow() {
   // Spreadsheets write an empty row as separators.
   if (std::ranges::all_of(row_, IsBlank)) return;
+  // Many TSV files have no quoting, and a text there may begin with a quote.
+  if (whole_lines_ > 1 && header_.size() > 1) {
+    visit_(BadInput("a quote joins ", whole_lines_,
+                    " lines that each look like a row; put the cell in "
+                    "quotes and double those within it"),
+           first_line_);
+    return;
+  }
   while (row_.size() > header_.size() && IsBlank(row_.back())) row_.pop_back();
   if (row_.size() != header_.size()) {
     visit_(BadInput("the row has ", row_.size(), " cells and the header ", header_.size(),

@@ -34,7 +34,8 @@ class TableReader {
 
   std::vector<std::string> row_;
   int64_t first_line_ = 0;
-  bool in_quotes_ = false;  // The row's last cell goes on in the next line.
+  int64_t whole_lines_ = 0;  // Of the row's lines, those with as many tabs as the header.
+  bool in_quotes_ = false;   // The row's last cell goes on in the next line.
 };
 
 }  // namespace lockstep

@@ -76,7 +76,8 @@ Workload EvaluationWorkload(Task& task, const Dataset& dataset) {
   // The weights, the copy being loaded, and room for LibTorch and activations.
   return {.useful_ranks = std::ssize(PlanEvaluation(dataset.lengths(), dataset.budget())),
           .bytes_per_rank = 8 * CountParameters(task.module()) + (1 << 30),
-          .identity = {{"flags", FlagsThatRanksShare()}, {"data", Digest(dataset)}}};
+          .identity = {{"flags", FlagsThatRanksShare()},
+                       {"data, vocabulary or decoding", Digest(dataset)}}};
 }
 
 }  // namespace lockstep

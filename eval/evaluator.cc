@@ -134,7 +134,7 @@ absl::Status WriteEvaluation(const Evaluation& evaluation, const Dataset& datase
 }
 
 std::string Digest(const Dataset& dataset) {
-  RandomKey hash(dataset.budget());
+  RandomKey hash = RandomKey(dataset.Checksum()).With(dataset.budget());
   for (int64_t example = 0; const int64_t length : dataset.lengths()) {
     hash = hash.With(length);
     for (const std::string& reference : dataset.references(example++)) hash = hash.With(reference);

@@ -41,9 +41,24 @@ TEST(TextPairs, MismatchesAreNamed) {
   EXPECT_THAT(status, FailsWith("ref:3: the id 'u1' is also on line 1"));
   EXPECT_THAT(status, FailsWith("ref:2: 'u2' has no hypothesis"));
   EXPECT_THAT(status, FailsWith("hyp:2: 'u3' has no reference"));
+  EXPECT_THAT(Read("u1\tspeaker\ta", "u1 a"), FailsWith("ref:1: has more columns"));
+  EXPECT_THAT(Must(Read("u1 a", "u1\t\"a \"\"b\"\"\"")).hypotheses, ElementsAre("a \"b\""));
   EXPECT_THAT(Read(R"({"id": "a"})", "x"), FailsWith("ref:1: \"text\" is missing"));
   EXPECT_THAT(Read(std::string(70'000, 'a'), "x"), FailsWith("ref:1: longer than the limit"));
   EXPECT_THAT(Must(Read("1 a", "2 a", TextLayout::kLines)).hypotheses, ElementsAre("2 a"));
+}
+
+TEST(TextPairs, JsonReferencesAreNotMistaken) {
+  EXPECT_THAT(Read(R"({"text": "a", "reference": "b"}
+                      {"text": "a"})",
+                   "a\na"),
+              FailsWith("ref:2: \"reference\" is missing"));
+  EXPECT_THAT(Read(R"({"text": "a", "reference": "b"})", R"({"text": "a", "reference": "c"})"),
+              FailsWith("another reference"));
+  const TextPairs pairs =
+      Must(Read(R"({"id": "one", "text": "long", "summary1": "a", "summary2": "b"})", "one c"));
+  EXPECT_THAT(pairs.references[0], ElementsAre("a", "b"));
+  EXPECT_THAT(pairs.hypotheses, ElementsAre("c"));
 }
 
 TEST(ScoreReport, AlignsWordErrors) {
@@ -55,7 +70,7 @@ TEST(ScoreReport, AlignsWordErrors) {
 }
 
 TEST(ScoreReport, ComparesTwoSystemsAndStatesItsSettings) {
-  constexpr std::string_view kReferences = R"({"id": "a", "text": ["a b", "c d"]})";
+  constexpr std::string_view kReferences = R"({"id": "u", "text": ["a b", "c d"]})";
   const TextPairs system = Must(Read(kReferences, "a b"));
   const TextPairs baseline = Must(Read(kReferences, "a x"));
   const Json report = Must(ScoreReport(system, &baseline, {.metric = "rouge"}));

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_replace.h>
 
 #include <algorithm>
 #include <iostream>
@@ -19,16 +20,18 @@ namespace {
 
 using Names = std::span<const std::string_view>;
 
-// The first that a record has counts, so a corpus or a hypotheses.jsonl can give the references.
+// The first that a file's first record has counts, so a corpus or a hypotheses.jsonl can give the
+// references.
 constexpr std::string_view kIdFields[] = {"id", "paper_id", "fname", "audio_filepath"};
-constexpr std::string_view kReferenceFields[] = {"reference", "highlights", "summary", "target",
-                                                 "text"};
+constexpr std::string_view kReferenceFields[] = {"reference", "highlights", "summary",
+                                                 "summary1",  "target",     "text"};
 constexpr std::string_view kHypothesisFields[] = {"text"};
 
 struct Entry {
   std::string id;
   std::vector<std::string> texts;
   int64_t line;
+  std::vector<std::string> own_references = {};  // As `evaluate` writes them beside its texts.
 };
 
 struct File {
@@ -37,7 +40,7 @@ struct File {
   TextLayout layout;
   std::vector<std::string> lines;  // Not of JSON.
   std::vector<Entry> entries;
-  std::string field;  // Of JSON: the one that had the last text.
+  std::string field;  // Of JSON: the one that has the texts.
 };
 
 std::pair<std::string_view, std::string_view> IdAndText(std::string_view line) {
@@ -48,11 +51,15 @@ std::pair<std::string_view, std::string_view> IdAndText(std::string_view line) {
 
 bool IsHeader(std::string_view line) {
   const auto [id, text] = IdAndText(line);
-  return absl::EqualsIgnoreCase(id, "id") && Words(text).size() == 1;
+  constexpr std::string_view kNames[] = {"id", "key", "utt", "utt_id", "uttid", "utterance_id"};
+  return std::ranges::count(kNames, absl::AsciiStrToLower(id)) > 0 && Words(text).size() == 1 &&
+         (text.starts_with('\t') || absl::EqualsIgnoreCase(id, "id"));
 }
 
 std::vector<std::string_view> FirstWords(const File& file) {
   std::vector<std::string_view> words;
+  words.reserve(file.entries.size() + file.lines.size());
+  for (const Entry& entry : file.entries) words.push_back(entry.id);
   for (const std::string& line : file.lines) {
     if (!IsBlank(line)) words.push_back(IdAndText(line).first);
   }
@@ -74,11 +81,13 @@ TextLayout GuessLayout(const File& references, const File& hypotheses) {
   const std::vector<std::string_view> ours = FirstWords(references);
   const std::vector<std::string_view> theirs = FirstWords(hypotheses);
   const std::set distinct(ours.begin(), ours.end());
-  if (ours.size() < 2 || distinct.size() < ours.size() ||
+  const bool has_json =
+      references.layout == TextLayout::kJson || hypotheses.layout == TextLayout::kJson;
+  if ((ours.size() < 2 && !has_json) || distinct.size() < ours.size() ||
       distinct != std::set(theirs.begin(), theirs.end())) {
     return TextLayout::kLines;
   }
-  if (ours != theirs) return TextLayout::kTable;
+  if (ours != theirs || has_json) return TextLayout::kTable;
   std::cerr
       << "warning: each line's first word is scored as text; if it is an id, pass --format=table\n";
   return TextLayout::kLines;
@@ -94,9 +103,13 @@ absl::Status AddRecord(const absl::StatusOr<Json>& record, int64_t line, File& f
   if (const auto id = first_of(kIdFields); id != Names(kIdFields).end()) {
     ASSIGN_OR_RETURN(entry.id, IdField(*record, *id));
   }
-  const auto field = first_of(file.fields);
-  file.field = field != file.fields.end() ? *field : "text";
+  if (const auto field = first_of(file.fields); file.field.empty())
+    file.field = field != file.fields.end() ? *field : "text";
   ASSIGN_OR_RETURN(entry.texts, StringsField(*record, file.field));
+  for (int n = 2; file.field == "summary1" && HasField(*record, absl::StrCat("summary", n)); ++n) {
+    ASSIGN_OR_RETURN(entry.texts.emplace_back(), StringField(*record, absl::StrCat("summary", n)));
+  }
+  entry.own_references = StringsField(*record, "reference").value_or(std::vector<std::string>());
   file.entries.push_back(std::move(entry));
   return absl::OkStatus();
 }
@@ -128,17 +141,29 @@ absl::Status Read(File& file) {
                                : BadInput("some records cannot be used:", problems.List());
 }
 
-void ParseLines(File& file) {
+// Spreadsheets put quotes around a cell that holds quotes, or else around every cell.
+std::string Unquoted(std::string_view cell, bool all_are_quoted) {
+  cell = absl::StripAsciiWhitespace(cell);
+  const bool is_quoted = cell.size() >= 2 && cell.starts_with('"') && cell.ends_with('"') &&
+                         (all_are_quoted || absl::StrContains(cell, R"("")"));
+  if (!is_quoted) return std::string(cell);
+  return absl::StrReplaceAll(cell.substr(1, cell.size() - 2), {{R"("")", R"(")"}});
+}
+
+absl::Status ParseLines(File& file) {
   for (int64_t number = 0; const std::string& line : file.lines) {
     ++number;
     if (file.layout == TextLayout::kLines) {
       file.entries.push_back({absl::StrCat(number), {line}, number});
     } else if (!IsBlank(line) && !(file.entries.empty() && IsHeader(line))) {
       const auto [id, text] = IdAndText(line);
-      file.entries.push_back(
-          {std::string(id), {std::string(absl::StripAsciiWhitespace(text))}, number});
+      if (absl::StrContains(absl::StripAsciiWhitespace(text), '\t')) {
+        return BadInput(file.path, ":", number, ": has more columns than an id and a text");
+      }
+      file.entries.push_back({Unquoted(id, true), {Unquoted(text, id.starts_with('"'))}, number});
     }
   }
+  return absl::OkStatus();
 }
 
 std::string Describe(const File& file) {
@@ -197,9 +222,15 @@ absl::StatusOr<TextPairs> Match(File& references, File& hypotheses) {
                    Quoted(entry.id) + " has no hypothesis");
       continue;
     }
+    const Entry& hypothesis = *match->second;
+    if (pairs.has_reference_field && !hypothesis.own_references.empty() &&
+        hypothesis.own_references != entry.own_references) {
+      problems.Add(absl::StrCat(hypotheses.path, ":", hypothesis.line),
+                   Quoted(entry.id) + " was written for another reference");
+    }
     pairs.ids.push_back(entry.id);
     pairs.references.push_back(entry.texts);
-    pairs.hypotheses.push_back(match->second->texts[0]);
+    pairs.hypotheses.push_back(hypothesis.texts[0]);
   }
   for (const Entry& entry : hypotheses.entries) {
     if (wanted.contains(entry.id) && entry.texts.size() == 1) continue;
@@ -228,8 +259,8 @@ absl::StatusOr<TextPairs> ReadTextPairs(const std::string& reference_path,
     RETURN_IF_ERROR(
         AlignLines(reference_path, references.lines, hypothesis_path, hypotheses.lines));
   }
-  ParseLines(references);
-  ParseLines(hypotheses);
+  RETURN_IF_ERROR(ParseLines(references));
+  RETURN_IF_ERROR(ParseLines(hypotheses));
   if (references.entries.empty()) return BadInput(reference_path, " holds no text");
   RETURN_IF_ERROR(ShareIds(references, hypotheses));
   return Match(references, hypotheses);

@@ -153,15 +153,16 @@ absl::StatusOr<bool> HubModel::FetchAlone(const std::string& file) {
         absl::StrCat(response.status().message(), ". HF_HUB_OFFLINE=1 uses the cache alone."));
   }
   RETURN_IF_ERROR(response.status());
-  if (response->status == 404) {
-    if (commit_.empty()) return false;
+  auto& headers = response->headers;
+  // A large file is described by a redirect, whose target need not answer a HEAD request.
+  const bool is_linked = headers.contains("x-linked-etag");
+  if (response->status == 404 && !is_linked) {
+    // Only an answer that names the commit holds for ever.
+    if (commit_.empty() || headers["x-repo-commit"] != commit_) return false;
     RETURN_IF_ERROR(MakeFolder(root_ / ".no_exist" / commit_));
     RETURN_IF_ERROR(WriteFile(root_ / ".no_exist" / commit_ / file, ""));
     return false;
   }
-  auto& headers = response->headers;
-  // A large file is described by a redirect, whose target need not answer a HEAD request.
-  const bool is_linked = headers.contains("x-linked-etag");
   if (!is_linked) RETURN_IF_ERROR(CheckStatus(url, *response));
   const bool is_first = commit_.empty();
   if (is_first) commit_ = headers["x-repo-commit"];

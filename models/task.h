@@ -56,6 +56,8 @@ class Dataset {
   virtual const std::string& id(int64_t example) const = 0;
   // At least one, unless the dataset is unlabelled.
   virtual std::span<const std::string> references(int64_t example) const = 0;
+  // Of what else the model sees or does with the examples: their tokens, and how it decodes.
+  virtual uint64_t Checksum() const = 0;
   // Counts of what was left out or cut, by name, such as "skipped_records".
   virtual Json Omissions() const = 0;
 

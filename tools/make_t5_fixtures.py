@@ -25,6 +25,7 @@ SEARCHES: list[dict[str, Any]] = [
     {"max_new_tokens": 9, "num_beams": 3},
     {"max_new_tokens": 48, "num_beams": 4, "length_penalty": 2.5, "no_repeat_ngram_size": 3},
     {"max_new_tokens": 48, "num_beams": 4, "length_penalty": 2.5, "early_stopping": True},
+    {"max_new_tokens": 48, "num_beams": 4, "length_penalty": 2.5, "early_stopping": "never"},
     {"max_new_tokens": 48, "num_beams": 2, "length_penalty": 0.0, "min_new_tokens": 25},
 ]
 

@@ -132,7 +132,7 @@ absl::Status RunTraining(const RunOptions& options) {
       .useful_ranks = options.train.plan.micro_batches,
       .bytes_per_rank = 40 * CountParameters(inputs.task->module()) + (512 << 20),
       .identity = {{"flags", options.shared_flags},
-                   {"training data", Digest(*inputs.train)},
+                   {"training data, vocabulary or decoding", Digest(*inputs.train)},
                    {"dev data", inputs.dev ? Digest(*inputs.dev) : ""}}};
   return RunJob(options.job, workload,
                 [&](Communicator& communicator) { return RunRank(options, inputs, communicator); });

@@ -103,6 +103,7 @@ class ToyTask final : public Task {
     std::span<const std::string> references(int64_t example) const override {
       return {&options_.examples[example].reference, 1};
     }
+    uint64_t Checksum() const override { return 0; }
     Json Omissions() const override { return Json::object(); }
     std::vector<int64_t> Counts(std::span<const int64_t> examples, RandomKey) const override {
       int64_t tokens = 0;

@@ -38,6 +38,11 @@ class SpeechDataset final : public Dataset {
   std::span<const std::string> references(int64_t example) const override {
     return {&corpus_.utterances[example].text, 1};
   }
+  uint64_t Checksum() const override {
+    RandomKey hash(0);
+    for (const std::vector<int>& target : targets_) hash = hash.WithAll(target);
+    return hash.bits();
+  }
   Json Omissions() const override { return {{"skipped_records", corpus_.skipped}}; }
 
   std::vector<int64_t> Counts(std::span<const int64_t> examples,

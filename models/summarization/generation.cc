@@ -87,8 +87,7 @@ class Beams {
       }
     }
     running_ = std::move(next);
-    if (!running_.empty() && std::ssize(finished_) == options_.num_beams &&
-        (options_.early_stopping || Score(running_.front()) <= finished_.back().score)) {
+    if (!running_.empty() && std::ssize(finished_) == options_.num_beams && !CanImprove()) {
       running_.clear();
       parents.clear();
     }
@@ -101,12 +100,21 @@ class Beams {
     Sequence sequence;
   };
 
-  double Score(const Sequence& sequence) const {
-    return sequence.log_probability / std::pow(sequence.tokens.size(), options_.length_penalty);
+  double Score(const Sequence& sequence, size_t length) const {
+    return sequence.log_probability / std::pow(length, options_.length_penalty);
+  }
+
+  bool CanImprove() const {
+    const Sequence& best = running_.front();
+    const bool may_grow =
+        options_.stop == BeamStop::kUnlessBetterLater && options_.length_penalty > 0;
+    return options_.stop != BeamStop::kAtOnce &&
+           Score(best, may_grow ? options_.max_new_tokens : best.tokens.size()) >
+               finished_.back().score;
   }
 
   void Finish(Sequence sequence) {
-    const double score = Score(sequence);
+    const double score = Score(sequence, sequence.tokens.size());
     finished_.insert(std::ranges::upper_bound(finished_, score, std::greater(), &Finished::score),
                      {score, std::move(sequence)});
     if (std::ssize(finished_) > options_.num_beams) finished_.pop_back();

@@ -24,6 +24,13 @@ class StepDecoder {
   virtual at::Tensor Next(std::span<const int64_t> parents, std::span<const int64_t> tokens) = 0;
 };
 
+// When a search that has `num_beams` finished sequences ends.
+enum class BeamStop {
+  kUnlessBetterNow,  // Once no running one scores better at its present length.
+  kAtOnce,
+  kUnlessBetterLater,  // Once none could at any length.
+};
+
 struct GenerationOptions {
   int64_t start_token = 0;
   int64_t end_token = 1;
@@ -34,8 +41,7 @@ struct GenerationOptions {
   int64_t num_beams = 1;
   // A finished beam's score is its log-probability over its length to this power.
   double length_penalty = 1;
-  // Stop as soon as `num_beams` have finished, even if a running one scores better.
-  bool early_stopping = false;
+  BeamStop stop = BeamStop::kUnlessBetterNow;
 };
 
 struct Sequence {

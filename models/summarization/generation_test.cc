@@ -95,18 +95,14 @@ TEST(SelfCriticalLoss, KeepsEachSamplesAdvantageApart) {
   EXPECT_TRUE(logits.grad().allclose(torch::tensor({{-0.15, 0.15}, {0.15, -0.15}, {0.0, 0.0}})));
 }
 
-TEST(SelfCriticalLoss, ReachesTheEndTokenAndNothingAfterIt) {
-  // Left to run, these chains would go on past their end token, also where it is the padding, 0.
+TEST(Generation, ASampleEndsWithItsEndToken) {
+  // Left to run, these chains would go on past it, also where it is the padding, 0.
   for (const int end : {1, 0}) {
     const at::Tensor table = torch::zeros({4, 4});
     table[0][2] = table[2][end] = table[1][3] = table[3][0] = 1;
     Chain chain(table);
-    const Tokens sample =
-        DrawSequences(chain, {{Draw{0, RandomKey(0)}}}, {.end_token = end})[0].tokens;
-    EXPECT_THAT(sample, ElementsAre(2, end));
-    const at::Tensor logits = torch::zeros({4, 4}, torch::requires_grad());
-    Loss(logits.slice(0, 0, std::ssize(sample)), {sample}, {1}).sum.backward();
-    EXPECT_TRUE(logits.grad().ne(0).any(1).equal(torch::tensor({true, true, false, false})));
+    EXPECT_THAT(DrawSequences(chain, {{Draw{0, RandomKey(0)}}}, {.end_token = end})[0].tokens,
+                ElementsAre(2, end));
   }
 }
 

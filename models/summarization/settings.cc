@@ -33,13 +33,16 @@ absl::Status Apply(const Json& json, SummarySettings& settings) {
   if (HasField(json, "length_penalty")) {
     ASSIGN_OR_RETURN(generation.length_penalty, NumberField(json, "length_penalty", -10, 10));
   }
-  ASSIGN_OR_RETURN(generation.early_stopping,
-                   BooleanField(json, "early_stopping", generation.early_stopping));
+  if (HasField(json, "early_stopping") && json["early_stopping"] == "never") {
+    generation.stop = BeamStop::kUnlessBetterLater;
+  } else if (HasField(json, "early_stopping")) {
+    ASSIGN_OR_RETURN(const bool early, BooleanField(json, "early_stopping", false));
+    generation.stop = early ? BeamStop::kAtOnce : BeamStop::kUnlessBetterNow;
+  }
   return absl::OkStatus();
 }
 
 absl::Status ApplyGenerationConfig(const std::filesystem::path& path, SummarySettings& settings) {
-  if (std::error_code ignored; !std::filesystem::exists(path, ignored)) return absl::OkStatus();
   ASSIGN_OR_RETURN(Json json, ReadJsonObject(path));
   // The older names count the start token.
   for (const auto& [older, newer] :
@@ -80,7 +83,11 @@ absl::StatusOr<SummarySettings> SummarySettings::Resolve(const ModelSource& sour
   if (source.folder) {
     RETURN_IF_ERROR(
         At((*source.folder / kConfigFile).string(), ApplyConfig(source.config, settings)));
-    RETURN_IF_ERROR(ApplyGenerationConfig(*source.folder / kGenerationConfigFile, settings));
+    // Older folders keep the decoding in config.json.
+    std::error_code ignored;
+    const bool is_apart = std::filesystem::exists(*source.folder / kGenerationConfigFile, ignored);
+    RETURN_IF_ERROR(ApplyGenerationConfig(
+        *source.folder / (is_apart ? kGenerationConfigFile : kConfigFile), settings));
   }
   RETURN_IF_ERROR(At("the flags", Apply(overrides, settings)));
   if (settings.generation.min_new_tokens > settings.generation.max_new_tokens) {
@@ -91,6 +98,11 @@ absl::StatusOr<SummarySettings> SummarySettings::Resolve(const ModelSource& sour
 }
 
 void SummarySettings::AddTo(Json& config) const {
+  for (const char* moved :
+       {"prefix", "min_length", "max_length", "min_new_tokens", "max_new_tokens", "num_beams",
+        "no_repeat_ngram_size", "length_penalty", "early_stopping"}) {
+    config.erase(moved);
+  }
   config["task_specific_params"] = {
       {"summarization", {{"prefix", prefix.empty() ? "" : prefix + " "}}}};
   config["lockstep"] = {{"format_version", kFormatVersion},
@@ -109,7 +121,9 @@ Json SummarySettings::GenerationConfig() const {
   // transformers will not save these beside one beam.
   if (generation.num_beams > 1) {
     json.update({{"length_penalty", generation.length_penalty},
-                 {"early_stopping", generation.early_stopping}});
+                 {"early_stopping", generation.stop == BeamStop::kUnlessBetterLater
+                                        ? Json("never")
+                                        : Json(generation.stop == BeamStop::kAtOnce)}});
   }
   return json;
 }

@@ -49,18 +49,21 @@ struct Side {
 
 class SummaryDataset final : public Dataset {
  public:
-  SummaryDataset(SummaryCorpus corpus, const std::string& prefix, Side& sources, Side& targets,
-                 SummaryDatasetOptions options)
-      : documents_(std::move(corpus.documents)), options_(std::move(options)) {
+  SummaryDataset(SummaryCorpus corpus, const SummarySettings& settings, Side& sources,
+                 Side& targets, SummaryDatasetOptions options)
+      : documents_(std::move(corpus.documents)),
+        options_(std::move(options)),
+        checksum_(RandomKey(0).With(settings.GenerationConfig().dump())) {
     for (Document& document : documents_) {
       sources_.push_back(
-          sources.Encode(absl::StrCat(prefix, " ", std::exchange(document.source, {}))));
+          sources.Encode(absl::StrCat(settings.prefix, " ", std::exchange(document.source, {}))));
       std::vector<Tokens>& choices = targets_.emplace_back();
       size_t longest = 0;
       for (const std::string& reference : document.references) {
         longest = std::max(longest, choices.emplace_back(targets.Encode(reference)).size());
         if (options_.split != Split::kTrain) break;
       }
+      checksum_ = checksum_.WithAll(sources_.back());
       lengths_.push_back(sources_.back().size() + longest);
     }
     omissions_ = {{"skipped_records", corpus.skipped},
@@ -76,6 +79,7 @@ class SummaryDataset final : public Dataset {
   std::span<const std::string> references(int64_t example) const override {
     return documents_[example].references;
   }
+  uint64_t Checksum() const override { return checksum_.bits(); }
   Json Omissions() const override { return omissions_; }
 
   std::vector<int64_t> Counts(std::span<const int64_t> examples,
@@ -107,6 +111,7 @@ class SummaryDataset final : public Dataset {
 
   std::vector<Document> documents_;  // Without their sources.
   SummaryDatasetOptions options_;
+  RandomKey checksum_;
   std::vector<Tokens> sources_;
   std::vector<std::vector<Tokens>> targets_;
   std::vector<int64_t> lengths_;
@@ -127,8 +132,8 @@ absl::StatusOr<std::unique_ptr<Dataset>> MakeSummaryDataset(SummaryCorpus corpus
     return BadInput("--max_source_tokens=", sources.limit, " leaves no room after the prefix ",
                     Quoted(settings.prefix));
   }
-  auto dataset = std::make_unique<SummaryDataset>(std::move(corpus), settings.prefix, sources,
-                                                  targets, std::move(options));
+  auto dataset = std::make_unique<SummaryDataset>(std::move(corpus), settings, sources, targets,
+                                                  std::move(options));
   RETURN_IF_ERROR(sources.Report(path, split));
   RETURN_IF_ERROR(targets.Report(path, split));
   return dataset;

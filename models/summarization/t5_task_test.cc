@@ -174,6 +174,44 @@ TEST(T5Task, DropoutReachesTheLikelihoodAlone) {
   EXPECT_TRUE(generator.equal(at::detail::getDefaultCPUGenerator().get_state()));
 }
 
+TEST(T5Task, TheRewardReachesTheEndTokenAndNoPadding) {
+  for (const int end : {1, 0}) {  // 0 is also the padding.
+    T5 network({.vocab_size = 8,
+                .d_model = 8,
+                .d_kv = 4,
+                .d_ff = 8,
+                .num_layers = 1,
+                .num_decoder_layers = 1,
+                .eos_token_id = end});
+    network.Initialize(RandomKey(0));
+    Dropout none;
+    const EncodedSources source = network.Encode(PaddedTokens({{Tokens{5, end}}}), none);
+    const std::vector<Tokens> samples{{2, end}, {3, 3, 3, 3}};
+    const at::Tensor logits = network.Logits(source, samples, none);
+    logits.retain_grad();
+    SelfCriticalLoss(PolicyScores(logits, samples, {.end_token = end}), samples, {{1, 0}})
+        .sum.backward();
+    EXPECT_TRUE(logits.grad().ne(0).any(1).equal(at::arange(6).lt(2)));
+    EXPECT_LT(logits.grad()[1][end].item<float>(), 0);
+    EXPECT_LT(Error(logits.slice(0, 0, 2), network.Logits(source, {samples.data(), 1}, none)),
+              1e-5);
+  }
+}
+
+TEST(T5Task, ReadsTheDecodingOfAnOlderFolder) {
+  const fs::path folder = ScratchFolder();
+  fs::copy(data / "relu", folder);
+  fs::remove(folder / kGenerationConfigFile);
+  Json config = Must(ReadJsonObject(folder / kConfigFile));
+  config.update({{"num_beams", 3}, {"max_length", 10}});
+  Must(WriteJson(folder / kConfigFile, config));
+  const Loaded run({.model = folder});
+  EXPECT_EQ(Json(run.task->Predict(run.Batch()).texts),
+            Must(ReadJsonObject(folder / "expected.json"))["searches"][3]["texts"]);
+  EXPECT_FALSE(Must(ReadJsonObject(run.Saved() / kConfigFile)).contains("num_beams"));
+  EXPECT_NE(run.dataset->Checksum(), Loaded({.model = data / "relu"}).dataset->Checksum());
+}
+
 TEST(T5Task, CountsWhatItCutsAndScoresWholeReferences) {
   const Loaded run(
       {.model = data / "relu",

@@ -35,6 +35,13 @@ std::string Serialized(const Message& message) {
   return bytes;
 }
 
+// As SentencePiece does by itself.
+bool TidiesSpaces(const Json& normalizer) {
+  return normalizer["type"] == "Strip" ||
+         (normalizer["type"] == "Replace" &&
+          normalizer.value("pattern", Json()) == Json{{"Regex", " {2,}"}});
+}
+
 // SentencePiece's table of character replacements, from among a tokenizer.json's normalizers.
 absl::StatusOr<std::string> CharacterMap(const Json& normalizer) {
   std::string table;
@@ -48,7 +55,7 @@ absl::StatusOr<std::string> CharacterMap(const Json& normalizer) {
   } else if (type == "Precompiled") {
     ASSIGN_OR_RETURN(const std::string text, StringField(normalizer, "precompiled_charsmap"));
     if (!absl::Base64Unescape(text, &table)) return BadInput("its character map is not base64");
-  } else if (type != "Strip" && type != "Replace") {  // In T5's files, these tidy white space.
+  } else if (!TidiesSpaces(normalizer)) {
     return BadInput("the normalizer ", Quoted(type), " is not supported");
   }
   return table;
@@ -132,6 +139,8 @@ absl::Status T5Tokenizer::ParseFiles(const fs::path& folder) {
                    name == "spiece.model" ? files_[name] : At(path, ToSentencePiece(files_[name])));
   if (!processor_.LoadFromSerializedProto(model).ok())
     return BadInput(path, ": not a SentencePiece model");
+  if (processor_.PieceToId("<0xE3>") != unknown_token())
+    return BadInput(path, ": byte fallback is not supported");
   return end_token() >= 0 ? absl::OkStatus() : BadInput(path, ": has no end token, </s>");
 }
 

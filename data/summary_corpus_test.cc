@@ -48,8 +48,8 @@ TEST(SummaryCorpus, EveryLayoutGivesTheSameDocuments) {
   const std::string first = R"({"document": "a, \"b\" ]\n\nc", "summary": "x"})";
   const std::string second = R"({"document": "\"d\" e", "summary": "y", "more": [{}]})";
   for (const std::string& text : std::vector<std::string>{
-           first + "\n" + second, "[" + first + "," + second + "]",
-           " [\n" + first + ",\n" + second + "\n]\n",
+           absl::StrCat(first, "\n", second), absl::StrCat("[", first, ",", second, "]"),
+           absl::StrCat(" [\n", first, ",\n", second, "\n]\n"),
            "document,summary\r\n\"a, \"\"b\"\" ]\r\n\r\nc\",x\r\n\"\"\"d\"\" e\",y\r\n",
            "\ufeffMy export\nSummary ;note; DOCUMENT\nx;;\"a, \"\"b\"\" ]\n\nc\"\n;;\ny;1;\"d\" e;",
            "document\tsummary\n\"a, \"\"b\"\" ]\n\nc\"\tx\n\"d\" e\ty\n"}) {

@@ -136,7 +136,8 @@ def main() -> None:
     parser.add_argument("--punkt", type=Path, help="NLTK's punkt/PY3/english.pickle; needs --data")
     options = parser.parse_args()
     papers = read_records(options.data / "scitldr-a/test.jsonl") if options.data else []
-    abstracts = [" ".join(paper["source"]) for paper in papers]
+    # Without line breaks, like generated text.
+    abstracts = [" ".join(" ".join(paper["source"]).split()) for paper in papers]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         errors = {"ROUGE, 300 random cases": random_rouge_error(folder)}

@@ -239,6 +239,7 @@ class T5::CachedDecoder final : public StepDecoder {
     DropIdleSources();
     std::vector<int64_t> taken(sources_.bias.size(0));
     std::vector<int64_t> seats;
+    seats.reserve(source_of_row_.size());
     for (const int64_t source : source_of_row_) seats.push_back(taken[source]++);
     seating_.copies = std::ranges::max(taken);
     for (size_t row = 0; row < seats.size(); ++row)

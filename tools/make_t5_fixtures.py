@@ -109,7 +109,10 @@ def write_expected(folder: Path, model: Any, tokenizer: Any, records: list[dict[
         }
         for settings in SEARCHES
     ]
-    tokens = {text: tokenizer(text).input_ids for text in [ODD_TEXT, records[0]["document"]]}
+    tokens = {
+        text: tokenizer(text).input_ids
+        for text in [ODD_TEXT, records[0]["document"], "will" + " alllo" * 30]
+    }
     (folder / "expected.json").write_text(
         json.dumps({"tokens": tokens, "searches": searches}, indent=1) + "\n"
     )

@@ -149,6 +149,22 @@ absl::Status T5Tokenizer::Save(const fs::path& folder) const {
   return absl::OkStatus();
 }
 
+std::vector<int> T5Tokenizer::Encode(std::string_view text) const {
+  std::vector<int> tokens = processor_.EncodeAsIds(text);
+  // "LL" "L" and "L" "LL" have equal scores. SentencePiece leaves the choice to rounding, and
+  // transformers puts the longer piece last.
+  for (size_t next = 1; next < tokens.size(); ++next) {
+    for (size_t i = next; i > 0; --i) {
+      const std::string& left = processor_.IdToPiece(tokens[i - 1]);
+      const std::string& right = processor_.IdToPiece(tokens[i]);
+      if (left.size() <= right.size() || !left.starts_with(right) || left + right != right + left)
+        break;
+      std::swap(tokens[i - 1], tokens[i]);
+    }
+  }
+  return tokens;
+}
+
 std::string T5Tokenizer::Decode(std::span<const int> tokens) const {
   std::string text;
   bool is_first = true;

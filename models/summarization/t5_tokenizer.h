@@ -34,7 +34,7 @@ class T5Tokenizer {
   int unknown_token() const { return processor_.unk_id(); }
 
   // Without the end token. "</s>" and "<extra_id_0>" in the text are text like any other.
-  std::vector<int> Encode(std::string_view text) const { return processor_.EncodeAsIds(text); }
+  std::vector<int> Encode(std::string_view text) const;
   // Leaves out special tokens, the unknown one and ids beyond size().
   std::string Decode(std::span<const int> tokens) const;
 

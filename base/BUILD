@@ -12,10 +12,21 @@ cc_library(
 )
 
 cc_library(
+    name = "progress",
+    hdrs = [
+        "progress.h",
+        "stopwatch.h",
+    ],
+)
+
+cc_library(
     name = "file",
     srcs = ["file.cc"],
     hdrs = ["file.h"],
-    deps = [":status"],
+    deps = [
+        ":progress",
+        ":status",
+    ],
 )
 
 cc_library(
@@ -31,6 +42,7 @@ cc_library(
         "text.h",
     ],
     deps = [
+        ":progress",
         ":status",
         "//third_party:utf8proc",
         "//third_party:zlib",

@@ -1,5 +1,6 @@
 #include "base/command_line.h"
 
+#include <absl/base/no_destructor.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_split.h>
@@ -8,6 +9,8 @@
 
 #include <charconv>
 #include <optional>
+#include <ranges>
+#include <set>
 
 #include "base/lines.h"
 #include "base/status.h"
@@ -41,6 +44,45 @@ std::string Shortest(const Flag& flag, const std::string& value) {
   if (flag.type != "double") return value;
   std::array<char, 32> text;
   return {text.data(), std::to_chars(text.begin(), text.end(), std::stod(value)).ptr};
+}
+
+struct Group {
+  std::string title;
+  std::string file;
+  std::set<std::string> earlier_flags;
+};
+
+std::vector<Group>& Groups() {
+  static absl::NoDestructor<std::vector<Group>> groups;
+  return *groups;
+}
+
+// Null for a flag that no heading precedes in its file.
+const Group* GroupOf(const Flag& flag) {
+  for (const Group& group : std::views::reverse(Groups())) {
+    if (group.file == flag.filename && !group.earlier_flags.contains(flag.name)) return &group;
+  }
+  return nullptr;
+}
+
+std::string HelpOf(const Group* group) {
+  constexpr size_t kColumns = 100;
+  std::string text;
+  for (const Flag& flag : OwnFlags()) {
+    if (GroupOf(flag) != group) continue;
+    absl::StrAppend(&text, "  --", flag.name, "=", Shortest(flag, flag.default_value));
+    size_t column = kColumns;
+    for (const std::string_view word : Words(flag.description)) {
+      if (column + 1 + word.size() > kColumns) {
+        text += "\n     ";
+        column = 5;
+      }
+      absl::StrAppend(&text, " ", word);
+      column += 1 + word.size();
+    }
+    text += "\n";
+  }
+  return text;
 }
 
 absl::Status SetInOrder(const std::vector<std::string>& arguments, int depth,
@@ -118,13 +160,34 @@ std::string FlagsAsFlagfile() {
   return text;
 }
 
-std::string FlagsHelp() {
-  std::string text = "  --flagfile=\n      A file with a flag on each line. Later flags win.\n";
+std::map<std::string, std::string> ChangedFlags() {
+  std::map<std::string, std::string> changed;
   for (const Flag& flag : OwnFlags()) {
-    absl::StrAppendFormat(&text, "  --%s=%s\n      %s\n", flag.name,
-                          Shortest(flag, flag.default_value), flag.description);
+    if (flag.current_value != flag.default_value)
+      changed[flag.name] = Shortest(flag, flag.current_value);
   }
+  return changed;
+}
+
+std::string FlagsHelp() {
+  std::string text =
+      HelpOf(nullptr) + "  --flagfile=\n      A file with a flag on each line. Later flags win.\n";
+  for (const Group& group : Groups())
+    absl::StrAppend(&text, "\n", group.title, ":\n", HelpOf(&group));
   return text;
+}
+
+FlagGroup::FlagGroup(std::string title, const char* file) {
+  Group& group = Groups().emplace_back(std::move(title), file);
+  for (const Flag& flag : OwnFlags()) group.earlier_flags.insert(flag.name);
+}
+
+absl::Status CheckRanges(std::initializer_list<FlagRange> ranges) {
+  for (const auto& [flag, value, min, max] : ranges) {
+    if (value >= min && value <= max) continue;
+    return BadInput("--", flag, " must be from ", min, " to ", max, ", not ", value);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace lockstep

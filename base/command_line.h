@@ -4,6 +4,8 @@
 #include <absl/status/statusor.h>
 
 #include <filesystem>
+#include <initializer_list>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,7 +21,30 @@ absl::Status SetFlags(const std::vector<std::string>& arguments,
 // The program's own flags with their present values, as a flagfile.
 std::string FlagsAsFlagfile();
 
-// The program's own flags with their meanings and defaults.
+// The values of those that are not at their defaults, by name.
+std::map<std::string, std::string> ChangedFlags();
+
+// The program's own flags with their meanings and defaults, in their groups.
 std::string FlagsHelp();
+
+// A heading in the help, for the flags that a file defines after it:
+//
+//   const lockstep::FlagGroup ranks_group("Ranks");
+struct FlagGroup {
+  explicit FlagGroup(std::string title, const char* file = __builtin_FILE());
+};
+
+struct FlagRange {
+  template <typename Number>
+  FlagRange(const char* flag, Number value, double min, double max)
+      : flag(flag), value(value), min(min), max(max) {}
+
+  const char* flag;
+  double value;
+  double min;
+  double max;
+};
+
+absl::Status CheckRanges(std::initializer_list<FlagRange> ranges);
 
 }  // namespace lockstep

@@ -5,7 +5,9 @@
 #include "base/scratch_folder.h"
 
 DEFINE_double(rate, 0.1, "A number.");
+const lockstep::FlagGroup words_group("Words");
 DEFINE_string(name, "", "A text.");
+const lockstep::FlagGroup switches_group("Switches");
 DEFINE_bool(loud, true, "A switch.");
 
 namespace lockstep {
@@ -16,6 +18,8 @@ TEST(SetFlags, LaterFlagsWin) {
   const std::string recipe = ScratchFile("recipe", "# A comment.\r\n--rate=2\r\n--name=a b\r\n");
   Must(SetFlags({"--name=early", "--flagfile=" + recipe, "--rate", "3", "--noloud"}));
   EXPECT_EQ(FlagsAsFlagfile(), "--loud=false\n--name=a b\n--rate=3\n");
+  Must(SetFlags({"--rate=0.1", "--loud"}));
+  EXPECT_THAT(ChangedFlags(), testing::ElementsAre(testing::Pair("name", "a b")));
 }
 
 TEST(SetFlags, RefusesMistakesWithTheirLine) {
@@ -30,7 +34,9 @@ TEST(SetFlags, RefusesMistakesWithTheirLine) {
   EXPECT_THAT(SetFlags({"--flagfile", loop}), FailsWith("more than 8 deep"));
 }
 
-TEST(FlagsHelp, ShowsOwnFlagsAlone) {
+TEST(FlagsHelp, ShowsOwnFlagsAloneInTheirGroups) {
+  EXPECT_THAT(FlagsHelp(), testing::EndsWith("\nWords:\n  --name=\n      A text.\n"
+                                             "\nSwitches:\n  --loud=true\n      A switch.\n"));
   EXPECT_THAT(FlagsHelp(), testing::HasSubstr("--rate=0.1\n"));
   EXPECT_THAT(FlagsHelp(), testing::Not(testing::HasSubstr("logtostderr")));
 }

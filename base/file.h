@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -36,6 +37,12 @@ absl::StatusOr<Descriptor> OpenFile(const std::filesystem::path& path, int flags
 absl::Status WriteAll(const Descriptor& file, const std::filesystem::path& path,
                       std::string_view bytes);
 
+absl::Status Sync(const Descriptor& file, const std::filesystem::path& path);
+
+// Calls `visit` with the file's bytes, a piece at a time.
+absl::Status ForEachPiece(const std::filesystem::path& path,
+                          absl::FunctionRef<absl::Status(std::string_view)> visit);
+
 // Refuses a file of more than `max_bytes`.
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
                                      int64_t max_bytes = int64_t{1} << 30);
@@ -49,5 +56,17 @@ absl::Status MakeFolder(const std::filesystem::path& path);
 // Lets `fill` write a new folder, which then takes the place of `path`. On an error `path` stays.
 absl::Status PublishFolder(const std::filesystem::path& path,
                            absl::FunctionRef<absl::Status(const std::filesystem::path&)> fill);
+
+absl::Status Rename(const std::filesystem::path& from, const std::filesystem::path& to);
+
+// A crash leaves the folder whole, or else under its name with kPartialSuffix.
+absl::Status RemoveFolder(const std::filesystem::path& path);
+
+// Marks what is being written or removed.
+inline constexpr std::string_view kPartialSuffix = ".partial";
+
+// The seam at which tests fill the disk or cut the power. `fault` runs before each change to a
+// file or folder, and returns an errno with which that fails, or 0. Null turns it off.
+void SetFileFaultForTesting(std::function<int(const std::filesystem::path&)> fault);
 
 }  // namespace lockstep

@@ -13,6 +13,7 @@
 #include <memory>
 #include <string>
 
+#include "base/progress.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -148,6 +149,7 @@ absl::Status ForEachLine(const std::filesystem::path& path,
   LineReader reader(file.get(), options);
   std::string buffer;
   for (int64_t number = 1;; ++number) {
+    NoteProgress();
     const absl::StatusOr<bool> more = reader.Next(buffer);
     if (more.ok() && !*more) return absl::OkStatus();
     // Files that were joined with `cat` have byte-order marks on later lines too.
@@ -174,8 +176,13 @@ absl::Status AlignLines(const std::filesystem::path& first_path, std::vector<std
   std::vector<std::string>& longer = first.size() > second.size() ? first : second;
   while (first.size() != second.size() && IsBlank(longer.back())) longer.pop_back();
   if (first.size() == second.size()) return absl::OkStatus();
-  return BadInput(first_path.string(), " has ", first.size(), " lines and ", second_path.string(),
-                  " has ", second.size(), ", but they must match line by line");
+  return UnevenLines(first_path, std::ssize(first), second_path, std::ssize(second));
+}
+
+absl::Status UnevenLines(const std::filesystem::path& first_path, int64_t first_lines,
+                         const std::filesystem::path& second_path, int64_t second_lines) {
+  return BadInput(first_path.string(), " has ", first_lines, " lines and ", second_path.string(),
+                  " has ", second_lines, ", but they must match line by line");
 }
 
 }  // namespace lockstep

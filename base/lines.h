@@ -37,4 +37,8 @@ absl::StatusOr<std::vector<std::string>> ReadLines(const std::filesystem::path& 
 absl::Status AlignLines(const std::filesystem::path& first_path, std::vector<std::string>& first,
                         const std::filesystem::path& second_path, std::vector<std::string>& second);
 
+// The error for two files whose lines do not.
+absl::Status UnevenLines(const std::filesystem::path& first_path, int64_t first_lines,
+                         const std::filesystem::path& second_path, int64_t second_lines);
+
 }  // namespace lockstep

@@ -35,9 +35,9 @@ absl::Status BadInput(const Pieces&... pieces) {
   return absl::InvalidArgumentError(absl::StrCat(pieces...));
 }
 
-// Puts "where: " before the message of an error.
+// Puts "where: " before the message of an error, unless `where` is empty.
 inline absl::Status At(std::string_view where, const absl::Status& status) {
-  if (status.ok()) return status;
+  if (status.ok() || where.empty()) return status;
   return {status.code(), absl::StrCat(where, ": ", status.message())};
 }
 

@@ -126,6 +126,16 @@ std::string Printable(std::string_view text) {
   return printable;
 }
 
+std::string QuotedList(std::span<const std::string> texts) {
+  constexpr size_t kMaxListed = 20;
+  std::string list;
+  for (const std::string& text : texts.first(std::min(texts.size(), kMaxListed)))
+    absl::StrAppend(&list, list.empty() ? "" : ", ", Quoted(text));
+  if (texts.size() > kMaxListed)
+    absl::StrAppend(&list, " and ", texts.size() - kMaxListed, " more");
+  return list;
+}
+
 std::string Quoted(std::string_view text) {
   constexpr int kMaxCharacters = 120;
   std::string_view rest = text;

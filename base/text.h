@@ -3,6 +3,7 @@
 
 #include <absl/status/status.h>
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,6 +38,9 @@ int64_t DisplayWidth(std::string_view text);
 
 // Users' text for a message: in quotes, cut when long, and with control characters escaped.
 std::string Quoted(std::string_view text);
+
+// The first few of them, quoted, and how many more there are.
+std::string QuotedList(std::span<const std::string> texts);
 
 // `text` with its control characters escaped, so that it cannot steer a terminal.
 std::string Printable(std::string_view text);

@@ -18,15 +18,18 @@ cc_library(
         "launcher.cc",
         "machine.cc",
         "rendezvous.cc",
+        "watchdog.cc",
     ],
     hdrs = [
         "launcher.h",
         "machine.h",
         "rendezvous.h",
+        "watchdog.h",
     ],
     deps = [
         "//base:file",
         "//base:program",
+        "//base:progress",
         "//base:status",
         "//base:text",
     ],
@@ -46,6 +49,7 @@ torch_library(
     deps = [
         ":deal",
         "//base:json",
+        "//base:progress",
         "//base:status",
     ],
 )
@@ -67,6 +71,7 @@ torch_library(
         ":communicator",
         ":launcher",
         "//base:program",
+        "//base:progress",
         "//base:status",
         "//third_party/gloo",
     ],

@@ -9,6 +9,7 @@
 #include <iostream>
 
 #include "base/program.h"
+#include "base/progress.h"
 #include "base/status.h"
 #include "comm/cuda_parts.h"
 
@@ -19,13 +20,16 @@ using std::chrono::milliseconds;
 
 // c10d reports a dead or silent peer by throwing.
 absl::Status WithPeers(absl::FunctionRef<void()> body) {
+  ++process_progress->waits;
   absl::Status status = CatchExceptions([&] {
     body();
+    NoteProgress();
     return absl::OkStatus();
   });
+  --process_progress->waits;
   if (status.ok()) return status;
   return absl::UnavailableError(
-      absl::StrCat("another rank is gone, or was silent for --timeout: ", status.message()));
+      absl::StrCat("another rank is gone, or did not come within --timeout: ", status.message()));
 }
 
 class C10dCollective final : public Collective {
@@ -122,17 +126,28 @@ c10::intrusive_ptr<c10d::Backend> MakeGloo(const c10::intrusive_ptr<c10d::Store>
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Communicator>> ConnectC10d(const Rendezvous& rendezvous,
-                                                          Backend backend, at::Device device,
-                                                          milliseconds timeout) {
+absl::StatusOr<Connection> ConnectC10d(const Rendezvous& rendezvous, Backend backend,
+                                       at::Device device, milliseconds timeout) {
   ASSIGN_OR_RETURN(const c10::intrusive_ptr<c10d::Store> store, OpenStore(rendezvous, timeout));
+  const auto share = [&](std::string text) -> absl::StatusOr<std::string> {
+    RETURN_IF_ERROR(WithPeers([&] {
+      if (rendezvous.rank == 0) store->set("watchdog", text);
+      text = store->get_to_str("watchdog");
+    }));
+    return text;
+  };
+  Connection connection;
+  ASSIGN_OR_RETURN(connection.watchdog, Watchdog::Start(rendezvous, timeout, share));
+  // A collective may wait for as long as another rank makes progress; the watchdog judges that.
+  constexpr std::chrono::days kCollectiveTimeout(14);
   c10::intrusive_ptr<c10d::Backend> group;
   if (backend == Backend::kNccl) {
-    ASSIGN_OR_RETURN(group, MakeNccl(store, rendezvous, timeout));
+    ASSIGN_OR_RETURN(group, MakeNccl(store, rendezvous, kCollectiveTimeout));
   } else {
-    RETURN_IF_ERROR(WithPeers([&] { group = MakeGloo(store, rendezvous, timeout); }));
+    RETURN_IF_ERROR(WithPeers([&] { group = MakeGloo(store, rendezvous, kCollectiveTimeout); }));
   }
-  return std::make_unique<C10dCommunicator>(std::move(group), device);
+  connection.communicator = std::make_unique<C10dCommunicator>(std::move(group), device);
+  return connection;
 }
 
 }  // namespace lockstep

@@ -8,14 +8,19 @@
 
 #include "comm/communicator.h"
 #include "comm/rendezvous.h"
+#include "comm/watchdog.h"
 
 namespace lockstep {
 
 enum class Backend { kGloo, kNccl };
 
-// Meets the other ranks. `timeout` bounds the meeting and then each collective.
-absl::StatusOr<std::unique_ptr<Communicator>> ConnectC10d(const Rendezvous& rendezvous,
-                                                          Backend backend, at::Device device,
-                                                          std::chrono::milliseconds timeout);
+struct Connection {
+  std::unique_ptr<Watchdog> watchdog;
+  std::unique_ptr<Communicator> communicator;
+};
+
+// Meets the other ranks. `timeout` bounds the meeting, and is then the watchdog's.
+absl::StatusOr<Connection> ConnectC10d(const Rendezvous& rendezvous, Backend backend,
+                                       at::Device device, std::chrono::milliseconds timeout);
 
 }  // namespace lockstep

@@ -23,7 +23,7 @@ class Collective {
 };
 
 // Every rank starts the same collectives in the same order, from one thread at a time. After an
-// error (kUnavailable: a peer died or the timeout passed) the communicator is of no further use.
+// error (kUnavailable: a peer died) the communicator is of no further use.
 class Communicator {
  public:
   virtual ~Communicator() = default;

@@ -95,10 +95,8 @@ void FixKernels(int threads, at::Device device) {
   at::globalContext().setDeterministicFillUninitializedMemory(false);
 }
 
-absl::Status CompareRanks(Communicator& communicator, const Workload& workload, int threads) {
-  const std::string kernels = absl::StrCat(
-      ProcessorModel(), ", ", at::get_cpu_capability(), ", LibTorch " TORCH_VERSION ", ",
-      DescribeDevice(communicator.device()), ", --threads=", threads);
+absl::Status CompareRanks(Communicator& communicator, const Workload& workload) {
+  const std::string kernels = KernelFingerprint(communicator.device());
   ASSIGN_OR_RETURN(const std::vector<std::string> all_kernels, communicator.AllGather(kernels));
   const auto other = std::ranges::find_if(all_kernels, [&](auto& text) { return text != kernels; });
   LOG_IF(WARNING, communicator.rank() == 0 && other != all_kernels.end())
@@ -110,6 +108,13 @@ absl::Status CompareRanks(Communicator& communicator, const Workload& workload, 
   return absl::OkStatus();
 }
 
+absl::StatusOr<Connection> ConnectAlone(at::Device device, std::chrono::milliseconds timeout) {
+  Connection connection{.communicator = MakeSoloCommunicator(device)};
+  ASSIGN_OR_RETURN(connection.watchdog,
+                   Watchdog::Start({}, timeout, [](const std::string& text) { return text; }));
+  return connection;
+}
+
 absl::Status RunRank(const JobOptions& options, const Placement& placement,
                      const Workload& workload, const Rendezvous& rendezvous,
                      absl::FunctionRef<absl::Status(Communicator&)> body) {
@@ -118,25 +123,43 @@ absl::Status RunRank(const JobOptions& options, const Placement& placement,
                                 : at::Device(at::kCPU);
   FixKernels(options.threads, device);
   const c10::DeviceGuard current_device(device);
-  std::unique_ptr<Communicator> communicator = MakeSoloCommunicator(device);
-  if (rendezvous.size > 1 || options.backend != "auto") {
-    ASSIGN_OR_RETURN(communicator,
-                     ConnectC10d(rendezvous, placement.backend, device, options.timeout));
-  }
+  ASSIGN_OR_RETURN(Connection connection,
+                   rendezvous.size > 1 || options.backend != "auto"
+                       ? ConnectC10d(rendezvous, placement.backend, device, options.timeout)
+                       : ConnectAlone(device, options.timeout));
+  Communicator& communicator = *connection.communicator;
   absl::Status status = CatchExceptions([&] {
-    RETURN_IF_ERROR(CompareRanks(*communicator, workload, options.threads));
-    RETURN_IF_ERROR(body(*communicator));
-    // No rank closes its sockets while another still needs them.
-    return communicator->AllGather("").status();
+    RETURN_IF_ERROR(CompareRanks(communicator, workload));
+    RETURN_IF_ERROR(body(communicator));
+    RETURN_IF_ERROR(communicator.AllGather("").status());
+    // No rank closes its sockets while another still needs them, or would take that for a failure.
+    connection.watchdog->ExpectEnd();
+    return communicator.AllGather("").status();
   });
-  // Its destructor would wait for collectives that the other ranks will never join.
-  if (!status.ok()) std::ignore = communicator.release();
+  if (status.ok() || rendezvous.size == 1) return status;
+  // The watchdog can name the rank that was lost, which the collectives cannot.
+  if (absl::IsUnavailable(status)) std::this_thread::sleep_for(std::chrono::seconds(1));
+  // The communicator's destructor would wait for the other ranks, and the watchdog's would make
+  // them end before this rank has said why.
+  connection.watchdog.release()->ExpectEnd();
+  std::ignore = connection.communicator.release();
   return status;
 }
 
 }  // namespace
 
 absl::Status CheckJobOptions(const JobOptions& options) { return Place(options).status(); }
+
+absl::StatusOr<bool> HoldsRankZero() {
+  ASSIGN_OR_RETURN(const std::optional<Rendezvous> given, RendezvousFromEnvironment(std::getenv));
+  return !given || given->rank == 0;
+}
+
+std::string KernelFingerprint(at::Device device) {
+  return absl::StrCat(ProcessorModel(), ", ", at::get_cpu_capability(),
+                      ", LibTorch " TORCH_VERSION ", ", DescribeDevice(device),
+                      ", --threads=", at::get_num_threads());
+}
 
 absl::Status RunJob(const JobOptions& options, const Workload& workload,
                     absl::FunctionRef<absl::Status(Communicator&)> body) {

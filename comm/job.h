@@ -22,7 +22,7 @@ struct JobOptions {
   int threads = 1;
   std::string device = "auto";   // auto, cpu or cuda
   std::string backend = "auto";  // auto, gloo or nccl
-  // How long a rank waits for the others.
+  // The job ends when no rank has made progress (base/progress.h) for so long.
   std::chrono::milliseconds timeout = std::chrono::minutes(10);
 };
 
@@ -37,6 +37,12 @@ struct Workload {
 
 // Checks the options and the environment without starting anything.
 absl::Status CheckJobOptions(const JobOptions& options);
+
+// Whether this process will be rank 0 of its job, or start it.
+absl::StatusOr<bool> HoldsRankZero();
+
+// All that picks a rank's kernels, and so decides its bits.
+std::string KernelFingerprint(at::Device device);
 
 // Runs `body` on each rank: in this process if it is alone or if the environment names its rank,
 // and otherwise in children, as LaunchRanks does. After an error the process should exit.

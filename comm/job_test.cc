@@ -6,6 +6,7 @@
 #include <csignal>
 #include <set>
 
+#include "base/progress.h"
 #include "comm/deal.h"
 #include "comm/launcher.h"
 #include "comm/map_in_order.h"
@@ -148,7 +149,22 @@ TEST(Job, WhenOneRankFailsAllEnd) {
               FailsWith("rank 1: ended by signal 9"));
   EXPECT_THAT(
       RunWithFault(std::chrono::seconds(5), [] { return absl::ErrnoToStatus(raise(SIGSTOP), ""); }),
-      FailsWith("silent for --timeout"));
+      FailsWith("no progress for --timeout=5 seconds: rank 1 stopped answering"));
+}
+
+TEST(Job, ARankThatIsStuckIsNamedAndOneThatIsSlowIsAwaited) {
+  const auto run = [](bool progresses) {
+    return RunJob({.nproc = 2, .timeout = std::chrono::seconds(3)}, {},
+                  [&](Communicator& communicator) {
+                    for (int i = 0; communicator.rank() == 1 && (i < 50 || !progresses); ++i) {
+                      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+                      if (progresses) NoteProgress();
+                    }
+                    return Meet(communicator);
+                  });
+  };
+  EXPECT_THAT(run(true), IsOk());
+  EXPECT_THAT(run(false), FailsWith("rank 1 got stuck"));
 }
 
 TEST(Job, NeverFallsBackFromWhatWasAskedFor) {

@@ -12,9 +12,11 @@
 #include <cstdio>
 #include <cstring>
 #include <map>
+#include <mutex>
 #include <thread>
 
 #include "base/program.h"
+#include "base/progress.h"
 #include "base/status.h"
 
 namespace lockstep {
@@ -24,28 +26,31 @@ namespace {
 struct Report {
   absl::StatusCode code;
   std::array<char, 8188> message;
+  Progress progress;
 };
+
+Report* own_report = nullptr;
 
 [[noreturn]] void RunRank(pid_t launcher, absl::FunctionRef<absl::Status()> body, Report& report) {
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != launcher) _exit(EXIT_FAILURE);
+  own_report = &report;
+  process_progress = &report.progress;
   const absl::Status status = CatchExceptions(body);
-  report.code = status.code();
-  status.message().copy(report.message.data(), report.message.size() - 1);
   fflush(nullptr);
-  // The launcher's exit handlers are not this process's to run.
-  _exit(status.ok() ? EXIT_SUCCESS : EXIT_FAILURE);
+  EndRank(status);
 }
 
 absl::Status Outcome(int wait_status, const Report& report) {
   if (WIFSIGNALED(wait_status)) {
     const int signal = WTERMSIG(wait_status);
-    return absl::AbortedError(
-        absl::StrCat("ended by signal ", signal, " (", strsignal(signal), ")",
-                     signal == SIGKILL ? ", perhaps for lack of memory" : ""));
+    return absl::AbortedError(absl::StrCat(
+        "ended by signal ", signal, " (", strsignal(signal), ")", report.progress.AtStep(),
+        signal == SIGKILL ? ", perhaps for lack of memory" : ""));
   }
   if (report.code != absl::StatusCode::kOk) return {report.code, report.message.data()};
   if (WEXITSTATUS(wait_status) == EXIT_SUCCESS) return absl::OkStatus();
-  return absl::AbortedError(absl::StrCat("exited with code ", WEXITSTATUS(wait_status)));
+  return absl::AbortedError(
+      absl::StrCat("exited with code ", WEXITSTATUS(wait_status), report.progress.AtStep()));
 }
 
 // Waits until all ranks have ended or one has failed, and removes those that ended.
@@ -65,8 +70,9 @@ absl::Status Supervise(std::map<pid_t, int>& ranks, const Report* reports) {
     const auto ended = ranks.extract(pid);
     if (!ended) continue;
     const int rank = ended.mapped();
-    absl::Status outcome = At(absl::StrCat("rank ", rank), Outcome(wait_status, reports[rank]));
-    if (!outcome.ok() && !absl::IsUnavailable(outcome)) return outcome;
+    const absl::Status outcome = Outcome(wait_status, reports[rank]);
+    if (!outcome.ok() && !absl::IsUnavailable(outcome))
+      return At(absl::StrCat("rank ", rank), outcome);
     lost_peer.Update(outcome);
   }
   return lost_peer;
@@ -104,6 +110,21 @@ absl::Status LaunchRanks(int count, absl::FunctionRef<absl::Status(const Rendezv
   for (const auto& [pid, rank] : ranks) waitpid(pid, nullptr, 0);
   munmap(shared, bytes);
   return status;
+}
+
+void EndRank(const absl::Status& status) {
+  static std::mutex only_one_thread;
+  only_one_thread.lock();
+  if (own_report != nullptr) {
+    own_report->code = status.code();
+    status.message().copy(own_report->message.data(), own_report->message.size() - 1);
+  } else {
+    // Not through a stream, whose lock a stuck thread may hold.
+    std::ignore =
+        WriteAll(Descriptor(STDERR_FILENO), "", absl::StrCat("error: ", status.message(), "\n"));
+  }
+  // Exit handlers are the launcher's to run, and other threads may still be at work.
+  _exit(status.ok() ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
 }  // namespace lockstep

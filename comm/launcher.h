@@ -13,4 +13,7 @@ namespace lockstep {
 // the caller has read so far. The caller must have no other child, and must not have used CUDA.
 absl::Status LaunchRanks(int count, absl::FunctionRef<absl::Status(const Rendezvous&)> rank_main);
 
+// Ends this process at once, from any thread. Its launcher gets the error, or else it is printed.
+[[noreturn]] void EndRank(const absl::Status& status);
+
 }  // namespace lockstep

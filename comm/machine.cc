@@ -41,6 +41,10 @@ int64_t AvailableMemoryBytes() {
   return bytes;
 }
 
+int64_t ResidentBytes() {
+  return std::strtoll(ProcField("/proc/self/status", "VmRSS").c_str(), nullptr, 10) << 10;
+}
+
 std::string ProcessorModel() {
   const auto field = [](std::string_view key) { return ProcField("/proc/cpuinfo", key); };
   // Virtual machines give many generations one name.

@@ -1,5 +1,6 @@
 #include "comm/map_in_order.h"
 
+#include "base/progress.h"
 #include "base/status.h"
 #include "comm/deal.h"
 
@@ -8,7 +9,7 @@ namespace lockstep {
 absl::StatusOr<std::vector<Json>> MapInOrder(
     Communicator& communicator, std::span<const int64_t> costs,
     absl::FunctionRef<absl::StatusOr<Json>(int64_t piece)> compute) {
-  // Meeting after each round keeps the timeout a bound on silence, not on the whole work.
+  // Rounds bound the size of a message.
   constexpr int64_t kPiecesPerRankAndRound = 16;
   const int64_t round_size = kPiecesPerRankAndRound * communicator.size();
   std::vector<Json> results(costs.size());
@@ -17,6 +18,7 @@ absl::StatusOr<std::vector<Json>> MapInOrder(
     Json mine = Json::array();
     for (const int64_t piece : Deal(round, communicator.rank(), communicator.size())) {
       ASSIGN_OR_RETURN(Json result, compute(first + piece));
+      NoteProgress();
       mine.push_back(Json::array({first + piece, std::move(result)}));
     }
     // MessagePack carries every double, NaN included, as it is.

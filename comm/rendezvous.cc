@@ -3,10 +3,12 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 #include <arpa/inet.h>
+#include <netdb.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <cerrno>
+#include <memory>
 #include <vector>
 
 #include "base/status.h"
@@ -22,6 +24,25 @@ std::optional<in_addr> LoopbackAddress(const std::string& host) {
     return std::nullopt;
   }
   return address;
+}
+
+// `port` lies in `address`.
+template <typename Address>
+absl::StatusOr<Listener> Listen(Address& address, const in_port_t& port, std::string_view where) {
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  const int on = 1;
+  const int off = 0;
+  Descriptor listener(socket(generic->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (listener.get() < 0 ||
+      setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+      (generic->sa_family == AF_INET6 &&
+       setsockopt(listener.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off) != 0) ||
+      bind(listener.get(), generic, size) != 0 || listen(listener.get(), SOMAXCONN) != 0 ||
+      getsockname(listener.get(), generic, &size) != 0) {
+    return absl::ErrnoToStatus(errno, absl::StrCat("cannot listen on ", where));
+  }
+  return Listener{std::move(listener), ntohs(port)};
 }
 
 }  // namespace
@@ -65,17 +86,28 @@ absl::StatusOr<Listener> ListenOnLoopback(const std::string& host, int port) {
   const std::optional<in_addr> loopback = LoopbackAddress(host);
   if (!loopback) return BadInput(Quoted(host), " is not a loopback address");
   sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = *loopback};
-  auto* generic = reinterpret_cast<sockaddr*>(&address);
-  socklen_t size = sizeof address;
-  const int on = 1;
-  Descriptor listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (listener.get() < 0 ||
-      setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-      bind(listener.get(), generic, size) != 0 || listen(listener.get(), SOMAXCONN) != 0 ||
-      getsockname(listener.get(), generic, &size) != 0) {
-    return absl::ErrnoToStatus(errno, absl::StrCat("cannot listen on ", host, ":", port));
+  return Listen(address, address.sin_port, absl::StrCat(host, ":", port));
+}
+
+absl::StatusOr<Listener> ListenEverywhere() {
+  sockaddr_in6 both{.sin6_family = AF_INET6};
+  if (auto listener = Listen(both, both.sin6_port, ""); listener.ok()) return listener;
+  sockaddr_in address{.sin_family = AF_INET};
+  return Listen(address, address.sin_port, "a free port");
+}
+
+absl::StatusOr<Descriptor> Connect(const std::string& host, const std::string& port) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* first = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), port.c_str(), &hints, &first)) {
+    return BadInput("cannot find ", Quoted(host), ": ", gai_strerror(error));
   }
-  return Listener{std::move(listener), ntohs(address.sin_port)};
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);
+  for (const addrinfo* address = first; address != nullptr; address = address->ai_next) {
+    Descriptor line(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    if (connect(line.get(), address->ai_addr, address->ai_addrlen) == 0) return line;
+  }
+  return absl::ErrnoToStatus(errno, absl::StrCat("cannot reach rank 0 at ", host, ":", port));
 }
 
 }  // namespace lockstep

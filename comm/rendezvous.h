@@ -42,4 +42,9 @@ struct Listener {
 // Listens on a loopback address. With port 0 the system picks a free one.
 absl::StatusOr<Listener> ListenOnLoopback(const std::string& host, int port);
 
+// Listens on a free port of every interface.
+absl::StatusOr<Listener> ListenEverywhere();
+
+absl::StatusOr<Descriptor> Connect(const std::string& host, const std::string& port);
+
 }  // namespace lockstep

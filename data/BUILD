@@ -144,6 +144,11 @@ cc_test(
 )
 
 cc_library(
+    name = "slice",
+    hdrs = ["slice.h"],
+)
+
+cc_library(
     name = "records",
     srcs = [
         "record_audit.cc",
@@ -156,6 +161,7 @@ cc_library(
         "records.h",
     ],
     deps = [
+        ":slice",
         "//base:json",
         "//base:status",
         "//base:text",

@@ -8,12 +8,13 @@
 #include <unordered_map>
 
 #include "base/problems.h"
+#include "data/slice.h"
 
 namespace lockstep {
 
 class RecordAudit {
  public:
-  explicit RecordAudit(std::string path) : path_(std::move(path)) {}
+  RecordAudit(std::string path, Slice slice) : path_(std::move(path)), slice_(slice) {}
 
   // Fails for an id that an earlier record has.
   absl::Status ClaimId(const std::string& id, int64_t line);
@@ -27,6 +28,7 @@ class RecordAudit {
 
  private:
   std::string path_;
+  Slice slice_;
   std::unordered_map<std::string, int64_t> lines_by_id_;
   int64_t records_ = 0;
   Problems problems_;

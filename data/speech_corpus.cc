@@ -52,14 +52,17 @@ absl::StatusOr<std::string> ReadId(const Json& record) {
   return offset != record.end() && offset->is_number() ? path + "@" + offset->dump() : path;
 }
 
+absl::StatusOr<std::string> ReadText(const Json& record) {
+  ASSIGN_OR_RETURN(std::string text, StringField(record, "text"));
+  RETURN_IF_ERROR(At("\"text\"", CheckScorable(text)));
+  text = Composed(SingleSpaced(text));
+  if (Printable(text) == text) return text;
+  return BadInput("\"text\" holds a control character: ", Quoted(text));
+}
+
 absl::Status ReadTextAndAudio(const Json& record, const fs::path& manifest,
                               const SpeechCorpusOptions& options, Utterance& utterance) {
-  ASSIGN_OR_RETURN(const std::string text, StringField(record, "text"));
-  RETURN_IF_ERROR(At("\"text\"", CheckScorable(text)));
-  utterance.text = Composed(SingleSpaced(text));
-  if (Printable(utterance.text) != utterance.text) {
-    return BadInput("\"text\" holds a control character: ", Quoted(utterance.text));
-  }
+  ASSIGN_OR_RETURN(utterance.text, ReadText(record));
   ASSIGN_OR_RETURN(const std::string path, StringField(record, "audio_filepath"));
   if (path.empty() || path.find('\0') != std::string::npos) {
     return BadInput("\"audio_filepath\" is empty or holds a NUL");
@@ -84,7 +87,7 @@ std::string SpeechCorpus::Describe(const Utterance& utterance) const {
 absl::StatusOr<SpeechCorpus> ReadSpeechCorpus(const fs::path& manifest,
                                               const SpeechCorpusOptions& options) {
   SpeechCorpus corpus{.path = manifest};
-  RecordAudit audit(manifest);
+  RecordAudit audit(manifest, options.slice);
   const auto add = [&](std::string_view line, int64_t number) -> absl::Status {
     ASSIGN_OR_RETURN(const Json record, ParseJsonObject(line));
     Utterance utterance{.line = number};
@@ -95,8 +98,14 @@ absl::StatusOr<SpeechCorpus> ReadSpeechCorpus(const fs::path& manifest,
     corpus.utterances.push_back(std::move(utterance));
     return absl::OkStatus();
   };
+  int64_t records = 0;
   RETURN_IF_ERROR(ForEachLine(manifest, [&](std::string_view line, int64_t number) {
-    audit.Note(number, add(line, number));
+    if (options.slice.Holds(records++)) {
+      audit.Note(number, add(line, number));
+    } else if (options.other_text) {
+      // A bad record is reported with its own slice.
+      options.other_text(ReadText(ParseJsonObject(line).value_or(Json::object())).value_or(""));
+    }
     return absl::OkStatus();
   }));
   ASSIGN_OR_RETURN(

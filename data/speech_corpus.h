@@ -5,11 +5,13 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "data/audio.h"
+#include "data/slice.h"
 
 namespace lockstep {
 
@@ -34,6 +36,9 @@ struct SpeechCorpusOptions {
   double max_seconds = 300;
   // Leave bad records out with a warning. Otherwise they are an error. Both list them.
   bool skip_bad_records = false;
+  Slice slice;
+  // If set, gets each transcript outside the slice.
+  std::function<void(const std::string&)> other_text;
 };
 
 // Reads a JSON Lines manifest (docs/data.md) and the header of each audio file.

@@ -107,20 +107,48 @@ std::optional<AlignedFiles> FindAligned(const fs::path& path) {
   return std::nullopt;
 }
 
-absl::Status ForEachAlignedRecord(const AlignedFiles& files, const Layout& layout,
-                                  RecordVisitor visit) {
-  ASSIGN_OR_RETURN(std::vector<std::string> sources, ReadLines(files.sources));
-  std::vector<std::string> targets(sources.size());
-  if (layout.targets.empty()) {
-    while (!sources.empty() && IsBlank(sources.back())) sources.pop_back();
-  } else {
-    ASSIGN_OR_RETURN(targets, ReadLines(files.targets));
-    RETURN_IF_ERROR(AlignLines(files.sources, sources, files.targets, targets));
+// The lines of one of two aligned files that belong to a slice.
+struct SlicedLines {
+  absl::Status Read(const std::string& path, const SummaryCorpusOptions& options) {
+    const auto add = [&](std::string_view line, int64_t number) {
+      if (options.slice.Holds(number - 1)) {
+        kept.emplace_back(line);
+      } else if (options.other_text) {
+        options.other_text(Composed(line));
+      }
+      lines = number;
+      if (!IsBlank(line)) last_text = number;
+      return absl::OkStatus();
+    };
+    return ForEachLine(path, add, {.blank_lines = true, .aligned = true});
   }
-  for (int64_t i = 0; i < std::ssize(sources); ++i) {
+
+  std::vector<std::string> kept;
+  int64_t lines = 0;  // Both of the whole file.
+  int64_t last_text = 0;
+};
+
+absl::Status ForEachAlignedRecord(const AlignedFiles& files, const Layout& layout,
+                                  const SummaryCorpusOptions& options, RecordVisitor visit) {
+  SlicedLines sources;
+  SlicedLines targets;
+  RETURN_IF_ERROR(sources.Read(files.sources, options));
+  if (!layout.targets.empty()) RETURN_IF_ERROR(targets.Read(files.targets, options));
+  const int64_t end = std::max(sources.last_text, targets.last_text);
+  if (!layout.targets.empty() && end > std::min(sources.lines, targets.lines)) {
+    const auto lines = [](const SlicedLines& file, const SlicedLines& other) {
+      return file.lines > other.lines ? file.last_text : file.lines;
+    };
+    return UnevenLines(files.sources, lines(sources, targets), files.targets,
+                       lines(targets, sources));
+  }
+  targets.kept.resize(sources.kept.size());
+  for (int64_t i = 0, line = options.slice.index + 1; line <= end;
+       ++i, line += options.slice.count) {
     // Without targets, the output has to line up with the file, so a blank line is a bad record.
-    if (IsBlank(sources[i]) && IsBlank(targets[i]) && !layout.targets.empty()) continue;
-    visit(Json{{"source", std::move(sources[i])}, {"target", std::move(targets[i])}}, i + 1);
+    if (IsBlank(sources.kept[i]) && IsBlank(targets.kept[i]) && !layout.targets.empty()) continue;
+    visit(Json{{"source", std::move(sources.kept[i])}, {"target", std::move(targets.kept[i])}},
+          line);
   }
   return absl::OkStatus();
 }
@@ -130,10 +158,10 @@ absl::StatusOr<SummaryCorpus> ReadCorpus(const fs::path& path, bool with_referen
   const std::optional<AlignedFiles> aligned = FindAligned(path);
   const Layout layout(aligned ? SummaryFields() : options.fields, with_references);
   SummaryCorpus corpus{.path = path};
-  RecordAudit audit(path);
+  RecordAudit audit(path, options.slice);
   int64_t position = 0;
   const auto add = [&](const absl::StatusOr<Json>& record, int64_t line) -> absl::Status {
-    Document document{.id = absl::StrCat(++position)};
+    Document document{.id = absl::StrCat(position)};
     RETURN_IF_ERROR(record.status());
     const auto id =
         std::ranges::find_if(layout.ids, [&](auto& name) { return record->contains(name); });
@@ -148,9 +176,16 @@ absl::StatusOr<SummaryCorpus> ReadCorpus(const fs::path& path, bool with_referen
     return absl::OkStatus();
   };
   const auto visit = [&](const absl::StatusOr<Json>& record, int64_t line) {
-    audit.Note(line, add(record, line));
+    position = aligned && options.slice.count > 1 ? line : position + 1;
+    if (options.slice.Holds(position - 1)) {
+      audit.Note(line, add(record, line));
+    } else if (Document other;
+               options.other_text && record.ok() && ReadTexts(*record, layout, other).ok()) {
+      options.other_text(other.source);
+      std::ranges::for_each(other.references, options.other_text);
+    }
   };
-  RETURN_IF_ERROR(aligned ? ForEachAlignedRecord(*aligned, layout, visit)
+  RETURN_IF_ERROR(aligned ? ForEachAlignedRecord(*aligned, layout, options, visit)
                           : ForEachRecord(path, layout.Columns(), visit));
   ASSIGN_OR_RETURN(
       corpus.skipped,

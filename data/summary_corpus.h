@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "data/slice.h"
+
 namespace lockstep {
 
 struct Document {
@@ -35,6 +37,9 @@ struct SummaryCorpusOptions {
   bool skip_bad_records = false;
   // A further reason for which a record may be bad.
   std::function<absl::Status(const Document&)> check;
+  Slice slice;
+  // If set, gets each document and summary outside the slice.
+  std::function<void(const std::string&)> other_text;
 };
 
 // Each document gets at least one reference.

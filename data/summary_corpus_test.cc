@@ -119,5 +119,21 @@ TEST(Documents, AreFilesLinesOrRecords) {
               FailsWith("c.txt is empty"));
 }
 
+TEST(SummaryCorpus, SlicesShareOutTheRecordsAndSeeTheOthersText) {
+  const std::filesystem::path aligned = ScratchFile("a.source", "a\nb\nc\n\n");
+  Must(WriteFile(aligned.parent_path() / "a.target", "A\nB\nC"));
+  for (const auto& path : {aligned, ScratchFile("a.csv", "document,summary\na,A\nb,B\nc,C\n")}) {
+    std::string found;
+    for (const int64_t index : {0, 1}) {
+      const SummaryCorpusOptions options{
+          .slice = {index, 2},
+          .other_text = [&](const std::string& text) { found += index == 0 ? text : ""; }};
+      for (const Document& document : Must(ReadSummaryCorpus(path, options)).documents)
+        found += " " + document.id + document.source + document.references[0];
+    }
+    EXPECT_EQ(found, "bB 1aA 3cC 2bB");
+  }
+}
+
 }  // namespace
 }  // namespace lockstep

@@ -131,6 +131,13 @@ VocabularyOr Load(const std::filesystem::path& folder) {
 
 }  // namespace
 
+void CoveringTexts::Offer(const std::string& text) {
+  const size_t known = seen_.size();
+  for (const std::string_view unit : words_ ? Words(text) : Characters(text))
+    seen_.insert(std::string(unit));
+  if (seen_.size() > known) texts_.push_back(text);
+}
+
 absl::StatusOr<std::string> TrainSentencePiece(
     const std::vector<std::string>& texts, int64_t size,
     std::unordered_map<std::string, std::string> options) {

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 namespace lockstep {
@@ -40,6 +41,20 @@ struct VocabularyOptions {
 
 absl::StatusOr<std::unique_ptr<Vocabulary>> BuildVocabulary(const VocabularyOptions& options,
                                                             const std::vector<std::string>& texts);
+
+// A few of many texts, which between them have every character, or every word, of them all.
+class CoveringTexts {
+ public:
+  explicit CoveringTexts(bool words) : words_(words) {}
+
+  void Offer(const std::string& text);
+  const std::vector<std::string>& texts() const { return texts_; }
+
+ private:
+  bool words_;
+  std::unordered_set<std::string> seen_;
+  std::vector<std::string> texts_;
+};
 
 // A serialized model of at most `size` units, the same for the same texts. `options` are the
 // trainer's own.

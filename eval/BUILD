@@ -50,6 +50,7 @@ cc_library(
     hdrs = ["rouge_flags.h"],
     deps = [
         ":rouge",
+        "//base:program",
         "//base:status",
         "//base:text",
         "//third_party:gflags",

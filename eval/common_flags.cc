@@ -9,26 +9,30 @@
 #include "eval/evaluator.h"
 #include "models/model_folder.h"
 
+const lockstep::FlagGroup ranks_group("Ranks");
 DEFINE_int32(
     nproc, 0,
     "Ranks to start here. 0: every GPU, else every core, as the work and the memory allow.");
 DEFINE_int32(threads, 1, "Threads of each rank. Unlike --nproc, it may change the bits.");
 DEFINE_string(device, "auto", "cpu, cuda, or auto: cuda if the build has it and finds a GPU.");
 DEFINE_string(backend, "auto", "gloo, nccl, or auto: nccl on GPUs and gloo otherwise.");
-DEFINE_int32(timeout, 600, "Seconds that a rank waits for the others before the job ends.");
+DEFINE_int32(timeout, 600, "The job ends after so many seconds without progress on any rank.");
+
+const lockstep::FlagGroup corpora_group("Reading corpora");
 DEFINE_bool(skip_bad_records, false,
             "List, count and leave out bad records, where the default is to stop.");
-
 DEFINE_string(source_field, "",
               "The field or column with a document, if it has none of the usual names.");
-DEFINE_string(target_field, "", "The same for its summary, or a list of summaries.");
-DEFINE_string(id_field, "", "The same for its id.");
-DEFINE_string(prefix, "auto",
-              "Goes before each document. auto, here and below: as the model has stored it.");
+DEFINE_string(target_field, "", "The field or column with a summary, or a list of summaries.");
+DEFINE_string(id_field, "", "The field or column with a document's id.");
+
+const lockstep::FlagGroup text_group(
+    "A summarizer's input and decoding (auto: as the model has stored it)");
+DEFINE_string(prefix, "auto", "Goes before each document.");
 DEFINE_string(max_source_tokens, "auto",
               "Longer documents are cut, and counted. 512 unless stored.");
 DEFINE_string(max_target_tokens, "auto",
-              "The same for summaries, in the loss alone. 128 unless stored.");
+              "Longer summaries are cut in the loss alone, and counted. 128 unless stored.");
 DEFINE_string(min_new_tokens, "auto", "A generated summary cannot end sooner. 0 unless stored.");
 DEFINE_string(max_new_tokens, "auto", "A generated summary is cut here. 128 unless stored.");
 DEFINE_string(no_repeat_ngram_size, "auto",

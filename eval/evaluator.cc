@@ -44,14 +44,12 @@ std::string WeightsChecksum(const torch::nn::Module& module) {
 
 }  // namespace
 
-bool Evaluation::IsBetterThan(const Evaluation& other, std::string_view by) const {
-  for (size_t i = 0; i < scores.size(); ++i) {
-    const double ours = scores[i].Total().Percent();
-    const double theirs = other.scores[i].Total().Percent();
-    if (scores[i].metric.name == by && ours != theirs)
-      return (ours < theirs) == scores[i].metric.lower_is_better;
+std::pair<double, double> Evaluation::Standing(std::string_view by) const {
+  for (const Score& score : scores) {
+    if (score.metric.name != by) continue;
+    return {score.Total().Percent() * (score.metric.lower_is_better ? 1 : -1), losses.Total()};
   }
-  return losses.Total() < other.losses.Total();
+  return {0, losses.Total()};
 }
 
 Json Evaluation::ToJson() const {
@@ -80,6 +78,11 @@ absl::Status InitializeTask(Task& task, RandomKey key, Communicator& communicato
     return MapInOrder(communicator, std::vector<int64_t>(pieces, 1), compute);
   }));
   // Each machine may have read its own copy of a model folder.
+  return CheckSameWeights(task, communicator);
+}
+
+absl::Status CheckSameWeights(Task& task, Communicator& communicator) {
+  if (communicator.size() == 1) return absl::OkStatus();
   return CheckSame(communicator, "weights", WeightsChecksum(task.module()));
 }
 

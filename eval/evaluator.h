@@ -22,8 +22,9 @@ struct Evaluation {
   std::string settings;                 // The scorer's.
   Json omissions;                       // The dataset's.
 
-  // By the score of that name, or by "loss", which also breaks ties.
-  bool IsBetterThan(const Evaluation& other, std::string_view by) const;
+  // Less is better: the score of that name, negated if need be, and then the loss. With "loss" the
+  // first is 0.
+  std::pair<double, double> Standing(std::string_view by) const;
   Json ToJson() const;
   // "loss 1.234  WER 5.67  CER 2.34"
   std::string Summary() const;
@@ -32,6 +33,9 @@ struct Evaluation {
 // Gives the task its weights on this rank's device, and checks that all ranks have the same. A
 // collective.
 absl::Status InitializeTask(Task& task, RandomKey key, Communicator& communicator);
+
+// A collective.
+absl::Status CheckSameWeights(Task& task, Communicator& communicator);
 
 // For the task's metrics. Warns of references in `dataset` that it cannot score.
 absl::StatusOr<Scorer> MakeScorer(const Task& task, const Dataset& dataset,

@@ -23,6 +23,27 @@ class Losses {
     counts_[term] += count;
   }
 
+  void Add(const Losses& other) {
+    for (size_t term = 0; term < terms_.size(); ++term)
+      Add(term, other.sums_[term], other.counts_[term]);
+  }
+
+  // Each term's sum and count by its name, for a checkpoint.
+  Json State() const {
+    Json state;
+    for (size_t term = 0; term < terms_.size(); ++term)
+      state[terms_[term].name] = {{"sum", sums_[term]}, {"count", counts_[term]}};
+    return state;
+  }
+
+  void Restore(const Json& state) {
+    for (size_t term = 0; term < terms_.size(); ++term) {
+      const Json stored = state.value(terms_[term].name, Json::object());
+      sums_[term] = stored.value("sum", 0.0);
+      counts_[term] = stored.value("count", int64_t{0});
+    }
+  }
+
   double Total() const {
     double total = 0;
     for (size_t term = 0; term < terms_.size(); ++term) {

@@ -3,8 +3,10 @@
 #include <gflags/gflags.h>
 
 #include "base/choice.h"
+#include "base/command_line.h"
 #include "base/status.h"
 
+const lockstep::FlagGroup rouge_group("ROUGE");
 DEFINE_string(rouge_tokenizer, "ascii",
               "ascii (as rouge-score), or unicode for text in any script.");
 DEFINE_bool(rouge_stem, true, "Porter-stem English words for ROUGE.");

@@ -13,6 +13,7 @@ cc_library(
     deps = [
         "//base:json",
         "//base:random",
+        "//data:slice",
         "//third_party:torch",
     ],
 )
@@ -54,8 +55,16 @@ torch_library(
 
 torch_library(
     name = "layers",
-    srcs = ["layers.cc"],
-    hdrs = ["layers.h"],
+    srcs = [
+        "autocast.cc",
+        "layers.cc",
+        "recompute.cc",
+    ],
+    hdrs = [
+        "autocast.h",
+        "layers.h",
+        "recompute.h",
+    ],
     deps = [
         "//base:random",
         "//kernels",
@@ -116,4 +125,10 @@ torch_test(
         ":registry",
         "//base:testing",
     ],
+)
+
+torch_test(
+    name = "recompute_test",
+    srcs = ["recompute_test.cc"],
+    deps = [":layers"],
 )

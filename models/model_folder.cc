@@ -57,14 +57,15 @@ int64_t CountParameters(const torch::nn::Module& module) {
   return count;
 }
 
-absl::Status SaveWeights(const std::filesystem::path& folder, const NamedTensors& weights) {
+absl::Status SaveWeights(const std::filesystem::path& folder, const NamedTensors& weights,
+                         std::string_view file) {
   for (const auto& [name, tensor] : weights) {
     if (!IsFinite(tensor)) {
       return absl::FailedPreconditionError(
           absl::StrCat("the weights are not saved: ", name, " is not finite"));
     }
   }
-  return WriteSafetensors(folder / kWeightsFile, weights);
+  return WriteSafetensors(folder / file, weights);
 }
 
 absl::StatusOr<std::set<std::string>> WeightFiles(const std::filesystem::path& folder) {

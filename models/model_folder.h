@@ -28,7 +28,8 @@ NamedTensors ParametersOf(const torch::nn::Module& module);
 int64_t CountParameters(const torch::nn::Module& module);
 
 // Refuses tensors that are not finite.
-absl::Status SaveWeights(const std::filesystem::path& folder, const NamedTensors& weights);
+absl::Status SaveWeights(const std::filesystem::path& folder, const NamedTensors& weights,
+                         std::string_view file = kWeightsFile);
 
 // kWeightsFile, or else the shards that the index lists. Other formats are refused by name.
 absl::StatusOr<std::set<std::string>> WeightFiles(const std::filesystem::path& folder);

@@ -58,6 +58,7 @@ struct TaskOptions {
   std::string model;          // A preset, a folder, or a name on the hub.
   std::string model_options;  // Changes to a preset: "blocks=2,width=64".
   double dropout = 0.1;
+  bool recompute_activations = false;  // Less memory and more time, for the same bits.
   bool skip_bad_records = false;
   SpeechOptions speech;
   SummaryOptions summary;

@@ -12,6 +12,7 @@
 
 #include "base/json.h"
 #include "base/random.h"
+#include "data/slice.h"
 #include "third_party/torch.h"
 
 namespace lockstep {
@@ -33,7 +34,7 @@ struct LossSum {
   int64_t count = 0;
 };
 
-// A micro-batch as a task's dataset loads it, on the CPU.
+// A micro-batch as a task's dataset loads it, on the CPU. It may outlive the dataset.
 struct Batch {
   virtual ~Batch() = default;
 };
@@ -41,6 +42,12 @@ struct Batch {
 enum class Split {
   kTrain,  // Augmented.
   kEvaluation,
+};
+
+// What a length counts, for the throughput.
+struct LengthUnit {
+  std::string name = "tokens";
+  double length = 1;  // Of one unit.
 };
 
 // A corpus made ready for a task, which must outlive it. Safe to use from several threads.
@@ -52,6 +59,7 @@ class Dataset {
   // Each example's length, and the most padded length that a micro-batch may have.
   virtual std::span<const int64_t> lengths() const = 0;
   virtual int64_t budget() const = 0;
+  virtual LengthUnit unit() const { return {}; }
 
   virtual const std::string& id(int64_t example) const = 0;
   // At least one, unless the dataset is unlabelled.
@@ -92,9 +100,9 @@ class Task {
   virtual std::vector<std::string> metrics() const = 0;
 
   // A new model builds its vocabulary and its module from the training split, so that is opened
-  // first. Bad records are listed here.
+  // first. Bad records are listed here. Later slices are opened on another thread, during Loss.
   virtual absl::StatusOr<std::unique_ptr<Dataset>> Open(const std::filesystem::path& corpus,
-                                                        Split split) = 0;
+                                                        Split split, Slice slice = {}) = 0;
 
   // Inputs without references, for Predict, whose losses then mean nothing. Not for a new model.
   virtual absl::StatusOr<std::unique_ptr<Dataset>> OpenUnlabelled(
@@ -105,6 +113,7 @@ class Task {
   virtual absl::Status Initialize(RandomKey key, SharedMap map) = 0;
 
   // The forward pass of training: one sum for each term. `key` is this micro-batch's.
+  // It may run under Autocast; the sums are fp32 all the same.
   virtual std::vector<LossSum> Loss(const Batch& batch, RandomKey key) = 0;
 
   // Without dropout. The caller turns gradients off.

@@ -1,5 +1,16 @@
 load("//third_party:torch.bzl", "torch_binary")
 
+cc_binary(
+    name = "average",
+    srcs = ["average.cc"],
+    deps = [
+        "//base:program",
+        "//base:status",
+        "//third_party:gflags",
+        "//trainer:model_average",
+    ],
+)
+
 torch_binary(
     name = "export_run",
     srcs = ["export_run.cc"],
@@ -56,7 +67,10 @@ PYTHON = "@lockstep_peers//:prefix/bin/python"
         "compare",
         "conformer_parity",
         "make_t5_fixtures",
+        "make_update_fixture",
+        "scale",
         "score_parity",
         "t5_parity",
+        "views_check",
     ]
 ]

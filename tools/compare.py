@@ -48,9 +48,8 @@ class Training:
         def throughput(records: Records) -> float:
             if any(record.get("skipped") for record in records):
                 sys.exit("a step was skipped, so the two sides did not do the same work")
-            return float(
-                work / (records[end - 1]["seconds"] - records[self.untimed_steps - 1]["seconds"])
-            )
+            seconds = [record["timings"]["seconds"] for record in records]
+            return float(work / (seconds[end - 1] - seconds[self.untimed_steps - 1]))
 
         def twin(options: Flags) -> float:
             return throughput(workload.run_twin(self.twin, options))

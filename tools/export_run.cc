@@ -32,8 +32,7 @@ void AddGradients(Task& task, const Step& step, const TrainOptions& options,
   }
   const GradientSum sum = reducer.Finish().value();
   for (const FlatParameters::Entry& entry : parameters.entries) {
-    const at::Tensor flat = sum.values.narrow(0, entry.begin, entry.parameter.numel());
-    values["gradient." + entry.name] = (flat.to(at::kDouble) * sum.unit).view_as(entry.parameter);
+    values["gradient." + entry.name] = sum.Of(entry);
   }
 }
 
@@ -98,8 +97,8 @@ absl::Status Main(const Arguments&) {
   ASSIGN_OR_RETURN(const RunOptions options, RunOptionsFromFlags());
   const std::unique_ptr<Communicator> alone = MakeSoloCommunicator();
   ASSIGN_OR_RETURN(const std::unique_ptr<Task> task, CreateTask(options.task));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Dataset> dataset,
-                   task->Open(options.train_corpus, Split::kTrain));
+  ASSIGN_OR_RETURN(TrainingData data, TrainingData::Open(*task, options.train_corpus));
+  ASSIGN_OR_RETURN(const Dataset* dataset, data.Hold(0));
   const auto* t5 = dynamic_cast<const T5*>(&task->module());
   std::optional<SpeechCorpus> speech;
   if (t5 == nullptr) {
@@ -110,7 +109,7 @@ absl::Status Main(const Arguments&) {
 
   Json steps;
   NamedTensors values;
-  for (StepSource source(*dataset, options.train.plan, 0, 1);;) {
+  for (StepSource source(data, options.train.plan, 0, 1);;) {
     ASSIGN_OR_RETURN(const std::optional<Step> step, source.Next());
     if (!step) break;
     steps.push_back(ExamplesOf(*step, *dataset, speech));

@@ -8,6 +8,27 @@ cc_library(
     hdrs = ["schedule.h"],
 )
 
+cc_library(
+    name = "position",
+    srcs = ["interval.cc"],
+    hdrs = [
+        "interval.h",
+        "position.h",
+    ],
+    deps = [
+        "//base:json",
+        "//base:status",
+        "//base:text",
+    ],
+)
+
+cc_library(
+    name = "votes",
+    srcs = ["votes.cc"],
+    hdrs = ["votes.h"],
+    deps = ["//third_party:glog"],
+)
+
 torch_library(
     name = "gradient_reducer",
     srcs = [
@@ -20,37 +41,47 @@ torch_library(
     ],
     deps = [
         "//base:status",
+        "//base:text",
         "//comm:communicator",
         "//kernels",
+        "//models:model_folder",
     ],
 )
 
 torch_library(
-    name = "adamw",
-    srcs = ["adamw.cc"],
-    hdrs = ["adamw.h"],
-    deps = [
-        ":gradient_reducer",
-        "//kernels",
-    ],
-)
-
-torch_library(
-    name = "step",
+    name = "updater",
     srcs = [
-        "step_runner.cc",
-        "step_source.cc",
+        "optimizer.cc",
+        "updater.cc",
     ],
     hdrs = [
-        "step_runner.h",
-        "step_source.h",
+        "optimizer.h",
+        "updater.h",
     ],
     deps = [
-        ":adamw",
         ":gradient_reducer",
         ":schedule",
+        "//base:json",
+        "//base:random",
+        "//kernels",
+    ],
+)
+
+torch_library(
+    name = "step_source",
+    srcs = [
+        "step_source.cc",
+        "training_data.cc",
+    ],
+    hdrs = [
+        "step_source.h",
+        "training_data.h",
+    ],
+    deps = [
+        ":position",
+        "//base:progress",
         "//base:status",
-        "//comm:communicator",
+        "//base:text",
         "//comm:deal",
         "//data:batch_plan",
         "//eval:evaluator",
@@ -59,33 +90,153 @@ torch_library(
 )
 
 torch_library(
-    name = "loop",
-    srcs = ["loop.cc"],
-    hdrs = ["loop.h"],
+    name = "step",
+    srcs = ["step_runner.cc"],
+    hdrs = [
+        "loss_scale.h",
+        "step_result.h",
+        "step_runner.h",
+    ],
     deps = [
-        ":step",
+        ":gradient_reducer",
+        ":position",
+        ":step_source",
+        ":updater",
+        ":votes",
+        "//base:progress",
         "//base:status",
+        "//base:text",
         "//comm:communicator",
+        "//eval:evaluator",
+        "//models:layers",
+        "//models:task",
+    ],
+)
+
+cc_library(
+    name = "checkpoint_folder",
+    srcs = [
+        "checkpoint_folder.cc",
+        "run_folder.cc",
+    ],
+    hdrs = [
+        "checkpoint_folder.h",
+        "run_folder.h",
+    ],
+    deps = [
+        "//base:file",
+        "//base:json",
+        "//base:status",
+        "//base:text",
+        "//third_party:glog",
+    ],
+)
+
+torch_library(
+    name = "model_average",
+    srcs = ["model_average.cc"],
+    hdrs = ["model_average.h"],
+    deps = [
+        ":checkpoint_folder",
+        "//base:file",
+        "//base:status",
+        "//base:text",
+        "//models:model_folder",
+    ],
+)
+
+cc_library(
+    name = "report_files",
+    srcs = [
+        "reporters/event_file.cc",
+        "reporters/metrics_file.cc",
+        "reporters/report_page.cc",
+    ],
+    hdrs = [
+        "reporters/dev_summary.h",
+        "reporters/event_file.h",
+        "reporters/metrics_file.h",
+        "reporters/report_page.h",
+    ],
+    deps = [
+        "//base:file",
+        "//base:json",
+        "//base:progress",
+        "//base:status",
+        "//base:text",
+        "//third_party:protobuf",
+    ],
+)
+
+torch_library(
+    name = "reporters",
+    srcs = [
+        "reporters/console.cc",
+        "reporters/files.cc",
+        "reporters/pace.cc",
+    ],
+    hdrs = [
+        "reporters/console.h",
+        "reporters/files.h",
+        "reporters/pace.h",
+        "reporters/reporter.h",
+    ],
+    deps = [
+        ":report_files",
+        ":step",
+        "//base:progress",
+        "//base:status",
+        "//base:text",
+        "//comm:launcher",
+    ],
+)
+
+torch_library(
+    name = "loop",
+    srcs = [
+        "checkpointer.cc",
+        "loop.cc",
+        "model_selection.cc",
+    ],
+    hdrs = [
+        "checkpointer.h",
+        "loop.h",
+        "model_selection.h",
+    ],
+    deps = [
+        ":checkpoint_folder",
+        ":model_average",
+        ":position",
+        ":reporters",
+        ":step",
+        "//base:file",
+        "//base:progress",
+        "//base:status",
+        "//base:text",
         "//data:prefetcher",
         "//eval:evaluator",
+        "//models:model_folder",
     ],
 )
 
 torch_library(
     name = "run",
     srcs = [
-        "model_selection.cc",
-        "reporters.cc",
+        "dry_run.cc",
         "run.cc",
+        "run_inputs.cc",
     ],
     hdrs = [
-        "model_selection.h",
-        "reporters.h",
         "run.h",
+        "run_inputs.h",
+        "run_options.h",
     ],
     deps = [
+        ":checkpoint_folder",
         ":loop",
+        ":reporters",
         "//base:file",
+        "//base:progress",
         "//base:status",
         "//base:text",
         "//comm:job",
@@ -96,8 +247,16 @@ torch_library(
 
 torch_library(
     name = "train_flags",
-    srcs = ["train_flags.cc"],
-    hdrs = ["train_flags.h"],
+    srcs = [
+        "step_flags.cc",
+        "task_flags.cc",
+        "train_flags.cc",
+    ],
+    hdrs = [
+        "step_flags.h",
+        "task_flags.h",
+        "train_flags.h",
+    ],
     deps = [
         ":run",
         "//base:program",
@@ -132,9 +291,21 @@ cc_library(
     testonly = True,
     hdrs = ["toy_task.h"],
     deps = [
+        "//base:status",
         "//models:layers",
         "//models:model_folder",
         "//models:task",
+    ],
+)
+
+cc_library(
+    name = "toy_run",
+    testonly = True,
+    hdrs = ["toy_run.h"],
+    deps = [
+        ":run",
+        ":toy_task",
+        "//base:testing",
     ],
 )
 
@@ -143,7 +314,7 @@ torch_test(
     size = "medium",
     srcs = ["ranks_test.cc"],
     deps = [
-        ":loop",
+        ":step",
         ":toy_task",
         "//comm:on_ranks",
     ],
@@ -152,12 +323,70 @@ torch_test(
 torch_test(
     name = "update_test",
     srcs = ["update_test.cc"],
+    data = ["testdata/updates.json"],
     deps = [
-        ":loop",
-        ":run",
+        ":position",
         ":toy_task",
+        ":updater",
         "//base:testing",
     ],
+)
+
+torch_test(
+    name = "resume_test",
+    size = "medium",
+    srcs = ["resume_test.cc"],
+    deps = [":toy_run"],
+)
+
+torch_test(
+    name = "run_test",
+    srcs = ["run_test.cc"],
+    deps = [
+        ":model_average",
+        ":toy_run",
+    ],
+)
+
+TINY_RUN = [
+    ":demo",
+    ":train",
+    "testdata/clips.jsonl",
+    "testdata/tiny.flags",
+]
+
+cc_test(
+    name = "rank_faults_test",
+    size = "medium",
+    srcs = ["rank_faults_test.cc"],
+    data = TINY_RUN,
+    deps = [
+        "//base:progress",
+        "//base:testing",
+        "//comm:launcher",
+        "//third_party:gtest",
+    ],
+)
+
+sh_binary(
+    name = "soak",
+    srcs = ["soak.sh"],
+    data = TINY_RUN,
+)
+
+sh_test(
+    name = "soak_test",
+    size = "medium",
+    srcs = ["soak.sh"],
+    args = ["10"],
+    data = TINY_RUN,
+)
+
+sh_test(
+    name = "formats_test",
+    size = "small",
+    srcs = ["formats_test.sh"],
+    data = TINY_RUN + ["//eval:evaluate"] + glob(["testdata/format-*/**"]),
 )
 
 [sh_test(

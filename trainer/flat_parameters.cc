@@ -1,7 +1,11 @@
 #include "trainer/flat_parameters.h"
 
+#include <fnmatch.h>
+
 #include <set>
 
+#include "base/status.h"
+#include "base/text.h"
 #include "kernels/gradient_sum.h"
 
 namespace lockstep {
@@ -24,11 +28,33 @@ FlatParameters::FlatParameters(torch::nn::Module& module) {
   }
   const at::NoGradGuard no_grad;
   weights = at::zeros({size}, entries[0].parameter.options().requires_grad(false));
-  for (const Entry& entry : entries) {
-    const at::Tensor& parameter = entry.parameter;
-    parameter.set_data(
-        weights.narrow(0, entry.begin, parameter.numel()).view_as(parameter).copy_(parameter));
+  for (const Entry& entry : entries)
+    entry.parameter.set_data(entry.In(weights).copy_(entry.parameter));
+}
+
+void FlatParameters::AddViews(std::string_view prefix, const at::Tensor& flat,
+                              NamedTensors& tensors) const {
+  for (const Entry& entry : entries)
+    tensors[absl::StrCat(prefix, ".", entry.name)] = entry.In(flat);
+}
+
+absl::Status Freeze(torch::nn::Module& module, std::span<const std::string> patterns) {
+  const auto parameters = module.named_parameters();
+  for (const std::string& pattern : patterns) {
+    bool matched = false;
+    for (const auto& parameter : parameters) {
+      const char* name = parameter.key().c_str();
+      if (fnmatch(pattern.c_str(), name, 0) != 0 && fnmatch((pattern + ".*").c_str(), name, 0) != 0)
+        continue;
+      parameter->set_requires_grad(false);
+      matched = true;
+    }
+    if (matched) continue;
+    return BadInput("--freeze: ", Quoted(pattern), " matches no parameter; their names are like ",
+                    parameters.front().key(), " and ", parameters[parameters.size() / 2].key());
   }
+  if (std::ranges::any_of(parameters.values(), &at::Tensor::requires_grad)) return absl::OkStatus();
+  return BadInput("--freeze leaves nothing to train");
 }
 
 }  // namespace lockstep

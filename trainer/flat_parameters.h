@@ -1,9 +1,11 @@
 // The trainable parameters of a module, laid out in one buffer.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
+#include "models/safetensors.h"
 #include "third_party/torch.h"
 
 namespace lockstep {
@@ -16,14 +18,26 @@ struct FlatParameters {
     at::Tensor parameter;
     int64_t begin;
     int64_t end;  // With the padding.
+
+    // This parameter's part of a buffer that is laid out like the weights, in its shape.
+    at::Tensor In(const at::Tensor& flat) const {
+      return flat.narrow(0, begin, parameter.numel()).view(parameter.sizes());
+    }
   };
 
   // Moves the parameters' values into `weights`; the parameters become views of it. A tied one
   // appears once, and a frozen one not at all. Needs at least one that is trainable.
   explicit FlatParameters(torch::nn::Module& module);
 
+  // Adds each parameter's part of `flat` to `tensors`, as PREFIX.NAME.
+  void AddViews(std::string_view prefix, const at::Tensor& flat, NamedTensors& tensors) const;
+
   std::vector<Entry> entries;
   at::Tensor weights;
 };
+
+// Takes the parameters that `patterns` name out of training. A pattern is a parameter's or a
+// module's name, in which * stands for any text. It is an error to match none, or all.
+absl::Status Freeze(torch::nn::Module& module, std::span<const std::string> patterns);
 
 }  // namespace lockstep

@@ -15,6 +15,10 @@ double GradientSum::Norm() const {
   return unit * std::sqrt(std::accumulate(first, first + squares.numel(), 0.0));
 }
 
+at::Tensor GradientSum::Of(const FlatParameters::Entry& entry) const {
+  return entry.In(values).to(at::kDouble).mul_(unit).to(at::kFloat);
+}
+
 class GradientReducer::Hook final : public torch::autograd::PostAccumulateGradHook {
  public:
   Hook(GradientReducer& reducer, size_t index) : reducer_(reducer), index_(index) {}
@@ -52,12 +56,14 @@ GradientReducer::~GradientReducer() {
   }
 }
 
-void GradientReducer::Backward(const at::Tensor& loss, bool last, const at::Tensor& overflow) {
+void GradientReducer::Backward(const at::Tensor& loss, bool last, const at::Tensor& overflow,
+                               double loss_scale) {
   CHECK(!is_last_pass_) << "a backward pass after the step's last";
   ++pass_;
   is_last_pass_ = last;
   overflow_ = overflow;
-  loss.backward();
+  loss_scale_ = loss_scale;
+  (loss_scale == 1 ? loss : loss * loss_scale).backward();
 }
 
 void GradientReducer::Accept(size_t index) {
@@ -65,6 +71,7 @@ void GradientReducer::Accept(size_t index) {
   const at::Tensor gradient = std::exchange(entry.parameter.mutable_grad(), at::Tensor());
   if (!gradient.defined()) return;
   CHECK_LT(latest_passes_[index], pass_) << entry.name << " got two gradients from one micro-batch";
+  if (loss_scale_ != 1) gradient.mul_(1 / loss_scale_);
   // The first contribution overwrites the last step's sum, which saves clearing the buffer.
   const bool overwrite = std::exchange(latest_passes_[index], pass_) < first_pass_of_step_;
   const at::Tensor sums = sums_.narrow(0, entry.begin, gradient.numel());

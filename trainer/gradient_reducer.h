@@ -30,6 +30,8 @@ struct GradientSum {
 
   // Adds the blocks' fp64 sums in order.
   double Norm() const;
+  // A parameter's gradient, as a new fp32 tensor.
+  at::Tensor Of(const FlatParameters::Entry& entry) const;
 };
 
 // For each step, call Backward for each micro-batch of this rank (there may be none), then Finish.
@@ -45,7 +47,9 @@ class GradientReducer {
 
   // Adds the gradient of `loss`. During the rank's `last` pass each bucket is sent, in order, as
   // soon as it is complete. Sets the int64 scalar `overflow` to 1 if an exact sum cannot hold it.
-  void Backward(const at::Tensor& loss, bool last, const at::Tensor& overflow);
+  // The pass runs on loss * loss_scale, and each gradient is unscaled before it is added.
+  void Backward(const at::Tensor& loss, bool last, const at::Tensor& overflow,
+                double loss_scale = 1);
 
   // Sends the remaining buckets and waits for all. The sum is valid until the next Backward.
   absl::StatusOr<GradientSum> Finish();
@@ -74,6 +78,7 @@ class GradientReducer {
   std::vector<int64_t> latest_passes_;  // For each parameter, the latest that reached it.
   bool is_last_pass_ = false;
   at::Tensor overflow_;
+  double loss_scale_ = 1;
   size_t complete_parameters_ = 0;  // At the front of the buffer.
   int64_t sent_elements_ = 0;
   std::vector<SentBucket> sent_;

@@ -1,29 +1,90 @@
 #include "trainer/loop.h"
 
+#include "base/progress.h"
 #include "base/status.h"
 #include "data/prefetcher.h"
 
 namespace lockstep {
+namespace {
 
-absl::Status Train(Task& task, const Dataset& dataset, const TrainOptions& options,
-                   Communicator& communicator, std::span<Participant* const> participants,
-                   std::span<Reporter* const> reporters) {
-  StepRunner runner(task, communicator, options);
-  StepSource source(dataset, options.plan, communicator.rank(), communicator.size());
+using Pause = std::optional<std::string>;
+
+absl::Status AfterStep(Loop& loop, const StepResult& result) {
+  for (const auto& reporter : loop.reporters) RETURN_IF_ERROR(reporter->OnStep(result));
+  for (Hook* hook : loop.options.hooks)
+    RETURN_IF_ERROR(hook->AfterStep(result, loop.task, loop.communicator));
+  RETURN_IF_ERROR(loop.runner.CheckSkips(result));
+  if (!Interval{.steps = loop.options.replica_check_every}.IsDue(result.position))
+    return absl::OkStatus();
+  return CheckSameWeights(loop.task, loop.communicator);
+}
+
+// Returns whether the step is among the best, and so must be saved.
+absl::StatusOr<bool> EvaluateIfDue(Loop& loop, const Position& position) {
+  if (!loop.selection.IsDue(position)) return false;
+  Updater& updater = loop.runner.updater();
+  DevResult result;
+  RETURN_IF_ERROR(updater.WithModelWeights([&] {
+    ASSIGN_OR_RETURN(result, loop.selection.Judge(position, loop.communicator));
+    return absl::OkStatus();
+  }));
+  result.lowers_rate = loop.selection.IsScheduled(position) &&
+                       updater.AfterEvaluation(loop.selection.stale_evaluations());
+  for (const auto& reporter : loop.reporters) RETURN_IF_ERROR(reporter->OnEvaluation(result));
+  return result.is_ranked;
+}
+
+absl::Status Save(Loop& loop) {
+  for (const auto& reporter : loop.reporters) RETURN_IF_ERROR(reporter->BeforeCheckpoint());
+  return loop.checkpointer.Save();
+}
+
+Votes Vote(const Loop& loop, const Stopwatch& since_save) {
+  const auto passed = [](const Stopwatch& clock, double limit) {
+    return limit > 0 && clock.Seconds() >= limit;
+  };
+  return {.signal = StopSignals::Received(),
+          .time_limit = passed(loop.since_start, loop.saving.time_limit_seconds),
+          .checkpoint = passed(since_save, loop.saving.interval.seconds)};
+}
+
+Pause PauseAfter(const Loop& loop, const Votes& votes, int64_t steps_taken) {
+  if (votes.signal) return "a signal";
+  if (votes.time_limit) return "--time_limit";
+  if (steps_taken == loop.saving.stop_after_steps) return "--stop_after_steps";
+  return std::nullopt;
+}
+
+}  // namespace
+
+absl::StatusOr<Pause> Loop::Run() {
+  const auto is_finished = [&] {
+    return options.plan.EndsAt(runner.position()) || selection.StopsEarly();
+  };
+  StepSource source(data, options.plan, communicator.rank(), communicator.size(),
+                    runner.position());
   Prefetcher<Step> steps(/*depth=*/2, [&] { return source.Next(); });
-  for (int skipped_in_a_row = 0; skipped_in_a_row < kMaxSkippedSteps;) {
+  Stopwatch since_save;
+  Pause pause;
+  for (int64_t taken = 1; !is_finished(); ++taken) {
+    if (pause) return pause;
+    process_progress->step = runner.position().step + 1;
+    const Stopwatch loading;
     ASSIGN_OR_RETURN(const std::optional<Step> step, steps.Next());
-    if (!step) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const StepResult result,
-                     At(absl::StrCat("step ", step->position.step), runner.Run(*step)));
-    for (Reporter* reporter : reporters) RETURN_IF_ERROR(reporter->OnStep(result));
-    for (Participant* participant : participants)
-      RETURN_IF_ERROR(participant->AfterStep(result, communicator));
-    skipped_in_a_row = result.skipped ? skipped_in_a_row + 1 : 0;
+    const double load_seconds = loading.Seconds();
+    ASSIGN_OR_RETURN(StepResult result,
+                     runner.Run(step.value(), [&] { return Vote(*this, since_save); }));
+    result.timings.load = load_seconds;
+    RETURN_IF_ERROR(AfterStep(*this, result));
+    ASSIGN_OR_RETURN(const bool is_ranked, EvaluateIfDue(*this, result.position));
+    pause = PauseAfter(*this, result.votes, taken);
+    if (is_ranked || pause || is_finished() || result.votes.checkpoint ||
+        saving.interval.IsDue(result.position)) {
+      RETURN_IF_ERROR(Save(*this));
+      since_save.Lap();
+    }
   }
-  return absl::AbortedError(absl::StrCat(kMaxSkippedSteps,
-                                         " steps in a row had gradients that were not finite or "
-                                         "too large; try a lower --learning_rate"));
+  return std::nullopt;
 }
 
 }  // namespace lockstep

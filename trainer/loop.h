@@ -1,41 +1,37 @@
-// The training loop, and the two kinds of thing that run beside it.
+// The training loop.
 #pragma once
 
-#include <absl/status/status.h>
+#include <absl/status/statusor.h>
 
-#include <span>
-
-#include "comm/communicator.h"
-#include "eval/evaluator.h"
-#include "trainer/step_runner.h"
+#include "base/stopwatch.h"
+#include "trainer/checkpointer.h"
+#include "trainer/reporters/reporter.h"
 
 namespace lockstep {
 
-// Shows or records a run. It lives on rank 0 alone and has no communicator, so it cannot deadlock.
-class Reporter {
- public:
-  virtual ~Reporter() = default;
-
-  virtual absl::Status OnStep(const StepResult& result) = 0;
-  virtual absl::Status OnEvaluation(const Position& position, const Evaluation& evaluation,
-                                    bool is_best) = 0;
+// None of these changes the bits.
+struct SavingOptions {
+  Interval interval{.seconds = 600};
+  int64_t keep_last = 2;         // With 1, a damaged checkpoint may have none to fall back to.
+  int64_t stop_after_steps = 0;  // Of this start. 0: no limit, as in the next.
+  double time_limit_seconds = 0;
 };
 
-// Runs on every rank after every step, and may use collectives. Whether it does must follow from
-// `result` and from earlier collectives alone, never from a clock or the rank.
-class Participant {
- public:
-  virtual ~Participant() = default;
+struct Loop {
+  Task& task;
+  TrainingData& data;
+  const TrainOptions& options;
+  const SavingOptions& saving;
+  Communicator& communicator;
+  StepRunner& runner;
+  ModelSelection& selection;
+  Checkpointer& checkpointer;
+  std::span<const std::unique_ptr<Reporter>> reporters;
+  Stopwatch since_start;  // Of the process, for the time limit.
 
-  virtual absl::Status AfterStep(const StepResult& result, Communicator& communicator) = 0;
+  // Goes on from the runner's position, and saves before it returns. Returns why it paused, or
+  // nothing if the run is finished. A collective.
+  absl::StatusOr<std::optional<std::string>> Run();
 };
-
-// So many skipped steps in a row end the run with an error.
-inline constexpr int kMaxSkippedSteps = 10;
-
-// Trains an initialized task to the end of the plan. A collective.
-absl::Status Train(Task& task, const Dataset& dataset, const TrainOptions& options,
-                   Communicator& communicator, std::span<Participant* const> participants,
-                   std::span<Reporter* const> reporters);
 
 }  // namespace lockstep

@@ -1,44 +1,88 @@
 #include "trainer/model_selection.h"
 
-#include <absl/strings/numbers.h>
-#include <absl/strings/strip.h>
+#include <numeric>
 
-#include "base/file.h"
 #include "base/status.h"
 #include "base/text.h"
 
 namespace lockstep {
+namespace {
 
-absl::StatusOr<Interval> Interval::Parse(std::string_view text) {
-  std::string_view number = text;
-  Interval interval{.in_epochs = absl::ConsumeSuffix(&number, "epoch") ||
-                                 absl::ConsumeSuffix(&number, "epochs")};
-  if (absl::SimpleAtoi(number, &interval.count) && interval.count > 0) return interval;
-  return BadInput("expected steps or epochs, such as 500 or 1epoch, not ", Quoted(text));
+DevSummary Summarize(const Evaluation& evaluation, const Dataset& dev, std::string_view by,
+                     int64_t step) {
+  constexpr int64_t kSamples = 3;
+  constexpr int64_t kWorst = 20;
+  const auto named = std::ranges::find(evaluation.scores, by,
+                                       [](const Score& score) { return score.metric.name; });
+  const Score& score = named != evaluation.scores.end() ? *named : evaluation.scores.at(0);
+  const auto output = [&](int64_t example) {
+    return DevOutput{dev.id(example), SingleSpaced(dev.references(example)[0]),
+                     evaluation.hypotheses[example], score.examples[example].Percent()};
+  };
+  DevSummary summary{.step = step,
+                     .text = evaluation.Summary(),
+                     .scores = evaluation.ToJson(),
+                     .metric = score.metric.Label()};
+  const int64_t examples = std::ssize(evaluation.hypotheses);
+  for (int64_t i = 0, shown = std::min(examples, kSamples); i < shown; ++i)
+    summary.samples.push_back(output(i * examples / shown));
+  std::vector<int64_t> order(examples);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int64_t example) {
+    return score.examples[example].Percent() * (score.metric.lower_is_better ? -1 : 1);
+  });
+  order.resize(std::min(examples, kWorst));
+  std::ranges::transform(order, std::back_inserter(summary.worst), output);
+  return summary;
 }
 
-bool Interval::IsDue(const Position& position) const {
-  if (position.ends_run) return true;
-  return in_epochs ? position.ends_epoch && position.epoch % count == 0
-                   : position.step % count == 0;
-}
+}  // namespace
 
-absl::Status PublishModel(Task& task, const std::filesystem::path& folder) {
-  return PublishFolder(folder,
-                       [&](const std::filesystem::path& fresh) { return task.Save(fresh); });
-}
-
-absl::Status ModelSelection::AfterStep(const StepResult& result, Communicator& communicator) {
-  if (!options_.interval.IsDue(result.position)) return absl::OkStatus();
-  ASSIGN_OR_RETURN(Evaluation evaluation, Evaluate(task_, dev_, scorer_, communicator));
+absl::StatusOr<DevResult> ModelSelection::Judge(const Position& position,
+                                                Communicator& communicator) {
+  ASSIGN_OR_RETURN(const Evaluation evaluation, Evaluate(task_, *dev_, scorer_, communicator));
   const std::string by = options_.best_by.empty() ? task_.metrics().at(0) : options_.best_by;
-  const bool is_best =
-      std::isfinite(evaluation.losses.Total()) && (!best_ || evaluation.IsBetterThan(*best_, by));
-  if (is_best && communicator.rank() == 0) RETURN_IF_ERROR(PublishModel(task_, best_folder_));
-  for (Reporter* reporter : reporters_)
-    RETURN_IF_ERROR(reporter->OnEvaluation(result.position, evaluation, is_best));
-  if (is_best) best_ = std::move(evaluation);
-  return absl::OkStatus();
+  DevResult result{.position = position,
+                   .summary = Summarize(evaluation, *dev_, by, position.step)};
+  const Standing standing = evaluation.Standing(by);
+  const bool is_finite = std::isfinite(standing.second);
+  if (is_finite) Rank(standing, result);
+  if (!IsScheduled(position)) return result;
+  ++stale_evaluations_;
+  if (is_finite && (!best_scheduled_ || standing < *best_scheduled_)) {
+    best_scheduled_ = standing;
+    stale_evaluations_ = 0;
+  }
+  return result;
+}
+
+void ModelSelection::Rank(const Standing& standing, DevResult& result) {
+  const auto place = std::ranges::upper_bound(ranking_, standing, {}, &Ranked::standing);
+  result.is_best = place == ranking_.begin();
+  result.is_ranked = place - ranking_.begin() < options_.keep_best;
+  ranking_.insert(place, {result.position.step, standing});
+  if (std::ssize(ranking_) > options_.keep_best) ranking_.pop_back();
+  if (result.is_best) best_ = result.summary;
+}
+
+std::vector<int64_t> ModelSelection::Ranking() const {
+  std::vector<int64_t> steps(ranking_.size());
+  std::ranges::transform(ranking_, steps.begin(), &Ranked::step);
+  return steps;
+}
+
+Json ModelSelection::State() const {
+  Json state = {{"ranking", ranking_}, {"stale_evaluations", stale_evaluations_}};
+  if (best_scheduled_) state["best_scheduled"] = *best_scheduled_;
+  if (best_) state["best"] = *best_;
+  return state;
+}
+
+void ModelSelection::Restore(const Json& state) {
+  state.at("ranking").get_to(ranking_);
+  stale_evaluations_ = state.at("stale_evaluations");
+  if (state.contains("best_scheduled")) best_scheduled_ = state["best_scheduled"].get<Standing>();
+  if (state.contains("best")) best_ = state["best"].get<DevSummary>();
 }
 
 }  // namespace lockstep

@@ -1,58 +1,71 @@
-// Evaluates on the dev set during training, and keeps the best model.
+// Evaluates on the dev set during training, and ranks the steps by it.
 #pragma once
 
 #include <absl/status/statusor.h>
 
-#include <filesystem>
 #include <optional>
-#include <string_view>
 
-#include "trainer/loop.h"
+#include "eval/evaluator.h"
+#include "trainer/interval.h"
+#include "trainer/reporters/reporter.h"
 
 namespace lockstep {
 
-// Every so many steps or epochs, and at the end of the run.
-struct Interval {
-  int64_t count = 1;
-  bool in_epochs = true;
-
-  // "500" or "2epoch"
-  static absl::StatusOr<Interval> Parse(std::string_view text);
-  bool IsDue(const Position& position) const;
-};
-
-// Replaces `folder` in one step. For rank 0.
-absl::Status PublishModel(Task& task, const std::filesystem::path& folder);
-
 struct SelectionOptions {
-  Interval interval;
-  std::string best_by;  // One of the task's metrics, or "loss". Empty: its first metric.
+  Interval interval{.epochs = 1};  // Without seconds: a clock must not choose a model.
+  std::string best_by;             // One of the task's metrics, or "loss". Empty: its first metric.
   RougeOptions rouge;
+  int64_t keep_best = 3;
+  int64_t patience = 0;  // So many evaluations in a row without a new best end the run. 0: never.
 };
 
-class ModelSelection final : public Participant {
+// Every rank holds the same one.
+class ModelSelection {
  public:
-  ModelSelection(Task& task, const Dataset& dev, const Scorer& scorer, SelectionOptions options,
-                 std::filesystem::path best_folder, std::span<Reporter* const> reporters)
-      : task_(task),
-        dev_(dev),
-        scorer_(scorer),
-        options_(std::move(options)),
-        best_folder_(std::move(best_folder)),
-        reporters_(reporters) {}
+  // The first three must outlive it. Without a dev set it is never due.
+  ModelSelection(Task& task, const Dataset* dev, const Scorer& scorer, SelectionOptions options)
+      : task_(task), dev_(dev), scorer_(scorer), options_(std::move(options)) {}
 
-  absl::Status AfterStep(const StepResult& result, Communicator& communicator) override;
+  // The end of the run is evaluated too, but steers nothing, so that a run can be extended.
+  bool IsScheduled(const Position& position) const { return options_.interval.IsDue(position); }
+  bool IsDue(const Position& position) const {
+    return dev_ != nullptr && (IsScheduled(position) || position.ends_run);
+  }
 
-  const std::optional<Evaluation>& best() const { return best_; }
+  // Evaluates the weights that the task holds. A collective.
+  absl::StatusOr<DevResult> Judge(const Position& position, Communicator& communicator);
+
+  // The best steps so far, the best first.
+  std::vector<int64_t> Ranking() const;
+  // Scheduled evaluations since the best of them.
+  int64_t stale_evaluations() const { return stale_evaluations_; }
+  bool StopsEarly() const {
+    return options_.patience > 0 && stale_evaluations_ >= options_.patience;
+  }
+  const std::optional<DevSummary>& best() const { return best_; }
+
+  Json State() const;
+  void Restore(const Json& state);
 
  private:
+  using Standing = std::pair<double, double>;
+  struct Ranked {
+    int64_t step;
+    Standing standing;
+
+    NLOHMANN_DEFINE_TYPE_INTRUSIVE(Ranked, step, standing)
+  };
+
+  void Rank(const Standing& standing, DevResult& result);
+
   Task& task_;
-  const Dataset& dev_;
+  const Dataset* dev_;
   const Scorer& scorer_;
   SelectionOptions options_;
-  std::filesystem::path best_folder_;
-  std::span<Reporter* const> reporters_;
-  std::optional<Evaluation> best_;
+  std::vector<Ranked> ranking_;
+  std::optional<Standing> best_scheduled_;
+  int64_t stale_evaluations_ = 0;
+  std::optional<DevSummary> best_;
 };
 
 }  // namespace lockstep

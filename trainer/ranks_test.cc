@@ -1,6 +1,7 @@
 // Nothing may depend on the number of ranks. The ranks are real processes.
 #include "comm/on_ranks.h"
-#include "trainer/loop.h"
+#include "eval/evaluator.h"
+#include "trainer/step_runner.h"
 #include "trainer/toy_task.h"
 
 namespace lockstep {
@@ -37,44 +38,41 @@ class CountingCommunicator final : public Communicator {
   Communicator& inner_;
 };
 
-struct Recorder : Participant {
-  explicit Recorder(Task& task) : task(task) {}
+Json Describe(const StepResult& result, Task& task, StepRunner& runner) {
+  Json step = result.losses.ToJson();
+  step.update({{"norm", result.gradient_norm},
+               {"scale", result.loss_scale},
+               {"skipped", result.skipped},
+               {"suspects", result.suspects}});
+  for (const auto& [name, tensor] : ParametersOf(task.module()))
+    step["weights"][name] = Hash(tensor);
+  for (const auto& [name, tensor] : runner.updater().Tensors())
+    step["optimizer"][name] = Hash(tensor);
+  return step;
+}
 
-  absl::Status AfterStep(const StepResult& result, Communicator&) override {
-    Json step = result.losses.ToJson();
-    step.update({{"norm", result.gradient_norm},
-                 {"skipped", result.skipped},
-                 {"suspects", result.suspects}});
-    for (const auto& [name, tensor] : ParametersOf(task.module()))
-      step["weights"][name] = Hash(tensor);
-    steps.push_back(step);
-    return absl::OkStatus();
-  }
-
-  Task& task;
-  Json steps;
-};
-
-std::vector<Json> TrainOn(int ranks, const ToyTask::Options& toy, const TrainOptions& options) {
+std::vector<Json> TrainOn(int ranks, const ToyTask::Options& toy, const TrainOptions& options,
+                          int64_t slices = 1) {
   return OnRanks(ranks, [&](Communicator& communicator) {
     ToyTask task(toy);
     Must(InitializeTask(task, RandomKey(1), communicator));
     CountingCommunicator counting(communicator);
-    Recorder recorder(task);
-    const absl::Status status = Train(task, *Must(task.Open("", Split::kTrain)), options, counting,
-                                      std::array<Participant*, 1>{&recorder}, {});
-    return Json{{"steps", recorder.steps},
+    TrainingData data = Must(TrainingData::Open(task, "", slices));
+    StepSource source(data, options.plan, communicator.rank(), ranks);
+    StepRunner runner(task, counting, options);
+    Json steps;
+    absl::Status status;
+    while (status.ok() && !runner.position().ends_run) {
+      const StepResult result = Must(runner.Run(*Must(source.Next()), [] { return Votes(); }));
+      EXPECT_EQ(ToyTask::live_datasets, 1);
+      steps.push_back(Describe(result, task, runner));
+      status = runner.CheckSkips(result);
+    }
+    return Json{{"steps", steps},
                 {"seen", task.seen},
                 {"bytes", counting.gradient_bytes},
                 {"error", status.message()}};
   });
-}
-
-ToyTask::Options Varied(int examples) {
-  ToyTask::Options toy{.budget = 8};
-  for (int i = 0; i < examples; ++i)
-    toy.examples.push_back({.tokens = 1 + i % 7, .token_loss = 0.1 * i, .uses_branch = i == 3});
-  return toy;
 }
 
 TEST(Ranks, EachTermIsDividedByItsCountOverTheWholeStep) {
@@ -91,26 +89,28 @@ TEST(Ranks, EachTermIsDividedByItsCountOverTheWholeStep) {
 TEST(Ranks, AllReplicasHaveTheSameBitsAfterEveryStep) {
   // One example takes the branch, so most steps drop it on all ranks, and the rest on all but one.
   TrainOptions options{.plan = {.micro_batches = 5, .max_epochs = 3},
-                       .schedule = {.warmup_steps = 2},
-                       .clip_norm = 1};
-  const Json alone = TrainOn(1, Varied(30), options)[0]["steps"];
+                       .update = {.schedule = {.warmup_steps = 2},
+                                  .clip_norm = 1,
+                                  .gradient_noise = 0.01,
+                                  .ema_decay = 0.9}};
+  const Json alone = TrainOn(1, VariedToy(30), options)[0]["steps"];
   EXPECT_NE(alone.front()["weights"]["tied"], alone.back()["weights"]["tied"]);
   EXPECT_EQ(alone.front()["weights"]["frozen"], alone.back()["weights"]["frozen"]);
   for (const Json& step : alone) EXPECT_EQ(step["skipped"], false);
   for (const auto& [ranks, bucket_bytes] : {std::pair{2, 1}, {3, 5000}, {6, 0}}) {
     options.reducer.bucket_bytes = bucket_bytes;
-    for (const Json& replica : TrainOn(ranks, Varied(30), options))
+    for (const Json& replica : TrainOn(ranks, VariedToy(30), options))
       EXPECT_EQ(replica["steps"], alone) << ranks;
   }
 }
 
 TEST(Ranks, FloatSumsKeepReplicasEqualAndTheGradientClose) {
   TrainOptions options{.plan = {.micro_batches = 5, .max_steps = 4}};
-  const auto exact = TrainOn(1, Varied(30), options)[0]["steps"].back()["norm"].get<double>();
+  const auto exact = TrainOn(1, VariedToy(30), options)[0]["steps"].back()["norm"].get<double>();
   for (const auto& [reduction, tolerance] :
        {std::pair{Reduction::kFp32, 1e-6}, {Reduction::kBf16, 2e-2}}) {
     options.reducer = {.reduction = reduction, .bucket_bytes = 1000};
-    const std::vector<Json> replicas = TrainOn(3, Varied(30), options);
+    const std::vector<Json> replicas = TrainOn(3, VariedToy(30), options);
     for (const Json& replica : replicas) EXPECT_EQ(replica["steps"], replicas[0]["steps"]);
     EXPECT_NEAR(replicas[0]["steps"].back()["norm"].get<double>() / exact, 1, tolerance);
   }
@@ -120,7 +120,7 @@ TEST(Ranks, TheBytesSentDoNotGrowWithTheMicroBatches) {
   const auto bytes = [](int micro_batches, Reduction reduction) {
     const TrainOptions options{.plan = {.micro_batches = micro_batches, .max_steps = 1},
                                .reducer = {reduction}};
-    return TrainOn(2, Varied(30), options)[1]["bytes"].get<int>();
+    return TrainOn(2, VariedToy(30), options)[1]["bytes"].get<int>();
   };
   // Three matrices of three blocks, and the scale's block.
   EXPECT_EQ(bytes(2, Reduction::kExact), 10 * 256 * 8);
@@ -129,32 +129,79 @@ TEST(Ranks, TheBytesSentDoNotGrowWithTheMicroBatches) {
 }
 
 TEST(Ranks, EachExampleIsUsedOnceAnEpoch) {
-  for (const auto& [examples, ranks] : {std::pair{7, 3}, {2, 4}}) {
+  for (const auto& [examples, ranks, slices] : {std::tuple{7, 3, 1}, {2, 4, 1}, {23, 2, 4}}) {
     std::vector<int> uses(examples);
     const ToyTask::Options toy{.examples = std::vector<ToyExample>(examples)};
     for (const Json& rank :
-         TrainOn(ranks, toy, {.plan = {.micro_batches = ranks, .max_epochs = 1}})) {
+         TrainOn(ranks, toy, {.plan = {.micro_batches = ranks, .max_epochs = 2}}, slices)) {
       for (const int example : rank["seen"]) ++uses[example];
     }
-    EXPECT_THAT(uses, Each(1));
+    EXPECT_THAT(uses, Each(2));
   }
 }
 
 TEST(Ranks, AllSkipWhenOneMeetsABadGradient) {
   for (const double bad : {double{NAN}, 1e7}) {
     const ToyTask::Options toy{.examples = {{}, {.token_loss = bad}, {}}};
-    for (const Json& rank : TrainOn(3, toy, {.plan = {.max_epochs = 100}})) {
-      EXPECT_EQ(rank["steps"].size(), kMaxSkippedSteps);
-      EXPECT_EQ(rank["steps"][0]["suspects"], Json::array({1}));
-      EXPECT_EQ(rank["steps"].front()["weights"], rank["steps"].back()["weights"]);
-      EXPECT_THAT(rank["error"].get<std::string>(), testing::HasSubstr("10 steps in a row"));
+    for (const Json& rank :
+         TrainOn(3, toy, {.plan = {.max_epochs = 100}, .max_skipped_steps = 4})) {
+      EXPECT_EQ(rank["steps"].size(), 4);
+      EXPECT_EQ(rank["steps"][0]["suspects"], Json::array({"1"}));
+      EXPECT_THAT(rank["error"].get<std::string>(),
+                  testing::ContainsRegex("^4 steps in a row.* among '1';"));
     }
   }
 }
 
+TEST(Ranks, ASkippedStepLeavesWeightsMomentsAndTheAverageAlone) {
+  ToyTask::Options toy = VariedToy(20);
+  toy.examples[5].token_loss = NAN;
+  for (const Reduction reduction : {Reduction::kExact, Reduction::kFp32}) {
+    const TrainOptions options{.plan = {.micro_batches = 2, .max_epochs = 4},
+                               .reducer = {reduction},
+                               .update = {.ema_decay = 0.9},
+                               .max_skipped_steps = 3};
+    const Json steps = TrainOn(2, toy, options)[1]["steps"];
+    EXPECT_EQ(
+        std::ranges::count_if(steps, [](const Json& step) { return step["skipped"].get<bool>(); }),
+        4);
+    for (size_t i = 1; i < steps.size(); ++i) {
+      EXPECT_EQ(steps[i]["skipped"], steps[i]["weights"] == steps[i - 1]["weights"]);
+      EXPECT_EQ(steps[i]["skipped"], steps[i]["optimizer"] == steps[i - 1]["optimizer"]);
+    }
+  }
+}
+
+TEST(Ranks, Fp16HalvesItsScaleOnOverflowAndClipsWhatIsUnscaled) {
+  const ToyTask::Options toy{.examples = {{}, {}, {}}, .fit_weight = 200, .dropout = 0};
+  TrainOptions options{.plan = {.max_steps = 30},
+                       .update = {.schedule = {.learning_rate = 0}},
+                       .loss_scale_window = 5,
+                       .max_skipped_steps = 1};
+  const auto norm = TrainOn(1, toy, options)[0]["steps"][0]["norm"].get<double>();
+  options.precision = at::kHalf;
+  const Json steps = TrainOn(1, toy, options)[0]["steps"];
+  for (const Json& replica : TrainOn(3, toy, options)) EXPECT_EQ(replica["steps"], steps);
+  ASSERT_EQ(steps.size(), 30);
+  EXPECT_EQ(steps[0]["skipped"], true);
+  double scale = 65536;
+  int clean = 0;
+  for (const Json& step : steps) {
+    EXPECT_EQ(step["scale"], scale);
+    if (step["skipped"] == true) {
+      scale /= 2;
+      clean = 0;
+      continue;
+    }
+    EXPECT_NEAR(step["norm"].get<double>() / norm, 1, 0.01);
+    if (++clean % 5 == 0) scale *= 2;
+  }
+  EXPECT_NE(steps.front()["optimizer"], steps.back()["optimizer"]);
+}
+
 TEST(Ranks, DifferentFirstWeightsAreRefused) {
   OnRanks(2, [](Communicator& communicator) {
-    ToyTask task(Varied(1));
+    ToyTask task(VariedToy(1));
     EXPECT_THAT(InitializeTask(task, RandomKey(communicator.rank()), communicator),
                 FailsWith("ranks 0 and 1 differ in their weights"));
     return Json();
@@ -186,7 +233,7 @@ TEST(Ranks, EvaluationCountsEachExampleOnce) {
 
 TEST(Ranks, TheSummedGradientIsThatOfOneLargeBatch) {
   OnRanks(3, [](Communicator& communicator) {
-    ToyTask task(Varied(5));
+    ToyTask task(VariedToy(5));
     Must(InitializeTask(task, RandomKey(1), communicator));
     const FlatParameters flat(task.module());
     const auto loss = [&](std::vector<int64_t> examples) {

@@ -1,141 +1,144 @@
 #include "trainer/run.h"
 
-#include <absl/strings/str_join.h>
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include <iostream>
 
 #include "base/file.h"
+#include "base/progress.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "models/model_folder.h"
-#include "trainer/reporters.h"
+#include "trainer/reporters/console.h"
+#include "trainer/reporters/files.h"
+#include "trainer/run_folder.h"
+#include "trainer/run_inputs.h"
 
 namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
+using Reporters = std::vector<std::unique_ptr<Reporter>>;
 
-struct Inputs {
-  std::unique_ptr<Task> task;
-  std::unique_ptr<Dataset> train;
-  std::unique_ptr<Dataset> dev;  // May be null.
-  Scorer scorer;
+struct Run {
+  const RunOptions& options;
+  Stopwatch since_start;
+  std::optional<Checkpoint> checkpoint;
+  RunInputs inputs;
+
+  int64_t first_step() const { return checkpoint ? checkpoint->step + 1 : 1; }
 };
 
-absl::StatusOr<Inputs> OpenInputs(const RunOptions& options) {
-  Inputs inputs;
-  ASSIGN_OR_RETURN(inputs.task, CreateTask(options.task));
-  const std::vector<std::string> metrics = inputs.task->metrics();
-  const std::string& by = options.selection.best_by;
-  if (!by.empty() && by != "loss" && std::ranges::count(metrics, by) == 0) {
-    return BadInput("--best_by is ", Quoted(by), "; choose one of loss, ",
-                    absl::StrJoin(metrics, ", "));
-  }
-  ASSIGN_OR_RETURN(inputs.train, inputs.task->Open(options.train_corpus, Split::kTrain));
-  if (!options.dev_corpus.empty()) {
-    ASSIGN_OR_RETURN(inputs.dev, inputs.task->Open(options.dev_corpus, Split::kEvaluation));
-    ASSIGN_OR_RETURN(inputs.scorer, MakeScorer(*inputs.task, *inputs.dev, options.selection.rouge));
-  }
-  return inputs;
-}
-
-// The folder is this run's for as long as the descriptor is open.
-absl::StatusOr<Descriptor> ClaimFolder(const fs::path& out) {
-  RETURN_IF_ERROR(MakeFolder(out));
-  ASSIGN_OR_RETURN(Descriptor lock, OpenFile(out / ".lock", O_WRONLY | O_CREAT));
-  // Some cluster file systems have no locks; that is no reason to stop.
-  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    return BadInput("another run is writing to ", out.string(), "; choose another --out");
-  }
-  for (const char* model : {"final", "best"}) {
-    if (std::error_code ignored; fs::exists(out / model, ignored)) {
-      return BadInput((out / model).string(),
-                      " is from an earlier run; choose another --out, or remove that folder");
-    }
-  }
-  return lock;
-}
-
-void PrintOpening(const RunOptions& options, const Inputs& inputs,
-                  const Communicator& communicator) {
+void PrintOpening(const Run& run, const Communicator& communicator) {
+  const RunOptions& options = run.options;
   std::cout << absl::StreamFormat(
-                   "Training %s (%.2fM parameters) on %d examples, with %d %s %s, into %s\n",
-                   options.task.model, CountParameters(inputs.task->module()) / 1e6,
-                   inputs.train->lengths().size(), communicator.size(),
-                   c10::DeviceTypeName(communicator.device().type()),
-                   communicator.size() == 1 ? "rank" : "ranks", options.out.string())
-            << std::flush;
+      "Training %s (%.3gM parameters) on %d examples, with %d %s %s, into %s\n", options.task.model,
+      CountParameters(run.inputs.task->module()) / 1e6, run.inputs.train->examples(),
+      communicator.size(), c10::DeviceTypeName(communicator.device().type()),
+      communicator.size() == 1 ? "rank" : "ranks", options.out.string());
+  if (run.checkpoint) std::cout << "Resuming from " << run.checkpoint->folder.string() << "\n";
+  std::cout << std::flush;
   const int idle = communicator.size() - options.train.plan.micro_batches;
   LOG_IF(WARNING, idle > 0) << idle << " of the " << communicator.size()
                             << " ranks will idle, as --micro_batches is "
                             << options.train.plan.micro_batches;
+  const std::string kernels = KernelFingerprint(communicator.device());
+  LOG_IF(WARNING, run.checkpoint && run.checkpoint->state.at("kernels") != kernels)
+      << "the bits will differ from an unbroken run's: the checkpoint is from "
+      << Printable(run.checkpoint->state.at("kernels").get<std::string>()) << ", and this is "
+      << kernels;
 }
 
-void PrintBest(const Evaluation& best, const Dataset& dev, const fs::path& folder) {
-  std::cout << "\nThe best model is " << folder.string() << ": dev " << best.Summary() << "\n";
-  if (!best.settings.empty()) std::cout << "ROUGE: " << best.settings << "\n";
-  const int64_t examples = std::ssize(best.hypotheses);
-  const int64_t shown = std::min<int64_t>(examples, 3);
-  for (int64_t i = 0; i < shown; ++i) {
-    const int64_t example = i * examples / shown;
-    std::cout << "\n  reference: " << Printable(SingleSpaced(dev.references(example)[0]))
-              << "\n  model:     " << Printable(best.hypotheses[example]) << "\n";
+void PrintClosing(const RunOptions& options, const ModelSelection& selection) {
+  const auto folder = [&](const char* name) { return (options.out / name).string(); };
+  if (selection.StopsEarly())
+    std::cout << "\nStopped early: " << selection.stale_evaluations()
+              << " evaluations brought no new best.\n";
+  if (const std::optional<DevSummary>& best = selection.best()) {
+    std::cout << "\nThe best model is " << folder("best") << ", from step " << best->step
+              << ": dev " << best->text << "\n";
+    if (best->scores.contains("rouge_settings"))
+      std::cout << "ROUGE: " << best->scores.value("rouge_settings", "") << "\n";
+    for (const DevOutput& sample : best->samples)
+      std::cout << "\n  reference: " << Printable(sample.reference)
+                << "\n  model:     " << Printable(sample.text) << "\n";
   }
+  std::cout << "\nThe last model is " << folder("final");
+  if (selection.Ranking().size() > 1)
+    std::cout << ", and the mean of the " << selection.Ranking().size() << " best is "
+              << folder("average");
+  std::cout << ".\nThe curves are in " << folder("report.html") << ".\n" << options.closing_text;
 }
 
-absl::Status RunRank(const RunOptions& options, const Inputs& inputs, Communicator& communicator) {
-  Task& task = *inputs.task;
+absl::StatusOr<Reporters> OpenReporters(const Run& run, const ModelSelection& selection,
+                                        at::Device device) {
+  const RunOptions& options = run.options;
+  const Pace pace(run.inputs.train->unit(), device);
+  Reporters reporters;
+  reporters.push_back(MakeConsoleReporter(pace));
+  ASSIGN_OR_RETURN(reporters.emplace_back(),
+                   MakeFileReporter({.out = options.out,
+                                     .title = absl::StrCat(options.task.model, " on ",
+                                                           options.train_corpus.string()),
+                                     .log_every = options.log_every,
+                                     .last_step = run.first_step() - 1,
+                                     .best = selection.best()},
+                                    run.inputs.task->module(), pace));
+  return reporters;
+}
+
+absl::Status RunRank(Run& run, Communicator& communicator) {
+  const RunOptions& options = run.options;
+  Task& task = *run.inputs.task;
   const bool writes = communicator.rank() == 0;
-  Descriptor claim;
   if (writes) {
-    ASSIGN_OR_RETURN(claim, ClaimFolder(options.out));
+    PrintOpening(run, communicator);
+    RETURN_IF_ERROR(CheckpointFolder(options.out).TidyAfter(run.first_step() - 1));
     RETURN_IF_ERROR(WriteFile(options.out / "flags.txt", options.flags));
-    PrintOpening(options, inputs, communicator);
   }
   RETURN_IF_ERROR(
       InitializeTask(task, RandomKey(options.train.plan.seed).With("weights"), communicator));
+  StepRunner runner(task, communicator, options.train);
+  ModelSelection selection(task, run.inputs.dev.get(), run.inputs.scorer, options.selection);
+  Json identity = run.inputs.Identity(options);
+  identity["kernels"] = KernelFingerprint(communicator.device());
+  Checkpointer checkpointer(task, runner, selection, communicator,
+                            {options.out, options.saving.keep_last, identity});
+  if (run.checkpoint) RETURN_IF_ERROR(checkpointer.Restore(*run.checkpoint));
+  ASSIGN_OR_RETURN(const Reporters reporters,
+                   writes ? OpenReporters(run, selection, communicator.device()) : Reporters());
 
-  std::unique_ptr<Reporter> console;
-  std::unique_ptr<Reporter> metrics;
-  std::vector<Reporter*> reporters;
-  if (writes) {
-    console = MakeConsoleReporter(*inputs.train, std::cout);
-    ASSIGN_OR_RETURN(metrics,
-                     MakeMetricsReporter(options.out / "metrics.jsonl", options.log_every));
-    reporters = {console.get(), metrics.get()};
-  }
-  std::optional<ModelSelection> selection;
-  std::vector<Participant*> participants;
-  if (inputs.dev) {
-    participants.push_back(&selection.emplace(task, *inputs.dev, inputs.scorer, options.selection,
-                                              options.out / "best", reporters));
-  }
-  RETURN_IF_ERROR(Train(task, *inputs.train, options.train, communicator, participants, reporters));
-
+  const absl::StatusOr<std::optional<std::string>> pause =
+      Loop{task,   *run.inputs.train, options.train, options.saving, communicator,
+           runner, selection,         checkpointer,  reporters,      run.since_start}
+          .Run();
+  RETURN_IF_ERROR(At(absl::StrCat("step ", process_progress->step.load()), pause.status()));
+  if (!*pause) RETURN_IF_ERROR(checkpointer.Finish());
   if (!writes) return absl::OkStatus();
-  RETURN_IF_ERROR(PublishModel(task, options.out / "final"));
-  if (selection && selection->best())
-    PrintBest(*selection->best(), *inputs.dev, options.out / "best");
-  std::cout << "\nThe last model is " << (options.out / "final").string() << "\n"
-            << options.closing_text;
+  if (*pause) {
+    std::cout << "Paused by " << **pause << ", and saved as "
+              << CheckpointFolder(options.out).Of(runner.position().step).string()
+              << ". The same command resumes.\n";
+  } else {
+    PrintClosing(options, selection);
+  }
   return absl::OkStatus();
 }
 
 }  // namespace
 
 absl::Status RunTraining(const RunOptions& options) {
-  ASSIGN_OR_RETURN(const Inputs inputs, OpenInputs(options));
-  // Weights, integer sums and two moments, as much again for activations, and room for LibTorch.
-  const Workload workload{
-      .useful_ranks = options.train.plan.micro_batches,
-      .bytes_per_rank = 40 * CountParameters(inputs.task->module()) + (512 << 20),
-      .identity = {{"flags", options.shared_flags},
-                   {"training data, vocabulary or decoding", Digest(*inputs.train)},
-                   {"dev data", inputs.dev ? Digest(*inputs.dev) : ""}}};
+  Run run{.options = options};
+  ASSIGN_OR_RETURN(const bool writes, HoldsRankZero());
+  ASSIGN_OR_RETURN(const std::unique_ptr<FolderClaim> claim,
+                   writes ? FolderClaim::Take(options.out) : nullptr);
+  ASSIGN_OR_RETURN(run.checkpoint, CheckpointFolder(options.out).Latest());
+  if (writes && !run.checkpoint) RETURN_IF_ERROR(CheckNoModels(options.out));
+  ASSIGN_OR_RETURN(run.inputs, RunInputs::Open(options, run.checkpoint));
+  Workload workload = run.inputs.ToWorkload(options);
+  workload.identity["checkpoint; to resume, every machine must see the same --out"] =
+      absl::StrCat(run.first_step());
+  const StopSignals signals;
   return RunJob(options.job, workload,
-                [&](Communicator& communicator) { return RunRank(options, inputs, communicator); });
+                [&](Communicator& communicator) { return RunRank(run, communicator); });
 }
 
 }  // namespace lockstep

@@ -3,30 +3,15 @@
 
 #include <absl/status/status.h>
 
-#include <filesystem>
-#include <string>
-
-#include "comm/job.h"
-#include "models/registry.h"
-#include "trainer/model_selection.h"
+#include "trainer/run_options.h"
 
 namespace lockstep {
 
-struct RunOptions {
-  TaskOptions task;
-  TrainOptions train;
-  JobOptions job;
-  std::filesystem::path train_corpus;
-  std::filesystem::path dev_corpus;  // May be empty; then there is no best/.
-  std::filesystem::path out;
-  SelectionOptions selection;
-  int64_t log_every = 10;
-  std::string flags;         // The contents of flags.txt.
-  std::string shared_flags;  // Those that must be the same on all ranks.
-  std::string closing_text;  // Printed at the end.
-};
-
-// Checks the corpora, starts the ranks and trains. Refuses a folder that holds another run's model.
+// Checks the corpora, starts the ranks and trains, from the folder's latest checkpoint if it has
+// one. A pause is no error.
 absl::Status RunTraining(const RunOptions& options);
+
+// Loads and batches one epoch without running the model, prints what it found, and writes nothing.
+absl::Status DryRun(const RunOptions& options);
 
 }  // namespace lockstep

@@ -33,7 +33,7 @@ fail() {
 # Trains into the folder named $1, and prints its weights' hash and its last dev record.
 run() {
   "$train" "${flags[@]}" --out="$work/$1" "${@:2}" >/dev/null
-  sed -i 's/,"seconds":[^}]*//' "$work/$1/metrics.jsonl"
+  sed -i 's/,"timings":{[^}]*}//' "$work/$1/metrics.jsonl"
   echo "$1: $(sha256sum <"$work/$1/final/model.safetensors" | cut -c1-16) $(tail -n 1 "$work/$1/metrics.jsonl")"
 }
 
@@ -43,7 +43,7 @@ for ranks in 1 2 3 6; do
   run "ranks-$ranks" --nproc="$ranks" --bucket_mb="0.$ranks"
   out=$work/ranks-$ranks
   "$evaluate" --model="$out/final" --data="$dev" --out="$out/dev" --nproc="$ranks" --device=cpu >/dev/null
-  diff -r --exclude=flags.txt "$work/ranks-1" "$out" || fail "1 and $ranks ranks differ"
+  diff -r --exclude={flags.txt,tensorboard} "$work/ranks-1" "$out" || fail "1 and $ranks ranks differ"
 done
 
 scores=$(tr -d ' \n{}' <"$work/ranks-1/dev/scores.json")
@@ -52,6 +52,8 @@ tail -n 1 "$work/ranks-1/metrics.jsonl" | tr -d ' ' | grep -qF "$scores" || fail
 "$train" --flagfile="$work/ranks-2/flags.txt" --out="$work/again" >/dev/null
 same_weights ranks-1 again || fail "flags.txt does not repeat the run"
 "$train" "${flags[@]}" --out="$work/again" --seed=9 >/dev/null 2>&1 && fail "a finished run was overwritten"
+run recomputed --recompute_activations
+same_weights ranks-1 recomputed || fail "recomputing changes the bits"
 
 run other-seed --seed=1
 same_weights ranks-1 other-seed && fail "the seed changes nothing"

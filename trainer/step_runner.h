@@ -1,4 +1,4 @@
-// One step: forward and backward passes, the sum over the ranks, clipping and the update.
+// One step: forward and backward passes, the sum over the ranks, and the update or the skip.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -6,34 +6,25 @@
 #include <vector>
 
 #include "comm/communicator.h"
-#include "eval/losses.h"
 #include "models/task.h"
-#include "trainer/adamw.h"
 #include "trainer/flat_parameters.h"
 #include "trainer/gradient_reducer.h"
-#include "trainer/schedule.h"
+#include "trainer/loss_scale.h"
+#include "trainer/step_result.h"
 #include "trainer/step_source.h"
+#include "trainer/updater.h"
 
 namespace lockstep {
 
 struct TrainOptions {
   PlanOptions plan;
   ReducerOptions reducer;
-  AdamWOptions adamw;
-  Schedule schedule;
-  double clip_norm = 5;  // 0: no clipping.
-};
-
-// The same on every rank.
-struct StepResult {
-  Position position;
-  Losses losses;
-  int64_t examples = 0;
-  double learning_rate = 0;
-  double gradient_norm = 0;  // Before clipping.
-  // The gradient was not finite or too large, so the weights and the optimizer stayed as they were.
-  bool skipped = false;
-  std::vector<int64_t> suspects;  // The examples of the micro-batches known to have caused that.
+  UpdateOptions update;
+  at::ScalarType precision = at::kFloat;  // Of the forward pass's matrix products.
+  int64_t loss_scale_window = 2000;       // In fp16, so many clean steps in a row double the scale.
+  int64_t max_skipped_steps = 10;         // So many in a row end the run.
+  int64_t replica_check_every = 1000;     // Steps. 0: only before a checkpoint.
+  std::vector<Hook*> hooks;               // Not owned. Each rank has its own copy of them.
 };
 
 class StepRunner {
@@ -41,12 +32,25 @@ class StepRunner {
   // The task has its weights, on the communicator's device. Both outlive the runner.
   StepRunner(Task& task, Communicator& communicator, const TrainOptions& options);
 
-  // A collective.
-  absl::StatusOr<StepResult> Run(const Step& step);
+  // A collective. Asks for this rank's votes when its own work is done.
+  absl::StatusOr<StepResult> Run(const Step& step, absl::FunctionRef<Votes()> vote);
+
+  // An error once too many steps in a row have been skipped.
+  absl::Status CheckSkips(const StepResult& last) const;
+
+  const Position& position() const { return position_; }  // Of the last step.
+  Updater& updater() { return updater_; }
+
+  // All but the tensors.
+  Json State() const;
+  void Restore(const Json& state);
 
  private:
-  void RunMicroBatches(const Step& step, const at::Tensor& notes);
-  StepResult ReadNotes(const Step& step, const at::Tensor& notes) const;
+  absl::Status RunMicroBatches(const Step& step, const at::Tensor& notes, Timings& timings);
+  // Returns whether all losses are finite.
+  bool ReadNotes(const Step& step, const at::Tensor& notes, StepResult& result) const;
+  void Skip(const Step& step, bool losses_are_finite, StepResult& result);
+  bool ScalesLoss() const { return options_.precision == at::kHalf; }
 
   Task& task_;
   Communicator& communicator_;
@@ -54,7 +58,11 @@ class StepRunner {
   const std::vector<LossTerm> terms_;
   FlatParameters parameters_;
   GradientReducer reducer_;
-  AdamW optimizer_;
+  Updater updater_;
+  Position position_;
+  Losses epoch_losses_;
+  LossScale loss_scale_;
+  int64_t skipped_in_a_row_ = 0;
 };
 
 }  // namespace lockstep

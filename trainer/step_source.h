@@ -9,6 +9,8 @@
 
 #include "data/batch_plan.h"
 #include "models/task.h"
+#include "trainer/position.h"
+#include "trainer/training_data.h"
 
 namespace lockstep {
 
@@ -20,14 +22,11 @@ struct PlanOptions {
   int64_t max_epochs = 0;
   int64_t max_steps = 0;
   int64_t micro_batch_examples = 0;  // A cap beside the dataset's budget. 0: none.
-};
 
-struct Position {
-  int64_t step = 0;  // Both from 1.
-  int64_t epoch = 0;
-  double done = 0;  // The share of the run that lies before this step.
-  bool ends_epoch = false;
-  bool ends_run = false;
+  bool EndsAt(const Position& position) const {
+    return (max_steps > 0 && position.step == max_steps) ||
+           (position.ends_epoch && position.epoch == max_epochs);
+  }
 };
 
 struct LoadedMicroBatch {
@@ -35,30 +34,37 @@ struct LoadedMicroBatch {
   std::unique_ptr<Batch> batch;
 };
 
+// It holds all that it needs, so it may outlive its slice.
 struct Step {
   Position position;
-  StepPlan plan;                             // Of all ranks.
-  std::vector<std::vector<int64_t>> counts;  // Of all ranks: [micro-batch][term].
+  StepPlan plan;                              // Of all ranks, as are the next three.
+  std::vector<std::vector<int64_t>> counts;   // [micro-batch][term]
+  std::vector<std::vector<std::string>> ids;  // [micro-batch][example]
+  int64_t length = 0;                         // Of the examples, without padding.
   std::vector<LoadedMicroBatch> mine;
 };
 
 class StepSource {
  public:
-  StepSource(const Dataset& dataset, const PlanOptions& options, int rank, int ranks);
+  // Begins with the step after `last`, and loads nothing of the steps before.
+  StepSource(TrainingData& data, const PlanOptions& options, int rank, int ranks,
+             Position last = {});
 
   // Nothing after the run's last step.
   absl::StatusOr<std::optional<Step>> Next();
 
  private:
-  void Advance();
+  absl::Status Advance();
+  absl::Status PlanSlice();
+  RandomKey SliceKey(std::string_view purpose) const;
 
-  const Dataset& dataset_;
+  TrainingData& data_;
   const PlanOptions options_;
   const int rank_;
   const int ranks_;
   Position position_;
-  std::vector<StepPlan> epoch_plan_;
-  size_t taken_ = 0;  // Of the epoch's steps.
+  const Dataset* dataset_ = nullptr;  // The present slice, if it is planned.
+  std::vector<StepPlan> slice_plan_;
 };
 
 }  // namespace lockstep

@@ -10,6 +10,7 @@ DECLARE_string(model);
 DECLARE_string(train);
 DECLARE_string(dev);
 DECLARE_string(out);
+DECLARE_bool(dry_run);
 
 namespace lockstep {
 

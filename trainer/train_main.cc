@@ -40,23 +40,27 @@ absl::StatusOr<std::string> SetDemoFlags(const Arguments& arguments) {
   return absl::Substitute(kAfterDemo, "$0", task) + more;
 }
 
-std::string NewRunFolder(std::string_view name) {
-  std::string folder = absl::StrCat("runs/", name);
+// Sets --out to the folder in which this same command was interrupted, or else to a new one.
+void ChooseRunFolder(std::string_view name) {
   std::error_code ignored;
-  for (int number = 2; std::filesystem::exists(folder, ignored); ++number) {
-    folder = absl::StrCat("runs/", name, "-", number);
+  FLAGS_out = absl::StrCat("runs/", name);
+  for (int number = 2; std::filesystem::exists(FLAGS_out, ignored); ++number) {
+    if (!std::filesystem::exists(FLAGS_out + "/final", ignored) &&
+        ReadFile(FLAGS_out + "/flags.txt").value_or("") == FlagsAsFlagfile()) {
+      return;
+    }
+    FLAGS_out = absl::StrCat("runs/", name, "-", number);
   }
-  return folder;
 }
 
 absl::Status Main(const Arguments& arguments) {
   const bool is_demo = gflags::GetCommandLineFlagInfoOrDie("train").is_default && FLAGS_dev.empty();
   ASSIGN_OR_RETURN(const std::string closing_text, is_demo ? SetDemoFlags(arguments) : "");
   if (FLAGS_train.empty()) return BadInput("--train needs the path of a corpus");
-  if (FLAGS_out.empty()) FLAGS_out = NewRunFolder(is_demo ? "demo" : "run");
+  if (FLAGS_out.empty()) ChooseRunFolder(is_demo ? "demo" : "run");
   ASSIGN_OR_RETURN(RunOptions options, RunOptionsFromFlags());
   options.closing_text = absl::Substitute(closing_text, FLAGS_out);
-  return RunTraining(options);
+  return FLAGS_dry_run ? DryRun(options) : RunTraining(options);
 }
 
 }  // namespace

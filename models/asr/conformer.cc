@@ -2,6 +2,7 @@
 
 #include "base/status.h"
 #include "kernels/depthwise_convolution.h"
+#include "models/recompute.h"
 
 namespace lockstep {
 namespace {
@@ -153,8 +154,10 @@ struct Conformer::Block : torch::nn::Module {
   LayerNorm& norm;
 };
 
-Conformer::Conformer(const ConformerConfig& config, int64_t feature_bins, int64_t vocabulary_size)
+Conformer::Conformer(const ConformerConfig& config, int64_t feature_bins, int64_t vocabulary_size,
+                     bool recompute)
     : head_width_(config.width / config.heads),
+      recompute_(recompute),
       subsampling_(&AddLayer<Subsampling>(*this, "subsampling", feature_bins,
                                           config.subsampling_channels, config.width)) {
   auto& blocks = AddLayer<torch::nn::Module>(*this, "blocks");
@@ -167,7 +170,11 @@ at::Tensor Conformer::operator()(const at::Tensor& features, std::span<const int
                                  Dropout dropout) const {
   // A real frame's subsampling sees no padding. Zeros there keep the other frames finite.
   const at::Tensor input_padding = IsPadding(lengths, features.size(1), device()).unsqueeze(2);
-  at::Tensor x = (*subsampling_)(features.masked_fill(input_padding, 0));
+  at::Tensor x =
+      RunBlock(recompute_, features.masked_fill(input_padding, 0), dropout,
+               [this](const at::Tensor& input, Dropout&) { return (*subsampling_)(input); });
+  // The residual stream is fp32 in any precision.
+  x = x.to(at::kFloat);
   x = dropout(x * std::sqrt(x.size(2)));
 
   std::vector<int64_t> subsampled(lengths.size());
@@ -177,7 +184,11 @@ at::Tensor Conformer::operator()(const at::Tensor& features, std::span<const int
   const Frames frames{.real = real.unsqueeze(2),
                       .key_bias = real.log().unsqueeze(1).unsqueeze(1),
                       .rotation = Rotation(x.size(1), head_width_, device())};
-  for (const Block* block : blocks_) x = (*block)(x, frames, dropout);
+  for (const Block* block : blocks_) {
+    x = RunBlock(recompute_, x, dropout, [block, frames](const at::Tensor& input, Dropout& masks) {
+      return (*block)(input, frames, masks);
+    });
+  }
   return (*output_)(x);
 }
 

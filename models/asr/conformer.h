@@ -46,7 +46,8 @@ constexpr int64_t SubsampledLength(int64_t length) {
 
 class Conformer : public torch::nn::Module {
  public:
-  Conformer(const ConformerConfig& config, int64_t feature_bins, int64_t vocabulary_size);
+  Conformer(const ConformerConfig& config, int64_t feature_bins, int64_t vocabulary_size,
+            bool recompute = false);
 
   // From features [clip, frame, bin] to logits [clip, SubsampledLength(frame), token]. Each length
   // is at least kConformerMinFrames. Frames past it affect nothing, and logits past it mean
@@ -61,6 +62,7 @@ class Conformer : public torch::nn::Module {
   struct Block;
 
   int64_t head_width_;
+  bool recompute_;
   Subsampling* subsampling_;
   std::vector<Block*> blocks_;
   Linear* output_;

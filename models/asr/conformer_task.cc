@@ -35,7 +35,8 @@ class ConformerTask final : public Task {
     RETURN_IF_ERROR(At(path, CheckFormatVersion(source.config, kFormatVersion)));
     ASSIGN_OR_RETURN(task->config_, At(path, ConformerConfig::FromJson(source.config)));
     ASSIGN_OR_RETURN(task->vocabulary_, LoadVocabulary(*source.folder));
-    task->network_.emplace(task->config_, kMelBins, task->vocabulary_->size());
+    task->network_.emplace(task->config_, kMelBins, task->vocabulary_->size(),
+                           options.recompute_activations);
     return task;
   }
 
@@ -43,15 +44,18 @@ class ConformerTask final : public Task {
   std::vector<LossTerm> terms(Split) const override { return {{.name = "ctc"}}; }
   std::vector<std::string> metrics() const override { return {"wer", "cer"}; }
 
-  absl::StatusOr<std::unique_ptr<Dataset>> Open(const fs::path& path, Split split) override {
-    ASSIGN_OR_RETURN(SpeechCorpus corpus,
-                     ReadSpeechCorpus(path, {.min_seconds = kMinSeconds,
-                                             .skip_bad_records = options_.skip_bad_records}));
+  absl::StatusOr<std::unique_ptr<Dataset>> Open(const fs::path& path, Split split,
+                                                Slice slice) override {
+    SpeechCorpusOptions reading{
+        .min_seconds = kMinSeconds, .skip_bad_records = options_.skip_bad_records, .slice = slice};
+    CoveringTexts others(/*words=*/options_.speech.vocabulary.units == "word");
+    if (!network_) reading.other_text = [&](const std::string& text) { others.Offer(text); };
+    ASSIGN_OR_RETURN(SpeechCorpus corpus, ReadSpeechCorpus(path, reading));
     if (!network_) {
       CHECK(split == Split::kTrain) << "a preset opens its training split first";
-      RETURN_IF_ERROR(At(path.string(), BuildFor(corpus)));
+      RETURN_IF_ERROR(At(path.string(), BuildFor(corpus, others.texts())));
     }
-    return MakeSpeechDataset(std::move(corpus), FrontEnd(), options_.speech, split);
+    return MakeSpeechDataset(std::move(corpus), FrontEnd(), options_.speech, split, slice.quiet);
   }
 
   absl::StatusOr<std::unique_ptr<Dataset>> OpenUnlabelled(
@@ -97,11 +101,10 @@ class ConformerTask final : public Task {
     return {*vocabulary_, normalization_, kConformerMinFrames, SubsampledLength};
   }
 
-  absl::Status BuildFor(const SpeechCorpus& corpus) {
-    std::vector<std::string> texts(corpus.utterances.size());
-    std::ranges::transform(corpus.utterances, texts.begin(), &Utterance::text);
+  absl::Status BuildFor(const SpeechCorpus& corpus, std::vector<std::string> texts) {
+    std::ranges::transform(corpus.utterances, std::back_inserter(texts), &Utterance::text);
     ASSIGN_OR_RETURN(vocabulary_, BuildVocabulary(options_.speech.vocabulary, texts));
-    network_.emplace(config_, kMelBins, vocabulary_->size());
+    network_.emplace(config_, kMelBins, vocabulary_->size(), options_.recompute_activations);
     normalization_sample_ = NormalizationSample(corpus);
     return absl::OkStatus();
   }

@@ -82,6 +82,14 @@ TEST_F(ConformerTaskTest, ALoadedFolderSavesTheSameBytes) {
   }
 }
 
+TEST_F(ConformerTaskTest, TheVocabularyCoversEverySlice) {
+  const fs::path corpus = Corpus({{8000, "a"}, {8001, "b"}, {8002, "a"}, {8003, "z"}});
+  EXPECT_EQ(Must(task->Open(corpus, Split::kTrain, {0, 2}))->id(1), "clip8002");
+  EXPECT_EQ(Must(task->Open(corpus, Split::kTrain, {1, 2}))->id(1), "clip8003");
+  EXPECT_THAT(task->Open(corpus, Split::kTrain, {4, 5}),
+              FailsWith("fewer records than --data_slices=5"));
+}
+
 TEST_F(ConformerTaskTest, RefusesToTrainOnUnknowns) {
   EXPECT_THAT(
       Must(CreateTask({.model = Saved()}))->Open(Corpus({{16'000, "hello"}}), Split::kTrain),

@@ -34,6 +34,7 @@ class SpeechDataset final : public Dataset {
 
   std::span<const int64_t> lengths() const override { return lengths_; }
   int64_t budget() const override { return budget_; }
+  LengthUnit unit() const override { return {"audio_seconds", kFeatureSampleRate}; }
   const std::string& id(int64_t example) const override { return corpus_.utterances[example].id; }
   std::span<const std::string> references(int64_t example) const override {
     return {&corpus_.utterances[example].text, 1};
@@ -140,7 +141,7 @@ class SpeechDataset final : public Dataset {
 absl::StatusOr<std::unique_ptr<Dataset>> MakeSpeechDataset(SpeechCorpus corpus,
                                                            const SpeechFrontEnd& front_end,
                                                            const SpeechOptions& options,
-                                                           Split split) {
+                                                           Split split, bool quiet) {
   const bool training = split == Split::kTrain;
   const std::string path = corpus.path;
   const AugmentationOptions none{.speeds = {1}, .frequency_masks = 0, .time_masks = 0};
@@ -148,6 +149,7 @@ absl::StatusOr<std::unique_ptr<Dataset>> MakeSpeechDataset(SpeechCorpus corpus,
       std::move(corpus), front_end,
       training ? options.micro_batch_seconds : kEvaluationBatchSeconds,
       training ? options.augmentation : none);
+  if (quiet) return dataset;
   const absl::Status covered = dataset->CheckUnknowns();
   if (training) RETURN_IF_ERROR(covered);
   LOG_IF(WARNING, !covered.ok()) << covered.message();

@@ -28,12 +28,12 @@ struct SpeechFrontEnd {
   int64_t (*output_frames)(int64_t input_frames);
 };
 
-// Warns of clips too short for their text, and refuses a training text that the vocabulary does
-// not cover.
+// Warns of clips too short for their text unless `quiet`, and refuses a training text that the
+// vocabulary does not cover.
 absl::StatusOr<std::unique_ptr<Dataset>> MakeSpeechDataset(SpeechCorpus corpus,
                                                            const SpeechFrontEnd& front_end,
                                                            const SpeechOptions& options,
-                                                           Split split);
+                                                           Split split, bool quiet = false);
 
 // The clips, spread evenly over the corpus, from which MeasureNormalization should work.
 std::vector<AudioClip> NormalizationSample(const SpeechCorpus& corpus);

@@ -76,6 +76,7 @@ torch_library(
         ":generation",
         ":t5",
         ":t5_tokenizer",
+        "//base:progress",
         "//base:status",
         "//base:text",
         "//data:summary_corpus",

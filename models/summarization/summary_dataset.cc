@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/progress.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -63,6 +64,7 @@ class SummaryDataset final : public Dataset {
         longest = std::max(longest, choices.emplace_back(targets.Encode(reference)).size());
         if (options_.split != Split::kTrain) break;
       }
+      NoteProgress();
       checksum_ = checksum_.WithAll(sources_.back());
       lengths_.push_back(sources_.back().size() + longest);
     }
@@ -97,7 +99,7 @@ class SummaryDataset final : public Dataset {
     auto batch = std::make_unique<SummaryBatch>(rows);
     for (const int64_t example : examples) {
       if (!targets_[example].empty()) batch->targets.push_back(Target(example, augmentation));
-      batch->references.push_back(references(example));
+      batch->references.push_back(documents_[example].references);
       batch->sampling_keys.push_back(augmentation.With(example).With("samples"));
     }
     return batch;
@@ -126,6 +128,7 @@ absl::StatusOr<std::unique_ptr<Dataset>> MakeSummaryDataset(SummaryCorpus corpus
                                                             SummaryDatasetOptions options) {
   const std::string path = corpus.path;
   const Split split = options.split;
+  const bool quiet = options.quiet;
   Side sources{"source", tokenizer, settings.max_source_tokens};
   Side targets{"target", tokenizer, settings.max_target_tokens};
   if (std::ssize(tokenizer.Encode(settings.prefix)) + 1 >= sources.limit) {
@@ -134,6 +137,7 @@ absl::StatusOr<std::unique_ptr<Dataset>> MakeSummaryDataset(SummaryCorpus corpus
   }
   auto dataset = std::make_unique<SummaryDataset>(std::move(corpus), settings, sources, targets,
                                                   std::move(options));
+  if (quiet) return dataset;
   RETURN_IF_ERROR(sources.Report(path, split));
   RETURN_IF_ERROR(targets.Report(path, split));
   return dataset;

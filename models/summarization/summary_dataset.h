@@ -19,7 +19,7 @@ struct SummaryBatch : Batch {
   // Of one reference for each source: the first, or in training one drawn for the epoch. Empty
   // for documents without references.
   std::vector<Tokens> targets;
-  std::vector<std::span<const std::string>> references;  // They belong to the dataset.
+  std::vector<std::vector<std::string>> references;
   std::vector<RandomKey> sampling_keys;
 };
 
@@ -28,9 +28,11 @@ struct SummaryDatasetOptions {
   int64_t micro_batch_tokens;  // In training.
   // The terms' counts for a batch of so many sources and target tokens.
   std::function<std::vector<int64_t>(int64_t sources, int64_t target_tokens)> counts;
+  bool quiet = false;
 };
 
-// Reports how many texts were cut. Refuses a training text that the tokenizer does not cover.
+// Reports how many texts were cut, unless quiet. Refuses a training text that the tokenizer does
+// not cover.
 absl::StatusOr<std::unique_ptr<Dataset>> MakeSummaryDataset(SummaryCorpus corpus,
                                                             const T5Tokenizer& tokenizer,
                                                             const SummarySettings& settings,

@@ -5,6 +5,9 @@
 #include <numeric>
 #include <ranges>
 
+#include "models/autocast.h"
+#include "models/recompute.h"
+
 namespace lockstep {
 namespace {
 
@@ -17,6 +20,18 @@ at::Tensor AddWeight(Module& parent, const std::string& name, at::IntArrayRef sh
 
 at::Tensor Indices(std::span<const int64_t> values, at::Device device) {
   return at::tensor(at::IntArrayRef(values.data(), values.size()), at::kLong).to(device);
+}
+
+// What pretrained T5s add to the residual stream passes fp16's largest number, 65504.
+at::Tensor Widened(const at::Tensor& x) {
+  return x.scalar_type() == at::kHalf ? x.to(at::kFloat) : x;
+}
+
+at::Tensor ToResidual(const at::Tensor& x, const at::Tensor& weight) {
+  const at::DeviceType device = x.device().type();
+  if (Autocast::TypeOn(device) != at::kHalf) return at::linear(x, weight);
+  const Autocast off(device, at::kFloat);
+  return at::linear(Widened(x), weight);
 }
 
 struct Norm {
@@ -41,9 +56,10 @@ struct FeedForward : Module {
   at::Tensor operator()(const at::Tensor& x, Dropout& dropout) const {
     const at::Tensor input = norm(x);
     const at::Tensor expanded = at::linear(input, expand);
-    const at::Tensor active =
-        gate.defined() ? at::gelu(expanded, "tanh") * at::linear(input, gate) : expanded.relu_();
-    return dropout.Add(x, at::linear(dropout(active), project));
+    const at::Tensor active = gate.defined()
+                                  ? Widened(at::gelu(expanded, "tanh")) * at::linear(input, gate)
+                                  : expanded.relu_();
+    return dropout.Add(x, ToResidual(dropout(active), project));
   }
 
   Norm norm;
@@ -89,7 +105,7 @@ struct Attention : Module {
     }
     if (past != nullptr) *past = memory;
     return dropout.Add(
-        x, at::linear(Attend(at::linear(input, query), memory, bias, dropout), project));
+        x, ToResidual(Attend(at::linear(input, query), memory, bias, dropout), project));
   }
 
   int64_t heads;
@@ -126,7 +142,7 @@ struct Block : Module {
     grid = cross->Attend(grid.view({sources, -1, grid.size(2)}), memory, bias, dropout)
                .reshape_as(grid);
     if (seating.seats.defined()) grid = grid.index_select(0, seating.seats);
-    return dropout.Add(x, at::linear(grid, cross->project));
+    return dropout.Add(x, ToResidual(grid, cross->project));
   }
 
   Module& layers;
@@ -148,9 +164,10 @@ int64_t Bucket(int64_t distance, int64_t buckets, int64_t max_distance) {
 }  // namespace
 
 struct T5::Stack : Module {
-  Stack(const T5Config& config, bool decodes)
+  Stack(const T5Config& config, bool decodes, bool recompute)
       : config(config),
         decodes(decodes),
+        recompute(recompute),
         blocks(AddBlocks()),
         norm(*this, "final_layer_norm", config) {}
 
@@ -184,15 +201,21 @@ struct T5::Stack : Module {
                     const Seating& seating, std::span<KeysAndValues> past, Dropout& dropout) const {
     x = dropout(x);
     for (size_t i = 0; i < blocks.size(); ++i) {
-      x = blocks[i]->self.ToItself(x, bias, past.empty() ? nullptr : &past[i], dropout);
-      x = blocks[i]->ToSources(x, sources.layers[i], sources.bias, seating, dropout);
-      x = blocks[i]->feed_forward(x, dropout);
+      x = RunBlock(
+          recompute, x, dropout,
+          [block = blocks[i], bias, memory = sources.layers[i], source_bias = sources.bias, seating,
+           own_past = past.empty() ? nullptr : &past[i]](const at::Tensor& input, Dropout& masks) {
+            const at::Tensor attended = block->self.ToItself(input, bias, own_past, masks);
+            return block->feed_forward(
+                block->ToSources(attended, memory, source_bias, seating, masks), masks);
+          });
     }
     return dropout(norm(x));
   }
 
   const T5Config config;
   const bool decodes;
+  const bool recompute;
   at::Tensor distance_table;  // All blocks use the first one's.
   std::vector<Block*> blocks;
   Norm norm;
@@ -261,6 +284,7 @@ class T5::CachedDecoder final : public StepDecoder {
   }
 
   const T5& network_;
+  const CastCache casts_;
   EncodedSources sources_;
   std::vector<KeysAndValues> past_;
   std::vector<int64_t> source_of_row_;
@@ -278,11 +302,11 @@ PaddedTokens::PaddedTokens(std::span<const Tokens> rows) {
   }
 }
 
-T5::T5(const T5Config& config)
+T5::T5(const T5Config& config, bool recompute)
     : config_(config),
       embedding_(AddWeight(*this, "shared", {config.vocab_size, config.d_model})),
-      encoder_(&AddLayer<Stack>(*this, "encoder", config, /*decodes=*/false)),
-      decoder_(&AddLayer<Stack>(*this, "decoder", config, /*decodes=*/true)),
+      encoder_(&AddLayer<Stack>(*this, "encoder", config, /*decodes=*/false, recompute)),
+      decoder_(&AddLayer<Stack>(*this, "decoder", config, /*decodes=*/true, recompute)),
       output_(config.tied ? embedding_ : AddWeight(*this, "lm_head", embedding_.sizes())) {}
 
 void T5::Initialize(RandomKey key) {
@@ -305,7 +329,10 @@ EncodedSources T5::Encode(const PaddedTokens& sources, Dropout& dropout) const {
   const at::Tensor bias = encoder_->PositionBias(places, places) + encoded.bias;
   at::Tensor x = dropout(at::embedding(embedding_, sources.tokens.to(device())));
   for (const Block* block : encoder_->blocks) {
-    x = block->feed_forward(block->self.ToItself(x, bias, nullptr, dropout), dropout);
+    x = RunBlock(
+        encoder_->recompute, x, dropout, [block, bias](const at::Tensor& input, Dropout& masks) {
+          return block->feed_forward(block->self.ToItself(input, bias, nullptr, masks), masks);
+        });
   }
   x = dropout(encoder_->norm(x));
   for (const Block* block : decoder_->blocks) encoded.layers.push_back(block->cross->Remember(x));

@@ -35,7 +35,7 @@ struct EncodedSources {
 
 class T5 : public torch::nn::Module {
  public:
-  explicit T5(const T5Config& config);
+  explicit T5(const T5Config& config, bool recompute = false);
 
   // Draws first weights with T5's variances.
   void Initialize(RandomKey key);
@@ -48,6 +48,7 @@ class T5 : public torch::nn::Module {
                     Dropout& dropout) const;
 
   // Decodes with a key/value cache, without dropout. The network must outlive the decoder.
+  // Under Autocast, nothing may need gradients while the decoder lives.
   std::unique_ptr<StepDecoder> StartDecoding(EncodedSources sources) const;
 
   at::Device device() const { return embedding_.device(); }

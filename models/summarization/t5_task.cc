@@ -19,11 +19,11 @@ constexpr const char* kModelType = "t5";
 constexpr const char* kArchitecture = "T5ForConditionalGeneration";
 
 // Spread evenly over the corpus, and no more than SentencePiece gets through in a minute or so.
-std::vector<std::string> TokenizerSample(const SummaryCorpus& corpus) {
+std::vector<std::string> TokenizerSample(const SummaryCorpus& corpus,
+                                         std::vector<std::string> texts) {
   constexpr size_t kMaxBytes = 20 << 20;
   size_t bytes = 0;
   for (const Document& document : corpus.documents) bytes += document.source.size();
-  std::vector<std::string> texts;
   for (size_t i = 0; i < corpus.documents.size(); i += bytes / kMaxBytes + 1) {
     texts.push_back(corpus.documents[i].source);
     std::ranges::copy(corpus.documents[i].references, std::back_inserter(texts));
@@ -63,21 +63,25 @@ class T5Task final : public Task {
     return {"rouge1", "rouge2", "rougeL", "rougeLsum"};
   }
 
-  absl::StatusOr<std::unique_ptr<Dataset>> Open(const fs::path& path, Split split) override {
+  absl::StatusOr<std::unique_ptr<Dataset>> Open(const fs::path& path, Split split,
+                                                Slice slice) override {
     SummaryCorpusOptions reading{.fields = options_.summary.fields,
-                                 .skip_bad_records = options_.skip_bad_records};
+                                 .skip_bad_records = options_.skip_bad_records,
+                                 .slice = slice};
+    CoveringTexts others(/*words=*/false);
+    if (!network_) reading.other_text = [&](const std::string& text) { others.Offer(text); };
     if (UsesReward(split))
       reading.check = [&](const Document& document) { return CheckRewardable(document); };
     ASSIGN_OR_RETURN(SummaryCorpus corpus, ReadSummaryCorpus(path, reading));
     if (!network_) {
       CHECK(split == Split::kTrain) << "a preset opens its training split first";
-      ASSIGN_OR_RETURN(tokenizer_,
-                       At(path.string() + ": vocab_size in --model_options",
-                          T5Tokenizer::Train(TokenizerSample(corpus), config_.vocab_size)));
+      ASSIGN_OR_RETURN(tokenizer_, At(path.string() + ": vocab_size in --model_options",
+                                      T5Tokenizer::Train(TokenizerSample(corpus, others.texts()),
+                                                         config_.vocab_size)));
       source_.config["vocab_size"] = config_.vocab_size = tokenizer_->size();
-      network_.emplace(config_);
+      network_.emplace(config_, options_.recompute_activations);
     }
-    return MakeDataset(std::move(corpus), split);
+    return MakeDataset(std::move(corpus), split, slice.quiet);
   }
 
   absl::StatusOr<std::unique_ptr<Dataset>> OpenUnlabelled(
@@ -174,7 +178,7 @@ class T5Task final : public Task {
                       " pieces and ends with ", tokenizer_->end_token(), ", but the model has ",
                       config_.vocab_size, " and ends with ", config_.eos_token_id);
     }
-    network_.emplace(config_);
+    network_.emplace(config_, options_.recompute_activations);
     return absl::OkStatus();
   }
 
@@ -188,7 +192,8 @@ class T5Task final : public Task {
         "pass --rouge_tokenizer=unicode");
   }
 
-  absl::StatusOr<std::unique_ptr<Dataset>> MakeDataset(SummaryCorpus corpus, Split split) const {
+  absl::StatusOr<std::unique_ptr<Dataset>> MakeDataset(SummaryCorpus corpus, Split split,
+                                                       bool quiet = false) const {
     const auto counts = [terms = terms(split).size(),
                          samples = options_.summary.self_critical.samples](int64_t sources,
                                                                            int64_t target_tokens) {
@@ -197,7 +202,7 @@ class T5Task final : public Task {
       return counts;
     };
     return MakeSummaryDataset(std::move(corpus), *tokenizer_, settings_,
-                              {split, options_.summary.micro_batch_tokens, counts});
+                              {split, options_.summary.micro_batch_tokens, counts, quiet});
   }
 
   std::vector<Sequence> Generate(StepDecoder& decoder, const SummaryBatch& batch) const {

@@ -3,6 +3,7 @@
 #include <ATen/CPUGeneratorImpl.h>
 
 #include "base/scratch_folder.h"
+#include "models/autocast.h"
 #include "models/map_here.h"
 #include "models/model_folder.h"
 #include "models/summarization/losses.h"
@@ -118,6 +119,31 @@ TEST_P(T5Variant, PaddingAndBatchesChangeNeitherLossesNorGradients) {
   const auto apart = totals({run.Batch({0}), run.Batch({1}), run.Batch({2}), run.Batch({3})});
   EXPECT_TRUE(together.first.allclose(apart.first, 1e-4, 1e-4));
   EXPECT_LT(Error(together.second, apart.second), 1e-4);
+}
+
+TEST_P(T5Variant, InBf16EveryWeightGetsAGradientAfterAGreedyDecode) {
+  const Loaded run({.model = folder});
+  const SummaryBatch batch = run.Batch();
+  const Autocast autocast(at::kCPU, at::kBFloat16);
+  {
+    const at::NoGradGuard no_grad;
+    run.task->Predict(batch);
+  }
+  const at::Tensor sum = run.task->Loss(batch, RandomKey(0))[0].sum;
+  EXPECT_EQ(sum.scalar_type(), at::kFloat);
+  sum.backward();
+  for (const auto& [name, weight] : ParametersOf(run.network()))
+    EXPECT_TRUE(weight.grad().defined() && weight.grad().any().item<bool>()) << name;
+}
+
+TEST_P(T5Variant, StaysFiniteInFp16WhenActivationsPassItsRange) {
+  const Loaded run({.model = folder, .dropout = 0});
+  for (const auto& [name, weight] : ParametersOf(run.network())) {
+    if (name.ends_with("o.weight")) weight.data().mul_(1e6);
+  }
+  const at::Tensor in_fp32 = run.task->Loss(run.Batch(), RandomKey(0))[0].sum;
+  const Autocast autocast(at::kCPU, at::kHalf);
+  EXPECT_LT(Error(run.task->Loss(run.Batch(), RandomKey(0))[0].sum, in_fp32), 0.01);
 }
 
 TEST_P(T5Variant, RescoringGivesTheSamplersLogProbabilities) {

@@ -51,7 +51,7 @@ def train(loss_module: torch.nn.Module, steps: Iterable[Step], out: Path) -> Non
         optimizer.zero_grad()
         warmup.step()
         distributed.all_reduce(total)
-        records.append({"loss": total.item(), "seconds": time.perf_counter()})
+        records.append({"loss": total.item(), "timings": {"seconds": time.perf_counter()}})
     if distributed.get_rank() == 0:
         (out / "metrics.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
 

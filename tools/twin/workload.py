@@ -25,10 +25,14 @@ def arguments(flags: Flags) -> list[str]:
     return [f"--{name}={value}" for name, value in flags.items()]
 
 
+def binary(name: str) -> Path:
+    return Path(os.environ["LOCKSTEP_RUNFILES"]) / name
+
+
 def run(name: str, flags: Flags, *operands: object) -> str:
     """Runs one of Lockstep's binaries, and returns what it prints."""
-    binary = Path(os.environ["LOCKSTEP_RUNFILES"]) / name
-    return subprocess.check_output([binary, *arguments(flags), *map(str, operands)], text=True)
+    command = [str(binary(name)), *arguments(flags), *map(str, operands)]
+    return subprocess.check_output(command, text=True)
 
 
 def parse_records(text: str) -> Records:

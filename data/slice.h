@@ -1,0 +1,18 @@
+// A part of a corpus, for one whose index is too large to hold at once.
+#pragma once
+
+#include <cstdint>
+
+namespace lockstep {
+
+// Every count-th record, so that a slice of a sorted corpus is still a fair sample.
+struct Slice {
+  int64_t index = 0;
+  int64_t count = 1;
+  bool quiet = false;  // It was read before, so its warnings are not repeated.
+
+  // `record` counts from 0 over the whole corpus, bad records included.
+  bool Holds(int64_t record) const { return record % count == index; }
+};
+
+}  // namespace lockstep

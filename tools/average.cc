@@ -1,0 +1,35 @@
+#include <gflags/gflags.h>
+
+#include <iostream>
+
+#include "base/program.h"
+#include "base/status.h"
+#include "trainer/model_average.h"
+
+DEFINE_string(out, "", "The new model folder.");
+
+namespace lockstep {
+namespace {
+
+constexpr std::string_view kUsage = R"(Averages the weights of model folders or checkpoints.
+
+  tools/bazel run //tools:average -- --out=runs/an4/mean runs/an4/checkpoints/step-*)";
+
+absl::Status Main(const Arguments& folders) {
+  if (FLAGS_out.empty() || folders.empty())
+    return BadInput("--out and the folders to average are needed; see --help");
+  const std::filesystem::path out = (std::filesystem::path(FLAGS_out) / "").parent_path();
+  if (std::filesystem::exists(out)) return BadInput(FLAGS_out, " exists; choose another --out");
+  RETURN_IF_ERROR(
+      AverageModels(std::vector<std::filesystem::path>(folders.begin(), folders.end()), out));
+  std::cout << "The mean of " << folders.size() << " models is " << out.string() << "\n";
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace lockstep
+
+int main(int argc, char** argv) {
+  return lockstep::RunProgram(argc, argv, lockstep::kUsage, lockstep::Main,
+                              lockstep::Operands::kTaken);
+}

@@ -1,0 +1,158 @@
+#include "trainer/checkpoint_folder.h"
+
+#include <absl/crc/crc32c.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/strip.h>
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <climits>
+#include <set>
+
+#include "base/file.h"
+#include "base/status.h"
+#include "base/text.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kFormatVersion = 1;
+constexpr std::string_view kPrefix = "step-";
+
+absl::StatusOr<Json> Fingerprint(const fs::path& file) {
+  absl::crc32c_t checksum{0};
+  uint64_t bytes = 0;
+  RETURN_IF_ERROR(ForEachPiece(file, [&](std::string_view piece) {
+    checksum = absl::ExtendCrc32c(checksum, piece);
+    bytes += piece.size();
+    return absl::OkStatus();
+  }));
+  return Json{{"bytes", bytes}, {"crc32c", absl::StrCat(checksum)}};
+}
+
+absl::Status CheckFiles(const fs::path& folder) {
+  const std::string path = folder / kChecksumsFile;
+  ASSIGN_OR_RETURN(Json listing, ReadJsonObject(path));
+  ASSIGN_OR_RETURN(const int64_t version,
+                   At(path, IntegerField(listing, "format_version", 1, INT_MAX)));
+  if (version > kFormatVersion) {
+    return absl::UnimplementedError(absl::StrCat(path, ": format version ", version,
+                                                 " needs a newer Lockstep; this one reads up to ",
+                                                 kFormatVersion));
+  }
+  const Json& files = listing["files"];
+  if (!files.contains(kStateFile) || !files.contains(kOptimizerFile))
+    return BadInput(path, ": files are left out");
+  for (const auto& [name, stated] : files.items()) {
+    if (name.find('/') != std::string::npos)
+      return BadInput(path, ": ", Quoted(name), " is not a file's name");
+    ASSIGN_OR_RETURN(const Json found, Fingerprint(folder / name));
+    if (found == stated) continue;
+    return BadInput((folder / name).string(), ": has ", found.dump(), ", but was saved with ",
+                    Printable(stated.dump()));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status VerifyCheckpoint(const fs::path& folder) {
+  absl::Status status = CheckFiles(folder);
+  // Neither of these says anything against the checkpoint.
+  if (status.ok() || absl::IsUnimplemented(status) || absl::IsPermissionDenied(status))
+    return status;
+  return absl::DataLossError(absl::StrCat(folder.string(), " is damaged: ", status.message()));
+}
+
+fs::path CheckpointFolder::Of(int64_t step) const { return root_ / absl::StrCat(kPrefix, step); }
+
+absl::StatusOr<std::vector<fs::path>> CheckpointFolder::Entries() const {
+  std::error_code error;
+  const fs::directory_iterator entries(root_, error);
+  if (error && error != std::errc::no_such_file_or_directory)
+    return absl::ErrnoToStatus(error.value(), root_.string() + ": cannot list");
+  return std::vector<fs::path>(begin(entries), end(entries));
+}
+
+absl::StatusOr<std::vector<int64_t>> CheckpointFolder::StepsFromLast() const {
+  ASSIGN_OR_RETURN(const std::vector<fs::path> entries, Entries());
+  std::vector<int64_t> steps;
+  for (const fs::path& entry : entries) {
+    int64_t step = 0;
+    if (absl::SimpleAtoi(absl::StripPrefix(entry.filename().native(), kPrefix), &step) &&
+        entry == Of(step))
+      steps.push_back(step);
+  }
+  std::ranges::sort(steps, std::greater());
+  return steps;
+}
+
+absl::StatusOr<std::optional<Checkpoint>> CheckpointFolder::Latest() const {
+  ASSIGN_OR_RETURN(const std::vector<int64_t> steps, StepsFromLast());
+  if (steps.empty()) return std::nullopt;
+  for (const int64_t step : steps) {
+    const absl::Status whole = VerifyCheckpoint(Of(step));
+    if (absl::IsDataLoss(whole)) {
+      LOG(WARNING) << whole.message();
+      continue;
+    }
+    RETURN_IF_ERROR(whole);
+    ASSIGN_OR_RETURN(Json state, ReadJsonObject(Of(step) / kStateFile));
+    if (state["position"]["step"] == step) return Checkpoint{Of(step), step, std::move(state)};
+    return BadInput(Of(step).string(), " holds step ", state["position"]["step"].dump(),
+                    "; give it that name");
+  }
+  return absl::DataLossError(absl::StrCat("every checkpoint in ", root_.string(),
+                                          " is damaged; to start again, choose another --out"));
+}
+
+absl::Status CheckpointFolder::Write(int64_t step, const Json& state,
+                                     absl::FunctionRef<absl::Status(const fs::path&)> fill) const {
+  return PublishFolder(Of(step), [&](const fs::path& fresh) {
+    RETURN_IF_ERROR(fill(fresh));
+    RETURN_IF_ERROR(WriteJson(fresh / kStateFile, state));
+    Json listing = {{"format_version", kFormatVersion}};
+    for (const fs::path& file : std::set<fs::path>(fs::directory_iterator(fresh), {})) {
+      ASSIGN_OR_RETURN(listing["files"][file.filename().string()], Fingerprint(file));
+    }
+    return WriteJson(fresh / kChecksumsFile, listing);
+  });
+}
+
+absl::Status CheckpointFolder::Prune(int64_t keep_last) const {
+  ASSIGN_OR_RETURN(const std::vector<int64_t> steps, StepsFromLast());
+  // A run that falls back to an earlier checkpoint needs the best ones as that knew them.
+  std::set<Json> ranked;
+  for (const int64_t step : steps) {
+    if (keep_last-- > 0) {
+      const Json state = ReadJsonObject(Of(step) / kStateFile).value_or(Json::object());
+      for (const Json& entry : state.value("ranking", Json())) {
+        if (entry.contains("step")) ranked.insert(entry["step"]);
+      }
+    } else if (!ranked.contains(step)) {
+      RETURN_IF_ERROR(RemoveFolder(Of(step)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckpointFolder::TidyAfter(int64_t step) const {
+  ASSIGN_OR_RETURN(const std::vector<fs::path> entries, Entries());
+  std::error_code ignored;
+  for (const fs::path& entry : entries) {
+    if (entry.filename().native().starts_with(kPrefix) && entry.extension() == kPartialSuffix)
+      fs::remove_all(entry, ignored);
+  }
+  ASSIGN_OR_RETURN(const std::vector<int64_t> steps, StepsFromLast());
+  for (const int64_t later : steps) {
+    if (later <= step) break;
+    fs::path aside = Of(later) += ".damaged";
+    while (fs::exists(aside, ignored)) aside += "~";
+    RETURN_IF_ERROR(Rename(Of(later), aside));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,58 @@
+// The folders under checkpoints/: writing, checking, finding and pruning them. docs/checkpoints.md
+// has the format.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <absl/status/statusor.h>
+
+#include <filesystem>
+#include <optional>
+#include <string_view>
+
+#include "base/json.h"
+
+namespace lockstep {
+
+inline constexpr std::string_view kOptimizerFile = "optimizer.safetensors";
+inline constexpr std::string_view kStateFile = "state.json";
+inline constexpr std::string_view kChecksumsFile = "checksums.json";
+
+struct Checkpoint {
+  std::filesystem::path folder;
+  int64_t step;
+  Json state;
+};
+
+// kDataLoss, naming the file, unless each that the folder lists has its size and checksum.
+absl::Status VerifyCheckpoint(const std::filesystem::path& folder);
+
+// One run's checkpoints. Any rank may read them, and rank 0 alone changes them.
+class CheckpointFolder {
+ public:
+  explicit CheckpointFolder(const std::filesystem::path& out) : root_(out / "checkpoints") {}
+
+  std::filesystem::path Of(int64_t step) const;
+
+  // The latest that is whole, with a warning for each later one. Nothing if there is none at all,
+  // and an error if all are damaged.
+  absl::StatusOr<std::optional<Checkpoint>> Latest() const;
+
+  // `fill` adds the tensors and the model's other files. It appears whole or not at all.
+  absl::Status Write(int64_t step, const Json& state,
+                     absl::FunctionRef<absl::Status(const std::filesystem::path&)> fill) const;
+
+  // Keeps the last few, and the steps that those list under "ranking" in their state.
+  absl::Status Prune(int64_t keep_last) const;
+
+  // Removes what an interrupted run left half done, and renames the checkpoints after `step`,
+  // which are damaged.
+  absl::Status TidyAfter(int64_t step) const;
+
+ private:
+  absl::StatusOr<std::vector<std::filesystem::path>> Entries() const;
+  absl::StatusOr<std::vector<int64_t>> StepsFromLast() const;
+
+  std::filesystem::path root_;
+};
+
+}  // namespace lockstep

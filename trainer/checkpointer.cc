@@ -1,0 +1,79 @@
+#include "trainer/checkpointer.h"
+
+#include "base/file.h"
+#include "base/status.h"
+#include "models/model_folder.h"
+#include "trainer/model_average.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::Status LoadInto(const NamedTensors& tensors, const fs::path& file) {
+  ASSIGN_OR_RETURN(const NamedTensors stored, ReadSafetensors(file));
+  for (const auto& [name, tensor] : tensors) {
+    if (!stored.contains(name) || stored.at(name).sizes() != tensor.sizes())
+      return BadInput(file.string(), " has no ", name, " of shape ", c10::str(tensor.sizes()));
+    tensor.copy_(stored.at(name));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status PublishModel(Task& task, const fs::path& folder) {
+  return PublishFolder(folder, [&](const fs::path& fresh) { return task.Save(fresh); });
+}
+
+absl::Status Checkpointer::Restore(const Checkpoint& checkpoint) {
+  runner_.Restore(checkpoint.state);
+  selection_.Restore(checkpoint.state);
+  Updater& updater = runner_.updater();
+  RETURN_IF_ERROR(updater.WithModelWeights(
+      [&] { return LoadInto(updater.Tensors(), checkpoint.folder / kOptimizerFile); }));
+  // The run may have been killed before it wrote best/, or after it wrote a later one.
+  if (!Writes() || !selection_.best()) return absl::OkStatus();
+  return PublishMean({selection_.best()->step}, "best");
+}
+
+absl::Status Checkpointer::Save() {
+  RETURN_IF_ERROR(CheckSameWeights(task_, communicator_));
+  if (!Writes()) return absl::OkStatus();
+  Json state = options_.identity;
+  state.update(runner_.State());
+  state.update(selection_.State());
+  const int64_t step = runner_.position().step;
+  Updater& updater = runner_.updater();
+  RETURN_IF_ERROR(updater.WithModelWeights([&] {
+    RETURN_IF_ERROR(folder_.Write(step, state, [&](const fs::path& fresh) {
+      RETURN_IF_ERROR(task_.Save(fresh));
+      return SaveWeights(fresh, updater.Tensors(), kOptimizerFile);
+    }));
+    const bool is_best = selection_.best() && selection_.best()->step == step;
+    return is_best ? PublishModel(task_, options_.out / "best") : absl::OkStatus();
+  }));
+  return folder_.Prune(options_.keep_last);
+}
+
+absl::Status Checkpointer::Finish() {
+  if (!Writes()) return absl::OkStatus();
+  RETURN_IF_ERROR(PublishMean(selection_.Ranking(), "average"));
+  RETURN_IF_ERROR(folder_.Prune(options_.keep_last));
+  return runner_.updater().WithModelWeights(
+      [&] { return PublishModel(task_, options_.out / "final"); });
+}
+
+absl::Status Checkpointer::PublishMean(std::vector<int64_t> steps, const char* name) const {
+  std::ranges::sort(steps);
+  std::vector<fs::path> folders;
+  for (const int64_t step : steps) {
+    const absl::Status whole = VerifyCheckpoint(folder_.Of(step));
+    if (whole.ok()) folders.push_back(folder_.Of(step));
+    LOG_IF(WARNING, !whole.ok()) << name << "/ is not made from step " << step << ": "
+                                 << whole.message();
+  }
+  return folders.empty() ? absl::OkStatus() : AverageModels(folders, options_.out / name);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,51 @@
+#include <iostream>
+
+#include "base/status.h"
+#include "trainer/run.h"
+#include "trainer/run_inputs.h"
+
+namespace lockstep {
+namespace {
+
+absl::Status LoadEpoch(TrainingData& data, PlanOptions plan, Communicator& communicator) {
+  plan.max_epochs = 1;
+  plan.max_steps = 0;
+  const Stopwatch stopwatch;
+  int64_t steps = 0;
+  int64_t micro_batches = 0;
+  double length = 0;
+  double padded = 0;
+  double largest = 0;
+  for (StepSource source(data, plan, communicator.rank(), communicator.size());; ++steps) {
+    ASSIGN_OR_RETURN(const std::optional<Step> step, source.Next());
+    if (!step) break;
+    micro_batches += std::ssize(step->plan);
+    length += step->length;
+    for (const MicroBatch& micro_batch : step->plan) {
+      padded += micro_batch.padded_length;
+      largest = std::max<double>(largest, micro_batch.padded_length);
+    }
+  }
+  RETURN_IF_ERROR(communicator.AllGather("").status());
+  if (communicator.rank() != 0) return absl::OkStatus();
+  const LengthUnit& unit = data.unit();
+  std::cout << absl::StreamFormat(
+      "An epoch has %d examples (%.0f %s) in %d steps and %d micro-batches.\n"
+      "Padding is %.1f%% of them, and the largest has %.0f %s.\n"
+      "With --nproc=%d, loading took %.1f s: %.0f examples a second.\n",
+      data.examples(), length / unit.length, unit.name, steps, micro_batches,
+      100 * (1 - length / padded), largest / unit.length, unit.name, communicator.size(),
+      stopwatch.Seconds(), data.examples() / stopwatch.Seconds());
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status DryRun(const RunOptions& options) {
+  ASSIGN_OR_RETURN(RunInputs inputs, RunInputs::Open(options, std::nullopt));
+  return RunJob(options.job, inputs.ToWorkload(options), [&](Communicator& communicator) {
+    return LoadEpoch(*inputs.train, options.train.plan, communicator);
+  });
+}
+
+}  // namespace lockstep

@@ -1,0 +1,16 @@
+// The mean of several models' weights.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <filesystem>
+#include <span>
+
+namespace lockstep {
+
+// Replaces `out` with a model folder that has the mean of the given ones, summed in fp64 in their
+// order. They may be checkpoints. All their other files must be the same.
+absl::Status AverageModels(std::span<const std::filesystem::path> folders,
+                           const std::filesystem::path& out);
+
+}  // namespace lockstep

@@ -1,0 +1,40 @@
+// The optimizers, each as torch.optim computes it.
+#pragma once
+
+#include <memory>
+
+#include "trainer/flat_parameters.h"
+#include "trainer/gradient_reducer.h"
+
+namespace lockstep {
+
+enum class OptimizerKind {
+  kAdamW,      // Loshchilov and Hutter 2019. Two numbers of state for each weight.
+  kAdafactor,  // Shazeer and Stern 2018. One for each row and column; its rate is relative.
+  kSgd,        // With Nesterov momentum. One for each weight.
+};
+
+struct OptimizerOptions {
+  OptimizerKind kind = OptimizerKind::kAdamW;
+  double weight_decay = 0.01;  // Of matrices and kernels; biases and norms have none.
+  double adam_beta1 = 0.9;
+  double adam_beta2 = 0.98;
+  double momentum = 0.9;  // SGD's.
+};
+
+class Optimizer {
+ public:
+  virtual ~Optimizer() = default;
+
+  // `update` counts from 1.
+  virtual void Update(const GradientSum& gradient, double learning_rate, int64_t update) = 0;
+
+  // Views of its state, named KIND.PARAMETER. Writing to them restores it.
+  virtual NamedTensors State() const = 0;
+};
+
+// `parameters` must outlive it.
+std::unique_ptr<Optimizer> MakeOptimizer(const FlatParameters& parameters,
+                                         const OptimizerOptions& options);
+
+}  // namespace lockstep

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <filesystem>
+#include <memory>
+
+#include "trainer/reporters/pace.h"
+#include "trainer/reporters/reporter.h"
+
+namespace lockstep {
+
+struct FileReportOptions {
+  std::filesystem::path out;
+  std::string title;
+  int64_t log_every;
+  // Of the checkpoint from which the run resumes.
+  int64_t last_step = 0;
+  std::optional<DevSummary> best;
+};
+
+// Writes metrics.jsonl, tensorboard/ and report.html, with a record for every `log_every` steps,
+// the last step, each skipped step and each evaluation.
+absl::StatusOr<std::unique_ptr<Reporter>> MakeFileReporter(FileReportOptions options,
+                                                           const torch::nn::Module& module,
+                                                           Pace pace);
+
+}  // namespace lockstep

@@ -1,0 +1,46 @@
+// The speed and the memory of a run, over the steps since they were last asked for.
+#pragma once
+
+#include "base/stopwatch.h"
+#include "trainer/step_result.h"
+
+namespace lockstep {
+
+class Pace {
+ public:
+  Pace(LengthUnit unit, at::Device device) : unit_(std::move(unit)), device_(device) {}
+
+  void Add(const StepResult& result);
+
+  // Throughput, memory, and the mean seconds of each part of a step. Needs a step since the last
+  // call.
+  Json Take();
+
+  const LengthUnit& unit() const { return unit_; }
+
+ private:
+  struct Totals {
+    int64_t steps = 0;
+    int64_t examples = 0;
+    int64_t length = 0;
+    Timings timings;
+    Stopwatch stopwatch;
+  };
+
+  LengthUnit unit_;
+  at::Device device_;
+  Totals totals_;
+};
+
+struct TimedPart {
+  const char* name;
+  double Timings::* seconds;
+};
+
+inline constexpr TimedPart kTimedParts[] = {{"load", &Timings::load},
+                                            {"forward", &Timings::forward},
+                                            {"backward", &Timings::backward},
+                                            {"reduce", &Timings::reduce},
+                                            {"update", &Timings::update}};
+
+}  // namespace lockstep

@@ -1,0 +1,43 @@
+// report.html: one file, without scripts, that loads nothing.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "trainer/reporters/dev_summary.h"
+
+namespace lockstep {
+
+class ReportPage {
+ public:
+  explicit ReportPage(std::string title) : title_(std::move(title)) {}
+
+  // A record of metrics.jsonl. However many come, the page and its memory stay small.
+  void Add(const Json& record);
+
+  std::string Html(const std::optional<DevSummary>& best) const;
+
+ private:
+  struct Curve {
+    struct Point {
+      double step;
+      double value;
+    };
+
+    void Add(Point point);
+    std::string Svg() const;
+
+    std::string name;
+    std::vector<Point> points;  // Each is the mean of `stride` records, and the last of `in_last`.
+    int64_t stride = 1;
+    int64_t in_last = 1;
+  };
+
+  std::string title_;
+  std::vector<Curve> curves_;
+  std::string reached_ = "No step is logged yet.";
+};
+
+}  // namespace lockstep

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include "trainer/reporters/dev_summary.h"
+#include "trainer/step_result.h"
+
+namespace lockstep {
+
+struct DevResult {
+  Position position;
+  DevSummary summary;
+  bool is_best = false;
+  bool is_ranked = false;  // Among the best few.
+  bool lowers_rate = false;
+};
+
+// Shows or records a run. It lives on rank 0 alone and has no communicator, so it cannot deadlock.
+class Reporter {
+ public:
+  virtual ~Reporter() = default;
+
+  virtual absl::Status OnStep(const StepResult& result) = 0;
+  virtual absl::Status OnEvaluation(const DevResult& result) = 0;
+  // What it has been told so far must be on the disk when this returns.
+  virtual absl::Status BeforeCheckpoint() = 0;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,115 @@
+#include "trainer/run_inputs.h"
+
+#include <absl/strings/str_join.h>
+
+#include "base/problems.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "models/model_folder.h"
+
+namespace lockstep {
+namespace {
+
+using Recipe = std::map<std::string, std::string>;
+
+absl::Status Refusal(const Checkpoint& checkpoint, const Problems& changes) {
+  if (changes.count() == 0) return absl::OkStatus();
+  return BadInput(
+      "cannot resume from ", checkpoint.folder.string(), " with these changes:", changes.List(),
+      "\nUndo them, or start a new run from its weights: --model=", checkpoint.folder.string(),
+      " with another --out.");
+}
+
+absl::Status CheckFlags(const RunOptions& options, const Checkpoint& checkpoint) {
+  const auto stored = checkpoint.state.at("recipe").get<Recipe>();
+  Recipe both = stored;
+  both.insert(options.recipe.begin(), options.recipe.end());
+  Problems changes;
+  for (const auto& [name, value] : both) {
+    const auto in = [&](const Recipe& recipe) {
+      return recipe.contains(name) ? Quoted(recipe.at(name)) : "its default";
+    };
+    const auto text = [&](const Recipe& recipe) {
+      return recipe.contains(name) ? std::optional(recipe.at(name)) : std::nullopt;
+    };
+    if (text(stored) != text(options.recipe))
+      changes.Add("--" + name,
+                  absl::StrCat("was ", in(stored), ", and is now ", in(options.recipe)));
+  }
+  const PlanOptions& plan = options.train.plan;
+  const auto position = checkpoint.state.at("position").get<Position>();
+  if (plan.max_steps > 0 && position.step > plan.max_steps)
+    changes.Add("--max_steps", "the run is past it");
+  if (plan.max_epochs > 0 && position.epoch > plan.max_epochs)
+    changes.Add("--max_epochs", "the run is past it");
+  return Refusal(checkpoint, changes);
+}
+
+absl::Status CheckData(const RunOptions& options, const Json& identity,
+                       const Checkpoint& checkpoint) {
+  Problems changes;
+  for (const auto& [split, path] :
+       {std::pair{"train", options.train_corpus}, {"dev", options.dev_corpus}}) {
+    const Json& then = checkpoint.state.at("data").at(split);
+    const Json& now = identity["data"][split];
+    if (then == now) continue;
+    changes.Add(absl::StrCat("--", split, "=", path.string()),
+                then["examples"] == now["examples"]
+                    ? "its texts or lengths, or their order, are others"
+                    : absl::StrCat("had ", then["examples"].dump(), " examples, and now has ",
+                                   now["examples"].dump()));
+  }
+  return Refusal(checkpoint, changes);
+}
+
+absl::Status CheckBestBy(const Task& task, const std::string& by) {
+  const std::vector<std::string> metrics = task.metrics();
+  if (by.empty() || by == "loss" || std::ranges::count(metrics, by) > 0) return absl::OkStatus();
+  return BadInput("--best_by is ", Quoted(by), "; choose one of loss, ",
+                  absl::StrJoin(metrics, ", "));
+}
+
+}  // namespace
+
+absl::StatusOr<RunInputs> RunInputs::Open(const RunOptions& options,
+                                          const std::optional<Checkpoint>& checkpoint) {
+  TaskOptions task = options.task;
+  if (checkpoint) {
+    RETURN_IF_ERROR(CheckFlags(options, *checkpoint));
+    task.model = checkpoint->folder;
+    task.model_options.clear();
+  }
+  RunInputs inputs;
+  ASSIGN_OR_RETURN(inputs.task, CreateTask(task));
+  RETURN_IF_ERROR(CheckBestBy(*inputs.task, options.selection.best_by));
+  ASSIGN_OR_RETURN(inputs.train,
+                   At(checkpoint ? "resuming from " + task.model : "",
+                      TrainingData::Open(*inputs.task, options.train_corpus, options.data_slices)));
+  RETURN_IF_ERROR(Freeze(inputs.task->module(), options.freeze));
+  if (!options.dev_corpus.empty()) {
+    ASSIGN_OR_RETURN(inputs.dev, inputs.task->Open(options.dev_corpus, Split::kEvaluation));
+    ASSIGN_OR_RETURN(inputs.scorer, MakeScorer(*inputs.task, *inputs.dev, options.selection.rouge));
+  }
+  if (checkpoint) RETURN_IF_ERROR(CheckData(options, inputs.Identity(options), *checkpoint));
+  return inputs;
+}
+
+Json RunInputs::Identity(const RunOptions& options) const {
+  return {
+      {"recipe", options.recipe},
+      {"data",
+       {{"train", {{"examples", train->examples()}, {"digest", train->digest()}}},
+        {"dev",
+         {{"examples", dev ? dev->lengths().size() : 0}, {"digest", dev ? Digest(*dev) : ""}}}}}};
+}
+
+Workload RunInputs::ToWorkload(const RunOptions& options) const {
+  // Weights, integer sums and two moments, as much again for activations, and room for LibTorch.
+  return {.useful_ranks = options.train.plan.micro_batches,
+          .bytes_per_rank = 40 * CountParameters(task->module()) + (512 << 20),
+          .identity = {{"flags", options.shared_flags},
+                       {"training data, vocabulary or decoding", train->digest()},
+                       {"dev data", dev ? Digest(*dev) : ""}}};
+}
+
+}  // namespace lockstep

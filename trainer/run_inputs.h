@@ -1,0 +1,25 @@
+// What a run reads and checks before it starts its ranks.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include "trainer/run_options.h"
+
+namespace lockstep {
+
+struct RunInputs {
+  // With a checkpoint, the model is that checkpoint's, and flags or data that differ are refused.
+  static absl::StatusOr<RunInputs> Open(const RunOptions& options,
+                                        const std::optional<Checkpoint>& checkpoint);
+
+  // What a checkpoint records of them.
+  Json Identity(const RunOptions& options) const;
+  Workload ToWorkload(const RunOptions& options) const;
+
+  std::unique_ptr<Task> task;
+  std::optional<TrainingData> train;
+  std::unique_ptr<Dataset> dev;  // May be null.
+  Scorer scorer;
+};
+
+}  // namespace lockstep

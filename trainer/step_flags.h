@@ -1,0 +1,12 @@
+// The flags of `train` that decide its steps.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include "trainer/step_runner.h"
+
+namespace lockstep {
+
+absl::StatusOr<TrainOptions> TrainOptionsFromFlags();
+
+}  // namespace lockstep

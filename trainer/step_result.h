@@ -1,0 +1,65 @@
+// What a step did, and the hooks that users' code can have on it.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "comm/communicator.h"
+#include "eval/losses.h"
+#include "trainer/position.h"
+#include "trainer/votes.h"
+
+namespace lockstep {
+
+// Seconds, as this rank's host sees them. `load` and `reduce` count only the time spent waiting.
+struct Timings {
+  double load = 0;
+  double forward = 0;
+  double backward = 0;
+  double reduce = 0;
+  double update = 0;
+};
+
+// The same on every rank, but for the timings.
+struct StepResult {
+  Position position;
+  Losses losses;
+  Losses epoch_losses;  // Of the epoch's steps so far that were not skipped.
+  int64_t examples = 0;
+  int64_t length = 0;  // Of the examples, without padding.
+  double learning_rate = 0;
+  double gradient_norm = 0;  // Before clipping.
+  double loss_scale = 0;     // 0 unless in fp16.
+  // The gradient was not finite or too large, so the weights and the optimizer stayed as they were.
+  bool skipped = false;
+  // The ids of the examples that may have caused that. None if the loss scale is taken to be why.
+  std::vector<std::string> suspects;
+  Votes votes;
+  Timings timings;
+};
+
+struct MicroBatchResult {
+  const Position& position;
+  int64_t index;  // In the step.
+  const Batch& batch;
+  std::span<const std::string> ids;
+  std::span<const LossSum> sums;
+};
+
+// Users' code in the loop. An error ends the run. The bits stay the same on any number of ranks
+// if it changes the weights only in AfterStep, and alike on all ranks.
+class Hook {
+ public:
+  virtual ~Hook() = default;
+
+  // After the backward pass, on the one rank that ran it, so it must use no collective.
+  virtual absl::Status AfterMicroBatch(const MicroBatchResult& result, Task& task) = 0;
+
+  // On every rank, before evaluation and saving. Whether it uses a collective must follow from the
+  // result and from earlier collectives, never from a clock or the rank.
+  virtual absl::Status AfterStep(const StepResult& result, Task& task,
+                                 Communicator& communicator) = 0;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,106 @@
+#include "trainer/task_flags.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <gflags/gflags.h>
+
+#include "base/choice.h"
+#include "base/command_line.h"
+#include "eval/metrics.h"
+
+const lockstep::FlagGroup model_group("The model");
+DEFINE_string(model_options, "", "Changes to a preset, such as blocks=6,width=192.");
+DEFINE_double(dropout, 0.1, "The share of activations that training drops.");
+DEFINE_bool(recompute_activations, false,
+            "Activation checkpointing: less memory and more time, for the same bits.");
+
+const lockstep::FlagGroup speech_group("Speech");
+DEFINE_double(micro_batch_seconds, 24, "Seconds of padded audio in a micro-batch.");
+DEFINE_string(vocabulary, "char", "A preset's units: char, or SentencePiece's unigram or word.");
+DEFINE_int32(vocabulary_size, 500, "The most units of a SentencePiece vocabulary.");
+DEFINE_string(speeds, "0.9,1,1.1",
+              "Speed perturbation: each use of a clip draws one of these. 1 turns it off.");
+DEFINE_int32(frequency_masks, 2, "SpecAugment: bands masked in each clip.");
+DEFINE_int32(frequency_mask_bins, 15, "SpecAugment: the widest band, of 80 bins.");
+DEFINE_int32(time_masks, 2, "SpecAugment: stretches masked in each clip.");
+DEFINE_int32(
+    time_mask_frames, 40,
+    "SpecAugment: the longest stretch, in 10 ms frames; also at most a tenth of the clip.");
+
+const lockstep::FlagGroup summaries_group("Summaries");
+DEFINE_int64(micro_batch_tokens, 2048,
+             "Padded tokens of documents and summaries in a micro-batch.");
+DEFINE_double(label_smoothing, 0,
+              "The share of a summary token's target that is spread over the vocabulary.");
+DEFINE_double(rl_weight, 0,
+              "The self-critical loss's share of a summarizer's loss; 0.99 is usual.");
+DEFINE_string(rl_reward, "rougeL",
+              "A ROUGE type's F1, or a weighted mean such as rouge1:1,rouge2:2.");
+DEFINE_int32(rl_samples, 1, "Summaries sampled for each document.");
+DEFINE_string(
+    rl_baseline, "greedy",
+    "A sample's baseline: the greedy summary's reward, or leave_one_out: the other samples' mean.");
+DEFINE_double(temperature, 1, "Divides the logits of the policy that is sampled and rescored.");
+
+namespace lockstep {
+namespace {
+
+absl::StatusOr<SpeechOptions> SpeechOptionsFromFlags() {
+  std::vector<double> speeds;
+  for (const std::string_view speed : absl::StrSplit(FLAGS_speeds, ',')) {
+    if (!absl::SimpleAtod(speed, &speeds.emplace_back())) {
+      return BadInput("--speeds takes numbers with commas between them, not ",
+                      Quoted(FLAGS_speeds));
+    }
+    RETURN_IF_ERROR(CheckRanges({{"speeds", speeds.back(), 0.5, 2}}));
+  }
+  return SpeechOptions{.micro_batch_seconds = FLAGS_micro_batch_seconds,
+                       .vocabulary = {.units = FLAGS_vocabulary, .size = FLAGS_vocabulary_size},
+                       .augmentation = {.speeds = speeds,
+                                        .frequency_masks = FLAGS_frequency_masks,
+                                        .frequency_mask_bins = FLAGS_frequency_mask_bins,
+                                        .time_masks = FLAGS_time_masks,
+                                        .time_mask_frames = FLAGS_time_mask_frames}};
+}
+
+absl::Status AddSummaryFlags(const RougeOptions& rouge, SummaryOptions& options) {
+  options.micro_batch_tokens = FLAGS_micro_batch_tokens;
+  options.label_smoothing = FLAGS_label_smoothing;
+  options.temperature = FLAGS_temperature;
+  SelfCriticalOptions& self_critical = options.self_critical;
+  self_critical = {.weight = FLAGS_rl_weight, .samples = FLAGS_rl_samples};
+  ASSIGN_OR_RETURN(self_critical.reward, At("--rl_reward", RougeReward(FLAGS_rl_reward, rouge)));
+  ASSIGN_OR_RETURN(self_critical.leave_one_out,
+                   ParseChoice<bool>("--rl_baseline", FLAGS_rl_baseline,
+                                     {{"greedy", false}, {"leave_one_out", true}}));
+  if (self_critical.leave_one_out && self_critical.samples < 2) {
+    return BadInput("--rl_baseline=leave_one_out needs --rl_samples of 2 or more");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status AddTrainingFlags(const RougeOptions& rouge, TaskOptions& options) {
+  RETURN_IF_ERROR(CheckRanges({
+      {"dropout", FLAGS_dropout, 0, 0.99},
+      {"micro_batch_seconds", FLAGS_micro_batch_seconds, 0.1, 36000},
+      {"vocabulary_size", FLAGS_vocabulary_size, 3, 1e6},
+      {"frequency_masks", FLAGS_frequency_masks, 0, 100},
+      {"frequency_mask_bins", FLAGS_frequency_mask_bins, 0, kMelBins},
+      {"time_masks", FLAGS_time_masks, 0, 100},
+      {"time_mask_frames", FLAGS_time_mask_frames, 0, 1e6},
+      {"micro_batch_tokens", FLAGS_micro_batch_tokens, 1, 1e9},
+      {"label_smoothing", FLAGS_label_smoothing, 0, 0.99},
+      {"rl_weight", FLAGS_rl_weight, 0, 1},
+      {"rl_samples", FLAGS_rl_samples, 1, 1000},
+      {"temperature", FLAGS_temperature, 0.01, 100},
+  }));
+  options.model_options = FLAGS_model_options;
+  options.dropout = FLAGS_dropout;
+  options.recompute_activations = FLAGS_recompute_activations;
+  ASSIGN_OR_RETURN(options.speech, SpeechOptionsFromFlags());
+  return AddSummaryFlags(rouge, options.summary);
+}
+
+}  // namespace lockstep

@@ -54,7 +54,7 @@ absl::Status Exchange(const fs::path& fresh, const fs::path& path) {
   std::error_code ignored;
   if (!fs::exists(path, ignored)) return Rename(fresh, path);
   // NFS cannot exchange. A crash between these renames leaves the old folder under `aside`.
-  const fs::path aside = WithSuffix(path, ".old");
+  const fs::path aside = WithSuffix(path, absl::StrCat(".old", kPartialSuffix));
   fs::remove_all(aside, ignored);
   RETURN_IF_ERROR(Rename(path, aside));
   RETURN_IF_ERROR(Rename(fresh, path));
@@ -146,6 +146,15 @@ absl::Status PublishFolder(const fs::path& path,
 absl::Status Rename(const fs::path& from, const fs::path& to) {
   RETURN_IF_ERROR(Fault(to, "replace"));
   return rename(from.c_str(), to.c_str()) == 0 ? absl::OkStatus() : SystemError(to, "replace");
+}
+
+absl::StatusOr<fs::path> SetAside(const fs::path& path, std::string_view suffix) {
+  fs::path aside = WithSuffix(path, suffix);
+  std::error_code ignored;
+  for (int number = 2; fs::exists(aside, ignored); ++number)
+    aside = WithSuffix(path, absl::StrCat(".", number, suffix));
+  RETURN_IF_ERROR(Rename(path, aside));
+  return aside;
 }
 
 absl::Status RemoveFolder(const fs::path& path) {

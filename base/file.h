@@ -59,6 +59,10 @@ absl::Status PublishFolder(const std::filesystem::path& path,
 
 absl::Status Rename(const std::filesystem::path& from, const std::filesystem::path& to);
 
+// Adds `suffix` to its name, and a number if that is taken. Returns the new path.
+absl::StatusOr<std::filesystem::path> SetAside(const std::filesystem::path& path,
+                                               std::string_view suffix);
+
 // A crash leaves the folder whole, or else under its name with kPartialSuffix.
 absl::Status RemoveFolder(const std::filesystem::path& path);
 

@@ -23,4 +23,12 @@ inline Progress* process_progress = &unshared_progress;
 // Work that may outlast --timeout calls this as it goes.
 inline void NoteProgress() { process_progress->beats.fetch_add(1, std::memory_order_relaxed); }
 
+// While it lives, a stall is not blamed on this rank.
+struct WaitingForRanks {
+  WaitingForRanks() { ++process_progress->waits; }
+  WaitingForRanks(const WaitingForRanks&) = delete;
+  WaitingForRanks& operator=(const WaitingForRanks&) = delete;
+  ~WaitingForRanks() { --process_progress->waits; }
+};
+
 }  // namespace lockstep

@@ -20,13 +20,12 @@ using std::chrono::milliseconds;
 
 // c10d reports a dead or silent peer by throwing.
 absl::Status WithPeers(absl::FunctionRef<void()> body) {
-  ++process_progress->waits;
+  const WaitingForRanks waiting;
   absl::Status status = CatchExceptions([&] {
     body();
     NoteProgress();
     return absl::OkStatus();
   });
-  --process_progress->waits;
   if (status.ok()) return status;
   return absl::UnavailableError(
       absl::StrCat("another rank is gone, or did not come within --timeout: ", status.message()));
@@ -85,6 +84,8 @@ class C10dCommunicator final : public Communicator {
     const at::Tensor rows = at::empty({size(), row.numel()}, input[0].options());
     std::vector<std::vector<at::Tensor>> output{rows.unbind()};
     RETURN_IF_ERROR(C10dCollective([&] { return backend_->allgather(output, input); }).Wait());
+    // With NCCL, this is where the host waits.
+    const WaitingForRanks waiting;
     return rows.cpu();
   }
 

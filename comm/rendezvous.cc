@@ -2,6 +2,7 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
+#include <absl/time/time.h>
 #include <arpa/inet.h>
 #include <netdb.h>
 #include <netinet/in.h>
@@ -96,7 +97,9 @@ absl::StatusOr<Listener> ListenEverywhere() {
   return Listen(address, address.sin_port, "a free port");
 }
 
-absl::StatusOr<Descriptor> Connect(const std::string& host, const std::string& port) {
+absl::StatusOr<Descriptor> Connect(const std::string& host, const std::string& port,
+                                   std::chrono::milliseconds timeout) {
+  const timeval patience = absl::ToTimeval(absl::FromChrono(timeout));
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
   if (const int error = getaddrinfo(host.c_str(), port.c_str(), &hints, &first)) {
@@ -105,9 +108,11 @@ absl::StatusOr<Descriptor> Connect(const std::string& host, const std::string& p
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);
   for (const addrinfo* address = first; address != nullptr; address = address->ai_next) {
     Descriptor line(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    setsockopt(line.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     if (connect(line.get(), address->ai_addr, address->ai_addrlen) == 0) return line;
   }
-  return absl::ErrnoToStatus(errno, absl::StrCat("cannot reach rank 0 at ", host, ":", port));
+  return absl::ErrnoToStatus(errno == EINPROGRESS ? ETIMEDOUT : errno,
+                             absl::StrCat("cannot reach rank 0 at ", host, ":", port));
 }
 
 }  // namespace lockstep

@@ -4,6 +4,7 @@
 #include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
+#include <chrono>
 #include <optional>
 #include <string>
 
@@ -45,6 +46,7 @@ absl::StatusOr<Listener> ListenOnLoopback(const std::string& host, int port);
 // Listens on a free port of every interface.
 absl::StatusOr<Listener> ListenEverywhere();
 
-absl::StatusOr<Descriptor> Connect(const std::string& host, const std::string& port);
+absl::StatusOr<Descriptor> Connect(const std::string& host, const std::string& port,
+                                   std::chrono::milliseconds timeout);
 
 }  // namespace lockstep

@@ -250,7 +250,8 @@ absl::StatusOr<std::unique_ptr<Watchdog>> Watchdog::Start(const Rendezvous& rend
     watchdog->patrol_ = std::make_unique<Leader>(seconds, watchdog->ending_, rendezvous.size,
                                                  std::move(listener.socket), token);
   } else {
-    ASSIGN_OR_RETURN(Descriptor socket, Connect(rendezvous.host, token.substr(0, token.find(':'))));
+    ASSIGN_OR_RETURN(Descriptor socket,
+                     Connect(rendezvous.host, token.substr(0, token.find(':')), timeout));
     watchdog->patrol_ = std::make_unique<Follower>(seconds, watchdog->ending_, std::move(socket),
                                                    absl::StrCat(token, " ", rendezvous.rank));
   }

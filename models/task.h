@@ -100,7 +100,7 @@ class Task {
   virtual std::vector<std::string> metrics() const = 0;
 
   // A new model builds its vocabulary and its module from the training split, so that is opened
-  // first. Bad records are listed here. Later slices are opened on another thread, during Loss.
+  // first. Bad records are listed here.
   virtual absl::StatusOr<std::unique_ptr<Dataset>> Open(const std::filesystem::path& corpus,
                                                         Split split, Slice slice = {}) = 0;
 

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view kUsage = R"(Averages the weights of model folders or checkpoints.
 
-  tools/bazel run //tools:average -- --out=runs/an4/mean runs/an4/checkpoints/step-*)";
+  tools/bazel run //tools:average -- --out=runs/an4/mean runs/an4/checkpoints/step-*[0-9])";
 
 absl::Status Main(const Arguments& folders) {
   if (FLAGS_out.empty() || folders.empty())

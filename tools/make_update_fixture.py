@@ -28,7 +28,9 @@ def schedulers(name: str, optimizer: Optimizer) -> list[Any]:
     """Each multiplies the rate that the one before it leaves."""
     if name == "inverse_sqrt":
         schedule = get_inverse_sqrt_schedule(optimizer, WARMUP_STEPS)
-        schedule.step()  # It gives its first update a rate of 0.
+        # It gives its first update a rate of 0. Without gradients, this one changes nothing.
+        optimizer.step()
+        schedule.step()
         return [schedule]
     chain = [lr_scheduler.LinearLR(optimizer, 1 / WARMUP_STEPS, total_iters=WARMUP_STEPS - 1)]
     if name == "linear":

@@ -51,9 +51,7 @@ def main() -> None:
                 flush=True,
             )
         long = {"train": source, "dev": source.with_name("dev.jsonl"), "out": folder / "long"}
-        run(
-            "trainer/train", flags | long | {"max_steps": 2000, "eval_every": 200, "data_slices": 4}
-        )
+        run("trainer/train", flags | long | {"max_steps": 4000, "eval_every": 200})
         for record in read_records(folder / "long/metrics.jsonl"):
             if record["split"] == "train" and record["step"] % 250 == 0:
                 print(f"step {record['step']:4}: {record['timings']['memory_mb']} MB")

@@ -84,6 +84,7 @@ torch_library(
         "//base:text",
         "//comm:deal",
         "//data:batch_plan",
+        "//data:prefetcher",
         "//eval:evaluator",
         "//models:task",
     ],
@@ -213,7 +214,6 @@ torch_library(
         "//base:progress",
         "//base:status",
         "//base:text",
-        "//data:prefetcher",
         "//eval:evaluator",
         "//models:model_folder",
     ],
@@ -334,7 +334,7 @@ torch_test(
 
 torch_test(
     name = "resume_test",
-    size = "medium",
+    size = "large",
     srcs = ["resume_test.cc"],
     deps = [":toy_run"],
 )

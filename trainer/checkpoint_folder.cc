@@ -60,9 +60,8 @@ absl::Status CheckFiles(const fs::path& folder) {
 
 absl::Status VerifyCheckpoint(const fs::path& folder) {
   absl::Status status = CheckFiles(folder);
-  // Neither of these says anything against the checkpoint.
-  if (status.ok() || absl::IsUnimplemented(status) || absl::IsPermissionDenied(status))
-    return status;
+  // A read that fails may succeed next time, and says nothing against the checkpoint.
+  if (!absl::IsInvalidArgument(status) && !absl::IsNotFound(status)) return status;
   return absl::DataLossError(absl::StrCat(folder.string(), " is damaged: ", status.message()));
 }
 
@@ -127,8 +126,12 @@ absl::Status CheckpointFolder::Prune(int64_t keep_last) const {
   std::set<Json> ranked;
   for (const int64_t step : steps) {
     if (keep_last-- > 0) {
-      const Json state = ReadJsonObject(Of(step) / kStateFile).value_or(Json::object());
-      for (const Json& entry : state.value("ranking", Json())) {
+      const absl::StatusOr<Json> state = ReadJsonObject(Of(step) / kStateFile);
+      if (!state.ok()) {
+        LOG(WARNING) << "no checkpoint is removed: " << state.status().message();
+        break;
+      }
+      for (const Json& entry : state->value("ranking", Json())) {
         if (entry.contains("step")) ranked.insert(entry["step"]);
       }
     } else if (!ranked.contains(step)) {
@@ -148,9 +151,7 @@ absl::Status CheckpointFolder::TidyAfter(int64_t step) const {
   ASSIGN_OR_RETURN(const std::vector<int64_t> steps, StepsFromLast());
   for (const int64_t later : steps) {
     if (later <= step) break;
-    fs::path aside = Of(later) += ".damaged";
-    while (fs::exists(aside, ignored)) aside += "~";
-    RETURN_IF_ERROR(Rename(Of(later), aside));
+    RETURN_IF_ERROR(SetAside(Of(later), ".damaged").status());
   }
   return absl::OkStatus();
 }

@@ -69,6 +69,7 @@ absl::Status Checkpointer::PublishMean(std::vector<int64_t> steps, const char* n
   std::vector<fs::path> folders;
   for (const int64_t step : steps) {
     const absl::Status whole = VerifyCheckpoint(folder_.Of(step));
+    if (!absl::IsDataLoss(whole)) RETURN_IF_ERROR(whole);
     if (whole.ok()) folders.push_back(folder_.Of(step));
     LOG_IF(WARNING, !whole.ok()) << name << "/ is not made from step " << step << ": "
                                  << whole.message();

@@ -2,7 +2,6 @@
 
 #include "base/progress.h"
 #include "base/status.h"
-#include "data/prefetcher.h"
 
 namespace lockstep {
 namespace {
@@ -58,27 +57,22 @@ Pause PauseAfter(const Loop& loop, const Votes& votes, int64_t steps_taken) {
 }  // namespace
 
 absl::StatusOr<Pause> Loop::Run() {
-  const auto is_finished = [&] {
-    return options.plan.EndsAt(runner.position()) || selection.StopsEarly();
-  };
-  StepSource source(data, options.plan, communicator.rank(), communicator.size(),
-                    runner.position());
-  Prefetcher<Step> steps(/*depth=*/2, [&] { return source.Next(); });
+  StepFeed steps(
+      StepSource(data, options.plan, communicator.rank(), communicator.size(), runner.position()));
   Stopwatch since_save;
   Pause pause;
-  for (int64_t taken = 1; !is_finished(); ++taken) {
+  for (int64_t taken = 1; !IsFinished(); ++taken) {
     if (pause) return pause;
     process_progress->step = runner.position().step + 1;
     const Stopwatch loading;
-    ASSIGN_OR_RETURN(const std::optional<Step> step, steps.Next());
+    ASSIGN_OR_RETURN(const Step step, steps.Next());
     const double load_seconds = loading.Seconds();
-    ASSIGN_OR_RETURN(StepResult result,
-                     runner.Run(step.value(), [&] { return Vote(*this, since_save); }));
+    ASSIGN_OR_RETURN(StepResult result, runner.Run(step, [&] { return Vote(*this, since_save); }));
     result.timings.load = load_seconds;
     RETURN_IF_ERROR(AfterStep(*this, result));
     ASSIGN_OR_RETURN(const bool is_ranked, EvaluateIfDue(*this, result.position));
     pause = PauseAfter(*this, result.votes, taken);
-    if (is_ranked || pause || is_finished() || result.votes.checkpoint ||
+    if (is_ranked || pause || IsFinished() || result.votes.checkpoint ||
         saving.interval.IsDue(result.position)) {
       RETURN_IF_ERROR(Save(*this));
       since_save.Lap();

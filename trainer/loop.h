@@ -29,6 +29,10 @@ struct Loop {
   std::span<const std::unique_ptr<Reporter>> reporters;
   Stopwatch since_start;  // Of the process, for the time limit.
 
+  bool IsFinished() const {
+    return options.plan.EndsAt(runner.position()) || selection.StopsEarly();
+  }
+
   // Goes on from the runner's position, and saves before it returns. Returns why it paused, or
   // nothing if the run is finished. A collective.
   absl::StatusOr<std::optional<std::string>> Run();

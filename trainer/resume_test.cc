@@ -148,6 +148,23 @@ TEST_F(Resume, NeverStartsAfreshOverWhatIsThere) {
   EXPECT_EQ(Records().size(), 4);
 }
 
+TEST_F(Resume, AFailedReadIsNoDamageAndPrunesNothing) {
+  options.saving = {.interval = {.steps = 1}, .keep_last = 100};
+  Must(Train(1, 4));
+  const fs::path state = options.out / "checkpoints/step-4/state.json";
+  fs::remove(state);
+  fs::create_directory(state);
+  EXPECT_THAT(Train(), FailsWith("state.json: cannot read"));
+  Must(CheckpointFolder(options.out).Prune(1));
+  EXPECT_THAT(Checkpoints(), testing::ElementsAre("step-1", "step-2", "step-3", "step-4"));
+}
+
+TEST_F(Resume, ALogWithoutACheckpointIsKept) {
+  Must(WriteFile(options.out / "metrics.jsonl", "mine"));
+  Must(Train(1, 1));
+  EXPECT_EQ(Must(ReadFile(options.out / "metrics.jsonl.earlier")), "mine");
+}
+
 TEST_F(Resume, NamesWhatHasChanged) {
   options.recipe = {{"seed", "1"}};
   Must(Train(1, 2));
@@ -178,7 +195,9 @@ TEST_F(Resume, ASignalToAnyRankSavesAndPauses) {
   int64_t saved = 0;
   for (int target = 0; const int signal : {SIGTERM, SIGINT, SIGUSR1}) {
     hook.body = [&](int64_t step, Task&, int rank) {
-      if (step == saved + 1 && rank == target) raise(signal);
+      // Also twice at once, and with the reader of the output gone.
+      if (step == saved + 1 && rank == target)
+        std::ranges::for_each(std::array{signal, signal, SIGPIPE}, raise);
     };
     ASSERT_THAT(Train(3), IsOk());
     saved += 2;
@@ -212,6 +231,8 @@ TEST_F(Resume, AFinishedRunStaysAsItIsOrIsExtended) {
   Must(Train(2));
   EXPECT_EQ(Results(), shorter);
   options.train.plan.max_steps = 12;
+  Must(Train(1, 1));
+  EXPECT_TRUE(Has("final.earlier") && !Has("final"));
   Must(Train());
   EXPECT_EQ(Results().at("final/model.safetensors"), longer.at("final/model.safetensors"));
 }

@@ -63,8 +63,7 @@ void PrintClosing(const RunOptions& options, const ModelSelection& selection) {
   }
   std::cout << "\nThe last model is " << folder("final");
   if (selection.Ranking().size() > 1)
-    std::cout << ", and the mean of the " << selection.Ranking().size() << " best is "
-              << folder("average");
+    std::cout << ", and the mean of the best few is " << folder("average");
   std::cout << ".\nThe curves are in " << folder("report.html") << ".\n" << options.closing_text;
 }
 
@@ -92,6 +91,7 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
   if (writes) {
     PrintOpening(run, communicator);
     RETURN_IF_ERROR(CheckpointFolder(options.out).TidyAfter(run.first_step() - 1));
+    if (!run.checkpoint) RETURN_IF_ERROR(KeepEarlier(options.out / "metrics.jsonl"));
     RETURN_IF_ERROR(WriteFile(options.out / "flags.txt", options.flags));
   }
   RETURN_IF_ERROR(
@@ -106,10 +106,11 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
   ASSIGN_OR_RETURN(const Reporters reporters,
                    writes ? OpenReporters(run, selection, communicator.device()) : Reporters());
 
-  const absl::StatusOr<std::optional<std::string>> pause =
-      Loop{task,   *run.inputs.train, options.train, options.saving, communicator,
-           runner, selection,         checkpointer,  reporters,      run.since_start}
-          .Run();
+  Loop loop{task,   *run.inputs.train, options.train, options.saving, communicator,
+            runner, selection,         checkpointer,  reporters,      run.since_start};
+  // final/ is the sign that a run is finished.
+  if (writes && !loop.IsFinished()) RETURN_IF_ERROR(KeepEarlier(options.out / "final"));
+  const absl::StatusOr<std::optional<std::string>> pause = loop.Run();
   RETURN_IF_ERROR(At(absl::StrCat("step ", process_progress->step.load()), pause.status()));
   if (!*pause) RETURN_IF_ERROR(checkpointer.Finish());
   if (!writes) return absl::OkStatus();

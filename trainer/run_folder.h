@@ -29,4 +29,7 @@ class FolderClaim {
 // Refuses a folder with models in it, for a run that starts at step 1.
 absl::Status CheckNoModels(const std::filesystem::path& out);
 
+// Moves `path`, unless it is absent or empty, out of the way of what this run will write there.
+absl::Status KeepEarlier(const std::filesystem::path& path);
+
 }  // namespace lockstep

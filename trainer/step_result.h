@@ -33,8 +33,8 @@ struct StepResult {
   double loss_scale = 0;     // 0 unless in fp16.
   // The gradient was not finite or too large, so the weights and the optimizer stayed as they were.
   bool skipped = false;
-  // The ids of the examples that may have caused that. None if the loss scale is taken to be why.
-  std::vector<std::string> suspects;
+  std::vector<std::string> suspects;  // The ids of the examples that may have caused that.
+  bool lowers_loss_scale = false;
   Votes votes;
   Timings timings;
 };

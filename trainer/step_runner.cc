@@ -46,6 +46,8 @@ absl::StatusOr<StepResult> StepRunner::Run(const Step& step, absl::FunctionRef<V
   RETURN_IF_ERROR(RunMicroBatches(step, notes, result.timings));
 
   Stopwatch stopwatch;
+  // With NCCL the host waits not in the collectives, but where it reads their results.
+  std::optional<WaitingForRanks> waiting(std::in_place);
   ASSIGN_OR_RETURN(const GradientSum gradient, reducer_.Finish());
   const Votes votes = vote();
   for (int64_t row = std::ssize(step.plan); const auto kind : kVotes)
@@ -54,6 +56,7 @@ absl::StatusOr<StepResult> StepRunner::Run(const Step& step, absl::FunctionRef<V
   result.gradient_norm = gradient.Norm();
   RETURN_IF_ERROR(gathering->Wait());
   const bool losses_are_finite = ReadNotes(step, notes.cpu(), result);
+  waiting.reset();
   result.timings.reduce = stopwatch.Lap();
 
   if (!result.suspects.empty() || !std::isfinite(result.gradient_norm)) {
@@ -135,11 +138,8 @@ bool StepRunner::ReadNotes(const Step& step, const at::Tensor& notes, StepResult
 
 void StepRunner::Skip(const Step& step, bool losses_are_finite, StepResult& result) {
   result.skipped = true;
-  if (ScalesLoss() && losses_are_finite && loss_scale_.AfterOverflow()) {
-    result.suspects.clear();
-    return;
-  }
-  ++skipped_in_a_row_;
+  result.lowers_loss_scale = ScalesLoss() && losses_are_finite && loss_scale_.AfterOverflow();
+  if (!result.lowers_loss_scale) ++skipped_in_a_row_;
   if (!result.suspects.empty()) return;
   // A floating-point sum does not show which micro-batch spoiled it.
   for (const std::vector<std::string>& ids : step.ids)

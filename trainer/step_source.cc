@@ -75,4 +75,22 @@ absl::StatusOr<std::optional<Step>> StepSource::Next() {
   return step;
 }
 
+absl::StatusOr<Step> StepFeed::Next() {
+  const auto is_last_of_slice = [](const Step& step) {
+    return step.position.slices > 1 && step.position.ends_slice;
+  };
+  if (!ahead_) {
+    ahead_.emplace(/*depth=*/2,
+                   [this, is_last_of_slice, ended = false]() mutable -> Prefetcher<Step>::Result {
+                     if (ended) return std::nullopt;
+                     ASSIGN_OR_RETURN(std::optional<Step> step, source_.Next());
+                     ended = step && is_last_of_slice(*step);
+                     return step;
+                   });
+  }
+  ASSIGN_OR_RETURN(std::optional<Step> step, ahead_->Next());
+  if (is_last_of_slice(step.value())) ahead_.reset();
+  return *std::move(step);
+}
+
 }  // namespace lockstep

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "data/batch_plan.h"
+#include "data/prefetcher.h"
 #include "models/task.h"
 #include "trainer/position.h"
 #include "trainer/training_data.h"
@@ -65,6 +66,20 @@ class StepSource {
   Position position_;
   const Dataset* dataset_ = nullptr;  // The present slice, if it is planned.
   std::vector<StepPlan> slice_plan_;
+};
+
+// Loads a source's steps on a background thread. It starts on a slice only when that slice's first
+// step is asked for, so that a run which ends before does not wait for it.
+class StepFeed {
+ public:
+  explicit StepFeed(StepSource source) : source_(std::move(source)) {}
+
+  // Not to be called after the run's last step, or an error.
+  absl::StatusOr<Step> Next();
+
+ private:
+  StepSource source_;
+  std::optional<Prefetcher<Step>> ahead_;
 };
 
 }  // namespace lockstep

@@ -6,20 +6,29 @@
 
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <string_view>
 
 namespace lockstep {
 namespace {
 
-constexpr std::array kSignals{SIGTERM, SIGINT, SIGUSR1};
+constexpr std::array kSignals{SIGTERM, SIGINT, SIGUSR1, SIGPIPE};
 
-std::atomic<bool>* received = nullptr;
+// When the first signal came, in milliseconds of a steady clock; 0 before it.
+std::atomic<int64_t>* received = nullptr;
 
-void Note(int) {
-  if (received->exchange(true)) return;
-  constexpr std::string_view kMessage = "\nsignalled: saving and pausing after this step\n";
+void Note(int signal) {
   const int error = errno;
-  std::ignore = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  const int64_t now =
+      std::chrono::steady_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+  if (int64_t first = 0; received->compare_exchange_strong(first, now)) {
+    constexpr std::string_view kMessage = "\nsignalled: saving and pausing after this step\n";
+    std::ignore = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  } else if (signal == SIGINT && now - first > 1000) {
+    // Sooner than that, it is the same one: a wrapper may pass it on to a process that had it too.
+    std::signal(SIGINT, SIG_DFL);
+    raise(SIGINT);
+  }
   errno = error;
 }
 
@@ -30,11 +39,12 @@ StopSignals::StopSignals() {
   void* shared =
       mmap(nullptr, sizeof *received, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   PCHECK(shared != MAP_FAILED);
-  received = new (shared) std::atomic<bool>(false);
+  received = new (shared) std::atomic<int64_t>(0);
   for (size_t i = 0; i < kSignals.size(); ++i) {
     struct sigaction action{};
-    action.sa_handler = Note;
-    action.sa_flags = SA_RESTART | (kSignals[i] == SIGINT ? SA_RESETHAND : 0);
+    // The signal that stops the run may also end the `tee` that reads its output.
+    action.sa_handler = kSignals[i] == SIGPIPE ? SIG_IGN : Note;
+    action.sa_flags = SA_RESTART;
     PCHECK(sigaction(kSignals[i], &action, &earlier_[i]) == 0);
   }
 }
@@ -44,6 +54,6 @@ StopSignals::~StopSignals() {
   munmap(std::exchange(received, nullptr), sizeof *received);
 }
 
-bool StopSignals::Received() { return received != nullptr && *received; }
+bool StopSignals::Received() { return received != nullptr && *received != 0; }
 
 }  // namespace lockstep

@@ -14,7 +14,7 @@ struct Votes {
 };
 
 // While it lives, SIGTERM, SIGINT and SIGUSR1 are noted instead of ending the process. Processes
-// forked meanwhile share the note, so a launcher passes nothing on. A second SIGINT does end it.
+// forked meanwhile share the note, so a launcher passes nothing on. A later SIGINT does end it.
 class StopSignals {
  public:
   StopSignals();
@@ -25,7 +25,7 @@ class StopSignals {
   static bool Received();
 
  private:
-  std::array<struct sigaction, 3> earlier_{};
+  std::array<struct sigaction, 4> earlier_{};
 };
 
 }  // namespace lockstep

@@ -52,7 +52,8 @@ class ConsoleReporter final : public Reporter {
     const Position& position = result.position;
     pace_.Add(result);
     if (!first_) first_ = {position.done, stopwatch_.Seconds()};
-    if (result.skipped && result.suspects.empty()) {
+    // A scale of 1 or less explains no overflow.
+    if (result.lowers_loss_scale && result.loss_scale > 1) {
       Print(position, absl::StrFormat("skipped: fp16 overflowed, so the loss scale drops to %g",
                                       result.loss_scale / 2));
     } else if (result.skipped) {

@@ -85,7 +85,7 @@ void ReportPage::Curve::Add(Point point) {
 }
 
 std::string ReportPage::Curve::Svg() const {
-  constexpr double kLeft = 58;
+  constexpr double kLeft = 62;
   constexpr double kRight = 354;
   constexpr double kTop = 10;
   constexpr double kBottom = 160;
@@ -104,7 +104,7 @@ std::string ReportPage::Curve::Svg() const {
     if (level != 0.5 && least.value == most.value) continue;
     absl::StrAppendFormat(
         &svg,
-        R"(<line x1="%g" x2="%g" y1="%g" y2="%g"/><text x="%g" y="%g" text-anchor="end">%.4g</text>)",
+        R"(<line x1="%g" x2="%g" y1="%g" y2="%g"/><text x="%g" y="%g" text-anchor="end">%.3g</text>)",
         kLeft, kRight, y, y, kLeft - 4, y + 4, logarithmic ? std::exp(value) : value);
   }
   absl::StrAppendFormat(

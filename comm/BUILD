@@ -79,7 +79,11 @@ torch_library(
 
 torch_library(
     name = "job",
-    srcs = ["job.cc"],
+    srcs = [
+        "heap.cc",
+        "heap.h",
+        "job.cc",
+    ],
     hdrs = ["job.h"],
     deps = [
         ":c10d",

@@ -1,6 +1,5 @@
 #include "comm/job.h"
 
-#include <malloc.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include "comm/c10d.h"
 #include "comm/check_same.h"
 #include "comm/cuda_parts.h"
+#include "comm/heap.h"
 #include "comm/launcher.h"
 #include "comm/machine.h"
 
@@ -83,9 +83,7 @@ int DefaultRanks(const JobOptions& options, const Placement& placement, const Wo
 
 void FixKernels(int threads, at::Device device) {
   at::set_num_threads(threads);
-  // Freed tensors stay in the heap, so that the next step takes no page faults for them.
-  mallopt(M_MMAP_MAX, 0);
-  mallopt(M_TRIM_THRESHOLD, -1);
+  KeepFreedMemory();
   if (!device.is_cuda()) return;
   setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);
   at::globalContext().setAllowTF32CuDNN(false);

@@ -1,3 +1,5 @@
+#include <absl/strings/str_replace.h>
+
 #include <iostream>
 
 #include "base/status.h"
@@ -29,12 +31,13 @@ absl::Status LoadEpoch(TrainingData& data, PlanOptions plan, Communicator& commu
   RETURN_IF_ERROR(communicator.AllGather("").status());
   if (communicator.rank() != 0) return absl::OkStatus();
   const LengthUnit& unit = data.unit();
+  const std::string name = absl::StrReplaceAll(unit.name, {{"_", " "}});
   std::cout << absl::StreamFormat(
       "An epoch has %d examples (%.0f %s) in %d steps and %d micro-batches.\n"
       "Padding is %.1f%% of them, and the largest has %.0f %s.\n"
       "With --nproc=%d, loading took %.1f s: %.0f examples a second.\n",
-      data.examples(), length / unit.length, unit.name, steps, micro_batches,
-      100 * (1 - length / padded), largest / unit.length, unit.name, communicator.size(),
+      data.examples(), length / unit.length, name, steps, micro_batches,
+      100 * (1 - length / padded), largest / unit.length, name, communicator.size(),
       stopwatch.Seconds(), data.examples() / stopwatch.Seconds());
   return absl::OkStatus();
 }

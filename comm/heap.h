@@ -1,0 +1,9 @@
+// How a rank's tensors use the heap.
+#pragma once
+
+namespace lockstep {
+
+// Freed tensors stay in the heap, so that the next step takes no page faults for them.
+void KeepFreedMemory();
+
+}  // namespace lockstep

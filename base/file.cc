@@ -103,10 +103,12 @@ absl::Status ForEachPiece(const fs::path& path,
 
 absl::StatusOr<std::string> ReadFile(const fs::path& path, int64_t max_bytes) {
   std::string contents;
-  RETURN_IF_ERROR(ForEachPiece(path, [&](std::string_view piece) {
-    if (std::ssize(contents += piece) <= max_bytes) return absl::OkStatus();
+  const auto add = [&](std::string_view piece) {
+    contents.append(piece);
+    if (std::ssize(contents) <= max_bytes) return absl::OkStatus();
     return BadInput(path.string(), ": larger than the limit of ", max_bytes, " bytes");
-  }));
+  };
+  RETURN_IF_ERROR(ForEachPiece(path, add));
   return contents;
 }
 

@@ -47,7 +47,8 @@ def main() -> None:
             own = {"train": folder / "train.jsonl", "data_slices": slices, "out": out}
             seconds, peak = seconds_and_peak_mb(flags | own | {"max_steps": 1})
             print(
-                f"{size:9,} utterances, {slices:2} slices: {seconds:.1f} s to the end of step 1, peak {peak:.0f} MB",
+                f"{size:9,} utterances, {slices:2} slices:",
+                f"{seconds:.1f} s to the end of step 1, peak {peak:.0f} MB",
                 flush=True,
             )
         long = {"train": source, "dev": source.with_name("dev.jsonl"), "out": folder / "long"}

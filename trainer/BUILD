@@ -326,6 +326,7 @@ torch_test(
     data = ["testdata/updates.json"],
     deps = [
         ":position",
+        ":step",
         ":toy_task",
         ":updater",
         "//base:testing",

@@ -147,6 +147,7 @@ TEST(Ranks, AllSkipWhenOneMeetsABadGradient) {
          TrainOn(3, toy, {.plan = {.max_epochs = 100}, .max_skipped_steps = 4})) {
       EXPECT_EQ(rank["steps"].size(), 4);
       EXPECT_EQ(rank["steps"][0]["suspects"], Json::array({"1"}));
+      EXPECT_EQ(rank["steps"].front()["weights"], rank["steps"].back()["weights"]);
       EXPECT_THAT(rank["error"].get<std::string>(),
                   testing::ContainsRegex("^4 steps in a row.* among '1';"));
     }

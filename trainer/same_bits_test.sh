@@ -52,6 +52,7 @@ tail -n 1 "$work/ranks-1/metrics.jsonl" | tr -d ' ' | grep -qF "$scores" || fail
 "$train" --flagfile="$work/ranks-2/flags.txt" --out="$work/again" >/dev/null
 same_weights ranks-1 again || fail "flags.txt does not repeat the run"
 "$train" "${flags[@]}" --out="$work/again" --seed=9 >/dev/null 2>&1 && fail "a finished run was overwritten"
+"$train" "${flags[@]}" --out="$work/clock" --eval_every=30m >/dev/null 2>&1 && fail "a clock may choose the model"
 run recomputed --recompute_activations
 same_weights ranks-1 recomputed || fail "recomputing changes the bits"
 

@@ -1,5 +1,7 @@
 #include "base/status_matchers.h"
+#include "eval/evaluator.h"
 #include "trainer/interval.h"
+#include "trainer/step_runner.h"
 #include "trainer/toy_task.h"
 #include "trainer/updater.h"
 
@@ -67,6 +69,44 @@ TEST(Update, TenStepsOfEachOptimizerAndScheduleMatchPyTorch) {
   std::cout << "The largest difference is " << worst << "\n";
 }
 
+TEST(Update, TenClippedStepsMatchLibTorchsAdamW) {
+  const ToyTask::Options toy{.examples = {{.tokens = 2}, {.tokens = 3}, {}}, .dropout = 0};
+  const auto solo = MakeSoloCommunicator();
+  ToyTask ours(toy);
+  ToyTask theirs(toy);
+  for (ToyTask* task : {&ours, &theirs}) Must(InitializeTask(*task, RandomKey(1), *solo));
+  const TrainOptions options{
+      .plan = {.max_steps = 10},
+      .update = {.optimizer = {.weight_decay = 0.1},
+                 .schedule = {.learning_rate = 0.01, .warmup_steps = 0, .decay = Decay::kNone},
+                 .clip_norm = 0.5}};
+  TrainingData data = Must(TrainingData::Open(ours, ""));
+  StepSource source(data, options.plan, 0, 1);
+  StepRunner runner(ours, *solo, options);
+  while (const std::optional<Step> step = Must(source.Next()))
+    Must(runner.Run(*step, [] { return Votes(); }));
+
+  NamedTensors weights = ParametersOf(theirs.module());
+  const auto settings = torch::optim::AdamWOptions(0.01).betas({0.9, 0.98});
+  torch::optim::AdamW matrices(std::vector{weights["tied"], weights["branch"]},
+                               torch::optim::AdamWOptions(settings).weight_decay(0.1));
+  torch::optim::AdamW others(std::vector{weights["scale_weight"]},
+                             torch::optim::AdamWOptions(settings).weight_decay(0));
+  for (int step = 0; step < 10; ++step) {
+    theirs.module().zero_grad();
+    const std::vector<LossSum> sums = theirs.Forward(std::vector<int64_t>{0, 1, 2}, {});
+    (sums[0].sum / 6 + 0.5 * sums[1].sum / 3).backward();
+    EXPECT_GT(torch::nn::utils::clip_grad_norm_(
+                  {weights["tied"], weights["branch"], weights["scale_weight"]}, 0.5),
+              0.5);
+    matrices.step();
+    others.step();
+  }
+  for (const char* name : {"tied", "branch", "scale_weight", "frozen"}) {
+    EXPECT_TRUE(ParametersOf(ours.module())[name].allclose(weights[name], 0, 1e-5)) << name;
+  }
+}
+
 UpdateOptions PlainSgd() {
   return {.optimizer = {.kind = OptimizerKind::kSgd, .weight_decay = 0, .momentum = 0},
           .schedule = {.learning_rate = 1, .warmup_steps = 0, .decay = Decay::kNone}};
@@ -118,6 +158,16 @@ TEST(Freeze, TakesModulesAndWildcards) {
   EXPECT_THAT(trainable({"b"}),
               FailsWith("'b' matches no parameter; their names are like a.weight"));
   EXPECT_THAT(trainable({"a*", "c"}), FailsWith("nothing to train"));
+}
+
+TEST(Schedule, WarmsUpAndDecays) {
+  const auto rate = [](Decay decay, int64_t update, double done) {
+    return Schedule{.learning_rate = 2, .warmup_steps = 100, .decay = decay}.Rate(update, done);
+  };
+  EXPECT_DOUBLE_EQ(rate(Decay::kNone, 25, 0.5), 0.5);
+  EXPECT_DOUBLE_EQ(rate(Decay::kInverseSqrt, 400, 0.5), 1);
+  EXPECT_DOUBLE_EQ(rate(Decay::kLinear, 400, 0.75), 0.5);
+  EXPECT_DOUBLE_EQ(rate(Decay::kCosine, 400, 1.0 / 3), 1.5);
 }
 
 TEST(Interval, CountsStepsEpochsOrTime) {

@@ -7,6 +7,7 @@ cc_binary(
         "//base:program",
         "//base:status",
         "//third_party:gflags",
+        "//trainer:checkpoint_folder",
         "//trainer:model_average",
     ],
 )

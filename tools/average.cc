@@ -4,6 +4,7 @@
 
 #include "base/program.h"
 #include "base/status.h"
+#include "trainer/checkpoint_folder.h"
 #include "trainer/model_average.h"
 
 DEFINE_string(out, "", "The new model folder.");
@@ -20,8 +21,11 @@ absl::Status Main(const Arguments& folders) {
     return BadInput("--out and the folders to average are needed; see --help");
   const std::filesystem::path out = (std::filesystem::path(FLAGS_out) / "").parent_path();
   if (std::filesystem::exists(out)) return BadInput(FLAGS_out, " exists; choose another --out");
-  RETURN_IF_ERROR(
-      AverageModels(std::vector<std::filesystem::path>(folders.begin(), folders.end()), out));
+  const std::vector<std::filesystem::path> paths(folders.begin(), folders.end());
+  for (const std::filesystem::path& path : paths) {
+    if (std::filesystem::exists(path / kChecksumsFile)) RETURN_IF_ERROR(VerifyCheckpoint(path));
+  }
+  RETURN_IF_ERROR(AverageModels(paths, out));
   std::cout << "The mean of " << folders.size() << " models is " << out.string() << "\n";
   return absl::OkStatus();
 }

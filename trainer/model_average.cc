@@ -62,7 +62,6 @@ absl::Status AverageModels(std::span<const fs::path> folders, const fs::path& ou
   ASSIGN_OR_RETURN(const Files files, ReadOtherFiles(folders[0]));
   NamedTensors weights;
   for (const fs::path& folder : folders) {
-    if (fs::exists(folder / kChecksumsFile)) RETURN_IF_ERROR(VerifyCheckpoint(folder));
     ASSIGN_OR_RETURN(const Files own_files, ReadOtherFiles(folder));
     RETURN_IF_ERROR(At(folder.string(), CheckSameFiles(own_files, files)));
     RETURN_IF_ERROR(AddWeights(folder, weights));

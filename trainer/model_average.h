@@ -9,7 +9,8 @@
 namespace lockstep {
 
 // Replaces `out` with a model folder that has the mean of the given ones, summed in fp64 in their
-// order. They may be checkpoints. All their other files must be the same.
+// order. They may be checkpoints, which the caller has verified. All their other files must be the
+// same.
 absl::Status AverageModels(std::span<const std::filesystem::path> folders,
                            const std::filesystem::path& out);
 

@@ -102,10 +102,10 @@ class FileReporter final : public Reporter {
 absl::StatusOr<std::unique_ptr<Reporter>> MakeFileReporter(FileReportOptions options,
                                                            const torch::nn::Module& module,
                                                            Pace pace) {
-  ASSIGN_OR_RETURN(MetricsFile metrics,
-                   MetricsFile::Open(options.out / "metrics.jsonl", options.last_step));
   ReportPage page(options.title);
-  RETURN_IF_ERROR(metrics.ForEachRecord([&](const Json& record) { page.Add(record); }));
+  ASSIGN_OR_RETURN(MetricsFile metrics,
+                   MetricsFile::Open(options.out / "metrics.jsonl", options.last_step,
+                                     [&](const Json& record) { page.Add(record); }));
   ASSIGN_OR_RETURN(EventFile events,
                    EventFile::Create(options.out / "tensorboard", options.last_step + 1));
   std::vector<GraphNode> nodes;

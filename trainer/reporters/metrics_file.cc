@@ -29,14 +29,15 @@ absl::Status Scan(const std::filesystem::path& path,
 
 }  // namespace
 
-absl::StatusOr<MetricsFile> MetricsFile::Open(const std::filesystem::path& path,
-                                              int64_t last_step) {
+absl::StatusOr<MetricsFile> MetricsFile::Open(const std::filesystem::path& path, int64_t last_step,
+                                              absl::FunctionRef<void(const Json&)> visit) {
   MetricsFile metrics;
   metrics.path_ = path;
   ASSIGN_OR_RETURN(metrics.file_, OpenFile(path, O_WRONLY | O_CREAT | O_APPEND));
   int64_t kept_bytes = 0;
   RETURN_IF_ERROR(Scan(path, [&](const Json& record, int64_t end) {
     if (record["step"] > last_step) return;
+    visit(record);
     kept_bytes = end;
     metrics.earlier_seconds_ =
         NumberField(record.value("timings", Json::object()), "seconds", 0, 1e12).value_or(0);
@@ -49,10 +50,6 @@ absl::StatusOr<MetricsFile> MetricsFile::Open(const std::filesystem::path& path,
 absl::Status MetricsFile::Add(Json record) {
   record["timings"]["seconds"] = earlier_seconds_ + stopwatch_.Seconds();
   return WriteAll(file_, path_, JsonLine(record));
-}
-
-absl::Status MetricsFile::ForEachRecord(absl::FunctionRef<void(const Json&)> visit) const {
-  return Scan(path_, [&](const Json& record, int64_t) { visit(record); });
 }
 
 }  // namespace lockstep

@@ -14,13 +14,14 @@ namespace lockstep {
 
 class MetricsFile {
  public:
-  // Drops the records after `last_step`, which the run will write again.
-  static absl::StatusOr<MetricsFile> Open(const std::filesystem::path& path, int64_t last_step);
+  // Passes the records up to `last_step` to `visit`, and drops the rest, which the run will write
+  // again.
+  static absl::StatusOr<MetricsFile> Open(const std::filesystem::path& path, int64_t last_step,
+                                          absl::FunctionRef<void(const Json&)> visit);
 
   // Adds the run's seconds to the record's "timings".
   absl::Status Add(Json record);
   absl::Status Sync() const { return lockstep::Sync(file_, path_); }
-  absl::Status ForEachRecord(absl::FunctionRef<void(const Json&)> visit) const;
 
  private:
   std::filesystem::path path_;

@@ -66,10 +66,12 @@ cc_library(
     srcs = [
         "command_line.cc",
         "program.cc",
+        "whole_lines.cc",
     ],
     hdrs = [
         "command_line.h",
         "program.h",
+        "whole_lines.h",
     ],
     deps = [
         ":status",

@@ -11,6 +11,7 @@
 
 #include "base/command_line.h"
 #include "base/status.h"
+#include "base/whole_lines.h"
 
 namespace lockstep {
 namespace {
@@ -37,6 +38,7 @@ int RunProgram(int argc, char** argv, std::string_view usage,
     std::cout << usage << "\n\nFlags, with their defaults:\n" << FlagsHelp();
     return EXIT_SUCCESS;
   }
+  WriteWholeLines();
   FLAGS_logtostderr = true;
   google::InitGoogleLogging(argv[0]);
   google::InstallPrefixFormatter(WriteLogPrefix);

@@ -18,28 +18,36 @@ cc_library(
         "launcher.cc",
         "machine.cc",
         "rendezvous.cc",
+        "sockets.cc",
         "watchdog.cc",
     ],
     hdrs = [
         "launcher.h",
         "machine.h",
         "rendezvous.h",
+        "sockets.h",
         "watchdog.h",
     ],
     deps = [
         "//base:file",
         "//base:program",
         "//base:progress",
+        "//base:random",
         "//base:status",
         "//base:text",
     ],
 )
 
+cc_library(
+    name = "operation",
+    hdrs = ["operation.h"],
+)
+
 torch_library(
     name = "communicator",
     srcs = [
+        "communicator.cc",
         "map_in_order.cc",
-        "solo.cc",
     ],
     hdrs = [
         "check_same.h",
@@ -48,6 +56,7 @@ torch_library(
     ],
     deps = [
         ":deal",
+        ":operation",
         "//base:json",
         "//base:progress",
         "//base:status",
@@ -58,6 +67,7 @@ torch_library(
     name = "c10d",
     srcs = [
         "c10d.cc",
+        "meeting.cc",
     ] + select({
         "//third_party:cuda": ["cuda_parts.cc"],
         "//conditions:default": ["cuda_parts_absent.cc"],
@@ -65,6 +75,7 @@ torch_library(
     hdrs = [
         "c10d.h",
         "cuda_parts.h",
+        "meeting.h",
     ],
     visibility = ["//visibility:private"],
     deps = [
@@ -74,6 +85,43 @@ torch_library(
         "//base:progress",
         "//base:status",
         "//third_party/gloo",
+    ],
+)
+
+cc_library(
+    name = "shm_exchange",
+    srcs = [
+        "shm/combine.cc",
+        "shm/exchange.cc",
+        "shm/shared_file.cc",
+    ],
+    hdrs = [
+        "shm/combine.h",
+        "shm/exchange.h",
+        "shm/shared_file.h",
+    ],
+    textual_hdrs = ["shm/combine.cc"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":launcher",
+        ":operation",
+        "//base:file",
+        "//base:status",
+        "//third_party:highway",
+    ],
+)
+
+torch_library(
+    name = "shm",
+    srcs = ["shm/shm_communicator.cc"],
+    hdrs = ["shm/shm_communicator.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":communicator",
+        ":launcher",
+        ":shm_exchange",
+        "//base:progress",
+        "//base:status",
     ],
 )
 
@@ -89,6 +137,7 @@ torch_library(
         ":c10d",
         ":communicator",
         ":launcher",
+        ":shm",
         "//base:program",
         "//base:status",
         "//base:text",
@@ -116,5 +165,61 @@ torch_test(
         ":job",
         ":launcher",
         ":on_ranks",
+    ],
+)
+
+torch_library(
+    name = "contract",
+    testonly = True,
+    srcs = ["contract_test.cc"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":job",
+        "//base:progress",
+        "//base:testing",
+        "//third_party:gtest",
+    ],
+    alwayslink = True,
+)
+
+cc_test(
+    name = "contract_test",
+    size = "medium",
+    args = ["--gtest_filter=Cpu*"],
+    deps = [":contract"],
+)
+
+cc_test(
+    name = "contract_gpu_test",
+    size = "medium",
+    args = ["--gtest_filter=Gpu*"],
+    tags = ["gpu"],
+    deps = [":contract"],
+)
+
+torch_test(
+    name = "launching_test",
+    size = "medium",
+    srcs = ["launching_test.cc"],
+    deps = [
+        ":c10d",
+        ":job",
+        ":launcher",
+        "//base:program",
+        "//base:testing",
+    ],
+)
+
+cc_test(
+    name = "shm_exchange_test",
+    size = "small",
+    srcs = ["shm/exchange_test.cc"],
+    deps = [
+        ":launcher",
+        ":shm_exchange",
+        "//base:random",
+        "//base:testing",
+        "//third_party:gtest",
+        "//third_party:highway",
     ],
 )

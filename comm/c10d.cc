@@ -1,154 +1,173 @@
 #include "comm/c10d.h"
 
 #include <absl/cleanup/cleanup.h>
-#include <unistd.h>
-#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
-#include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include <iostream>
+#include <thread>
 
 #include "base/program.h"
 #include "base/progress.h"
 #include "base/status.h"
 #include "comm/cuda_parts.h"
+#include "comm/sockets.h"
 
 namespace lockstep {
 namespace {
 
 using std::chrono::milliseconds;
+using WorkPointer = c10::intrusive_ptr<c10d::Work>;
 
-// c10d reports a dead or silent peer by throwing.
-absl::Status WithPeers(absl::FunctionRef<void()> body) {
-  const WaitingForRanks waiting;
-  absl::Status status = CatchExceptions([&] {
-    body();
-    NoteProgress();
-    return absl::OkStatus();
-  });
-  if (status.ok()) return status;
-  return absl::UnavailableError(
-      absl::StrCat("another rank is gone, or did not come within --timeout: ", status.message()));
+// A collective may wait for as long as another rank makes progress; the watchdog judges that.
+constexpr std::chrono::days kCollectiveTimeout(14);
+
+c10d::ReduceOp ReduceOpOf(Combine combine) {
+  if (combine == Combine::kSum) return c10d::ReduceOp::SUM;
+  return combine == Combine::kMin ? c10d::ReduceOp::MIN : c10d::ReduceOp::MAX;
 }
-
-class C10dCollective final : public Collective {
- public:
-  explicit C10dCollective(absl::FunctionRef<c10::intrusive_ptr<c10d::Work>()> start)
-      : started_(WithPeers([&] { work_ = start(); })) {}
-
-  absl::Status Wait() override {
-    RETURN_IF_ERROR(started_);
-    return WithPeers([&] { work_->wait(); });
-  }
-
- private:
-  c10::intrusive_ptr<c10d::Work> work_;
-  absl::Status started_;
-};
 
 class C10dCommunicator final : public Communicator {
  public:
-  C10dCommunicator(c10::intrusive_ptr<c10d::Backend> backend, at::Device device)
-      : backend_(std::move(backend)), device_(device) {}
-  ~C10dCommunicator() override { backend_->shutdown(); }
+  C10dCommunicator(c10::intrusive_ptr<c10d::Backend> group, at::Device device)
+      : group_(std::move(group)), name_(group_->getBackendName()), device_(device) {}
 
-  int rank() const override { return backend_->getRank(); }
-  int size() const override { return backend_->getSize(); }
-  at::Device device() const override { return device_; }
-
-  std::unique_ptr<Collective> StartSum(const at::Tensor& tensor) override {
-    CHECK(tensor.is_contiguous());
-    std::vector<at::Tensor> tensors{tensor};
-    return std::make_unique<C10dCollective>([&] { return backend_->allreduce(tensors); });
+  ~C10dCommunicator() override {
+    // Its destructor would wait for collectives that never end.
+    if (aborted_) std::ignore = group_.release();
+    if (group_) group_->shutdown();
   }
 
-  absl::StatusOr<std::vector<std::string>> AllGather(std::string_view bytes) override {
-    ASSIGN_OR_RETURN(const at::Tensor sizes,
-                     GatherRows(at::full({1}, std::ssize(bytes), at::kLong)));
-    const at::Tensor padded = at::zeros({sizes.max().item<int64_t>() + 1}, at::kByte);
-    bytes.copy(static_cast<char*>(padded.data_ptr()), bytes.size());
-    ASSIGN_OR_RETURN(const at::Tensor rows, GatherRows(padded));
-    std::vector<std::string> gathered;
-    gathered.reserve(size());
-    for (int peer = 0; peer < size(); ++peer) {
-      gathered.emplace_back(static_cast<const char*>(rows[peer].const_data_ptr()),
-                            sizes[peer].item<int64_t>());
-    }
-    return gathered;
+  int rank() const override { return group_->getRank(); }
+  int size() const override { return group_->getSize(); }
+  std::string_view backend() const override { return name_; }
+  at::Device device() const override { return device_; }
+
+  absl::StatusOr<at::Tensor> Allocate(int64_t size, at::ScalarType type) override {
+    return at::zeros({size}, at::device(device_).dtype(type));
+  }
+
+  void Abort() override {
+    if (!aborted_.exchange(true)) group_->abort();
   }
 
  private:
-  // From a vector on each rank's CPU to a matrix there.
-  absl::StatusOr<at::Tensor> GatherRows(const at::Tensor& row) {
-    std::vector<at::Tensor> input{row.to(device_)};
-    const at::Tensor rows = at::empty({size(), row.numel()}, input[0].options());
-    std::vector<std::vector<at::Tensor>> output{rows.unbind()};
-    RETURN_IF_ERROR(C10dCollective([&] { return backend_->allgather(output, input); }).Wait());
-    // With NCCL, this is where the host waits.
-    const WaitingForRanks waiting;
-    return rows.cpu();
+  class Pending final : public Collective {
+   public:
+    Pending(C10dCommunicator& owner, WorkPointer work, bool is_barrier)
+        : owner_(owner), work_(std::move(work)), is_barrier_(is_barrier) {}
+
+    absl::Status WaitUntil(Deadline deadline) override {
+      const bool blocks = !owner_.IsNccl() || is_barrier_ || deadline != kNoDeadline;
+      return owner_.Checked([&] {
+        if (blocks) RETURN_IF_ERROR(owner_.Await(*work_, deadline));
+        return WithPeers([&] { work_->wait(); });
+      });
+    }
+
+   private:
+    C10dCommunicator& owner_;
+    const WorkPointer work_;
+    const bool is_barrier_;
+  };
+
+  bool IsNccl() const { return name_ == "nccl"; }
+
+  // Keeps the first error, and returns that from then on.
+  absl::Status Checked(absl::FunctionRef<absl::Status()> body) {
+    if (aborted_) failure_.Update(AbortedHere());
+    if (failure_.ok()) failure_ = CatchExceptions(body);
+    if (!failure_.ok()) Abort();
+    return failure_;
   }
 
-  c10::intrusive_ptr<c10d::Backend> backend_;
-  at::Device device_;
+  absl::Status Await(c10d::Work& work, Deadline deadline) const {
+    const WaitingForRanks waiting;
+    while (!work.isCompleted()) {
+      if (aborted_) return AbortedHere();
+      if (std::chrono::steady_clock::now() >= deadline)
+        return absl::DeadlineExceededError("a collective missed its deadline");
+      if (IsNccl()) {
+        std::this_thread::sleep_for(std::chrono::microseconds(50));
+        continue;
+      }
+      // Gloo cannot interrupt a wait, and throws at the end of a short one. Its own error stays
+      // with the work.
+      CatchExceptions([&] {
+        work.wait(milliseconds(50));
+        return absl::OkStatus();
+      }).IgnoreError();
+    }
+    return aborted_ ? AbortedHere() : absl::OkStatus();
+  }
+
+  WorkPointer Issue(const Operation& operation, at::Tensor values) {
+    // c10d's barrier guesses the GPU.
+    if (!values.defined()) values = at::zeros({1}, device_);
+    const int64_t part_size = values.numel() / size();
+    at::Tensor own_part = values.narrow(0, rank() * part_size, part_size);
+    std::vector<at::Tensor> tensors{values};
+    const c10d::ReduceOp combine = ReduceOpOf(operation.combine);
+    if (operation.kind == CollectiveKind::kAllGather)
+      return group_->_allgather_base(values, own_part);
+    if (operation.kind == CollectiveKind::kBroadcast)
+      return group_->broadcast(tensors, {.rootRank = operation.root});
+    // Gloo's own reduce-scatter is an all-reduce of a copy.
+    if (operation.kind == CollectiveKind::kReduceScatter && IsNccl())
+      return group_->_reduce_scatter_base(own_part, values, {.reduceOp = combine});
+    return group_->allreduce(tensors, {.reduceOp = combine});
+  }
+
+  std::unique_ptr<Collective> Begin(const Operation& operation, const at::Tensor& values) override {
+    // Gloo knows only some types, and what is merely moved needs none.
+    const at::Tensor moved =
+        operation.Reduces() || !values.defined() ? values : values.view(at::kByte);
+    WorkPointer work;
+    absl::Status started =
+        Checked([&] { return WithPeers([&] { work = Issue(operation, moved); }); });
+    if (!started.ok()) return EndedCollective(std::move(started));
+    return std::make_unique<Pending>(*this, std::move(work), !values.defined());
+  }
+
+  c10::intrusive_ptr<c10d::Backend> group_;
+  const std::string name_;
+  const at::Device device_;
+  std::atomic<bool> aborted_ = false;
+  absl::Status failure_;
 };
 
-absl::StatusOr<c10::intrusive_ptr<c10d::Store>> OpenStore(const Rendezvous& rendezvous,
-                                                          milliseconds timeout) {
-  c10d::TCPStoreOptions options{.port = static_cast<uint16_t>(rendezvous.port),
-                                .isServer = rendezvous.rank == 0 && !rendezvous.agent_serves_store,
-                                .numWorkers = rendezvous.size,
-                                .timeout = timeout};
-  // Without a socket of ours, the store would listen on every interface. It closes its copy.
-  if (options.isServer && rendezvous.listener >= 0) {
-    options.masterListenFd = dup(rendezvous.listener);
-  } else if (options.isServer && rendezvous.IsLoopback()) {
-    ASSIGN_OR_RETURN(const Listener listener, ListenOnLoopback(rendezvous.host, rendezvous.port));
-    options.masterListenFd = dup(listener.socket.get());
-    options.port = listener.port;
-  }
-  c10::intrusive_ptr<c10d::Store> store;
-  RETURN_IF_ERROR(
-      WithPeers([&] { store = c10::make_intrusive<c10d::TCPStore>(rendezvous.host, options); }));
-  return c10::make_intrusive<c10d::PrefixStore>("lockstep/" + rendezvous.attempt, store);
-}
-
-c10::intrusive_ptr<c10d::Backend> MakeGloo(const c10::intrusive_ptr<c10d::Store>& store,
-                                           const Rendezvous& rendezvous, milliseconds timeout) {
+c10::intrusive_ptr<c10d::Backend> MakeGloo(const Meeting& meeting, const Rendezvous& rendezvous) {
   using Gloo = c10d::ProcessGroupGloo;
-  const auto options = rendezvous.IsLoopback() ? Gloo::Options::create(timeout)
-                                               : Gloo::Options::create_default(timeout);
-  if (rendezvous.IsLoopback()) options->devices = {Gloo::createDeviceForHostname("127.0.0.1")};
+  // By itself Gloo takes the address of the host's name, which many machines map to loopback.
+  const bool knows_address =
+      IsLoopback(rendezvous.host) ||
+      (std::getenv("GLOO_SOCKET_IFNAME") == nullptr && !IsLoopback(meeting.own_address));
+  const auto options = knows_address ? Gloo::Options::create(kCollectiveTimeout)
+                                     : Gloo::Options::create_default(kCollectiveTimeout);
+  if (knows_address) options->devices = {Gloo::createDeviceForHostname(meeting.own_address)};
   // Gloo announces each rank's connections on standard output.
   std::cout.setstate(std::ios::failbit);
   const absl::Cleanup unmute = [] { std::cout.clear(); };
-  return c10::make_intrusive<Gloo>(store, rendezvous.rank, rendezvous.size, options);
+  return c10::make_intrusive<Gloo>(meeting.store, rendezvous.rank, rendezvous.size, options);
 }
 
 }  // namespace
 
-absl::StatusOr<Connection> ConnectC10d(const Rendezvous& rendezvous, Backend backend,
-                                       at::Device device, milliseconds timeout) {
-  ASSIGN_OR_RETURN(const c10::intrusive_ptr<c10d::Store> store, OpenStore(rendezvous, timeout));
-  const auto share = [&](std::string text) -> absl::StatusOr<std::string> {
-    RETURN_IF_ERROR(WithPeers([&] {
-      if (rendezvous.rank == 0) store->set("watchdog", text);
-      text = store->get_to_str("watchdog");
-    }));
-    return text;
-  };
-  Connection connection;
-  ASSIGN_OR_RETURN(connection.watchdog, Watchdog::Start(rendezvous, timeout, share));
-  // A collective may wait for as long as another rank makes progress; the watchdog judges that.
-  constexpr std::chrono::days kCollectiveTimeout(14);
+absl::StatusOr<std::unique_ptr<Communicator>> MakeGlooCommunicator(const Meeting& meeting,
+                                                                   const Rendezvous& rendezvous,
+                                                                   at::Device device) {
   c10::intrusive_ptr<c10d::Backend> group;
-  if (backend == Backend::kNccl) {
-    ASSIGN_OR_RETURN(group, MakeNccl(store, rendezvous, kCollectiveTimeout));
-  } else {
-    RETURN_IF_ERROR(WithPeers([&] { group = MakeGloo(store, rendezvous, kCollectiveTimeout); }));
-  }
-  connection.communicator = std::make_unique<C10dCommunicator>(std::move(group), device);
-  return connection;
+  RETURN_IF_ERROR(WithPeers([&] { group = MakeGloo(meeting, rendezvous); }));
+  return std::make_unique<C10dCommunicator>(std::move(group), device);
+}
+
+absl::StatusOr<std::unique_ptr<Communicator>> MakeNcclCommunicator(const Meeting& meeting,
+                                                                   const Rendezvous& rendezvous,
+                                                                   at::Device device) {
+  ASSIGN_OR_RETURN(c10::intrusive_ptr<c10d::Backend> group,
+                   MakeNccl(meeting.store, rendezvous, kCollectiveTimeout));
+  // Or the first collective would wait for the other ranks as it starts.
+  RETURN_IF_ERROR(WithPeers([&] { group->eagerConnectSingleDevice(device); }));
+  return std::make_unique<C10dCommunicator>(std::move(group), device);
 }
 
 }  // namespace lockstep

@@ -3,24 +3,19 @@
 
 #include <absl/status/statusor.h>
 
-#include <chrono>
 #include <memory>
 
 #include "comm/communicator.h"
-#include "comm/rendezvous.h"
-#include "comm/watchdog.h"
+#include "comm/meeting.h"
 
 namespace lockstep {
 
-enum class Backend { kGloo, kNccl };
+absl::StatusOr<std::unique_ptr<Communicator>> MakeGlooCommunicator(const Meeting& meeting,
+                                                                   const Rendezvous& rendezvous,
+                                                                   at::Device device);
 
-struct Connection {
-  std::unique_ptr<Watchdog> watchdog;
-  std::unique_ptr<Communicator> communicator;
-};
-
-// Meets the other ranks. `timeout` bounds the meeting, and is then the watchdog's.
-absl::StatusOr<Connection> ConnectC10d(const Rendezvous& rendezvous, Backend backend,
-                                       at::Device device, std::chrono::milliseconds timeout);
+absl::StatusOr<std::unique_ptr<Communicator>> MakeNcclCommunicator(const Meeting& meeting,
+                                                                   const Rendezvous& rendezvous,
+                                                                   at::Device device);
 
 }  // namespace lockstep

@@ -8,38 +8,83 @@
 #include <string_view>
 #include <vector>
 
+#include "comm/operation.h"
 #include "third_party/torch.h"
 
 namespace lockstep {
 
-// A collective under way. Its tensor must not be touched until Wait returns.
+// A collective under way. Its tensor must not be touched until it has been waited for, which may
+// be in any order. Its communicator must outlive it.
 class Collective {
  public:
   virtual ~Collective() = default;
 
-  // On the CPU, blocks until the result is there. On CUDA, makes the current stream wait for it,
-  // and the host goes on.
-  virtual absl::Status Wait() = 0;
+  // Blocks until the result is there. A missed deadline is kDeadlineExceeded, and aborts the
+  // communicator. On CUDA without a deadline only the current stream waits and the host goes on,
+  // except at a barrier.
+  virtual absl::Status WaitUntil(Deadline deadline) = 0;
+
+  absl::Status Wait() { return WaitUntil(kNoDeadline); }
 };
 
-// Every rank starts the same collectives in the same order, from one thread at a time. After an
-// error (kUnavailable: a peer died) the communicator is of no further use.
+// Every rank starts the same collectives in the same order, on tensors of one size and type, from
+// one thread at a time. After an error all later collectives fail, and the tensors of those that
+// failed hold anything and may still change. kUnavailable says that another rank is the cause.
 class Communicator {
  public:
   virtual ~Communicator() = default;
 
   virtual int rank() const = 0;
   virtual int size() const = 0;
+  // "shm", "gloo", "nccl", or "solo".
+  virtual std::string_view backend() const = 0;
 
   // Where this rank computes, and where the tensors of its collectives lie.
   virtual at::Device device() const = 0;
 
-  // Replaces a contiguous tensor with its sum over the ranks. All ranks get the same bits.
-  virtual std::unique_ptr<Collective> StartSum(const at::Tensor& tensor) = 0;
+  // A vector of zeros on which, and on whose views, collectives are fastest. It may outlive the
+  // communicator. Not a collective.
+  virtual absl::StatusOr<at::Tensor> Allocate(int64_t size, at::ScalarType type) = 0;
+
+  // Ends this rank's waits with kCancelled. Any thread may call it. The other ranks' waits fail
+  // when this process exits, at the latest.
+  virtual void Abort() = 0;
+
+  // Does not wait for the other ranks, as long as fewer than 256 collectives are under way. The
+  // tensor is contiguous; those that are combined are int64, fp64, fp32 or bf16.
+  std::unique_ptr<Collective> Start(const Operation& operation, const at::Tensor& tensor);
+
+  std::unique_ptr<Collective> StartAllReduce(const at::Tensor& tensor,
+                                             Combine combine = Combine::kSum) {
+    return Start({CollectiveKind::kAllReduce, combine}, tensor);
+  }
+  std::unique_ptr<Collective> StartReduceScatter(const at::Tensor& tensor,
+                                                 Combine combine = Combine::kSum) {
+    return Start({CollectiveKind::kReduceScatter, combine}, tensor);
+  }
+  std::unique_ptr<Collective> StartAllGather(const at::Tensor& tensor) {
+    return Start({CollectiveKind::kAllGather}, tensor);
+  }
+  std::unique_ptr<Collective> StartBroadcast(const at::Tensor& tensor, int root) {
+    return Start({.kind = CollectiveKind::kBroadcast, .root = root}, tensor);
+  }
+  std::unique_ptr<Collective> StartBarrier() { return Start({CollectiveKind::kBarrier}, {}); }
 
   // Returns each rank's bytes, in rank order. Their sizes may differ.
-  virtual absl::StatusOr<std::vector<std::string>> AllGather(std::string_view bytes) = 0;
+  absl::StatusOr<std::vector<std::string>> AllGatherBytes(std::string_view bytes,
+                                                          Deadline deadline = kNoDeadline);
+
+ protected:
+  // `values` is a vector that suits the operation and is not empty, or undefined for a barrier.
+  virtual std::unique_ptr<Collective> Begin(const Operation& operation,
+                                            const at::Tensor& values) = 0;
 };
+
+// A collective that has ended already.
+std::unique_ptr<Collective> EndedCollective(absl::Status outcome);
+
+// What Abort makes a wait return.
+absl::Status AbortedHere();
 
 // The communicator of a rank that is alone. It opens no socket.
 std::unique_ptr<Communicator> MakeSoloCommunicator(at::Device device = at::kCPU);

@@ -8,12 +8,15 @@
 #include "base/choice.h"
 #include "base/program.h"
 #include "base/status.h"
+#include "base/whole_lines.h"
 #include "comm/c10d.h"
 #include "comm/check_same.h"
 #include "comm/cuda_parts.h"
 #include "comm/heap.h"
 #include "comm/launcher.h"
 #include "comm/machine.h"
+#include "comm/shm/shm_communicator.h"
+#include "comm/watchdog.h"
 
 namespace lockstep {
 namespace {
@@ -21,20 +24,13 @@ namespace {
 constexpr int kMaxLocalRanks = 1024;
 constexpr int kMaxThreads = 1024;
 
+enum class Backend { kAuto, kShm, kGloo, kNccl };
+
 struct Placement {
   int gpus = 0;  // 0 on the CPU.
-  Backend backend = Backend::kGloo;
+  Backend backend = Backend::kAuto;
   std::optional<Rendezvous> given;  // By the environment.
 };
-
-// Asks in a child, because a process that has touched CUDA cannot fork working ranks.
-int CountGpus() {
-  if (!at::detail::getCUDAHooks().isBuilt()) return 0;
-  const pid_t child = fork();
-  if (child == 0) _exit(torch::cuda::device_count());
-  int status = 0;
-  return child > 0 && waitpid(child, &status, 0) > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-}
 
 absl::StatusOr<Placement> Place(const JobOptions& options) {
   if (options.nproc < 0 || options.nproc > kMaxLocalRanks) {
@@ -47,7 +43,8 @@ absl::StatusOr<Placement> Place(const JobOptions& options) {
   Placement placement;
   ASSIGN_OR_RETURN(placement.given, RendezvousFromEnvironment(std::getenv));
   if (placement.given && options.nproc > 1) {
-    return BadInput("--nproc starts ranks, but RANK says that this process is one; drop either");
+    return BadInput("--nproc starts ranks, but ", placement.given->source,
+                    " says that this process is one; drop either");
   }
   ASSIGN_OR_RETURN(const bool may_use_gpus,
                    ParseChoice<bool>("--device", options.device,
@@ -58,11 +55,15 @@ absl::StatusOr<Placement> Place(const JobOptions& options) {
                                                ? "CUDA finds no GPU"
                                                : "this is the CPU build; build with --config=cuda");
   }
-  const Backend usual = placement.gpus > 0 ? Backend::kNccl : Backend::kGloo;
-  ASSIGN_OR_RETURN(
-      placement.backend,
-      ParseChoice<Backend>("--backend", options.backend,
-                           {{"auto", usual}, {"gloo", Backend::kGloo}, {"nccl", Backend::kNccl}}));
+  const Backend usual = placement.gpus > 0 ? Backend::kNccl : Backend::kAuto;
+  ASSIGN_OR_RETURN(placement.backend, ParseChoice<Backend>("--backend", options.backend,
+                                                           {{"auto", usual},
+                                                            {"shm", Backend::kShm},
+                                                            {"gloo", Backend::kGloo},
+                                                            {"nccl", Backend::kNccl}}));
+  if (placement.backend == Backend::kShm && placement.gpus > 0) {
+    return BadInput("--backend=shm needs --device=cpu");
+  }
   if (placement.backend == Backend::kNccl && placement.gpus == 0) {
     return BadInput("--backend=nccl needs --device=cuda");
   }
@@ -76,7 +77,7 @@ absl::StatusOr<Placement> Place(const JobOptions& options) {
 int DefaultRanks(const JobOptions& options, const Placement& placement, const Workload& workload) {
   const int64_t fitting = placement.gpus > 0
                               ? placement.gpus
-                              : std::min<int64_t>(UsableCores() / options.threads,
+                              : std::min<int64_t>(std::ssize(UsableCores()) / options.threads,
                                                   AvailableMemoryBytes() / workload.bytes_per_rank);
   return std::max<int64_t>(1, std::min(fitting, workload.useful_ranks));
 }
@@ -95,7 +96,8 @@ void FixKernels(int threads, at::Device device) {
 
 absl::Status CompareRanks(Communicator& communicator, const Workload& workload) {
   const std::string kernels = KernelFingerprint(communicator.device());
-  ASSIGN_OR_RETURN(const std::vector<std::string> all_kernels, communicator.AllGather(kernels));
+  ASSIGN_OR_RETURN(const std::vector<std::string> all_kernels,
+                   communicator.AllGatherBytes(kernels));
   const auto other = std::ranges::find_if(all_kernels, [&](auto& text) { return text != kernels; });
   LOG_IF(WARNING, communicator.rank() == 0 && other != all_kernels.end())
       << "the bits will depend on the ranks: rank 0 has " << kernels << ", and rank "
@@ -106,11 +108,64 @@ absl::Status CompareRanks(Communicator& communicator, const Workload& workload) 
   return absl::OkStatus();
 }
 
+struct Connection {
+  Meeting meeting;
+  std::unique_ptr<Watchdog> watchdog;
+  std::unique_ptr<Communicator> communicator;
+};
+
 absl::StatusOr<Connection> ConnectAlone(at::Device device, std::chrono::milliseconds timeout) {
   Connection connection{.communicator = MakeSoloCommunicator(device)};
   ASSIGN_OR_RETURN(connection.watchdog,
                    Watchdog::Start({}, timeout, [](const std::string& text) { return text; }));
   return connection;
+}
+
+absl::StatusOr<std::unique_ptr<Communicator>> MakeCommunicator(const Meeting& meeting,
+                                                               const Rendezvous& rendezvous,
+                                                               Backend backend, at::Device device,
+                                                               int64_t buffer_bytes) {
+  if (backend == Backend::kNccl) return MakeNcclCommunicator(meeting, rendezvous, device);
+  ASSIGN_OR_RETURN(std::unique_ptr<Communicator> gloo,
+                   MakeGlooCommunicator(meeting, rendezvous, device));
+  if (backend == Backend::kGloo) return gloo;
+  absl::StatusOr<std::unique_ptr<Communicator>> shm = MakeShmCommunicator(*gloo, buffer_bytes);
+  if (absl::IsResourceExhausted(shm.status())) {
+    LOG_IF(WARNING, rendezvous.rank == 0)
+        << "using Gloo, which is slower: " << shm.status().message();
+    return gloo;
+  }
+  if (absl::IsFailedPrecondition(shm.status()) && backend == Backend::kAuto) return gloo;
+  // No rank closes Gloo's sockets while another still reads from them.
+  if (shm.ok()) RETURN_IF_ERROR((*shm)->StartBarrier()->Wait());
+  return At("--backend=shm", std::move(shm));
+}
+
+absl::StatusOr<Connection> ConnectRanks(const Rendezvous& rendezvous, Backend backend,
+                                        at::Device device, std::chrono::milliseconds timeout,
+                                        int64_t buffer_bytes) {
+  Connection connection;
+  ASSIGN_OR_RETURN(connection.meeting, Meet(rendezvous, timeout));
+  const auto share = [&](std::string text) -> absl::StatusOr<std::string> {
+    RETURN_IF_ERROR(WithPeers([&] {
+      if (rendezvous.rank == 0) connection.meeting.store->set("watchdog", text);
+      text = connection.meeting.store->get_to_str("watchdog");
+    }));
+    return text;
+  };
+  ASSIGN_OR_RETURN(connection.watchdog, Watchdog::Start(rendezvous, timeout, share));
+  absl::StatusOr<std::unique_ptr<Communicator>> communicator =
+      MakeCommunicator(connection.meeting, rendezvous, backend, device, buffer_bytes);
+  if (!communicator.ok()) connection.watchdog.release()->ExpectEnd();
+  ASSIGN_OR_RETURN(connection.communicator, std::move(communicator));
+  return connection;
+}
+
+// No rank closes its sockets while another still needs them, or would take that for a failure.
+absl::Status Part(Connection& connection) {
+  RETURN_IF_ERROR(connection.communicator->StartBarrier()->Wait());
+  connection.watchdog->ExpectEnd();
+  return connection.communicator->StartBarrier()->Wait();
 }
 
 absl::Status RunRank(const JobOptions& options, const Placement& placement,
@@ -121,18 +176,15 @@ absl::Status RunRank(const JobOptions& options, const Placement& placement,
                                 : at::Device(at::kCPU);
   FixKernels(options.threads, device);
   const c10::DeviceGuard current_device(device);
-  ASSIGN_OR_RETURN(Connection connection,
-                   rendezvous.size > 1 || options.backend != "auto"
-                       ? ConnectC10d(rendezvous, placement.backend, device, options.timeout)
-                       : ConnectAlone(device, options.timeout));
+  ASSIGN_OR_RETURN(Connection connection, rendezvous.size > 1 || options.backend != "auto"
+                                              ? ConnectRanks(rendezvous, placement.backend, device,
+                                                             options.timeout, workload.buffer_bytes)
+                                              : ConnectAlone(device, options.timeout));
   Communicator& communicator = *connection.communicator;
   absl::Status status = CatchExceptions([&] {
     RETURN_IF_ERROR(CompareRanks(communicator, workload));
     RETURN_IF_ERROR(body(communicator));
-    RETURN_IF_ERROR(communicator.AllGather("").status());
-    // No rank closes its sockets while another still needs them, or would take that for a failure.
-    connection.watchdog->ExpectEnd();
-    return communicator.AllGather("").status();
+    return Part(connection);
   });
   if (status.ok() || rendezvous.size == 1) return status;
   // The watchdog can name the rank that was lost, which the collectives cannot.
@@ -145,6 +197,15 @@ absl::Status RunRank(const JobOptions& options, const Placement& placement,
 }
 
 }  // namespace
+
+// Asks in a child, because a process that has touched CUDA cannot fork working ranks.
+int CountGpus() {
+  if (!at::detail::getCUDAHooks().isBuilt()) return 0;
+  const pid_t child = fork();
+  if (child == 0) _exit(torch::cuda::device_count());
+  int status = 0;
+  return child > 0 && waitpid(child, &status, 0) > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+}
 
 absl::Status CheckJobOptions(const JobOptions& options) { return Place(options).status(); }
 
@@ -162,6 +223,7 @@ std::string KernelFingerprint(at::Device device) {
 absl::Status RunJob(const JobOptions& options, const Workload& workload,
                     absl::FunctionRef<absl::Status(Communicator&)> body) {
   ASSIGN_OR_RETURN(const Placement placement, Place(options));
+  WriteWholeLines();
   const auto run_rank = [&](const Rendezvous& rendezvous) {
     return RunRank(options, placement, workload, rendezvous, body);
   };

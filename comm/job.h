@@ -21,7 +21,7 @@ struct JobOptions {
   // For each rank. Unlike the number of ranks, it may change the bits.
   int threads = 1;
   std::string device = "auto";   // auto, cpu or cuda
-  std::string backend = "auto";  // auto, gloo or nccl
+  std::string backend = "auto";  // auto, shm, gloo or nccl
   // The job ends when no rank has made progress (base/progress.h) for so long.
   std::chrono::milliseconds timeout = std::chrono::minutes(10);
 };
@@ -31,12 +31,17 @@ struct Workload {
   int64_t useful_ranks = kMaxRanks;
   // An estimate, for the default number of ranks.
   int64_t bytes_per_rank = 1;
+  // The most that a rank will get from Communicator::Allocate.
+  int64_t buffer_bytes = 0;
   // What must be equal on all ranks, by name. A difference ends the job at its start.
   std::map<std::string, std::string> identity;
 };
 
 // Checks the options and the environment without starting anything.
 absl::Status CheckJobOptions(const JobOptions& options);
+
+// The GPUs that this build can use here. It leaves CUDA untouched in this process.
+int CountGpus();
 
 // Whether this process will be rank 0 of its job, or start it.
 absl::StatusOr<bool> HoldsRankZero();

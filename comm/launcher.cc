@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <iostream>
 #include <map>
 #include <mutex>
 #include <thread>
@@ -18,6 +19,7 @@
 #include "base/program.h"
 #include "base/progress.h"
 #include "base/status.h"
+#include "comm/sockets.h"
 
 namespace lockstep {
 namespace {
@@ -31,12 +33,18 @@ struct Report {
 
 Report* own_report = nullptr;
 
+void Flush() {
+  std::cout.flush();
+  std::cerr.flush();
+  fflush(nullptr);
+}
+
 [[noreturn]] void RunRank(pid_t launcher, absl::FunctionRef<absl::Status()> body, Report& report) {
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != launcher) _exit(EXIT_FAILURE);
   own_report = &report;
   process_progress = &report.progress;
   const absl::Status status = CatchExceptions(body);
-  fflush(nullptr);
+  Flush();
   EndRank(status);
 }
 
@@ -91,7 +99,7 @@ absl::Status LaunchRanks(int count, absl::FunctionRef<absl::Status(const Rendezv
   if (shared == MAP_FAILED) return absl::ErrnoToStatus(errno, "cannot map memory for the ranks");
   auto* reports = static_cast<Report*>(shared);
 
-  fflush(nullptr);  // Or each rank would print what is still buffered.
+  Flush();  // Or each rank would print what is still buffered.
   const pid_t launcher = getpid();
   std::map<pid_t, int> ranks;
   absl::Status status;

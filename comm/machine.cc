@@ -25,10 +25,15 @@ std::string ProcField(const char* path, std::string_view key) {
 
 }  // namespace
 
-int UsableCores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-  return std::max<int>(1, std::thread::hardware_concurrency());
+std::vector<int> UsableCores() {
+  cpu_set_t allowed;
+  const bool is_known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+  const int end = is_known ? CPU_SETSIZE : std::max<int>(1, std::thread::hardware_concurrency());
+  std::vector<int> cores;
+  for (int core = 0; core < end; ++core) {
+    if (!is_known || CPU_ISSET(core, &allowed)) cores.push_back(core);
+  }
+  return cores;
 }
 
 int64_t AvailableMemoryBytes() {
@@ -42,7 +47,7 @@ int64_t AvailableMemoryBytes() {
 }
 
 int64_t ResidentBytes() {
-  return std::strtoll(ProcField("/proc/self/status", "VmRSS").c_str(), nullptr, 10) << 10;
+  return std::strtoll(ProcField("/proc/self/smaps_rollup", "Pss:").c_str(), nullptr, 10) << 10;
 }
 
 std::string ProcessorModel() {

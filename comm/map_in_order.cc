@@ -24,7 +24,7 @@ absl::StatusOr<std::vector<Json>> MapInOrder(
     // MessagePack carries every double, NaN included, as it is.
     std::string packed;
     Json::to_msgpack(mine, packed);
-    ASSIGN_OR_RETURN(const std::vector<std::string> shares, communicator.AllGather(packed));
+    ASSIGN_OR_RETURN(const std::vector<std::string> shares, communicator.AllGatherBytes(packed));
     for (const std::string& share : shares) {
       for (Json& entry : Json::from_msgpack(share)) {
         results.at(entry[0].get<size_t>()) = std::move(entry[1]);

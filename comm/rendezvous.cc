@@ -2,117 +2,166 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
-#include <absl/time/time.h>
-#include <arpa/inet.h>
-#include <netdb.h>
-#include <netinet/in.h>
-#include <sys/socket.h>
 
-#include <cerrno>
-#include <memory>
-#include <vector>
+#include <algorithm>
+#include <initializer_list>
 
+#include "base/random.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "comm/sockets.h"
 
 namespace lockstep {
 namespace {
 
-std::optional<in_addr> LoopbackAddress(const std::string& host) {
-  in_addr address{};
-  if (inet_pton(AF_INET, host == "localhost" ? "127.0.0.1" : host.c_str(), &address) != 1 ||
-      ntohl(address.s_addr) >> 24 != IN_LOOPBACKNET) {
-    return std::nullopt;
+// An empty variable counts as unset.
+struct Environment {
+  std::string Text(const char* name) const {
+    const char* value = get(name);
+    return value == nullptr ? "" : value;
   }
-  return address;
+
+  bool Has(const char* name) const { return !Text(name).empty(); }
+
+  absl::StatusOr<int> Number(const char* name, int min, int max) const {
+    int value = 0;
+    if (absl::SimpleAtoi(Text(name), &value) && value >= min && value <= max) return value;
+    return BadInput(name, " is ", Quoted(Text(name)), "; expected a number from ", min, " to ",
+                    max);
+  }
+
+  absl::Status RequireAllOrNone(std::initializer_list<const char*> names) const {
+    std::vector<const char*> present;
+    std::vector<const char*> missing;
+    for (const char* name : names) (Has(name) ? present : missing).push_back(name);
+    if (present.empty() || missing.empty()) return absl::OkStatus();
+    return BadInput("the environment sets ", absl::StrJoin(present, ", "), " but not ",
+                    absl::StrJoin(missing, ", "), "; set all or none");
+  }
+
+  absl::FunctionRef<const char*(const char*)> get;
+};
+
+// The names of a launcher's variables, and what its others imply.
+struct Launcher {
+  const char* rank;
+  const char* size;
+  const char* local_rank;
+  bool on_one_machine;
+  std::string first_host{};  // May be empty, as may the job's name.
+  std::string job{};
+};
+
+// The first of a list such as "gpu[08-11,15],login".
+std::string FirstHost(std::string_view list) {
+  std::string host;
+  while (!list.empty() && list[0] != ',') {
+    if (list[0] == '[') {
+      host += list.substr(1, list.find_first_of("-,]") - 1);
+      list.remove_prefix(std::min(list.find(']'), list.size() - 1));
+    } else {
+      host += list[0];
+    }
+    list.remove_prefix(1);
+  }
+  return host;
 }
 
-// `port` lies in `address`.
-template <typename Address>
-absl::StatusOr<Listener> Listen(Address& address, const in_port_t& port, std::string_view where) {
-  auto* generic = reinterpret_cast<sockaddr*>(&address);
-  socklen_t size = sizeof address;
-  const int on = 1;
-  const int off = 0;
-  Descriptor listener(socket(generic->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (listener.get() < 0 ||
-      setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-      (generic->sa_family == AF_INET6 &&
-       setsockopt(listener.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off) != 0) ||
-      bind(listener.get(), generic, size) != 0 || listen(listener.get(), SOMAXCONN) != 0 ||
-      getsockname(listener.get(), generic, &size) != 0) {
-    return absl::ErrnoToStatus(errno, absl::StrCat("cannot listen on ", where));
+// The shell of sbatch or salloc has SLURM_PROCID too, though nothing starts other tasks beside it.
+bool IsSlurmTask(const Environment& variables) {
+  constexpr std::string_view kInteractiveStep = "4294967290";
+  const std::string step = variables.Text("SLURM_STEP_ID");
+  const bool is_batch_shell = step.empty() && variables.Text("ENVIRONMENT") == "BATCH";
+  return variables.Has("SLURM_PROCID") && !is_batch_shell && step != kInteractiveStep;
+}
+
+// torchrun and mpirun may themselves run as a task of Slurm's, so they come first.
+std::optional<Launcher> FindLauncher(const Environment& variables) {
+  const auto equal = [&](const char* a, const char* b) {
+    return variables.Text(a) == variables.Text(b);
+  };
+  if (variables.Has("RANK"))
+    return Launcher{"RANK", "WORLD_SIZE", "LOCAL_RANK", equal("LOCAL_WORLD_SIZE", "WORLD_SIZE")};
+  if (variables.Has("OMPI_COMM_WORLD_RANK")) {
+    return Launcher{"OMPI_COMM_WORLD_RANK",
+                    "OMPI_COMM_WORLD_SIZE",
+                    "OMPI_COMM_WORLD_LOCAL_RANK",
+                    equal("OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_SIZE"),
+                    "",
+                    variables.Text("PMIX_NAMESPACE")};
   }
-  return Listener{std::move(listener), ntohs(port)};
+  if (!IsSlurmTask(variables)) return std::nullopt;
+  return Launcher{"SLURM_PROCID",
+                  variables.Has("SLURM_STEP_NUM_TASKS") ? "SLURM_STEP_NUM_TASKS" : "SLURM_NTASKS",
+                  "SLURM_LOCALID",
+                  variables.Text("SLURM_STEP_NUM_NODES") == "1",
+                  FirstHost(variables.Text("SLURM_STEP_NODELIST")),
+                  variables.Has("SLURM_JOB_ID")
+                      ? variables.Text("SLURM_JOB_ID") + "." + variables.Text("SLURM_STEP_ID")
+                      : ""};
+}
+
+absl::Status FindRankZero(const Environment& variables, const Launcher& launcher,
+                          Rendezvous& rendezvous) {
+  const auto lacks = [&](const char* name) {
+    return BadInput("the environment sets ", launcher.rank, " but not ", name,
+                    ", where the ranks meet rank 0");
+  };
+  const std::string host =
+      variables.Has("MASTER_ADDR") ? variables.Text("MASTER_ADDR") : launcher.first_host;
+  if (!launcher.on_one_machine || IsLoopback(host)) rendezvous.host = host;
+  if (rendezvous.host.empty()) return lacks("MASTER_ADDR");
+  if (variables.Has("MASTER_PORT")) {
+    ASSIGN_OR_RETURN(rendezvous.port, variables.Number("MASTER_PORT", 1, 65535));
+    return absl::OkStatus();
+  }
+  if (launcher.job.empty()) return lacks("MASTER_PORT");
+  // Below the ports that Linux hands out by itself.
+  rendezvous.port = 20000 + RandomKey(0).With(launcher.job).bits() % 10000;
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-bool Rendezvous::IsLoopback() const { return LoopbackAddress(host).has_value(); }
-
 absl::StatusOr<std::optional<Rendezvous>> RendezvousFromEnvironment(
     absl::FunctionRef<const char*(const char*)> get_variable) {
-  const auto text = [&](const char* name) -> std::string {
-    const char* value = get_variable(name);
-    return value == nullptr ? "" : value;
-  };
-  const auto number = [&](const char* name, int min, int max) -> absl::StatusOr<int> {
-    int value = 0;
-    if (absl::SimpleAtoi(text(name), &value) && value >= min && value <= max) return value;
-    return BadInput(name, " is ", Quoted(text(name)), "; expected a number from ", min, " to ",
-                    max);
-  };
-  std::vector<const char*> present;
-  std::vector<const char*> missing;
-  for (const char* name : {"RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"}) {
-    (text(name).empty() ? missing : present).push_back(name);
+  const Environment variables{get_variable};
+  const std::optional<Launcher> launcher = FindLauncher(variables);
+  const bool has_rank = variables.Has("RANK");
+  if (!launcher || has_rank)
+    RETURN_IF_ERROR(
+        variables.RequireAllOrNone({"RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"}));
+  if (!launcher) return std::nullopt;
+  RETURN_IF_ERROR(variables.RequireAllOrNone({launcher->rank, launcher->size}));
+  Rendezvous rendezvous{
+      .agent_serves_store = has_rank && variables.Text("TORCHELASTIC_USE_AGENT_STORE") == "True",
+      .job = launcher->job,
+      .source = launcher->rank};
+  ASSIGN_OR_RETURN(rendezvous.size, variables.Number(launcher->size, 1, kMaxRanks));
+  if (variables.Has("WORLD_SIZE") &&
+      variables.Text("WORLD_SIZE") != variables.Text(launcher->size)) {
+    return BadInput("WORLD_SIZE is ", Quoted(variables.Text("WORLD_SIZE")), " but ", launcher->size,
+                    " is ", rendezvous.size);
   }
-  if (present.empty()) return std::nullopt;
-  if (!missing.empty()) {
-    return BadInput("the environment sets ", absl::StrJoin(present, ", "), " but not ",
-                    absl::StrJoin(missing, ", "), "; set all four or none");
-  }
-  Rendezvous rendezvous{.host = text("MASTER_ADDR"),
-                        .agent_serves_store = text("TORCHELASTIC_USE_AGENT_STORE") == "True",
-                        .attempt = text("TORCHELASTIC_RESTART_COUNT")};
-  ASSIGN_OR_RETURN(rendezvous.size, number("WORLD_SIZE", 1, kMaxRanks));
-  ASSIGN_OR_RETURN(rendezvous.rank, number("RANK", 0, rendezvous.size - 1));
-  ASSIGN_OR_RETURN(rendezvous.port, number("MASTER_PORT", 1, 65535));
-  const char* local_rank = text("LOCAL_RANK").empty() ? "RANK" : "LOCAL_RANK";
-  ASSIGN_OR_RETURN(rendezvous.local_rank, number(local_rank, 0, rendezvous.size - 1));
+  // A single task of srun or mpirun may start ranks itself.
+  if (!has_rank && rendezvous.size == 1) return std::nullopt;
+  const auto rank = [&](const char* name) {
+    return variables.Number(name, 0, rendezvous.size - 1);
+  };
+  ASSIGN_OR_RETURN(rendezvous.rank, rank(launcher->rank));
+  ASSIGN_OR_RETURN(
+      rendezvous.local_rank,
+      rank(variables.Has(launcher->local_rank) ? launcher->local_rank : launcher->rank));
+  RETURN_IF_ERROR(FindRankZero(variables, *launcher, rendezvous));
   return rendezvous;
 }
 
-absl::StatusOr<Listener> ListenOnLoopback(const std::string& host, int port) {
-  const std::optional<in_addr> loopback = LoopbackAddress(host);
-  if (!loopback) return BadInput(Quoted(host), " is not a loopback address");
-  sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = *loopback};
-  return Listen(address, address.sin_port, absl::StrCat(host, ":", port));
-}
-
-absl::StatusOr<Listener> ListenEverywhere() {
-  sockaddr_in6 both{.sin6_family = AF_INET6};
-  if (auto listener = Listen(both, both.sin6_port, ""); listener.ok()) return listener;
-  sockaddr_in address{.sin_family = AF_INET};
-  return Listen(address, address.sin_port, "a free port");
-}
-
-absl::StatusOr<Descriptor> Connect(const std::string& host, const std::string& port,
-                                   std::chrono::milliseconds timeout) {
-  const timeval patience = absl::ToTimeval(absl::FromChrono(timeout));
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* first = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), port.c_str(), &hints, &first)) {
-    return BadInput("cannot find ", Quoted(host), ": ", gai_strerror(error));
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);
-  for (const addrinfo* address = first; address != nullptr; address = address->ai_next) {
-    Descriptor line(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    setsockopt(line.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    if (connect(line.get(), address->ai_addr, address->ai_addrlen) == 0) return line;
-  }
-  return absl::ErrnoToStatus(errno == EINPROGRESS ? ETIMEDOUT : errno,
-                             absl::StrCat("cannot reach rank 0 at ", host, ":", port));
+std::string NamedRanks(std::vector<int> ranks) {
+  constexpr size_t kMaxNamed = 8;
+  const size_t count = ranks.size();
+  ranks.resize(std::min(count, kMaxNamed));
+  return absl::StrCat(count == 1 ? "rank " : "ranks ", absl::StrJoin(ranks, ", "),
+                      count > kMaxNamed ? absl::StrCat(" and ", count - kMaxNamed, " more") : "");
 }
 
 }  // namespace lockstep

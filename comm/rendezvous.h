@@ -4,11 +4,9 @@
 #include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
-#include <chrono>
 #include <optional>
 #include <string>
-
-#include "base/file.h"
+#include <vector>
 
 namespace lockstep {
 
@@ -18,35 +16,25 @@ struct Rendezvous {
   int rank = 0;
   int size = 1;
   int local_rank = 0;  // Among the ranks of this machine; it picks the GPU.
+  // Rank 0's. With a loopback address, the whole job listens on loopback alone.
   std::string host = "127.0.0.1";
   int port = 0;
   // A socket that already listens on that port, for rank 0's store to take over; or -1.
   int listener = -1;
   // torchrun's agent serves the store, and keeps it across restarts.
   bool agent_serves_store = false;
-  std::string attempt = "0";
-
-  // Whether the job is on one machine by its address, and so listens on loopback alone.
-  bool IsLoopback() const;
+  // Keeps apart jobs that happen on the same port, if their launcher names them.
+  std::string job;
+  // The variable that gave the rank.
+  std::string source;
 };
 
-// Reads RANK, WORLD_SIZE, MASTER_ADDR, MASTER_PORT and, if set, LOCAL_RANK. Returns nothing if
-// none of the four is set, and an error if only some are.
+// Reads the variables of torchrun, Open MPI or Slurm, in that order; docs/clusters.md lists them.
+// Returns nothing if none makes this process a rank, and an error if a set is partial.
 absl::StatusOr<std::optional<Rendezvous>> RendezvousFromEnvironment(
     absl::FunctionRef<const char*(const char*)> get_variable);
 
-struct Listener {
-  Descriptor socket;
-  int port;
-};
-
-// Listens on a loopback address. With port 0 the system picks a free one.
-absl::StatusOr<Listener> ListenOnLoopback(const std::string& host, int port);
-
-// Listens on a free port of every interface.
-absl::StatusOr<Listener> ListenEverywhere();
-
-absl::StatusOr<Descriptor> Connect(const std::string& host, const std::string& port,
-                                   std::chrono::milliseconds timeout);
+// "rank 1", or "ranks 1, 2".
+std::string NamedRanks(std::vector<int> ranks);
 
 }  // namespace lockstep

@@ -1,7 +1,6 @@
 #include "comm/watchdog.h"
 
 #include <absl/strings/numbers.h>
-#include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -11,13 +10,13 @@
 #include <array>
 #include <cerrno>
 #include <list>
-#include <random>
 #include <vector>
 
 #include "base/progress.h"
 #include "base/status.h"
 #include "base/stopwatch.h"
 #include "comm/launcher.h"
+#include "comm/sockets.h"
 
 namespace lockstep {
 namespace {
@@ -50,15 +49,6 @@ struct Line {
   std::string unfinished;
   int rank = 0;  // At the other end, once that has said so.
 };
-
-// "rank 1", or "ranks 1, 2".
-std::string Named(std::vector<int> ranks) {
-  constexpr size_t kMaxNamed = 8;
-  const size_t count = ranks.size();
-  ranks.resize(std::min(count, kMaxNamed));
-  return absl::StrCat(count == 1 ? "rank " : "ranks ", absl::StrJoin(ranks, ", "),
-                      count > kMaxNamed ? absl::StrCat(" and ", count - kMaxNamed, " more") : "");
-}
 
 }  // namespace
 
@@ -174,8 +164,8 @@ class Watchdog::Leader final : public Patrol {
       if (now - reports_[rank].time > timeout / 2) silent.push_back(rank);
       if (!reports_[rank].waits) stuck.push_back(rank);
     }
-    if (!silent.empty()) End(Stalled(Named(silent) + " stopped answering"));
-    End(Stalled(stuck.empty() ? "every rank waits for another" : Named(stuck) + " got stuck"));
+    if (!silent.empty()) End(Stalled(NamedRanks(silent) + " stopped answering"));
+    End(Stalled(stuck.empty() ? "every rank waits for another" : NamedRanks(stuck) + " got stuck"));
   }
 
   void Tell(std::string_view text) const {
@@ -236,11 +226,11 @@ absl::StatusOr<std::unique_ptr<Watchdog>> Watchdog::Start(const Rendezvous& rend
                                                           std::chrono::milliseconds timeout,
                                                           Share share) {
   Listener listener{.socket = Descriptor(), .port = 0};
-  std::string token = absl::StrCat(std::random_device()(), "-", std::random_device()());
+  std::string token = UniqueName();
   if (rendezvous.size > 1) {
     if (rendezvous.rank == 0) {
-      ASSIGN_OR_RETURN(listener, rendezvous.IsLoopback() ? ListenOnLoopback(rendezvous.host, 0)
-                                                         : ListenEverywhere());
+      ASSIGN_OR_RETURN(listener, IsLoopback(rendezvous.host) ? ListenOnLoopback(rendezvous.host, 0)
+                                                             : ListenEverywhere(0));
     }
     ASSIGN_OR_RETURN(token, share(absl::StrCat(listener.port, ":", token)));
   }

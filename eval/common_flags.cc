@@ -15,7 +15,8 @@ DEFINE_int32(
     "Ranks to start here. 0: every GPU, else every core, as the work and the memory allow.");
 DEFINE_int32(threads, 1, "Threads of each rank. Unlike --nproc, it may change the bits.");
 DEFINE_string(device, "auto", "cpu, cuda, or auto: cuda if the build has it and finds a GPU.");
-DEFINE_string(backend, "auto", "gloo, nccl, or auto: nccl on GPUs and gloo otherwise.");
+DEFINE_string(backend, "auto",
+              "shm, gloo, nccl, or auto: nccl on GPUs, shm on one machine, and else gloo.");
 DEFINE_int32(timeout, 600, "The job ends after so many seconds without progress on any rank.");
 
 const lockstep::FlagGroup corpora_group("Reading corpora");

@@ -28,7 +28,7 @@ absl::Status LoadEpoch(TrainingData& data, PlanOptions plan, Communicator& commu
       largest = std::max<double>(largest, micro_batch.padded_length);
     }
   }
-  RETURN_IF_ERROR(communicator.AllGather("").status());
+  RETURN_IF_ERROR(communicator.AllGatherBytes("").status());
   if (communicator.rank() != 0) return absl::OkStatus();
   const LengthUnit& unit = data.unit();
   const std::string name = absl::StrReplaceAll(unit.name, {{"_", " "}});

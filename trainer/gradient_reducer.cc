@@ -93,7 +93,7 @@ void GradientReducer::SendBucketsBefore(int64_t end) {
     if (sent_elements_ + size > end) return;
     const at::Tensor sums = sums_.narrow(0, sent_elements_, size);
     const at::Tensor wire = options_.reduction == Reduction::kBf16 ? sums.to(at::kBFloat16) : sums;
-    sent_.push_back({sums, wire, communicator_.StartSum(wire)});
+    sent_.push_back({sums, wire, communicator_.StartAllReduce(wire)});
     sent_elements_ += size;
   }
 }

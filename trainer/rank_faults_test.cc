@@ -10,7 +10,7 @@
 
 #include "base/scratch_folder.h"
 #include "base/stopwatch.h"
-#include "comm/rendezvous.h"
+#include "comm/sockets.h"
 
 namespace lockstep {
 namespace {

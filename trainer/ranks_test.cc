@@ -23,13 +23,13 @@ class CountingCommunicator final : public Communicator {
   int size() const override { return inner_.size(); }
   at::Device device() const override { return inner_.device(); }
   absl::StatusOr<std::vector<std::string>> AllGather(std::string_view bytes) override {
-    return inner_.AllGather(bytes);
+    return inner_.AllGatherBytes(bytes);
   }
 
-  std::unique_ptr<Collective> StartSum(const at::Tensor& tensor) override {
+  std::unique_ptr<Collective> StartAllReduce(const at::Tensor& tensor) override {
     // The step's notes, a few numbers for each micro-batch, are a matrix.
     if (tensor.dim() == 1) gradient_bytes += tensor.nbytes();
-    return inner_.StartSum(tensor);
+    return inner_.StartAllReduce(tensor);
   }
 
   size_t gradient_bytes = 0;

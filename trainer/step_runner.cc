@@ -52,7 +52,7 @@ absl::StatusOr<StepResult> StepRunner::Run(const Step& step, absl::FunctionRef<V
   const Votes votes = vote();
   for (int64_t row = std::ssize(step.plan); const auto kind : kVotes)
     notes[row++][kFlagColumn] = votes.*kind;
-  const std::unique_ptr<Collective> gathering = communicator_.StartSum(notes);
+  const std::unique_ptr<Collective> gathering = communicator_.StartAllReduce(notes);
   result.gradient_norm = gradient.Norm();
   RETURN_IF_ERROR(gathering->Wait());
   const bool losses_are_finite = ReadNotes(step, notes.cpu(), result);

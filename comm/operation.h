@@ -1,0 +1,38 @@
+// What a collective does, in plain types.
+#pragma once
+
+#include <chrono>
+
+namespace lockstep {
+
+// All work in place. A tensor's parts are as many equal runs of its elements as there are ranks.
+enum class CollectiveKind {
+  kAllReduce,      // Every rank gets the combination of all tensors, with the same bits.
+  kReduceScatter,  // Rank r gets it in part r. Each other part stays as it was, or gets it too.
+  kAllGather,      // Every rank gets part r of rank r, for each r.
+  kBroadcast,      // Every rank gets the root's tensor.
+  kBarrier,        // Ends on no rank before all have started it. It has no tensor.
+};
+
+// Integer sums wrap. The order of a floating-point sum, and the least or greatest of values among
+// which is a NaN, depend on the backend.
+enum class Combine { kSum, kMin, kMax };
+
+struct Operation {
+  CollectiveKind kind;
+  Combine combine = Combine::kSum;
+  int root = 0;
+
+  bool Reduces() const {
+    return kind == CollectiveKind::kAllReduce || kind == CollectiveKind::kReduceScatter;
+  }
+  bool HasParts() const {
+    return kind == CollectiveKind::kReduceScatter || kind == CollectiveKind::kAllGather;
+  }
+  bool operator==(const Operation&) const = default;
+};
+
+using Deadline = std::chrono::steady_clock::time_point;
+inline constexpr Deadline kNoDeadline = Deadline::max();
+
+}  // namespace lockstep

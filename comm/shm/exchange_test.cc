@@ -1,0 +1,135 @@
+// What is particular to shared memory, with no watchdog to help. The contract's tests do the rest.
+#include "comm/shm/exchange.h"
+
+#include <hwy/targets.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/random.h"
+#include "base/status_matchers.h"
+#include "comm/launcher.h"
+#include "comm/sockets.h"
+
+namespace lockstep::shm {
+namespace {
+
+const Task kBarrier{{CollectiveKind::kBarrier}};
+
+// This process is rank 0 and a child is rank 1, which does `other` once both have joined.
+class TwoRanks {
+ public:
+  explicit TwoRanks(absl::FunctionRef<void(Exchange&)> other) {
+    const std::string name = UniqueName();
+    const Descriptor listener = Must(SharedFile::Listen(name));
+    const Descriptor call = Must(SharedFile::Call(name));
+    SharedFile file = Must(SharedFile::Create(1 << 20));
+    Must(file.Offer(listener, 1));
+    exchange = Must(Exchange::Join(std::move(file), 0, 2, false));
+    child_ = fork();
+    if (child_ == 0) {
+      const auto own = Must(Exchange::Join(Must(SharedFile::Take(call)), 1, 2, false));
+      raise(SIGSTOP);
+      other(*own);
+      pause();
+    }
+    waitpid(child_, nullptr, WUNTRACED);
+    kill(child_, SIGCONT);
+  }
+
+  ~TwoRanks() {
+    kill(child_, SIGKILL);
+    waitpid(child_, nullptr, 0);
+  }
+
+  absl::Status Run(const Task& task, Deadline deadline = kNoDeadline) const {
+    exchange->Post(task, nullptr, nullptr);
+    return exchange->FinishOldest(deadline);
+  }
+
+  std::unique_ptr<Exchange> exchange;
+
+ private:
+  pid_t child_;
+};
+
+TEST(Exchange, NoticesADeadPeer) {
+  EXPECT_THAT(TwoRanks([](Exchange&) { raise(SIGKILL); }).Run(kBarrier),
+              FailsWith("rank 1 failed or is gone"));
+}
+
+TEST(Exchange, NoticesAPeersAbort) {
+  EXPECT_THAT(TwoRanks([](Exchange& own) { own.Abort(); }).Run(kBarrier),
+              FailsWith("rank 1 failed or is gone"));
+}
+
+TEST(Exchange, ADeadlineNamesWhoIsLate) {
+  const Deadline soon = std::chrono::steady_clock::now() + std::chrono::milliseconds(250);
+  EXPECT_THAT(TwoRanks([](Exchange&) {}).Run(kBarrier, soon),
+              FailsWith("rank 1 had not started it"));
+}
+
+TEST(Exchange, DifferentCollectivesAreAnError) {
+  const TwoRanks ranks([](Exchange& own) { own.Post(kBarrier, nullptr, nullptr); });
+  EXPECT_THAT(ranks.Run({{CollectiveKind::kAllReduce}}),
+              FailsWith("started different collectives"));
+}
+
+std::vector<struct stat> SharedFiles() {
+  std::vector<struct stat> files;
+  for (std::error_code ignored;
+       const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    if (read_symlink(entry, ignored).string().starts_with("/memfd:lockstep"))
+      stat(entry.path().c_str(), &files.emplace_back());
+  }
+  return files;
+}
+
+TEST(Exchange, ItsMemoryHasNoNameAndIsGivenBack) {
+  {
+    const TwoRanks ranks([](Exchange&) {});
+    const struct stat before = SharedFiles().at(0);
+    EXPECT_EQ(before.st_nlink, 0);
+    auto buffer = Must(ranks.exchange->Allocate(1 << 20));
+    EXPECT_EQ(SharedFiles().at(0).st_blocks, before.st_blocks + (1 << 20) / 512);
+    buffer.reset();
+    EXPECT_EQ(SharedFiles().at(0).st_blocks, before.st_blocks);
+  }
+  EXPECT_THAT(SharedFiles(), testing::IsEmpty());
+}
+
+TEST(Exchange, AnotherUserGetsNoMemory) {
+  const std::string name = UniqueName();
+  const Descriptor listener = Must(SharedFile::Listen(name));
+  const absl::Status called = LaunchRanks(1, [&](const Rendezvous&) {
+    if (seteuid(geteuid() + 1) != 0) return absl::PermissionDeniedError("cannot change user");
+    return SharedFile::Call(name).status();
+  });
+  if (absl::IsPermissionDenied(called)) GTEST_SKIP() << "only root can be a second user";
+  EXPECT_THAT(called, FailsWith("not as its user"));
+  EXPECT_THAT(Must(SharedFile::Create(4096)).Offer(listener, 1),
+              FailsWith("cannot share memory: Resource temporarily"));
+}
+
+TEST(CombineArrays, SumsInOrderOnEveryInstructionSet) {
+  constexpr int kSize = 203;
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    std::vector<std::vector<float>> arrays(3, std::vector<float>(kSize));
+    std::vector<float> expected(kSize);
+    std::vector<std::byte*> pointers;
+    for (std::vector<float>& array : arrays) {
+      for (int i = 0; i < kSize; ++i)
+        expected[i] += array[i] = RandomKey(pointers.size()).With(i).Uniform();
+      pointers.push_back(reinterpret_cast<std::byte*>(array.data()));
+    }
+    CombineArrays(Element::kFp32, Combine::kSum, pointers, pointers, kSize * sizeof(float));
+    EXPECT_THAT(arrays, testing::Each(expected)) << hwy::TargetName(target);
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+}  // namespace
+}  // namespace lockstep::shm

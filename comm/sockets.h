@@ -1,0 +1,36 @@
+// The TCP sockets on which ranks find each other.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <chrono>
+#include <string>
+
+#include "base/file.h"
+
+namespace lockstep {
+
+// Whether `host` is "localhost" or a 127.x address.
+bool IsLoopback(const std::string& host);
+
+struct Listener {
+  Descriptor socket;
+  int port;
+};
+
+// Listens on a loopback address. With port 0 the system picks a free one.
+absl::StatusOr<Listener> ListenOnLoopback(const std::string& host, int port);
+
+// Listens on every interface.
+absl::StatusOr<Listener> ListenEverywhere(int port);
+
+absl::StatusOr<Descriptor> Connect(const std::string& host, const std::string& port,
+                                   std::chrono::milliseconds timeout);
+
+// A name that no other process has chosen or can guess.
+std::string UniqueName();
+
+// The numeric address of this end of a connection.
+std::string OwnAddress(const Descriptor& socket);
+
+}  // namespace lockstep

@@ -42,7 +42,7 @@ class C10dCommunicator final : public Communicator {
   std::string_view backend() const override { return name_; }
   at::Device device() const override { return device_; }
 
-  absl::StatusOr<at::Tensor> Allocate(int64_t size, at::ScalarType type) override {
+  at::Tensor Allocate(int64_t size, at::ScalarType type) override {
     return at::zeros({size}, at::device(device_).dtype(type));
   }
 

@@ -25,7 +25,7 @@ class SoloCommunicator final : public Communicator {
   at::Device device() const override { return device_; }
   void Abort() override { aborted_ = true; }
 
-  absl::StatusOr<at::Tensor> Allocate(int64_t size, at::ScalarType type) override {
+  at::Tensor Allocate(int64_t size, at::ScalarType type) override {
     return at::zeros({size}, at::device(device_).dtype(type));
   }
 

@@ -43,8 +43,8 @@ class Communicator {
   virtual at::Device device() const = 0;
 
   // A vector of zeros on which, and on whose views, collectives are fastest. It may outlive the
-  // communicator. Not a collective.
-  virtual absl::StatusOr<at::Tensor> Allocate(int64_t size, at::ScalarType type) = 0;
+  // communicator. Not a collective. Without the memory it throws, as at::zeros does.
+  virtual at::Tensor Allocate(int64_t size, at::ScalarType type) = 0;
 
   // Ends this rank's waits with kCancelled. Any thread may call it. The other ranks' waits fail
   // when this process exits, at the latest.

@@ -121,7 +121,7 @@ TEST_P(Contract, EachOperationOnEachTypeAndSize) {
     for (const at::ScalarType type : {at::kLong, at::kDouble, at::kFloat, at::kBFloat16}) {
       for (const int64_t part : {1, 37, 20011}) {
         const int64_t size = part * ranks;
-        const at::Tensor buffer = Must(communicator.Allocate(size + 2, type));
+        const at::Tensor buffer = communicator.Allocate(size + 2, type);
         EXPECT_FALSE(buffer.any().item<bool>());
         // Ranks need not agree on where their tensors come from.
         const at::Tensor view = buffer.narrow(0, 1, size);
@@ -133,10 +133,10 @@ TEST_P(Contract, EachOperationOnEachTypeAndSize) {
         EXPECT_FALSE(buffer[0].is_nonzero() || buffer[-1].is_nonzero());
       }
     }
-    const at::Tensor large = Must(communicator.Allocate(1'000'003, at::kLong));
+    const at::Tensor large = communicator.Allocate(1'000'003, at::kLong);
     ExpectResult(communicator, {kAllReduce}, large);
     ExpectResult(communicator, {kAllReduce}, large.narrow(0, 0, 0));
-    ExpectResult(communicator, {kAllGather}, Must(communicator.Allocate(3 * ranks, at::kShort)));
+    ExpectResult(communicator, {kAllGather}, communicator.Allocate(3 * ranks, at::kShort));
   });
 }
 
@@ -171,7 +171,7 @@ TEST_P(Contract, GathersBytesOfUnevenLength) {
 
 TEST_P(Contract, ManyAreUnderWayAndWaitedForInAnyOrder) {
   Run([](Communicator& communicator) {
-    const at::Tensor rows = Must(communicator.Allocate(600 * 5, at::kLong)).view({600, 5});
+    const at::Tensor rows = communicator.Allocate(600 * 5, at::kLong).view({600, 5});
     rows.copy_(Values(communicator.rank(), 3000, at::kLong).view_as(rows));
     std::vector<std::unique_ptr<Collective>> started;
     for (const at::Tensor& row : rows.unbind()) started.push_back(communicator.StartAllReduce(row));

@@ -11,9 +11,11 @@
 namespace lockstep {
 
 // What `body` returned on each rank. A failed expectation in it fails the test.
-inline std::vector<Json> OnRanks(int ranks, absl::FunctionRef<Json(Communicator&)> body) {
+inline std::vector<Json> OnRanks(int ranks, absl::FunctionRef<Json(Communicator&)> body,
+                                 const std::string& backend = "auto") {
   const std::filesystem::path folder = ScratchFolder();
-  const JobOptions options{.nproc = ranks, .device = "cpu", .timeout = std::chrono::seconds(60)};
+  const JobOptions options{
+      .nproc = ranks, .device = "cpu", .backend = backend, .timeout = std::chrono::seconds(60)};
   Must(RunJob(options, {}, [&](Communicator& communicator) {
     const Json result = {{"value", body(communicator)}};
     if (ranks > 1 && testing::Test::HasFailure())

@@ -9,8 +9,10 @@ namespace lockstep::kernels {
 
 using simd::AdamWFactors;
 
-// All four are flat and the same whole number of blocks. `sums` are int64 or fp32, the rest fp32.
-void AdamWUpdate(const at::Tensor& sums, const AdamWFactors& factors, const at::Tensor& weights,
-                 const at::Tensor& mean, const at::Tensor& variance, Path path = Path::kFastest);
+// `decays` has a bool for each block, and the other four are flat and have those blocks. `sums` are
+// int64 or fp32, the rest fp32.
+void AdamWUpdate(const at::Tensor& sums, const AdamWFactors& factors, const at::Tensor& decays,
+                 const at::Tensor& weights, const at::Tensor& mean, const at::Tensor& variance,
+                 Path path = Path::kFastest);
 
 }  // namespace lockstep::kernels

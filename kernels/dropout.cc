@@ -3,6 +3,8 @@
 #include <cmath>
 #include <optional>
 
+#include "kernels/device/launch.h"
+#include "kernels/device/step_work.h"
 #include "kernels/simd.h"
 
 namespace lockstep::kernels {
@@ -25,13 +27,22 @@ at::Tensor DroppedElements(const at::Tensor& x, const simd::DropoutMask& mask) {
 
 at::Tensor ApplyMask(const at::Tensor& x, const std::optional<at::Tensor>& residual,
                      const simd::DropoutMask& mask, Path path) {
-  if (!UsesVectorCode(path, x) || (residual && !UsesVectorCode(path, *residual))) {
+  const bool on_device = UsesDeviceCode(path, x);
+  if (!on_device && (!UsesVectorCode(path, x) || (residual && !UsesVectorCode(path, *residual)))) {
     const at::Tensor kept = x.mul(mask.scale).masked_fill_(DroppedElements(x, mask), 0);
     return residual ? kept + *residual : kept;
   }
   const at::Tensor dense = x.contiguous();
   const at::Tensor dense_residual = residual ? residual->contiguous() : at::Tensor();
-  at::Tensor out = at::empty(x.sizes(), x.options());
+  at::Tensor out =
+      at::empty(x.sizes(), x.options().dtype(at::result_type(x, residual.value_or(x))));
+  if (on_device) {
+    using device::FloatsOf;
+    device::Launch(
+        device::Dropout{FloatsOf(dense), FloatsOf(dense_residual), FloatsOf(out), x.numel(), mask},
+        device::CeilDivide(x.numel(), device::kGroupSize), x.device(), path);
+    return out;
+  }
   simd::Dropout(dense.const_data_ptr<float>(),
                 residual ? dense_residual.const_data_ptr<float>() : nullptr, x.numel(), mask,
                 out.data_ptr<float>());

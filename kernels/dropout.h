@@ -1,5 +1,5 @@
 // Dropout whose mask is a pure function of a key and each element's index. The backward pass
-// computes the mask again, so none is stored. Both paths give the same mask.
+// computes the mask again, so none is stored. All paths give the same mask.
 #pragma once
 
 #include "base/random.h"

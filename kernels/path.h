@@ -1,5 +1,5 @@
-// Each kernel has two paths: vector code for fp32 on the CPU, and plain ATen operations for
-// every other device and type.
+// A kernel has up to three forms: vector code for fp32 on the CPU, device code for GPUs, and plain
+// ATen operations for the rest and as the reference.
 #pragma once
 
 #include "third_party/torch.h"
@@ -8,12 +8,17 @@ namespace lockstep::kernels {
 
 enum class Path {
   kFastest,
-  kAten,  // Lets a test run a GPU's path on the CPU.
+  kAten,
+  kDeviceCode,  // Lets a test run a GPU's code on the CPU.
 };
 
 inline bool UsesVectorCode(Path path, const at::Tensor& tensor) {
   return path == Path::kFastest && tensor.is_cpu() &&
          (tensor.scalar_type() == at::kFloat || tensor.scalar_type() == at::kLong);
+}
+
+inline bool UsesDeviceCode(Path path, const at::Tensor& tensor) {
+  return path == Path::kDeviceCode || (path == Path::kFastest && tensor.is_cuda());
 }
 
 }  // namespace lockstep::kernels

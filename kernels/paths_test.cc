@@ -1,4 +1,4 @@
-// The vector path of each kernel against its ATen path, which is what a GPU runs.
+// The vector path of each kernel against its ATen path.
 #include <gtest/gtest.h>
 
 #include "kernels/adamw.h"
@@ -73,21 +73,22 @@ TEST_F(PathsTest, DepthwiseConvolution) {
 TEST_F(PathsTest, IntegerSum) {
   const at::Tensor gradient = at::randn({1001}) * at::logspace(-15, 3, 1001);
   const at::Tensor expected = (gradient.to(at::kDouble) * 0x1p44).round().to(at::kLong) * 2;
-  for (const Path path : {Path::kFastest, Path::kAten}) {
+  for (const Path path : {Path::kFastest, Path::kAten, Path::kDeviceCode}) {
     const at::Tensor sums = at::ones({1001}, at::kLong);
     const at::Tensor overflow = at::zeros({}, at::kLong);
-    AddAsIntegers(gradient, 8, /*overwrite=*/true, sums, overflow, path);
-    AddAsIntegers(gradient, 8, /*overwrite=*/false, sums, overflow, path);
+    AddAsIntegers({{{gradient, sums, /*overwrite=*/true}}}, 1, 8, overflow, path);
+    AddAsIntegers({{{gradient * 4, sums, /*overwrite=*/false}}}, 4, 8, overflow, path);
     EXPECT_TRUE(sums.equal(expected));
     EXPECT_EQ(overflow.item<int64_t>(), 0);
   }
 }
 
 TEST_F(PathsTest, FlagsFromTheLimitOn) {
-  for (const Path path : {Path::kFastest, Path::kAten}) {
+  for (const Path path : {Path::kFastest, Path::kAten, Path::kDeviceCode}) {
     const auto flags = [&](float value) {
       const at::Tensor overflow = at::zeros({}, at::kLong);
-      AddAsIntegers(at::full({1}, value), 8, true, at::zeros({1}, at::kLong), overflow, path);
+      AddAsIntegers({{{at::full({1}, value), at::zeros({1}, at::kLong), true}}}, 1, 8, overflow,
+                    path);
       return overflow.item<int64_t>() == 1;
     };
     EXPECT_FALSE(flags(std::nextafter(0x1p16F, 0.0F)));
@@ -102,8 +103,9 @@ TEST_F(PathsTest, NormAndUpdate) {
     EXPECT_TRUE(BlockSquares(sums).allclose(BlockSquares(sums, Path::kAten), 1e-14));
     const at::Tensor fast = at::rand({3, sums.numel()});
     const at::Tensor plain = fast.clone();
-    AdamWUpdate(sums, factors, fast[0], fast[1], fast[2]);
-    AdamWUpdate(sums, factors, plain[0], plain[1], plain[2], Path::kAten);
+    const at::Tensor decays = at::arange(4).lt(2);
+    AdamWUpdate(sums, factors, decays, fast[0], fast[1], fast[2]);
+    AdamWUpdate(sums, factors, decays, plain[0], plain[1], plain[2], Path::kAten);
     EXPECT_TRUE(fast.allclose(plain, 0, 1e-6));
   }
 }

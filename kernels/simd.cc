@@ -142,8 +142,8 @@ void BlockSquaresKernel(const Sum* x, int64_t blocks, double* out) {
 }
 
 template <typename Sum>
-void AdamWKernel(const Sum* sums, int64_t blocks, AdamWFactors factors, float* weights, float* mean,
-                 float* variance) {
+void AdamWKernel(const Sum* sums, int64_t blocks, AdamWFactors factors, const bool* decays,
+                 float* weights, float* mean, float* variance) {
   const hn::ScalableTag<double> doubles;
   const hn::Rebind<float, decltype(doubles)> narrow;
   const hn::ScalableTag<float> floats;
@@ -156,6 +156,7 @@ void AdamWKernel(const Sum* sums, int64_t blocks, AdamWFactors factors, float* w
       const auto gradient = hn::Mul(sum, hn::Set(doubles, factors.gradient_scale));
       hn::StoreU(hn::DemoteTo(narrow, gradient), narrow, &gradients[i]);
     }
+    const float decay = decays[start / kBlockSize] ? factors.decay : 1;
     for (size_t i = 0; i < kBlockSize; i += hn::Lanes(floats)) {
       const int64_t at = start + i;
       const auto g = hn::LoadU(floats, &gradients[i]);
@@ -165,7 +166,7 @@ void AdamWKernel(const Sum* sums, int64_t blocks, AdamWFactors factors, float* w
                              times(hn::Mul(g, g), factors.one_minus_beta2));
       const auto root = hn::Add(times(hn::Sqrt(v), factors.inverse_root_correction),
                                 hn::Set(floats, factors.epsilon));
-      const auto w = hn::Sub(times(hn::LoadU(floats, weights + at), factors.decay),
+      const auto w = hn::Sub(times(hn::LoadU(floats, weights + at), decay),
                              times(hn::Div(m, root), factors.step_size));
       hn::StoreU(m, floats, mean + at);
       hn::StoreU(v, floats, variance + at);
@@ -208,16 +209,16 @@ void BlockSquares(const float* x, int64_t blocks, double* out) {
   HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(BlockSquaresKernel<float>)(x, blocks, out);
 }
 
-void AdamW(const int64_t* sums, int64_t blocks, AdamWFactors factors, float* weights, float* mean,
-           float* variance) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(AdamWKernel<int64_t>)(sums, blocks, factors, weights, mean,
-                                                          variance);
+void AdamW(const int64_t* sums, int64_t blocks, AdamWFactors factors, const bool* decays,
+           float* weights, float* mean, float* variance) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(AdamWKernel<int64_t>)(sums, blocks, factors, decays, weights,
+                                                          mean, variance);
 }
 
-void AdamW(const float* sums, int64_t blocks, AdamWFactors factors, float* weights, float* mean,
-           float* variance) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(AdamWKernel<float>)(sums, blocks, factors, weights, mean,
-                                                        variance);
+void AdamW(const float* sums, int64_t blocks, AdamWFactors factors, const bool* decays,
+           float* weights, float* mean, float* variance) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(AdamWKernel<float>)(sums, blocks, factors, decays, weights,
+                                                        mean, variance);
 }
 
 }  // namespace lockstep::simd

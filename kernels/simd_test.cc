@@ -91,16 +91,18 @@ void CheckNormAndUpdate() {
 
   const AdamWFactors f{0x1.3p-52, 0.9F, 0.98F, 0.1F, 0.02F, 1e-8F, 0.999F, 0.01F, 1.5F};
   std::array state{Values(kSize, 2), Values(kSize, 3), std::vector<float>(kSize, 1e-9F)};
+  std::array<bool, kBlocks> decays{};
+  decays[1] = true;
   auto expected = state;
   auto& [w, m, v] = expected;
   for (int i = 0; i < kSize; ++i) {
     const auto g = static_cast<float>(static_cast<double>(sums[i]) * f.gradient_scale);
     m[i] = m[i] * f.beta1 + g * f.one_minus_beta1;
     v[i] = v[i] * f.beta2 + g * g * f.one_minus_beta2;
-    w[i] = w[i] * f.decay -
+    w[i] = w[i] * (decays[i / kBlockSize] ? f.decay : 1) -
            m[i] / (std::sqrt(v[i]) * f.inverse_root_correction + f.epsilon) * f.step_size;
   }
-  AdamW(sums.data(), kBlocks, f, state[0].data(), state[1].data(), state[2].data());
+  AdamW(sums.data(), kBlocks, f, decays.data(), state[0].data(), state[1].data(), state[2].data());
   EXPECT_EQ(state, expected);
 }
 

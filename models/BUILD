@@ -48,6 +48,7 @@ torch_library(
     deps = [
         "//base:file",
         "//base:json",
+        "//base:progress",
         "//base:status",
         "//base:text",
     ],

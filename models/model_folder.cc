@@ -101,19 +101,18 @@ absl::Status LoadWeights(const std::filesystem::path& folder, const NamedTensors
   ASSIGN_OR_RETURN(const std::set<std::string> files, WeightFiles(folder));
   Problems problems;
   std::set<std::string> loaded;
-  for (const std::string& file : files) {
-    ASSIGN_OR_RETURN(const NamedTensors stored, ReadSafetensors(folder / file));
-    for (const auto& [stored_name, tensor] : stored) {
-      const std::string& name =
-          leniency.copies.contains(stored_name) ? leniency.copies.at(stored_name) : stored_name;
-      if (!weights.contains(name)) {
-        if (!leniency.unused.contains(name)) problems.Add(Quoted(name), "not part of this model");
-        continue;
-      }
+  const auto load = [&](const std::string& stored_name, const at::Tensor& tensor) {
+    const std::string& name =
+        leniency.copies.contains(stored_name) ? leniency.copies.at(stored_name) : stored_name;
+    if (weights.contains(name)) {
       const std::string problem = CopyInto(weights.at(name), tensor, !loaded.insert(name).second);
       if (!problem.empty()) problems.Add(stored_name, problem);
+    } else if (!leniency.unused.contains(name)) {
+      problems.Add(Quoted(name), "not part of this model");
     }
-  }
+    return absl::OkStatus();
+  };
+  for (const std::string& file : files) RETURN_IF_ERROR(ForEachTensor(folder / file, load));
   for (const auto& [name, tensor] : weights) {
     if (!loaded.contains(name)) problems.Add(name, "missing");
   }

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "base/progress.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -102,19 +103,6 @@ absl::StatusOr<std::vector<Entry>> ReadHeader(const std::filesystem::path& path,
   return ParseHeader(header, file_bytes - sizeof header_bytes - header_bytes);
 }
 
-absl::StatusOr<NamedTensors> Read(const std::filesystem::path& path) {
-  std::ifstream file;
-  ASSIGN_OR_RETURN(const std::vector<Entry> entries, ReadHeader(path, file));
-  NamedTensors tensors;
-  for (const Entry& entry : entries) {
-    const at::Tensor& tensor = tensors[entry.name] = at::empty(entry.shape, entry.type);
-    if (!file.read(static_cast<char*>(tensor.data_ptr()), entry.end - entry.begin)) {
-      return absl::DataLossError(absl::StrCat("cannot read ", Quoted(entry.name)));
-    }
-  }
-  return tensors;
-}
-
 }  // namespace
 
 absl::Status WriteSafetensors(const std::filesystem::path& path, const NamedTensors& tensors) {
@@ -141,8 +129,27 @@ absl::Status WriteSafetensors(const std::filesystem::path& path, const NamedTens
   return WriteFile(path, pieces);
 }
 
+absl::Status ForEachTensor(const std::filesystem::path& path, TensorVisitor visit) {
+  std::ifstream file;
+  ASSIGN_OR_RETURN(const std::vector<Entry> entries, At(path.string(), ReadHeader(path, file)));
+  for (const Entry& entry : entries) {
+    const at::Tensor tensor = at::empty(entry.shape, entry.type);
+    if (!file.read(static_cast<char*>(tensor.data_ptr()), entry.end - entry.begin)) {
+      return absl::DataLossError(absl::StrCat(path.string(), ": cannot read ", Quoted(entry.name)));
+    }
+    RETURN_IF_ERROR(visit(entry.name, tensor));
+    NoteProgress();
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<NamedTensors> ReadSafetensors(const std::filesystem::path& path) {
-  return At(path.string(), Read(path));
+  NamedTensors tensors;
+  RETURN_IF_ERROR(ForEachTensor(path, [&](const std::string& name, const at::Tensor& tensor) {
+    tensors[name] = tensor;
+    return absl::OkStatus();
+  }));
+  return tensors;
 }
 
 absl::StatusOr<std::vector<std::string>> SafetensorsNames(const std::filesystem::path& path) {

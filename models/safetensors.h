@@ -1,6 +1,7 @@
 // The safetensors format: a header's size, a JSON header, then the tensors' bytes.
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
 #include <filesystem>
@@ -18,6 +19,10 @@ absl::Status WriteSafetensors(const std::filesystem::path& path, const NamedTens
 
 // Reads to the CPU. Every stated size is checked against the file before anything is allocated.
 absl::StatusOr<NamedTensors> ReadSafetensors(const std::filesystem::path& path);
+
+// The same, holding one tensor at a time.
+using TensorVisitor = absl::FunctionRef<absl::Status(const std::string& name, const at::Tensor&)>;
+absl::Status ForEachTensor(const std::filesystem::path& path, TensorVisitor visit);
 
 // Reads and checks the header alone.
 absl::StatusOr<std::vector<std::string>> SafetensorsNames(const std::filesystem::path& path);

@@ -37,6 +37,9 @@ struct LossSum {
 // A micro-batch as a task's dataset loads it, on the CPU. It may outlive the dataset.
 struct Batch {
   virtual ~Batch() = default;
+
+  // Moves its tensors to pinned memory. Before training on a GPU, the loading thread calls it.
+  virtual void Pin() {}
 };
 
 enum class Split {

@@ -23,7 +23,8 @@ namespace {
 void AddGradients(Task& task, const Step& step, const TrainOptions& options,
                   Communicator& communicator, NamedTensors& values) {
   const FlatParameters parameters(task.module());
-  GradientReducer reducer(parameters, communicator, options.reducer, options.plan.micro_batches);
+  GradientReducer reducer(parameters, communicator, {.reduction = options.reducer.reduction},
+                          options.plan.micro_batches);
   int64_t count = 0;
   for (const std::vector<int64_t>& counts : step.counts) count += counts[0];
   for (const LoadedMicroBatch& mine : step.mine) {
@@ -32,7 +33,7 @@ void AddGradients(Task& task, const Step& step, const TrainOptions& options,
   }
   const GradientSum sum = reducer.Finish().value();
   for (const FlatParameters::Entry& entry : parameters.entries) {
-    values["gradient." + entry.name] = sum.Of(entry);
+    values["gradient." + entry.name] = sum.Of(entry.In(sum.values));
   }
 }
 

@@ -34,10 +34,12 @@ torch_library(
     srcs = [
         "flat_parameters.cc",
         "gradient_reducer.cc",
+        "shard.cc",
     ],
     hdrs = [
         "flat_parameters.h",
         "gradient_reducer.h",
+        "shard.h",
     ],
     deps = [
         "//base:status",
@@ -63,6 +65,7 @@ torch_library(
         ":schedule",
         "//base:json",
         "//base:random",
+        "//base:status",
         "//kernels",
     ],
 )

@@ -10,14 +10,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::Status LoadInto(const NamedTensors& tensors, const fs::path& file) {
-  ASSIGN_OR_RETURN(const NamedTensors stored, ReadSafetensors(file));
-  for (const auto& [name, tensor] : tensors) {
-    if (!stored.contains(name) || stored.at(name).sizes() != tensor.sizes())
-      return BadInput(file.string(), " has no ", name, " of shape ", c10::str(tensor.sizes()));
-    tensor.copy_(stored.at(name));
-  }
-  return absl::OkStatus();
+absl::Status LoadInto(NamedTensors tensors, const fs::path& file) {
+  RETURN_IF_ERROR(ForEachTensor(file, [&](const std::string& name, const at::Tensor& stored) {
+    if (tensors.contains(name) && tensors.at(name).sizes() == stored.sizes())
+      tensors.extract(name).mapped().copy_(stored);
+    return absl::OkStatus();
+  }));
+  if (tensors.empty()) return absl::OkStatus();
+  const auto& [name, tensor] = *tensors.begin();
+  return BadInput(file.string(), " has no ", name, " of shape ", c10::str(tensor.sizes()));
 }
 
 }  // namespace
@@ -29,9 +30,10 @@ absl::Status PublishModel(Task& task, const fs::path& folder) {
 absl::Status Checkpointer::Restore(const Checkpoint& checkpoint) {
   runner_.Restore(checkpoint.state);
   selection_.Restore(checkpoint.state);
-  Updater& updater = runner_.updater();
-  RETURN_IF_ERROR(updater.WithModelWeights(
-      [&] { return LoadInto(updater.Tensors(), checkpoint.folder / kOptimizerFile); }));
+  RETURN_IF_ERROR(runner_.WithTensors([&](const NamedTensors& tensors) {
+    return runner_.updater().WithModelWeights(
+        [&] { return LoadInto(tensors, checkpoint.folder / kOptimizerFile); });
+  }));
   // The run may have been killed before it wrote best/, or after it wrote a later one.
   if (!Writes() || !selection_.best()) return absl::OkStatus();
   return PublishMean({selection_.best()->step}, "best");
@@ -39,20 +41,23 @@ absl::Status Checkpointer::Restore(const Checkpoint& checkpoint) {
 
 absl::Status Checkpointer::Save() {
   RETURN_IF_ERROR(CheckSameWeights(task_, communicator_));
-  if (!Writes()) return absl::OkStatus();
+  return runner_.WithTensors([&](const NamedTensors& tensors) {
+    if (!Writes()) return absl::OkStatus();
+    return runner_.updater().WithModelWeights([&] { return Write(tensors); });
+  });
+}
+
+absl::Status Checkpointer::Write(const NamedTensors& optimizer) {
   Json state = options_.identity;
   state.update(runner_.State());
   state.update(selection_.State());
   const int64_t step = runner_.position().step;
-  Updater& updater = runner_.updater();
-  RETURN_IF_ERROR(updater.WithModelWeights([&] {
-    RETURN_IF_ERROR(folder_.Write(step, state, [&](const fs::path& fresh) {
-      RETURN_IF_ERROR(task_.Save(fresh));
-      return SaveWeights(fresh, updater.Tensors(), kOptimizerFile);
-    }));
-    const bool is_best = selection_.best() && selection_.best()->step == step;
-    return is_best ? PublishModel(task_, options_.out / "best") : absl::OkStatus();
+  RETURN_IF_ERROR(folder_.Write(step, state, [&](const fs::path& fresh) {
+    RETURN_IF_ERROR(task_.Save(fresh));
+    return SaveWeights(fresh, optimizer, kOptimizerFile);
   }));
+  if (selection_.best() && selection_.best()->step == step)
+    RETURN_IF_ERROR(PublishModel(task_, options_.out / "best"));
   return folder_.Prune(options_.keep_last);
 }
 

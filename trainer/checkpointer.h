@@ -32,7 +32,7 @@ class Checkpointer {
         options_(std::move(options)),
         folder_(options_.out) {}
 
-  // The task was created from the checkpoint's folder, and so has its weights.
+  // The task was created from the checkpoint's folder, and so has its weights. A collective.
   absl::Status Restore(const Checkpoint& checkpoint);
 
   // Writes the checkpoint of the last step, then best/ if that step is the best, and only then
@@ -44,6 +44,7 @@ class Checkpointer {
 
  private:
   bool Writes() const { return communicator_.rank() == 0; }
+  absl::Status Write(const NamedTensors& optimizer);
   absl::Status PublishMean(std::vector<int64_t> steps, const char* name) const;
 
   Task& task_;

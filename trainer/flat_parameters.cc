@@ -1,5 +1,6 @@
 #include "trainer/flat_parameters.h"
 
+#include <ATen/ceil_div.h>
 #include <fnmatch.h>
 
 #include <set>
@@ -10,7 +11,7 @@
 
 namespace lockstep {
 
-FlatParameters::FlatParameters(torch::nn::Module& module) {
+FlatParameters::FlatParameters(torch::nn::Module& module, Communicator* sharers) {
   using kernels::kBlockSize;
   for (std::set<const void*> seen; const auto& item : module.named_parameters()) {
     if (item->requires_grad() && seen.insert(item->unsafeGetTensorImpl()).second) {
@@ -23,11 +24,13 @@ FlatParameters::FlatParameters(torch::nn::Module& module) {
   int64_t size = 0;
   for (Entry& entry : entries) {
     entry.begin = size;
-    size += (entry.parameter.numel() + kBlockSize - 1) / kBlockSize * kBlockSize;
+    size += at::round_up(entry.parameter.numel(), kBlockSize);
     entry.end = size;
   }
   const at::NoGradGuard no_grad;
-  weights = at::zeros({size}, entries[0].parameter.options().requires_grad(false));
+  weights = sharers != nullptr
+                ? sharers->Allocate(at::round_up(size, sharers->size() * kBlockSize), at::kFloat)
+                : at::zeros({size}, entries[0].parameter.options().requires_grad(false));
   for (const Entry& entry : entries)
     entry.parameter.set_data(entry.In(weights).copy_(entry.parameter));
 }

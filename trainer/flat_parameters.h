@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "comm/communicator.h"
 #include "models/safetensors.h"
 #include "third_party/torch.h"
 
@@ -27,7 +28,9 @@ struct FlatParameters {
 
   // Moves the parameters' values into `weights`; the parameters become views of it. A tied one
   // appears once, and a frozen one not at all. Needs at least one that is trainable.
-  explicit FlatParameters(torch::nn::Module& module);
+  // If there are `sharers` of the update, it is from their Allocate, and has as many blocks for
+  // each.
+  explicit FlatParameters(torch::nn::Module& module, Communicator* sharers = nullptr);
 
   // Adds each parameter's part of `flat` to `tensors`, as PREFIX.NAME.
   void AddViews(std::string_view prefix, const at::Tensor& flat, NamedTensors& tensors) const;

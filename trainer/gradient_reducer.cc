@@ -1,23 +1,17 @@
 #include "trainer/gradient_reducer.h"
 
-#include <numeric>
-
 #include "base/status.h"
-#include "kernels/gradient_sum.h"
 
 namespace lockstep {
+namespace {
 
-using kernels::kBlockSize;
-
-double GradientSum::Norm() const {
-  const at::Tensor squares = kernels::BlockSquares(values).cpu();
-  const auto* first = squares.const_data_ptr<double>();
-  return unit * std::sqrt(std::accumulate(first, first + squares.numel(), 0.0));
+int64_t BucketSize(const at::Tensor& wire, const ReducerOptions& options, int ranks) {
+  if (options.bucket_bytes == 0) return wire.numel();
+  const int64_t unit = kernels::kBlockSize * (options.shards ? ranks : 1);
+  return std::max<int64_t>(1, options.bucket_bytes / (wire.element_size() * unit)) * unit;
 }
 
-at::Tensor GradientSum::Of(const FlatParameters::Entry& entry) const {
-  return entry.In(values).to(at::kDouble).mul_(unit).to(at::kFloat);
-}
+}  // namespace
 
 class GradientReducer::Hook final : public torch::autograd::PostAccumulateGradHook {
  public:
@@ -35,15 +29,18 @@ GradientReducer::GradientReducer(const FlatParameters& parameters, Communicator&
       communicator_(communicator),
       options_(options),
       micro_batches_(micro_batches),
-      sums_(at::zeros_like(parameters.weights,
-                           options.reduction == Reduction::kExact ? at::kLong : at::kFloat)),
-      bucket_size_(sums_.numel()),
+      sums_(options.reduction == Reduction::kBf16
+                ? at::zeros_like(parameters.weights)
+                : communicator.Allocate(
+                      parameters.weights.numel(),
+                      options.reduction == Reduction::kExact ? at::kLong : at::kFloat)),
+      wire_(options.reduction == Reduction::kBf16
+                ? communicator.Allocate(sums_.numel(), at::kBFloat16)
+                : sums_),
+      bucket_size_(BucketSize(wire_, options, communicator.size())),
+      shard_(options.shards ? Shard(sums_.numel(), bucket_size_, communicator)
+                            : Shard(sums_.numel())),
       latest_passes_(parameters.entries.size()) {
-  if (options.bucket_bytes > 0) {
-    const int64_t element_bytes = options.reduction == Reduction::kBf16 ? 2 : sums_.element_size();
-    bucket_size_ =
-        std::max<int64_t>(1, options.bucket_bytes / (element_bytes * kBlockSize)) * kBlockSize;
-  }
   for (size_t index = 0; index < parameters.entries.size(); ++index) {
     torch::autograd::impl::set_post_acc_grad_hooks(parameters.entries[index].parameter,
                                                    std::make_unique<Hook>(*this, index));
@@ -64,6 +61,7 @@ void GradientReducer::Backward(const at::Tensor& loss, bool last, const at::Tens
   overflow_ = overflow;
   loss_scale_ = loss_scale;
   (loss_scale == 1 ? loss : loss * loss_scale).backward();
+  AddHeldGradients();
 }
 
 void GradientReducer::Accept(size_t index) {
@@ -71,15 +69,12 @@ void GradientReducer::Accept(size_t index) {
   const at::Tensor gradient = std::exchange(entry.parameter.mutable_grad(), at::Tensor());
   if (!gradient.defined()) return;
   CHECK_LT(latest_passes_[index], pass_) << entry.name << " got two gradients from one micro-batch";
-  if (loss_scale_ != 1) gradient.mul_(1 / loss_scale_);
   // The first contribution overwrites the last step's sum, which saves clearing the buffer.
   const bool overwrite = std::exchange(latest_passes_[index], pass_) < first_pass_of_step_;
-  const at::Tensor sums = sums_.narrow(0, entry.begin, gradient.numel());
-  if (options_.reduction == Reduction::kExact) {
-    kernels::AddAsIntegers(gradient, micro_batches_, overwrite, sums, overflow_);
-  } else {
-    overwrite ? sums.view_as(gradient).copy_(gradient) : sums.view_as(gradient).add_(gradient);
-  }
+  held_.push_back({gradient, sums_.narrow(0, entry.begin, gradient.numel()), overwrite});
+  held_elements_ += gradient.numel();
+  // On the CPU, while they are still in the cache.
+  if (held_elements_ >= (sums_.is_cpu() ? 1 << 14 : 1 << 22)) AddHeldGradients();
   if (!is_last_pass_) return;
   while (complete_parameters_ < latest_passes_.size() &&
          latest_passes_[complete_parameters_] == pass_) {
@@ -87,13 +82,25 @@ void GradientReducer::Accept(size_t index) {
   }
 }
 
+void GradientReducer::AddHeldGradients() {
+  if (options_.reduction == Reduction::kExact) {
+    kernels::AddAsIntegers(held_, loss_scale_, micro_batches_, overflow_);
+  } else {
+    kernels::AddAsFloats(held_, loss_scale_);
+  }
+  held_.clear();
+  held_elements_ = 0;
+}
+
 void GradientReducer::SendBucketsBefore(int64_t end) {
   while (sent_elements_ < end) {
     const int64_t size = std::min(bucket_size_, sums_.numel() - sent_elements_);
     if (sent_elements_ + size > end) return;
-    const at::Tensor sums = sums_.narrow(0, sent_elements_, size);
-    const at::Tensor wire = options_.reduction == Reduction::kBf16 ? sums.to(at::kBFloat16) : sums;
-    sent_.push_back({sums, wire, communicator_.StartAllReduce(wire)});
+    if (!held_.empty()) AddHeldGradients();
+    const at::Tensor bucket = wire_.narrow(0, sent_elements_, size);
+    if (!wire_.is_same(sums_)) bucket.copy_(sums_.narrow(0, sent_elements_, size));
+    sent_.push_back(options_.shards ? communicator_.StartReduceScatter(bucket)
+                                    : communicator_.StartAllReduce(bucket));
     sent_elements_ += size;
   }
 }
@@ -104,10 +111,8 @@ absl::StatusOr<GradientSum> GradientReducer::Finish() {
       sums_.slice(0, entry.begin, entry.end).zero_();
   }
   SendBucketsBefore(sums_.numel());
-  for (const SentBucket& bucket : sent_) {
-    RETURN_IF_ERROR(bucket.collective->Wait());
-    if (!bucket.wire.is_same(bucket.sums)) bucket.sums.copy_(bucket.wire);
-  }
+  for (const auto& bucket : sent_) RETURN_IF_ERROR(bucket->Wait());
+  if (!wire_.is_same(sums_)) sums_.copy_(wire_);
   sent_.clear();
   sent_elements_ = 0;
   complete_parameters_ = 0;
@@ -115,6 +120,13 @@ absl::StatusOr<GradientSum> GradientReducer::Finish() {
   first_pass_of_step_ = pass_ + 1;
   return GradientSum{sums_,
                      options_.reduction == Reduction::kExact ? 1 / kernels::kIntegerScale : 1};
+}
+
+absl::Status GradientReducer::LendBuffer(absl::FunctionRef<absl::Status(const at::Tensor&)> body) {
+  absl::Status status = body(sums_.view(at::kFloat));
+  // No step writes the padding.
+  sums_.zero_();
+  return status;
 }
 
 }  // namespace lockstep

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "comm/communicator.h"
+#include "kernels/gradient_sum.h"
 #include "trainer/flat_parameters.h"
+#include "trainer/shard.h"
 
 namespace lockstep {
 
@@ -21,17 +23,19 @@ struct ReducerOptions {
   Reduction reduction = Reduction::kExact;
   // Bytes sent in one collective. 0: everything at once, after the backward pass.
   int64_t bucket_bytes = 10 << 20;
+  // Each rank gets the sums of its own shard only. The parameters are laid out for that.
+  bool shards = false;
 };
 
-// The step's gradient is values * unit, laid out like the flat weights.
+// The step's gradient is values * unit, laid out like the flat weights. It is valid in the shard.
 struct GradientSum {
   at::Tensor values;  // int64 or fp32.
   double unit;
 
-  // Adds the blocks' fp64 sums in order.
-  double Norm() const;
-  // A parameter's gradient, as a new fp32 tensor.
-  at::Tensor Of(const FlatParameters::Entry& entry) const;
+  // The gradient of a view of the values, as a new fp32 tensor.
+  at::Tensor Of(const at::Tensor& view) const {
+    return view.to(at::kDouble).mul_(unit).to(at::kFloat);
+  }
 };
 
 // For each step, call Backward for each micro-batch of this rank (there may be none), then Finish.
@@ -54,23 +58,26 @@ class GradientReducer {
   // Sends the remaining buckets and waits for all. The sum is valid until the next Backward.
   absl::StatusOr<GradientSum> Finish();
 
+  const Shard& shard() const { return shard_; }
+
+  // Between steps, lends `body` the sums' memory as an fp32 vector.
+  absl::Status LendBuffer(absl::FunctionRef<absl::Status(const at::Tensor&)> body);
+
  private:
   class Hook;
-  struct SentBucket {
-    at::Tensor sums;
-    at::Tensor wire;  // `sums`, or their copy in bf16.
-    std::unique_ptr<Collective> collective;
-  };
 
   void Accept(size_t index);
+  void AddHeldGradients();
   void SendBucketsBefore(int64_t end);
 
   const FlatParameters& parameters_;
   Communicator& communicator_;
   const ReducerOptions options_;
   const int micro_batches_;
-  at::Tensor sums_;
-  int64_t bucket_size_;  // In elements.
+  const at::Tensor sums_;
+  const at::Tensor wire_;      // What is sent: the sums, or their copy in bf16.
+  const int64_t bucket_size_;  // In elements.
+  const Shard shard_;
 
   // Backward passes are numbered from 1 over the whole run.
   int64_t pass_ = 0;
@@ -79,9 +86,12 @@ class GradientReducer {
   bool is_last_pass_ = false;
   at::Tensor overflow_;
   double loss_scale_ = 1;
+  // Gradients are added several at a time, as each addition costs a GPU a launch.
+  std::vector<kernels::Contribution> held_;
+  int64_t held_elements_ = 0;
   size_t complete_parameters_ = 0;  // At the front of the buffer.
   int64_t sent_elements_ = 0;
-  std::vector<SentBucket> sent_;
+  std::vector<std::unique_ptr<Collective>> sent_;
 };
 
 }  // namespace lockstep

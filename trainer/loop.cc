@@ -58,7 +58,8 @@ Pause PauseAfter(const Loop& loop, const Votes& votes, int64_t steps_taken) {
 
 absl::StatusOr<Pause> Loop::Run() {
   StepFeed steps(
-      StepSource(data, options.plan, communicator.rank(), communicator.size(), runner.position()));
+      StepSource(data, options.plan, communicator.rank(), communicator.size(), runner.position()),
+      communicator.device());
   Stopwatch since_save;
   Pause pause;
   for (int64_t taken = 1; !IsFinished(); ++taken) {

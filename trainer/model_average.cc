@@ -39,18 +39,16 @@ absl::Status AddWeights(const fs::path& folder, NamedTensors& sums) {
   const bool is_first = sums.empty();
   ASSIGN_OR_RETURN(const std::set<std::string> files, WeightFiles(folder));
   size_t added = 0;
-  for (const std::string& file : files) {
-    ASSIGN_OR_RETURN(const NamedTensors tensors, ReadSafetensors(folder / file));
-    for (const auto& [name, tensor] : tensors) {
-      if (!tensor.is_floating_point())
-        return BadInput(folder.string(), ": ", Quoted(name), " is quantized");
-      if (!is_first && (!sums.contains(name) || sums[name].sizes() != tensor.sizes()))
-        return BadInput(folder.string(), ": the first model has no ", Quoted(name),
-                        " of this shape");
-      sums[name] = is_first ? tensor.to(at::kDouble) : sums[name].add_(tensor);
-      ++added;
-    }
-  }
+  const auto add = [&](const std::string& name, const at::Tensor& tensor) {
+    if (!tensor.is_floating_point())
+      return BadInput(folder.string(), ": ", Quoted(name), " is quantized");
+    if (!is_first && (!sums.contains(name) || sums[name].sizes() != tensor.sizes()))
+      return BadInput(folder.string(), ": the first model has no ", Quoted(name), " of this shape");
+    sums[name] = is_first ? tensor.to(at::kDouble) : sums[name].add_(tensor);
+    ++added;
+    return absl::OkStatus();
+  };
+  for (const std::string& file : files) RETURN_IF_ERROR(ForEachTensor(folder / file, add));
   if (added == sums.size()) return absl::OkStatus();
   return BadInput(folder.string(), " has ", added, " tensors, and the first model ", sums.size());
 }

@@ -9,65 +9,58 @@ namespace {
 
 using Entry = FlatParameters::Entry;
 
-double DecayOf(const Entry& entry, const OptimizerOptions& options) {
-  return entry.parameter.dim() > 1 ? options.weight_decay : 0;
+using kernels::kBlockSize;
+
+bool Decays(const Entry& entry) { return entry.parameter.dim() > 1; }
+
+// A bool for each block.
+at::Tensor DecayingBlocks(const FlatParameters& parameters) {
+  const at::Tensor decays = at::zeros({parameters.weights.numel() / kBlockSize}, at::kBool);
+  for (const Entry& entry : parameters.entries)
+    decays.slice(0, entry.begin / kBlockSize, entry.end / kBlockSize).fill_(Decays(entry));
+  return decays.to(parameters.weights.device());
 }
 
 class AdamW final : public Optimizer {
  public:
-  AdamW(const FlatParameters& parameters, const OptimizerOptions& options)
-      : parameters_(parameters),
+  AdamW(const FlatParameters& parameters, const Shard& shard, const OptimizerOptions& options)
+      : weights_(parameters.weights),
+        shard_(shard),
         beta1_(options.adam_beta1),
         beta2_(options.adam_beta2),
-        mean_(at::zeros_like(parameters.weights)),
-        variance_(at::zeros_like(parameters.weights)) {
-    for (const Entry& entry : parameters.entries) {
-      const double decay = DecayOf(entry, options);
-      if (runs_.empty() || runs_.back().weight_decay != decay)
-        runs_.push_back({entry.begin, entry.end, decay});
-      runs_.back().end = entry.end;
-    }
-  }
+        weight_decay_(options.weight_decay),
+        decays_(DecayingBlocks(parameters)),
+        mean_(weights_.new_zeros({shard.size()})),
+        variance_(at::zeros_like(mean_)) {}
 
   void Update(const GradientSum& gradient, double learning_rate, int64_t update) override {
-    kernels::AdamWFactors factors{
+    const kernels::AdamWFactors factors{
         .gradient_scale = gradient.unit,
         .beta1 = static_cast<float>(beta1_),
         .beta2 = static_cast<float>(beta2_),
         .one_minus_beta1 = static_cast<float>(1 - beta1_),
         .one_minus_beta2 = static_cast<float>(1 - beta2_),
         .epsilon = 1e-8,
+        .decay = static_cast<float>(1 - learning_rate * weight_decay_),
         .step_size = static_cast<float>(learning_rate / (1 - std::pow(beta1_, update))),
         .inverse_root_correction = static_cast<float>(1 / std::sqrt(1 - std::pow(beta2_, update)))};
-    for (const Run& run : runs_) {
-      factors.decay = static_cast<float>(1 - learning_rate * run.weight_decay);
-      const auto part = [&](const at::Tensor& flat) { return flat.slice(0, run.begin, run.end); };
-      kernels::AdamWUpdate(part(gradient.values), factors, part(parameters_.weights), part(mean_),
-                           part(variance_));
+    for (const Shard::Span& span : shard_.spans()) {
+      kernels::AdamWUpdate(span.In(gradient.values), factors, span.InBlocks(decays_),
+                           span.In(weights_), span.InPacked(mean_), span.InPacked(variance_));
     }
   }
 
-  NamedTensors State() const override {
-    NamedTensors state;
-    parameters_.AddViews("mean", mean_, state);
-    parameters_.AddViews("variance", variance_, state);
-    return state;
-  }
+  State state() const override { return {.packed = {{"mean", mean_}, {"variance", variance_}}}; }
 
  private:
-  // Neighbouring parameters with the same decay.
-  struct Run {
-    int64_t begin;
-    int64_t end;
-    double weight_decay;
-  };
-
-  const FlatParameters& parameters_;
+  const at::Tensor weights_;
+  const Shard& shard_;
   const double beta1_;
   const double beta2_;
-  std::vector<Run> runs_;
-  at::Tensor mean_;
-  at::Tensor variance_;
+  const double weight_decay_;
+  const at::Tensor decays_;
+  const at::Tensor mean_;
+  const at::Tensor variance_;
 };
 
 class Adafactor final : public Optimizer {
@@ -90,19 +83,19 @@ class Adafactor final : public Optimizer {
     const double relative_step = std::min(learning_rate, 1 / std::sqrt(update));
     for (const Entry& entry : parameters_.entries) {
       const at::Tensor weights = entry.In(parameters_.weights);
-      const at::Tensor values = gradient.Of(entry);
+      const at::Tensor values = gradient.Of(entry.In(gradient.values));
       const at::Tensor direction = Variance(entry.name, values.square(), std::pow(update, -0.8))
                                        .clamp_min(kEpsilon * kEpsilon)
                                        .rsqrt_()
                                        .mul_(values);
       const at::Tensor step = RootMeanSquare(weights).clamp_min_(kMinWeightSize) /
                               RootMeanSquare(direction).clamp_min_(1);
-      weights.mul_(1 - learning_rate * DecayOf(entry, options_))
+      weights.mul_(1 - learning_rate * (Decays(entry) ? options_.weight_decay : 0))
           .addcmul_(direction, step, -relative_step);
     }
   }
 
-  NamedTensors State() const override { return state_; }
+  State state() const override { return {.other = state_}; }
 
  private:
   static constexpr double kEpsilon = std::numeric_limits<float>::epsilon();
@@ -125,43 +118,59 @@ class Adafactor final : public Optimizer {
 
 class Sgd final : public Optimizer {
  public:
-  Sgd(const FlatParameters& parameters, const OptimizerOptions& options)
-      : parameters_(parameters), options_(options), momentum_(at::zeros_like(parameters.weights)) {}
+  Sgd(const FlatParameters& parameters, const Shard& shard, const OptimizerOptions& options)
+      : weights_(parameters.weights),
+        shard_(shard),
+        share_kept_(options.momentum),
+        decays_(DecayingBlocks(parameters).to(at::kFloat).mul_(options.weight_decay).unsqueeze(1)),
+        momentum_(weights_.new_zeros({shard.size()})) {}
 
   void Update(const GradientSum& gradient, double learning_rate, int64_t) override {
-    for (const Entry& entry : parameters_.entries) {
-      const at::Tensor weights = entry.In(parameters_.weights);
-      const at::Tensor values = gradient.Of(entry).add_(weights, DecayOf(entry, options_));
-      const at::Tensor momentum = entry.In(momentum_).mul_(options_.momentum).add_(values);
-      weights.sub_(values.add_(momentum, options_.momentum), learning_rate);
+    // Bounds the temporaries.
+    constexpr int64_t kMaxPiece = 1 << 22;
+    for (const Shard::Span& span : shard_.spans()) {
+      for (int64_t done = 0; done < span.size; done += kMaxPiece) {
+        UpdatePiece(
+            {span.begin + done, std::min(kMaxPiece, span.size - done), span.packed_begin + done},
+            gradient, learning_rate);
+      }
     }
   }
 
-  NamedTensors State() const override {
-    NamedTensors state;
-    parameters_.AddViews("momentum", momentum_, state);
-    return state;
-  }
+  State state() const override { return {.packed = {{"momentum", momentum_}}}; }
 
  private:
-  const FlatParameters& parameters_;
-  const OptimizerOptions options_;
-  at::Tensor momentum_;
+  // No operation both multiplies and adds: whether ATen fuses those depends on an element's place.
+  void UpdatePiece(const Shard::Span& piece, const GradientSum& gradient,
+                   double learning_rate) const {
+    const at::Tensor weights = piece.In(weights_);
+    const at::Tensor values = gradient.Of(piece.In(gradient.values));
+    values.add_((weights.view({-1, kBlockSize}) * piece.InBlocks(decays_)).flatten());
+    const at::Tensor momentum = piece.InPacked(momentum_).mul_(share_kept_).add_(values);
+    weights.sub_(values.add_(momentum * share_kept_).mul_(learning_rate));
+  }
+
+  const at::Tensor weights_;
+  const Shard& shard_;
+  const double share_kept_;
+  const at::Tensor decays_;
+  const at::Tensor momentum_;
 };
 
 }  // namespace
 
-std::unique_ptr<Optimizer> MakeOptimizer(const FlatParameters& parameters,
+std::unique_ptr<Optimizer> MakeOptimizer(const FlatParameters& parameters, const Shard& shard,
                                          const OptimizerOptions& options) {
   switch (options.kind) {
     case OptimizerKind::kAdafactor:
+      CHECK(shard.is_whole());
       return std::make_unique<Adafactor>(parameters, options);
     case OptimizerKind::kSgd:
-      return std::make_unique<Sgd>(parameters, options);
+      return std::make_unique<Sgd>(parameters, shard, options);
     case OptimizerKind::kAdamW:
       break;
   }
-  return std::make_unique<AdamW>(parameters, options);
+  return std::make_unique<AdamW>(parameters, shard, options);
 }
 
 }  // namespace lockstep

@@ -26,15 +26,19 @@ class Optimizer {
  public:
   virtual ~Optimizer() = default;
 
-  // `update` counts from 1.
+  // Of the weights in its shard. `update` counts from 1.
   virtual void Update(const GradientSum& gradient, double learning_rate, int64_t update) = 0;
 
-  // Views of its state, named KIND.PARAMETER. Writing to them restores it.
-  virtual NamedTensors State() const = 0;
+  // Writing to these restores it.
+  struct State {
+    NamedTensors packed;  // By KIND: a number for each weight of the shard.
+    NamedTensors other;   // By KIND.PARAMETER.
+  };
+  virtual State state() const = 0;
 };
 
-// `parameters` must outlive it.
-std::unique_ptr<Optimizer> MakeOptimizer(const FlatParameters& parameters,
+// `parameters` and `shard` must outlive it. Adafactor needs the whole shard.
+std::unique_ptr<Optimizer> MakeOptimizer(const FlatParameters& parameters, const Shard& shard,
                                          const OptimizerOptions& options);
 
 }  // namespace lockstep

@@ -22,19 +22,21 @@ class CountingCommunicator final : public Communicator {
   int rank() const override { return inner_.rank(); }
   int size() const override { return inner_.size(); }
   at::Device device() const override { return inner_.device(); }
-  absl::StatusOr<std::vector<std::string>> AllGather(std::string_view bytes) override {
-    return inner_.AllGatherBytes(bytes);
+  std::string_view backend() const override { return inner_.backend(); }
+  at::Tensor Allocate(int64_t size, at::ScalarType type) override {
+    return buffer_ = inner_.Allocate(size, type);
   }
-
-  std::unique_ptr<Collective> StartAllReduce(const at::Tensor& tensor) override {
-    // The step's notes, a few numbers for each micro-batch, are a matrix.
-    if (tensor.dim() == 1) gradient_bytes += tensor.nbytes();
-    return inner_.StartAllReduce(tensor);
-  }
+  void Abort() override { inner_.Abort(); }
 
   size_t gradient_bytes = 0;
 
  private:
+  std::unique_ptr<Collective> Begin(const Operation& operation, const at::Tensor& values) override {
+    if (operation.Reduces() && values.is_alias_of(buffer_)) gradient_bytes += values.nbytes();
+    return inner_.Start(operation, values);
+  }
+
+  at::Tensor buffer_;  // The reducer allocates last.
   Communicator& inner_;
 };
 
@@ -46,14 +48,16 @@ Json Describe(const StepResult& result, Task& task, StepRunner& runner) {
                {"suspects", result.suspects}});
   for (const auto& [name, tensor] : ParametersOf(task.module()))
     step["weights"][name] = Hash(tensor);
-  for (const auto& [name, tensor] : runner.updater().Tensors())
-    step["optimizer"][name] = Hash(tensor);
+  Must(runner.WithTensors([&](const NamedTensors& tensors) {
+    for (const auto& [name, tensor] : tensors) step["optimizer"][name] = Hash(tensor);
+    return absl::OkStatus();
+  }));
   return step;
 }
 
 std::vector<Json> TrainOn(int ranks, const ToyTask::Options& toy, const TrainOptions& options,
-                          int64_t slices = 1) {
-  return OnRanks(ranks, [&](Communicator& communicator) {
+                          int64_t slices = 1, const std::string& backend = "auto") {
+  const auto train = [&](Communicator& communicator) {
     ToyTask task(toy);
     Must(InitializeTask(task, RandomKey(1), communicator));
     CountingCommunicator counting(communicator);
@@ -72,7 +76,8 @@ std::vector<Json> TrainOn(int ranks, const ToyTask::Options& toy, const TrainOpt
                 {"seen", task.seen},
                 {"bytes", counting.gradient_bytes},
                 {"error", status.message()}};
-  });
+  };
+  return OnRanks(ranks, train, backend);
 }
 
 TEST(Ranks, EachTermIsDividedByItsCountOverTheWholeStep) {
@@ -101,6 +106,37 @@ TEST(Ranks, AllReplicasHaveTheSameBitsAfterEveryStep) {
     options.reducer.bucket_bytes = bucket_bytes;
     for (const Json& replica : TrainOn(ranks, VariedToy(30), options))
       EXPECT_EQ(replica["steps"], alone) << ranks;
+  }
+}
+
+TEST(Ranks, BackendsBucketsAndShardsChangeNoBit) {
+  ToyTask::Options toy = VariedToy(20);
+  toy.examples[5].token_loss = NAN;
+  for (const OptimizerKind kind : {OptimizerKind::kAdamW, OptimizerKind::kSgd}) {
+    TrainOptions options{
+        .plan = {.micro_batches = 5, .max_epochs = 2},
+        .update = {.optimizer = {kind}, .clip_norm = 1, .gradient_noise = 0.01, .ema_decay = 0.9}};
+    const Json alone = TrainOn(1, toy, options)[0]["steps"];
+    constexpr int64_t kBucketBytes[] = {0, 1, 13000};
+    int turn = 0;
+    for (const int ranks : {1, 2, 3, 8}) {
+      for (const auto& [backend, shards] :
+           {std::pair{"shm", true}, {"gloo", true}, {"shm", false}, {"gloo", false}}) {
+        options.reducer = {.bucket_bytes = kBucketBytes[turn++ % 3], .shards = shards};
+        for (const Json& replica : TrainOn(ranks, toy, options, 1, backend))
+          EXPECT_EQ(replica["steps"], alone) << ranks << " " << backend << " " << shards;
+      }
+    }
+  }
+}
+
+TEST(Ranks, ShardsChangeNoBitOfTwoRanksFloatSums) {
+  for (const Reduction reduction : {Reduction::kFp32, Reduction::kBf16}) {
+    const auto steps = [&](bool shards) {
+      return TrainOn(2, VariedToy(20),
+                     {.plan = {.max_steps = 3}, .reducer = {reduction, 3000, shards}})[1]["steps"];
+    };
+    EXPECT_EQ(steps(true), steps(false));
   }
 }
 

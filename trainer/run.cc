@@ -33,7 +33,8 @@ void PrintOpening(const Run& run, const Communicator& communicator) {
       "Training %s (%.3gM parameters) on %d examples, with %d %s %s, into %s\n", options.task.model,
       CountParameters(run.inputs.task->module()) / 1e6, run.inputs.train->examples(),
       communicator.size(), c10::DeviceTypeName(communicator.device().type()),
-      communicator.size() == 1 ? "rank" : "ranks", options.out.string());
+      communicator.size() == 1 ? "rank" : absl::StrCat("ranks over ", communicator.backend()),
+      options.out.string());
   if (run.checkpoint) std::cout << "Resuming from " << run.checkpoint->folder.string() << "\n";
   std::cout << std::flush;
   const int idle = communicator.size() - options.train.plan.micro_batches;

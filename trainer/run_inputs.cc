@@ -104,9 +104,11 @@ Json RunInputs::Identity(const RunOptions& options) const {
 }
 
 Workload RunInputs::ToWorkload(const RunOptions& options) const {
+  const int64_t parameters = CountParameters(task->module());
   // Weights, integer sums and two moments, as much again for activations, and room for LibTorch.
   return {.useful_ranks = options.train.plan.micro_batches,
-          .bytes_per_rank = 40 * CountParameters(task->module()) + (512 << 20),
+          .bytes_per_rank = 40 * parameters + (512 << 20),
+          .buffer_bytes = (options.train.reducer.shards ? 12 : 8) * parameters,
           .identity = {{"flags", options.shared_flags},
                        {"training data, vocabulary or decoding", train->digest()},
                        {"dev data", dev ? Digest(*dev) : ""}}};

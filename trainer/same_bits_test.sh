@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The binaries give the same files on 1, 2, 3 and 6 ranks, with dropout, and augmentation or
-# the reward, on.
+# The binaries give the same files on 1, 2, 3 and 8 ranks, on either backend and with a sharded
+# optimizer, with dropout, and augmentation or the reward, on.
 # Runs a small model on a demo corpus, or else what the arguments say:
 #
 #   same_bits_test.sh [summaries]
@@ -37,14 +37,19 @@ run() {
   echo "$1: $(sha256sum <"$work/$1/final/model.safetensors" | cut -c1-16) $(tail -n 1 "$work/$1/metrics.jsonl")"
 }
 
+same_files() { diff -r --exclude={flags.txt,tensorboard} "${@:2}" "$work/ranks-1" "$work/$1"; }
 same_weights() { cmp -s "$work/$1/final/model.safetensors" "$work/$2/final/model.safetensors"; }
 
-for ranks in 1 2 3 6; do
+for ranks in 1 2 3 8; do
   run "ranks-$ranks" --nproc="$ranks" --bucket_mb="0.$ranks"
   out=$work/ranks-$ranks
   "$evaluate" --model="$out/final" --data="$dev" --out="$out/dev" --nproc="$ranks" --device=cpu >/dev/null
-  diff -r --exclude={flags.txt,tensorboard} "$work/ranks-1" "$out" || fail "1 and $ranks ranks differ"
+  same_files "ranks-$ranks" || fail "1 and $ranks ranks differ"
 done
+run gloo --nproc=2 --backend=gloo --bucket_mb=0
+run gloo-shards --nproc=3 --backend=gloo --shard_optimizer --bucket_mb=0.01
+run shm-shards --nproc=8 --backend=shm --shard_optimizer --bucket_mb=0.05
+for name in gloo gloo-shards shm-shards; do same_files "$name" --exclude=dev || fail "$name differs"; done
 
 scores=$(tr -d ' \n{}' <"$work/ranks-1/dev/scores.json")
 tail -n 1 "$work/ranks-1/metrics.jsonl" | tr -d ' ' | grep -qF "$scores" || fail "training and evaluate score differently"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Kills runs of both tasks at random moments, resumes each on 1 to 4 ranks, and compares what they
-# end with to an unbroken run's files.
+# Kills runs of both tasks at random moments, resumes each on 1 to 4 ranks with or without shards,
+# and compares what they end with to an unbroken run's files.
 #
 #   soak.sh [KILLS [SEED]]
 set -euo pipefail
@@ -35,8 +35,11 @@ records() { if [[ -f $1/metrics.jsonl ]]; then wc -l <"$1/metrics.jsonl"; else e
 # Starts or resumes the run in $1, and kills it unless it ends first. Returns 0 if it ended well.
 attempt() {
   local goal=$(($(records "$1") + RANDOM % 5)) status=0 victims=() recompute=(--recompute_activations={true,false})
+  local backends=(shm gloo) shards=(true false)
+  [[ ${flags[*]} == *adafactor* ]] && shards=(false false)
   trainer/train "${flags[@]}" --out="$1" --nproc=$((RANDOM % 4 + 1)) --checkpoint_every=$((RANDOM % 3 + 1)) \
-    "${recompute[RANDOM % 2]}" >"$work/log" 2>&1 &
+    "${recompute[RANDOM % 2]}" --backend="${backends[RANDOM % 2]}" --shard_optimizer="${shards[RANDOM % 2]}" \
+    >"$work/log" 2>&1 &
   running=$!
   # With a goal that is already met, the kill comes during start-up.
   local delay=$((goal > $(records "$1") ? RANDOM % 40 : RANDOM % 1000))

@@ -41,7 +41,8 @@ DEFINE_double(ema_decay, 0,
 
 const lockstep::FlagGroup numerics_group("Numerics");
 DEFINE_string(precision, "fp32",
-              "Of matrix products in training: fp32, bf16 or fp16. Weights, losses and evaluation "
+              "Of matrix products in training: fp32, tf32 (GPUs only), bf16 or fp16. Weights, "
+              "losses and evaluation "
               "stay in fp32.");
 DEFINE_int64(loss_scale_window, 2000,
              "In fp16, so many steps without an overflow double the loss scale.");
@@ -53,6 +54,9 @@ DEFINE_string(
     reduction, "exact",
     "How gradients are summed: exact (the same bits on any number of ranks), fp32 or bf16.");
 DEFINE_double(bucket_mb, 10, "MiB of gradient sums in each collective. 0: all in one.");
+DEFINE_bool(shard_optimizer, false,
+            "Each rank keeps the optimizer's state for its share of the weights alone. The same "
+            "bits, in less memory.");
 
 namespace lockstep {
 namespace {
@@ -119,19 +123,24 @@ absl::StatusOr<TrainOptions> TrainOptionsFromFlags() {
                                                                            : FLAGS_max_epochs,
                .max_steps = FLAGS_max_steps,
                .micro_batch_examples = FLAGS_micro_batch_examples},
-      .reducer = {.bucket_bytes = std::llround(FLAGS_bucket_mb * (1 << 20))},
+      .reducer = {.bucket_bytes = std::llround(FLAGS_bucket_mb * (1 << 20)),
+                  .shards = FLAGS_shard_optimizer},
+      .tf32 = FLAGS_precision == "tf32",
       .loss_scale_window = FLAGS_loss_scale_window,
       .max_skipped_steps = FLAGS_max_skipped_steps,
       .replica_check_every = FLAGS_replica_check_every};
   ASSIGN_OR_RETURN(options.update, UpdateOptionsFromFlags());
+  if (FLAGS_shard_optimizer && options.update.optimizer.kind == OptimizerKind::kAdafactor)
+    return BadInput("--shard_optimizer is for adamw and sgd; Adafactor's state is small already");
   ASSIGN_OR_RETURN(options.reducer.reduction, ParseChoice<Reduction>("--reduction", FLAGS_reduction,
                                                                      {{"exact", Reduction::kExact},
                                                                       {"fp32", Reduction::kFp32},
                                                                       {"bf16", Reduction::kBf16}}));
-  ASSIGN_OR_RETURN(options.precision,
-                   ParseChoice<at::ScalarType>(
-                       "--precision", FLAGS_precision,
-                       {{"fp32", at::kFloat}, {"bf16", at::kBFloat16}, {"fp16", at::kHalf}}));
+  ASSIGN_OR_RETURN(options.precision, ParseChoice<at::ScalarType>("--precision", FLAGS_precision,
+                                                                  {{"fp32", at::kFloat},
+                                                                   {"tf32", at::kFloat},
+                                                                   {"bf16", at::kBFloat16},
+                                                                   {"fp16", at::kHalf}}));
   return options;
 }
 

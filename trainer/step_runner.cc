@@ -1,5 +1,7 @@
 #include "trainer/step_runner.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <bit>
 #include <cmath>
 
@@ -19,6 +21,11 @@ constexpr int64_t kFlagColumn = 0;
 constexpr int64_t kFirstTermColumn = 1;
 constexpr std::array kVotes{&Votes::signal, &Votes::time_limit, &Votes::checkpoint};
 
+void AllowTf32(bool allowed) {
+  at::globalContext().setAllowTF32CuBLAS(allowed);
+  at::globalContext().setAllowTF32CuDNN(allowed);
+}
+
 }  // namespace
 
 StepRunner::StepRunner(Task& task, Communicator& communicator, const TrainOptions& options)
@@ -26,9 +33,9 @@ StepRunner::StepRunner(Task& task, Communicator& communicator, const TrainOption
       communicator_(communicator),
       options_(options),
       terms_(task.terms(Split::kTrain)),
-      parameters_(task.module()),
+      parameters_(task.module(), options.reducer.shards ? &communicator : nullptr),
       reducer_(parameters_, communicator, options.reducer, options.plan.micro_batches),
-      updater_(parameters_, options.update),
+      updater_(parameters_, reducer_.shard(), options.update),
       epoch_losses_(terms_) {}
 
 absl::StatusOr<StepResult> StepRunner::Run(const Step& step, absl::FunctionRef<Votes()> vote) {
@@ -53,7 +60,8 @@ absl::StatusOr<StepResult> StepRunner::Run(const Step& step, absl::FunctionRef<V
   for (int64_t row = std::ssize(step.plan); const auto kind : kVotes)
     notes[row++][kFlagColumn] = votes.*kind;
   const std::unique_ptr<Collective> gathering = communicator_.StartAllReduce(notes);
-  result.gradient_norm = gradient.Norm();
+  ASSIGN_OR_RETURN(const double norm, reducer_.shard().Norm(gradient.values));
+  result.gradient_norm = gradient.unit * norm;
   RETURN_IF_ERROR(gathering->Wait());
   const bool losses_are_finite = ReadNotes(step, notes.cpu(), result);
   waiting.reset();
@@ -63,8 +71,9 @@ absl::StatusOr<StepResult> StepRunner::Run(const Step& step, absl::FunctionRef<V
     Skip(step, losses_are_finite, result);
     return result;
   }
-  updater_.Update(gradient, result.gradient_norm, position_.done,
-                  RandomKey(options_.plan.seed).With("noise").With(position_.step));
+  RETURN_IF_ERROR(
+      updater_.Update(gradient, result.gradient_norm, position_.done,
+                      RandomKey(options_.plan.seed).With("noise").With(position_.step)));
   if (ScalesLoss()) loss_scale_.AfterCleanStep(options_.loss_scale_window);
   skipped_in_a_row_ = 0;
   epoch_losses_.Add(result.losses);
@@ -79,6 +88,10 @@ absl::Status StepRunner::RunMicroBatches(const Step& step, const at::Tensor& not
   for (const std::vector<int64_t>& counts : step.counts) {
     std::ranges::transform(step_counts, counts, step_counts.begin(), std::plus());
   }
+  if (options_.tf32) AllowTf32(true);
+  const absl::Cleanup back_to_fp32 = [&] {
+    if (options_.tf32) AllowTf32(false);
+  };
   const RandomKey key = RandomKey(options_.plan.seed).With("forward").With(step.position.step);
   for (const LoadedMicroBatch& mine : step.mine) {
     Stopwatch stopwatch;
@@ -93,7 +106,8 @@ absl::Status StepRunner::RunMicroBatches(const Step& step, const at::Tensor& not
       CHECK_EQ(sums[term].count, step.counts[mine.index][term])
           << "the forward pass and Dataset::Counts disagree on " << terms_[term].name;
       if (sums[term].count == 0) continue;
-      row.view(at::kDouble)[kFirstTermColumn + term].copy_(sums[term].sum.detach());
+      // Unlike a copy, this never makes the host wait for a GPU.
+      row.view(at::kDouble)[kFirstTermColumn + term].fill_(sums[term].sum.detach());
       if (terms_[term].weight == 0) continue;
       const at::Tensor part = sums[term].sum * (terms_[term].weight / step_counts[term]);
       loss = loss.defined() ? loss + part : part;
@@ -153,6 +167,11 @@ absl::Status StepRunner::CheckSkips(const StepResult& last) const {
       " steps in a row had gradients that were not finite or too large, the last among ",
       QuotedList(last.suspects), "; look at those, or try a lower --learning_rate",
       ScalesLoss() ? " or --precision=bf16" : ""));
+}
+
+absl::Status StepRunner::WithTensors(absl::FunctionRef<absl::Status(const NamedTensors&)> body) {
+  return reducer_.LendBuffer(
+      [&](const at::Tensor& room) { return updater_.WithTensors(room, body); });
 }
 
 Json StepRunner::State() const {

@@ -21,6 +21,7 @@ struct TrainOptions {
   ReducerOptions reducer;
   UpdateOptions update;
   at::ScalarType precision = at::kFloat;  // Of the forward pass's matrix products.
+  bool tf32 = false;                      // A GPU rounds the factors of fp32 products to TF32.
   int64_t loss_scale_window = 2000;       // In fp16, so many clean steps in a row double the scale.
   int64_t max_skipped_steps = 10;         // So many in a row end the run.
   int64_t replica_check_every = 1000;     // Steps. 0: only before a checkpoint.
@@ -40,6 +41,10 @@ class StepRunner {
 
   const Position& position() const { return position_; }  // Of the last step.
   Updater& updater() { return updater_; }
+
+  // Updater::WithTensors, between steps. It gathers shards where the gradient sums were, so that a
+  // checkpoint takes no further memory.
+  absl::Status WithTensors(absl::FunctionRef<absl::Status(const NamedTensors&)> body);
 
   // All but the tensors.
   Json State() const;

@@ -7,6 +7,15 @@
 #include "comm/deal.h"
 
 namespace lockstep {
+namespace {
+
+void Pin(const Step& step, at::Device device) {
+  // Or this thread would open a context on the first GPU.
+  const c10::DeviceGuard current(device);
+  for (const LoadedMicroBatch& mine : step.mine) mine.batch->Pin();
+}
+
+}  // namespace
 
 StepSource::StepSource(TrainingData& data, const PlanOptions& options, int rank, int ranks,
                        Position last)
@@ -84,6 +93,7 @@ absl::StatusOr<Step> StepFeed::Next() {
                    [this, is_last_of_slice, ended = false]() mutable -> Prefetcher<Step>::Result {
                      if (ended) return std::nullopt;
                      ASSIGN_OR_RETURN(std::optional<Step> step, source_.Next());
+                     if (step && device_.is_cuda()) Pin(*step, device_);
                      ended = step && is_last_of_slice(*step);
                      return step;
                    });

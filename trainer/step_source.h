@@ -72,13 +72,15 @@ class StepSource {
 // step is asked for, so that a run which ends before does not wait for it.
 class StepFeed {
  public:
-  explicit StepFeed(StepSource source) : source_(std::move(source)) {}
+  // For a GPU, it also pins the batches.
+  StepFeed(StepSource source, at::Device device) : source_(std::move(source)), device_(device) {}
 
   // Not to be called after the run's last step, or an error.
   absl::StatusOr<Step> Next();
 
  private:
   StepSource source_;
+  const at::Device device_;
   std::optional<Prefetcher<Step>> ahead_;
 };
 

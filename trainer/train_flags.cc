@@ -63,6 +63,7 @@ constexpr const char* kFreeOnResume[] = {"backend",
                                          "out",
                                          "recompute_activations",
                                          "replica_check_every",
+                                         "shard_optimizer",
                                          "skip_bad_records",
                                          "stop_after_steps",
                                          "threads",
@@ -132,6 +133,8 @@ absl::StatusOr<RunOptions> RunOptionsFromFlags() {
   ASSIGN_OR_RETURN(options.selection, SelectionOptionsFromFlags(options.train.update.schedule));
   RETURN_IF_ERROR(AddTrainingFlags(options.selection.rouge, options.task));
   ASSIGN_OR_RETURN(options.job, JobOptionsFromFlags());
+  if (options.train.tf32 && (options.job.device == "cpu" || CountGpus() == 0))
+    return BadInput("--precision=tf32 needs a GPU");
   return options;
 }
 

@@ -22,8 +22,11 @@ struct Problem : torch::nn::Module {
     const GradientSum gradient{at::zeros_like(flat->weights), 1};
     for (const FlatParameters::Entry& entry : flat->entries)
       entry.In(gradient.values).copy_((3 * entry.In(flat->weights) + step).cos() * 3 * size);
-    updater.Update(gradient, gradient.Norm(), (step - 1) / 10.0, RandomKey(step));
+    Must(updater.Update(gradient, Must(whole().Norm(gradient.values)), (step - 1) / 10.0,
+                        RandomKey(step)));
   }
+
+  Shard whole() const { return Shard(flat->weights.numel()); }
 
   at::Tensor Weights() const {
     return torch::nn::utils::parameters_to_vector(parameters()).detach();
@@ -46,12 +49,13 @@ TEST(Update, TenStepsOfEachOptimizerAndScheduleMatchPyTorch) {
                                           {"cosine", Decay::kCosine},
                                           {"plateau", Decay::kPlateau}}) {
       Problem problem;
-      Updater updater(*problem.flat, {.optimizer = {.kind = kind, .weight_decay = 0.1},
-                                      .schedule = {.learning_rate = 0.05,
-                                                   .warmup_steps = 3,
-                                                   .decay = decay,
-                                                   .plateau_patience = 1},
-                                      .clip_norm = 3});
+      Updater updater(*problem.flat, problem.whole(),
+                      {.optimizer = {.kind = kind, .weight_decay = 0.1},
+                       .schedule = {.learning_rate = 0.05,
+                                    .warmup_steps = 3,
+                                    .decay = decay,
+                                    .plateau_patience = 1},
+                       .clip_norm = 3});
       for (int step = 1; step <= 10; ++step) {
         problem.Step(updater, step, step / 20.0);
         updater.AfterEvaluation(kStaleEvaluations[step - 1]);
@@ -116,7 +120,7 @@ TEST(Update, NoiseHasItsAnnealedVariance) {
   Problem problem({{200, 200}});
   UpdateOptions options = PlainSgd();
   options.gradient_noise = 0.3;
-  Updater updater(*problem.flat, options);
+  Updater updater(*problem.flat, problem.whole(), options);
   for (int step = 1; step <= 4; ++step) {
     const at::Tensor before = problem.Weights();
     problem.Step(updater, step, 0);
@@ -129,7 +133,7 @@ TEST(Update, TheMovingAverageIsWhatTheModelShows) {
   Problem problem;
   UpdateOptions options = PlainSgd();
   options.ema_decay = 0.25;
-  Updater updater(*problem.flat, options);
+  Updater updater(*problem.flat, problem.whole(), options);
   at::Tensor average = problem.Weights();
   for (int step = 1; const double decay : {2.0 / 11, 0.25, 0.25}) {
     problem.Step(updater, step++, 0.1);

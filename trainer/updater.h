@@ -21,16 +21,16 @@ struct UpdateOptions {
   double ema_decay = 0;
 };
 
-// Every rank holds the same one.
+// All ranks make the same calls. Unless the shard is whole, Update and WithTensors are collectives.
 class Updater {
  public:
   // `parameters` must outlive it.
-  Updater(const FlatParameters& parameters, const UpdateOptions& options);
+  Updater(const FlatParameters& parameters, Shard shard, const UpdateOptions& options);
 
   // Of the next update.
   double Rate(double done) const { return options_.schedule.Rate(updates_ + 1, done, plateaus_); }
 
-  void Update(GradientSum gradient, double norm, double done, RandomKey noise_key);
+  absl::Status Update(GradientSum gradient, double norm, double done, RandomKey noise_key);
 
   // Lowers the rate if the schedule says so, and returns whether it did.
   bool AfterEvaluation(int64_t stale_evaluations);
@@ -39,9 +39,11 @@ class Updater {
   // if there is one.
   absl::Status WithModelWeights(absl::FunctionRef<absl::Status()> body);
 
-  // Views of what a checkpoint needs beside those weights. Use them inside WithModelWeights, to
-  // save and to restore alike.
-  NamedTensors Tensors() const;
+  // Runs `body` on whole tensors of what a checkpoint needs beside those weights, and keeps what it
+  // writes to them. Use them inside WithModelWeights, to save and to restore alike. The shards are
+  // gathered in `room`, an fp32 vector, as far as that reaches.
+  absl::Status WithTensors(const at::Tensor& room,
+                           absl::FunctionRef<absl::Status(const NamedTensors&)> body);
   Json State() const { return {{"updates", updates_}, {"plateaus", plateaus_}}; }
   void Restore(const Json& state);
 
@@ -50,6 +52,7 @@ class Updater {
   void SwapAverage();
 
   const FlatParameters& parameters_;
+  const Shard shard_;
   const UpdateOptions options_;
   std::unique_ptr<Optimizer> optimizer_;
   at::Tensor average_;  // May be undefined.

@@ -35,12 +35,13 @@ class ShmCommunicator final : public Communicator {
   std::string_view backend() const override { return "shm"; }
   at::Device device() const override { return at::kCPU; }
 
-  absl::StatusOr<at::Tensor> Allocate(int64_t size, at::ScalarType type) override {
-    ASSIGN_OR_RETURN(std::unique_ptr<Buffer> buffer,
-                     exchange_->Allocate(size * c10::elementSize(type)));
-    std::byte* data = buffer->data.get();
+  at::Tensor Allocate(int64_t size, at::ScalarType type) override {
+    absl::StatusOr<std::unique_ptr<Buffer>> buffer =
+        exchange_->Allocate(size * c10::elementSize(type));
+    TORCH_CHECK(buffer.ok(), buffer.status().message());
+    std::byte* data = (*buffer)->data.get();
     return at::for_blob(data, {size})
-        .context(buffer.release(), DeleteBuffer)
+        .context(buffer->release(), DeleteBuffer)
         .options(type)
         .make_tensor();
   }

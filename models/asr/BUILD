@@ -20,6 +20,7 @@ torch_library(
     hdrs = ["ctc.h"],
     deps = [
         "//data:vocabulary",
+        "//kernels",
         "//models:task",
     ],
 )
@@ -50,6 +51,7 @@ torch_library(
         ":speech_dataset",
         "//base:file",
         "//base:status",
+        "//kernels",
         "//models:model_folder",
         "//models:registry",
     ],

@@ -2,6 +2,7 @@
 
 #include "base/status.h"
 #include "kernels/depthwise_convolution.h"
+#include "kernels/transfer.h"
 #include "models/recompute.h"
 
 namespace lockstep {
@@ -30,15 +31,15 @@ struct Frames {
 
 // [clip, frame]
 at::Tensor IsPadding(std::span<const int64_t> lengths, int64_t frames, at::Device device) {
-  const at::Tensor limits = at::tensor(at::IntArrayRef(lengths.data(), lengths.size()), at::kLong);
-  return at::arange(frames).ge(limits.unsqueeze(1)).to(device);
+  return at::arange(frames, device).ge(kernels::Indices(lengths, device).unsqueeze(1));
 }
 
 at::Tensor Rotation(int64_t frames, int64_t head_width, at::Device device) {
   const at::Tensor rates =
       at::pow(10000.0, at::arange(0, head_width, 2, at::kDouble) / -head_width);
   const at::Tensor angles = at::outer(at::arange(frames, at::kDouble), rates).unsqueeze(1);
-  return at::complex(angles.cos().to(at::kFloat), angles.sin().to(at::kFloat)).to(device);
+  return kernels::ToDevice(at::complex(angles.cos().to(at::kFloat), angles.sin().to(at::kFloat)),
+                           device);
 }
 
 // Turns each pair of neighbouring channels of x [clip, frame, head, channel].

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/status.h"
+#include "kernels/transfer.h"
 #include "models/asr/conformer.h"
 #include "models/asr/ctc.h"
 #include "models/asr/speech_dataset.h"
@@ -118,7 +119,8 @@ class ConformerTask final : public Task {
   }
 
   at::Tensor Logits(const SpeechBatch& batch, Dropout dropout) const {
-    return (*network_)(batch.features.to(network_->device()), batch.frames, dropout);
+    return (*network_)(kernels::ToDevice(batch.features, network_->device()), batch.frames,
+                       dropout);
   }
 
   static std::vector<int64_t> OutputFrames(const SpeechBatch& batch) {

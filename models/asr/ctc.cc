@@ -1,6 +1,8 @@
 #include "models/asr/ctc.h"
 
 #include "data/vocabulary.h"
+#include "kernels/ctc_loss.h"
+#include "kernels/transfer.h"
 
 namespace lockstep {
 
@@ -14,24 +16,19 @@ LossSum CtcLoss(const at::Tensor& logits, std::span<const int64_t> frames,
                 std::span<const std::vector<int>> targets) {
   std::vector<int64_t> clips;
   std::vector<int64_t> input_lengths;
-  std::vector<int64_t> target_lengths;
-  std::vector<int64_t> tokens;
+  std::vector<std::vector<int>> fitting;
   for (int64_t clip = 0; clip < std::ssize(targets); ++clip) {
     if (!CtcFits(targets[clip], frames[clip])) continue;
     clips.push_back(clip);
     input_lengths.push_back(frames[clip]);
-    target_lengths.push_back(std::ssize(targets[clip]));
-    tokens.insert(tokens.end(), targets[clip].begin(), targets[clip].end());
+    fitting.push_back(targets[clip]);
   }
   if (clips.empty()) return {};
-  // On the CPU whatever the device: LibTorch's CUDA backward pass for CTC is not deterministic.
-  at::Tensor log_probabilities = logits.log_softmax(-1, at::kFloat).cpu();
+  at::Tensor log_probabilities = logits.log_softmax(-1, at::kFloat);
   if (clips.size() < targets.size())
-    log_probabilities = log_probabilities.index_select(0, at::tensor(clips));
-  const at::Tensor sum =
-      at::ctc_loss(log_probabilities.transpose(0, 1), at::tensor(tokens), input_lengths,
-                   target_lengths, Vocabulary::kBlank, at::Reduction::Sum);
-  return {.sum = sum.to(logits.device()), .count = std::ssize(clips)};
+    log_probabilities = log_probabilities.index_select(0, kernels::Indices(clips, logits.device()));
+  return {.sum = kernels::CtcLoss(log_probabilities, input_lengths, fitting, Vocabulary::kBlank),
+          .count = std::ssize(clips)};
 }
 
 std::vector<std::vector<int>> CtcGreedy(const at::Tensor& logits, std::span<const int64_t> frames) {

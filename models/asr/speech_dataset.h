@@ -15,6 +15,8 @@
 namespace lockstep {
 
 struct SpeechBatch : Batch {
+  void Pin() override { features = features.pin_memory(); }
+
   at::Tensor features;          // [clip, frame, bin], padded with zeros.
   std::vector<int64_t> frames;  // Of each clip.
   std::vector<std::vector<int>> targets;

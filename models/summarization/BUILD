@@ -14,6 +14,7 @@ torch_library(
     ],
     deps = [
         "//base:random",
+        "//kernels",
         "//models:task",
     ],
 )
@@ -36,6 +37,7 @@ torch_library(
     deps = [
         ":generation",
         ":t5_config",
+        "//kernels",
         "//models:layers",
     ],
 )

@@ -4,6 +4,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/choose_tokens.h"
+#include "kernels/transfer.h"
+
 namespace lockstep {
 namespace {
 
@@ -33,25 +36,8 @@ at::Tensor Forbid(const at::Tensor& scores, std::span<const std::span<const int>
     }
   }
   if (places.empty()) return scores;
-  const at::Tensor index = at::tensor(places, at::kLong).to(scores.device());
+  const at::Tensor index = kernels::Indices(places, scores.device());
   return scores.flatten().index_fill(0, index, -INFINITY).view_as(scores);
-}
-
-// Both return the row's size if no token has a probability, as when the weights are not finite.
-size_t Likeliest(std::span<const float> probabilities) {
-  const auto best = std::ranges::max_element(probabilities);
-  return *best > 0 ? best - probabilities.begin() : probabilities.size();
-}
-
-size_t Sample(std::span<const float> probabilities, RandomKey key) {
-  const double mark =
-      key.Uniform() * std::accumulate(probabilities.begin(), probabilities.end(), 0.0);
-  size_t token = 0;
-  for (double sum = 0; token < probabilities.size(); ++token) {
-    sum += probabilities[token];
-    if (sum > mark) break;
-  }
-  return token;
 }
 
 // The beams of one source.
@@ -146,18 +132,21 @@ std::vector<Sequence> DrawSequences(StepDecoder& decoder, std::span<const Draw> 
   std::vector<int64_t> inputs(draws.size(), options.start_token);
   for (int64_t position = 0; position < options.max_new_tokens && !running.empty(); ++position) {
     Prefixes prefixes;
-    for (const int64_t draw : running) prefixes.emplace_back(sequences[draw].tokens);
-    const at::Tensor table =
-        PolicyLogProbabilities(decoder.Next(parents, inputs), prefixes, options).exp_().cpu();
+    std::vector<std::optional<RandomKey>> keys;
+    for (const int64_t draw : running) {
+      prefixes.emplace_back(sequences[draw].tokens);
+      const std::optional<RandomKey>& key = draws[draw].key;
+      keys.push_back(key ? std::optional(key->With(position)) : std::nullopt);
+    }
+    const std::vector<kernels::ChosenToken> chosen = kernels::ChooseTokens(
+        PolicyLogProbabilities(decoder.Next(parents, inputs), prefixes, options).exp_(), keys);
     parents.clear();
     inputs.clear();
     for (int64_t row = 0; const int64_t draw : std::exchange(running, {})) {
-      const std::span probabilities(table[row++].const_data_ptr<float>(), table.size(1));
-      const std::optional<RandomKey>& key = draws[draw].key;
-      int64_t token = key ? Sample(probabilities, key->With(position)) : Likeliest(probabilities);
-      if (token == table.size(1)) token = options.end_token;
+      auto [token, probability] = chosen[row++];
+      if (token < 0) token = options.end_token;
       sequences[draw].tokens.push_back(token);
-      sequences[draw].log_probability += std::log(probabilities[token]);
+      sequences[draw].log_probability += std::log(probability);
       if (token == options.end_token) continue;
       running.push_back(draw);
       parents.push_back(row - 1);

@@ -1,5 +1,7 @@
 #include "models/summarization/losses.h"
 
+#include "kernels/transfer.h"
+
 namespace lockstep {
 namespace {
 
@@ -7,7 +9,7 @@ at::Tensor Pick(const at::Tensor& log_probabilities, std::span<const Tokens> seq
   std::vector<int64_t> tokens;
   for (const Tokens& sequence : sequences)
     tokens.insert(tokens.end(), sequence.begin(), sequence.end());
-  const at::Tensor index = at::tensor(tokens, at::kLong).to(log_probabilities.device());
+  const at::Tensor index = kernels::Indices(tokens, log_probabilities.device());
   return log_probabilities.gather(1, index.unsqueeze(1)).squeeze(1);
 }
 
@@ -35,7 +37,7 @@ LossSum SelfCriticalLoss(const at::Tensor& policy_scores, std::span<const Tokens
   std::vector<float> weights;
   for (size_t i = 0; i < samples.size(); ++i)
     weights.insert(weights.end(), samples[i].size(), -advantages[i]);
-  return {(policy_scores * at::tensor(weights).to(policy_scores.device())).sum(),
+  return {(policy_scores * kernels::ToDevice(at::tensor(weights), policy_scores.device())).sum(),
           std::ssize(samples)};
 }
 

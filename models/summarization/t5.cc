@@ -5,21 +5,20 @@
 #include <numeric>
 #include <ranges>
 
+#include "kernels/transfer.h"
 #include "models/autocast.h"
 #include "models/recompute.h"
 
 namespace lockstep {
 namespace {
 
+using kernels::Indices;
+using kernels::ToDevice;
 using torch::nn::Module;
 
 // T5 has no biases, so each of its layers is one tensor: NAME.weight.
 at::Tensor AddWeight(Module& parent, const std::string& name, at::IntArrayRef shape) {
   return AddLayer<Module>(parent, name).register_parameter("weight", torch::empty(shape));
-}
-
-at::Tensor Indices(std::span<const int64_t> values, at::Device device) {
-  return at::tensor(at::IntArrayRef(values.data(), values.size()), at::kLong).to(device);
 }
 
 // What pretrained T5s add to the residual stream passes fp16's largest number, 65504.
@@ -324,10 +323,10 @@ void T5::Initialize(RandomKey key) {
 
 EncodedSources T5::Encode(const PaddedTokens& sources, Dropout& dropout) const {
   const int64_t places = sources.tokens.size(1);
-  EncodedSources encoded{.bias =
-                             sources.real.to(device(), at::kFloat).log().view({-1, 1, 1, places})};
+  EncodedSources encoded{
+      .bias = ToDevice(sources.real, device()).to(at::kFloat).log().view({-1, 1, 1, places})};
   const at::Tensor bias = encoder_->PositionBias(places, places) + encoded.bias;
-  at::Tensor x = dropout(at::embedding(embedding_, sources.tokens.to(device())));
+  at::Tensor x = dropout(at::embedding(embedding_, ToDevice(sources.tokens, device())));
   for (const Block* block : encoder_->blocks) {
     x = RunBlock(
         encoder_->recompute, x, dropout, [block, bias](const at::Tensor& input, Dropout& masks) {
@@ -346,9 +345,9 @@ at::Tensor T5::Logits(const EncodedSources& sources, std::span<const Tokens> tar
   const at::Tensor inputs = padded.tokens.roll(1, 1);
   inputs.select(1, 0).fill_(config_.decoder_start_token_id);
   const at::Tensor x = decoder_->Decode(
-      at::embedding(embedding_, inputs.to(device())), decoder_->PositionBias(places, places),
+      at::embedding(embedding_, ToDevice(inputs, device())), decoder_->PositionBias(places, places),
       sources, {.copies = std::ssize(targets) / sources.bias.size(0)}, {}, dropout);
-  const at::Tensor real_places = padded.real.flatten().nonzero().squeeze(1).to(device());
+  const at::Tensor real_places = ToDevice(padded.real.flatten().nonzero().squeeze(1), device());
   return OutputLayer(x.flatten(0, 1).index_select(0, real_places));
 }
 

@@ -1,0 +1,17 @@
+// The CTC loss. LibTorch's own has no deterministic gradient on a GPU, and makes the host wait.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernels/path.h"
+
+namespace lockstep::kernels {
+
+// The sum of the clips' losses. `log_probabilities` are fp32 [clip, frame, symbol], from a
+// log_softmax, and each target fits its frames.
+at::Tensor CtcLoss(const at::Tensor& log_probabilities, std::span<const int64_t> frames,
+                   std::span<const std::vector<int>> targets, int blank,
+                   Path path = Path::kFastest);
+
+}  // namespace lockstep::kernels

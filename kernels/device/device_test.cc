@@ -1,0 +1,149 @@
+// The device code, on the CPU's threads and on a GPU, against the CPU's own kernels and ATen.
+#include <absl/strings/match.h>
+#include <gmock/gmock.h>
+
+#include "kernels/adamw.h"
+#include "kernels/choose_tokens.h"
+#include "kernels/ctc_loss.h"
+#include "kernels/device/ctc_work.h"
+#include "kernels/device/launch.h"
+#include "kernels/device/step_work.h"
+#include "kernels/device/token_work.h"
+#include "kernels/dropout.h"
+#include "kernels/gradient_sum.h"
+
+namespace lockstep::kernels {
+namespace {
+
+constexpr Path kDevice = Path::kDeviceCode;
+
+class DeviceCode : public testing::TestWithParam<at::DeviceType> {
+ protected:
+  void SetUp() override {
+    if (GetParam() == at::kCUDA && !torch::cuda::is_available()) {
+      ASSERT_EQ(std::getenv("LOCKSTEP_REQUIRE_GPU"), nullptr) << "no GPU was found";
+      GTEST_SKIP() << "this needs --config=cuda and a GPU";
+    }
+    at::manual_seed(1);
+  }
+
+  static at::Tensor There(const at::Tensor& tensor) { return tensor.clone().to(GetParam()); }
+};
+
+TEST_P(DeviceCode, DropoutHasTheCpusBits) {
+  const at::Tensor x = at::randn({331, 77}).t().requires_grad_();
+  const at::Tensor residual = at::randn({77, 331});
+  const at::Tensor expected = AddDropout(residual, 0.5, x, 0.3, RandomKey(1));
+  const at::Tensor out =
+      AddDropout(There(residual), 0.5, There(x), 0.3, RandomKey(1), kDevice).cpu();
+  EXPECT_TRUE(out.equal(expected));
+  EXPECT_TRUE(torch::autograd::grad({out}, {x}, {residual})[0].equal(
+      torch::autograd::grad({expected}, {x}, {residual})[0]));
+}
+
+TEST_P(DeviceCode, DropoutRoundsHalfTypesOnce) {
+  for (const at::ScalarType type : {at::kBFloat16, at::kHalf}) {
+    const at::Tensor x = at::randn({5000}).to(type);
+    const at::Tensor residual = at::randn({5000});
+    const RandomKey key(2);
+    EXPECT_TRUE(Dropout(There(x), 0.3, key, kDevice)
+                    .cpu()
+                    .equal(Dropout(x.to(at::kFloat), 0.3, key).to(type)));
+    EXPECT_TRUE(AddDropout(There(residual), 1, There(x), 0.3, key, kDevice)
+                    .cpu()
+                    .equal(AddDropout(residual, 1, x.to(at::kFloat), 0.3, key)));
+    EXPECT_TRUE(Dropout(There(x.fill_(NAN)), 1e-9, key, kDevice).isnan().all().item<bool>());
+  }
+}
+
+TEST_P(DeviceCode, ManyGradientsAreAddedWithTheCpusBits) {
+  for (const float last : {1.0F, NAN, 0x1p19F}) {
+    std::vector<Contribution> here;
+    std::vector<Contribution> there;
+    for (int i = 0; i < 250; ++i) {
+      const int64_t size = 1 + i * i % 2500;
+      const at::Tensor gradient = at::randn({size}) * at::logspace(-15, 3, size);
+      if (i == 249) gradient[-1] = last;
+      here.push_back({gradient, at::full({size}, i, at::kLong), i % 3 == 0});
+      there.push_back({There(gradient), There(here[i].sums), here[i].overwrite});
+    }
+    const at::Tensor overflow = There(at::zeros({}, at::kLong));
+    AddAsIntegers(there, 8, 8, overflow, kDevice);
+    AddAsIntegers(here, 8, 8, at::zeros({}, at::kLong));
+    for (size_t i = 0; i < here.size(); ++i)
+      EXPECT_TRUE(there[i].sums.cpu().equal(here[i].sums)) << i;
+    EXPECT_EQ(overflow.item<int64_t>(), last == 1 ? 0 : 1);
+  }
+}
+
+TEST_P(DeviceCode, NormAndUpdateHaveTheCpusBits) {
+  const AdamWFactors factors{0x1p-44, 0.9F, 0.98F, 0.1F, 0.02F, 1e-8F, 0.999F, 0.01F, 1.5F};
+  for (const at::ScalarType type : {at::kLong, at::kFloat}) {
+    const at::Tensor sums = (at::randn({70 * kBlockSize}) * 0x1p44).to(type);
+    EXPECT_TRUE(BlockSquares(There(sums), kDevice).cpu().equal(BlockSquares(sums)));
+    const at::Tensor decays = at::rand({70}).lt(0.5);
+    const at::Tensor here = at::rand({3, sums.numel()});
+    const at::Tensor there = There(here);
+    AdamWUpdate(sums, factors, decays, here[0], here[1], here[2]);
+    AdamWUpdate(There(sums), factors, There(decays), there[0], there[1], there[2], kDevice);
+    EXPECT_TRUE(there.cpu().equal(here));
+  }
+}
+
+TEST_P(DeviceCode, CtcMatchesLibTorchsAndRepeats) {
+  std::vector<int> long_target(140);
+  for (size_t i = 0; i < long_target.size(); ++i) long_target[i] = 1 + RandomKey(i).bits() % 5;
+  const std::vector<std::vector<int>> targets{{1, 1}, {}, {3}, {2, 5, 2, 2, 4}, long_target};
+  const std::vector<int64_t> frames{3, 2, 1, 40, 300};
+  const at::Tensor logits = at::randn({5, 300, 6}).requires_grad_();
+  const auto run = [&](const at::Tensor& input, Path path) {
+    const at::Tensor loss = 0.5 * CtcLoss(input.log_softmax(2), frames, targets, 0, path);
+    return std::pair(loss.item<double>(), torch::autograd::grad({loss}, {logits})[0]);
+  };
+  const auto [expected_loss, expected] = run(logits.to(at::kDouble), Path::kAten);
+  const auto [loss, gradient] = run(There(logits), kDevice);
+  EXPECT_NEAR(loss / expected_loss, 1, 1e-5);
+  EXPECT_LT((gradient - expected).abs().max().item<double>(), 5e-4);
+  EXPECT_TRUE(gradient.slice(0, 0, 4).allclose(expected.slice(0, 0, 4), 0, 3e-5));
+  EXPECT_TRUE(run(There(logits), kDevice).second.equal(gradient));
+  EXPECT_TRUE(std::isnan(run(There(logits * NAN), kDevice).first));
+}
+
+TEST_P(DeviceCode, TokensAreTheLikeliestOrFollowTheCumulativeSum) {
+  const at::Tensor probabilities = (3 * at::randn({200, 1001})).softmax(1);
+  probabilities.slice(0, 198) = NAN;
+  probabilities[0][900] = probabilities[0][77] = probabilities[0][70] = 2;
+  std::vector<std::optional<RandomKey>> keys(200);
+  for (int row = 1; row < 200; row += 2) keys[row] = RandomKey(0).With(row);
+  const std::vector<ChosenToken> chosen = ChooseTokens(There(probabilities), keys, kDevice);
+  for (int row = 0; row < 198; ++row) {
+    const at::Tensor sums = probabilities[row].cumsum(0, at::kDouble);
+    const at::Tensor token =
+        keys[row] ? sums.le(keys[row]->Uniform() * sums[-1]).sum() : probabilities[row].argmax();
+    EXPECT_THAT(chosen[row],
+                testing::FieldsAre(token.item<int>(), probabilities[row][token].item<float>()));
+  }
+  EXPECT_TRUE(chosen[198].token == -1 && chosen[199].token == -1);
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, DeviceCode, testing::Values(at::kCPU));
+INSTANTIATE_TEST_SUITE_P(Gpu, DeviceCode, testing::Values(at::kCUDA));
+
+template <typename... Works>
+void ExpectEntryPoints() {
+  for (const auto& [name, size] : {std::pair(Works::kName, sizeof(Works))...})
+    EXPECT_TRUE(absl::StrContains(device::kPtx, absl::StrCat("Run", name, "_param_0[", size, "]")))
+        << name;
+}
+
+TEST(Ptx, TakesEachWorkInTheSizeThatItHasHereAndNeedsNoLibrary) {
+  ExpectEntryPoints<device::AdamW, device::AddAsIntegers, device::BlockSquares,
+                    device::ChooseTokens, device::CtcGradient, device::CtcPaths, device::Dropout>();
+  EXPECT_TRUE(absl::StrContains(device::kPtx, ".version 7.0"));
+  for (const char* unwanted :
+       {".extern", ".local", "fma.", "sqrt.approx", "div.approx", "div.full"})
+    EXPECT_FALSE(absl::StrContains(device::kPtx, unwanted)) << unwanted;
+}
+
+}  // namespace
+}  // namespace lockstep::kernels

@@ -1,0 +1,55 @@
+// Device code is plain C++ without a standard library, which Clang compiles to PTX for GPUs and
+// also for the CPU, where the tests run it.
+//
+// A piece of work is a struct of arguments with a kName, under which entry_points.cc lists it. It
+// is called once for each lane of each group. A group's lanes share its loops, and may wait for
+// each other with Sync. No result depends on the number of lanes.
+#pragma once
+
+#include <stdint.h>
+
+namespace lockstep::device {
+
+// On a GPU.
+inline constexpr int kLanes = 256;
+
+template <typename T>
+constexpr T Min(T a, T b) {
+  return a < b ? a : b;
+}
+
+constexpr int64_t CeilDivide(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// Calls body(i) for this lane's share of [begin, end).
+template <typename Lane, typename Body>
+void Share(const Lane& lane, int64_t begin, int64_t end, const Body& body) {
+  for (int64_t i = begin + lane.index(); i < end; i += lane.count()) body(i);
+}
+
+// An array of any type that autocast makes.
+struct Floats {
+  enum class Type { kFp32, kBf16, kFp16 };
+
+  float Load(int64_t i) const {
+    if (type == Type::kFp32) return static_cast<const float*>(data)[i];
+    if (type == Type::kFp16) return static_cast<const _Float16*>(data)[i];
+    return __builtin_bit_cast(float, uint32_t{static_cast<const uint16_t*>(data)[i]} << 16);
+  }
+
+  void Store(int64_t i, float value) const {
+    if (type == Type::kFp32) {
+      static_cast<float*>(data)[i] = value;
+    } else if (type == Type::kFp16) {
+      static_cast<_Float16*>(data)[i] = static_cast<_Float16>(value);
+    } else {
+      const auto bits = __builtin_bit_cast(uint32_t, value);
+      const uint32_t to_even = 0x7fff + ((bits >> 16) & 1);
+      static_cast<uint16_t*>(data)[i] = __builtin_isnan(value) ? 0x7fc0 : (bits + to_even) >> 16;
+    }
+  }
+
+  void* data;
+  Type type;
+};
+
+}  // namespace lockstep::device

@@ -1,0 +1,53 @@
+// The part of the flat buffers for which a rank holds the summed gradient and the optimizer's state
+// (ZeRO: Rajbhandari et al. 2020).
+#pragma once
+
+#include <vector>
+
+#include "comm/communicator.h"
+
+namespace lockstep {
+
+class Shard {
+ public:
+  // Whole blocks.
+  struct Span {
+    int64_t begin;
+    int64_t size;
+    int64_t packed_begin;
+
+    at::Tensor In(const at::Tensor& flat) const { return flat.narrow(0, begin, size); }
+    // In a buffer that has only the shard's spans.
+    at::Tensor InPacked(const at::Tensor& packed) const {
+      return packed.narrow(0, packed_begin, size);
+    }
+    // In a vector with an entry for each block of the flat buffers.
+    at::Tensor InBlocks(const at::Tensor& blocks) const;
+  };
+
+  // All of them.
+  explicit Shard(int64_t flat_size) : spans_{{0, flat_size, 0}} {}
+
+  // This rank's part of each bucket, which is where a reduce-scatter leaves its sums. Both sizes
+  // are whole blocks for each rank. The communicator must outlive it.
+  Shard(int64_t flat_size, int64_t bucket_size, Communicator& communicator);
+
+  bool is_whole() const { return communicator_ == nullptr; }
+  const std::vector<Span>& spans() const { return spans_; }
+  int64_t size() const { return spans_.back().packed_begin + spans_.back().size; }
+
+  // Unless the shard is whole, the next two are collectives.
+
+  // Fills in the other ranks' spans of `flat`.
+  absl::Status Complete(const at::Tensor& flat) const;
+
+  // The norm of all ranks' spans of the int64 or fp32 `sums`. It adds the blocks' fp64 sums in
+  // order, and so has the same bits however they are shared out.
+  absl::StatusOr<double> Norm(const at::Tensor& sums) const;
+
+ private:
+  Communicator* communicator_ = nullptr;
+  std::vector<Span> spans_;
+};
+
+}  // namespace lockstep

@@ -1,4 +1,4 @@
-load("//third_party:torch.bzl", "torch_library", "torch_test")
+load("//third_party:torch.bzl", "torch_binary", "torch_library", "torch_test")
 
 package(default_visibility = [
     "//eval:__pkg__",
@@ -223,3 +223,78 @@ cc_test(
         "//third_party:highway",
     ],
 )
+
+torch_library(
+    name = "measure",
+    srcs = [
+        "benchmarks/measure.cc",
+        "benchmarks/model_shapes.h",
+    ],
+    hdrs = ["benchmarks/measure.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":communicator",
+        "//base:json",
+        "//base:progress",
+        "//base:status",
+        "//base:text",
+    ],
+)
+
+torch_binary(
+    name = "benchmark_rank",
+    srcs = ["benchmarks/rank_main.cc"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":job",
+        ":measure",
+        "//base:program",
+        "//base:status",
+        "//third_party:gflags",
+    ],
+)
+
+# `manual` keeps Open MPI out of `bazel test //...`.
+torch_binary(
+    name = "benchmark_mpi_rank",
+    srcs = ["benchmarks/mpi_rank_main.cc"],
+    tags = ["manual"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":measure",
+        "//base:program",
+        "@lockstep_mpi//:mpi",
+    ],
+)
+
+cc_library(
+    name = "benchmark_driver",
+    srcs = ["benchmarks/driver.cc"],
+    hdrs = ["benchmarks/driver.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        "//base:file",
+        "//base:json",
+        "//base:program",
+        "//base:status",
+        "//base:text",
+        "//third_party:benchmark",
+        "//third_party:gflags",
+        "//third_party:glog",
+    ],
+)
+
+[cc_binary(
+    name = name + "_benchmark",
+    srcs = ["benchmarks/%s_main.cc" % name],
+    data = [
+        ":benchmark_mpi_rank",
+        ":benchmark_rank",
+        "@lockstep_mpi//:prefix/bin/mpirun",
+    ],
+    tags = ["manual"],
+    deps = [":benchmark_driver"],
+) for name in [
+    "collectives",
+    "gradients",
+]]

@@ -43,7 +43,7 @@ class Communicator {
   virtual at::Device device() const = 0;
 
   // A vector of zeros on which, and on whose views, collectives are fastest. It may outlive the
-  // communicator. Not a collective. Without the memory it throws, as at::zeros does.
+  // communicator. A collective, which like at::zeros throws if it fails.
   virtual at::Tensor Allocate(int64_t size, at::ScalarType type) = 0;
 
   // Ends this rank's waits with kCancelled. Any thread may call it. The other ranks' waits fail

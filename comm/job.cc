@@ -146,14 +146,25 @@ absl::StatusOr<Connection> ConnectRanks(const Rendezvous& rendezvous, Backend ba
                                         int64_t buffer_bytes) {
   Connection connection;
   ASSIGN_OR_RETURN(connection.meeting, Meet(rendezvous, timeout));
-  const auto share = [&](std::string text) -> absl::StatusOr<std::string> {
+  const auto share = [&](const char* key, std::string text) -> absl::StatusOr<std::string> {
     RETURN_IF_ERROR(WithPeers([&] {
-      if (rendezvous.rank == 0) connection.meeting.store->set("watchdog", text);
-      text = connection.meeting.store->get_to_str("watchdog");
+      if (rendezvous.rank == 0) connection.meeting.store->set(key, text);
+      text = connection.meeting.store->get_to_str(key);
     }));
     return text;
   };
-  ASSIGN_OR_RETURN(connection.watchdog, Watchdog::Start(rendezvous, timeout, share));
+  ASSIGN_OR_RETURN(connection.watchdog,
+                   Watchdog::Start(rendezvous, timeout, [&](const std::string& text) {
+                     return share("watchdog", text);
+                   }));
+  // With different backends they could not even compare their flags.
+  const std::string own_choice = absl::StrCat(static_cast<int>(backend), " ", device.is_cuda());
+  ASSIGN_OR_RETURN(const std::string first_choice, share("backend", own_choice));
+  if (own_choice != first_choice) {
+    connection.watchdog.release()->ExpectEnd();
+    return BadInput("ranks 0 and ", rendezvous.rank,
+                    " differ in their --backend, or in having a GPU");
+  }
   absl::StatusOr<std::unique_ptr<Communicator>> communicator =
       MakeCommunicator(connection.meeting, rendezvous, backend, device, buffer_bytes);
   if (!communicator.ok()) connection.watchdog.release()->ExpectEnd();

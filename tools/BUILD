@@ -43,6 +43,8 @@ cc_binary(
 
 PYTHON = "@lockstep_peers//:prefix/bin/python"
 
+MPIRUN = "@lockstep_mpi//:prefix/bin/mpirun"
+
 # `manual` keeps Python and the peers out of `bazel test //...`.
 [
     sh_binary(
@@ -54,6 +56,7 @@ PYTHON = "@lockstep_peers//:prefix/bin/python"
         ],
         data = [
             name + ".py",
+            "two_nodes.py",
             ":export_run",
             ":export_text",
             "//eval:evaluate",
@@ -61,16 +64,19 @@ PYTHON = "@lockstep_peers//:prefix/bin/python"
             "//eval:score",
             "//trainer:train",
             PYTHON,
-        ] + glob(["twin/*.py"]),
+        ] + glob(["twin/*.py"]) + ([MPIRUN] if name == "launch_check" else []),
         tags = ["manual"],
     )
     for name in [
         "compare",
         "conformer_parity",
+        "cost_model",
+        "launch_check",
         "make_t5_fixtures",
         "make_update_fixture",
         "scale",
         "score_parity",
+        "shard_memory",
         "t5_parity",
         "views_check",
     ]

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tools.twin.workload import Flags, arguments, binary, read_records, run
+from tools.twin.workload import Flags, read_records, run, train_command
 
 
 def write_manifest(source: Path, size: int, path: Path) -> None:
@@ -25,9 +25,7 @@ def write_manifest(source: Path, size: int, path: Path) -> None:
 
 def seconds_and_peak_mb(flags: Flags) -> tuple[float, float]:
     start = time.perf_counter()
-    process = subprocess.Popen(
-        [binary("trainer/train"), *arguments(flags)], stdout=subprocess.DEVNULL
-    )
+    process = subprocess.Popen(train_command(flags), stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         sys.exit("train failed")

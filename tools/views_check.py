@@ -5,7 +5,6 @@ import html
 import math
 import shutil
 import subprocess
-import sys
 import tempfile
 from html.parser import HTMLParser
 from pathlib import Path
@@ -15,15 +14,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tensorboard.plugin_util import markdown_to_safe_html
 from tensorboard.util.tensor_util import make_ndarray
 
-from tools.twin.workload import read_records, run, write_records
+from tools.twin.workload import read_records, require, run, write_records
 
 PRESETS = {"conformer-tiny": "speech", "conformer-base": "speech", "t5-tiny": "summaries"}
 MARKUP = "<script>document.title=1</script> *a* <b>b</b>"
-
-
-def require(condition: object, what: str) -> None:
-    if not condition:
-        sys.exit(f"failed: {what}")
 
 
 def train(preset: str, folder: Path) -> Path:

@@ -97,6 +97,20 @@ absl::StatusOr<std::unique_ptr<Buffer>> Exchange::Allocate(int64_t bytes) {
   return buffer;
 }
 
+absl::StatusOr<std::byte*> Exchange::PeerBuffer(Extent buffer) {
+  Mapping& mapping = peer_buffers_[buffer.offset];
+  if (!mapping) {
+    ASSIGN_OR_RETURN(mapping, file_->Map(buffer));
+  }
+  return mapping.get();
+}
+
+absl::Status Exchange::Touch(Extent buffer, int64_t start, int64_t bytes) {
+  ASSIGN_OR_RETURN(const volatile std::byte* data, PeerBuffer(buffer));
+  for (int64_t at = start; at < start + bytes; at += WholePages(1)) static_cast<void>(data[at]);
+  return absl::OkStatus();
+}
+
 void Exchange::Post(const Task& task, const Buffer* buffer, std::byte* data) {
   const int64_t number = finished_tasks_ + std::ssize(unfinished_);
   desk(rank_).notes[number % kMaxPosted] =
@@ -216,11 +230,8 @@ absl::Status Exchange::FindArrays(const Posted& own) {
     }
     arrays_[rank] = own.data;
     if (rank == rank_ || own.data == nullptr) continue;
-    Mapping& mapping = peer_buffers_[note.buffer.offset];
-    if (!mapping) {
-      ASSIGN_OR_RETURN(mapping, file_->Map(note.buffer));
-    }
-    arrays_[rank] = mapping.get() + note.start;
+    ASSIGN_OR_RETURN(arrays_[rank], PeerBuffer(note.buffer));
+    arrays_[rank] += note.start;
   }
   return absl::OkStatus();
 }

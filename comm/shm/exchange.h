@@ -49,6 +49,8 @@ class Exchange {
   ~Exchange();
 
   absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t bytes);
+  // Enters a run of another rank's buffer in this process's page tables.
+  absl::Status Touch(Extent buffer, int64_t start, int64_t bytes);
   bool Owns(const Buffer& buffer) const { return buffer.file == file_; }
 
   // `data` lies in `buffer`, which stays until the task is finished. A barrier has neither. Fewer
@@ -77,6 +79,7 @@ class Exchange {
   void WakeSleepers() const;
   absl::Status Await(absl::FunctionRef<bool()> condition, Deadline deadline);
   absl::Status Finish(const Posted& own, Deadline deadline);
+  absl::StatusOr<std::byte*> PeerBuffer(Extent buffer);
   absl::Status FindArrays(const Posted& own);
   void DoChunk(const Task& task, int part, int64_t offset, int64_t bytes);
 

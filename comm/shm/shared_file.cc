@@ -90,8 +90,8 @@ void SharedFile::Release(Extent extent) const {
 }
 
 absl::StatusOr<Mapping> SharedFile::Map(Extent extent) const {
-  void* data = mmap(nullptr, extent.bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
-                    file_.get(), extent.offset);
+  void* data =
+      mmap(nullptr, extent.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), extent.offset);
   if (data == MAP_FAILED) return TooSmall(extent.bytes, std::strerror(errno));
   return Mapping(static_cast<std::byte*>(data), {extent.bytes});
 }

@@ -37,7 +37,7 @@ class ShmCommunicator final : public Communicator {
 
   at::Tensor Allocate(int64_t size, at::ScalarType type) override {
     absl::StatusOr<std::unique_ptr<Buffer>> buffer =
-        exchange_->Allocate(size * c10::elementSize(type));
+        AllocateTogether(size * c10::elementSize(type));
     TORCH_CHECK(buffer.ok(), buffer.status().message());
     std::byte* data = (*buffer)->data.get();
     return at::for_blob(data, {size})
@@ -66,6 +66,27 @@ class ShmCommunicator final : public Communicator {
     at::Tensor values;
     std::unique_ptr<Buffer> copy;  // Unless they lie in shared memory.
   };
+
+  // Each rank maps every page now, so no step takes a fault for one. They go in step with each
+  // other, as the system charges a page to whichever processes have mapped it so far.
+  absl::StatusOr<std::unique_ptr<Buffer>> AllocateTogether(int64_t bytes) {
+    constexpr int64_t kRunBytes = 8 << 20;
+    ASSIGN_OR_RETURN(std::unique_ptr<Buffer> own, exchange_->Allocate(bytes));
+    const at::Tensor offsets = at::full({size_}, own->extent.offset, at::kLong);
+    RETURN_IF_ERROR(StartAllGather(offsets)->Wait());
+    for (int64_t start = 0; start < bytes; start += kRunBytes) {
+      const int64_t run = std::min(kRunBytes, bytes - start);
+      std::memset(own->data.get() + start, 0, run);
+      RETURN_IF_ERROR(StartBarrier()->Wait());
+      for (int peer = 0; peer < size_; ++peer) {
+        const shm::Extent theirs{offsets[peer].item<int64_t>(), own->extent.bytes};
+        if (peer != rank_) RETURN_IF_ERROR(exchange_->Touch(theirs, start, run));
+      }
+    }
+    // Touching a buffer that its owner has freed would bring it back.
+    RETURN_IF_ERROR(StartBarrier()->Wait());
+    return own;
+  }
 
   std::unique_ptr<Collective> Begin(const Operation& operation, const at::Tensor& values) override {
     if (unfinished_.size() == shm::Exchange::kMaxPosted)

@@ -3,7 +3,7 @@
 #include "kernels/device/launch.h"
 
 #include <absl/base/no_destructor.h>
-#include <c10/cuda/CUDAGuard.h>
+#include <c10/cuda/CUDAStream.h>
 #include <cuda.h>
 #include <dlfcn.h>
 
@@ -56,7 +56,7 @@ CUfunction FindFunction(const char* name, c10::DeviceIndex index) {
 }  // namespace
 
 void LaunchOnGpu(const char* name, const void* work, int64_t groups, at::Device device) {
-  const c10::cuda::CUDAGuard current(device);
+  const c10::DeviceGuard current(device);
   CUfunction kernel = FindFunction(name, device.index());
   void* argument = const_cast<void*>(work);
   LOCKSTEP_DRIVER(cuLaunchKernel, kernel, groups, 1, 1, kLanes, 1, 1, /*sharedMemBytes=*/0,

@@ -21,12 +21,21 @@ Records = list[dict[str, Any]]
 Flags = Mapping[str, object]
 
 
+def require(condition: object, what: str) -> None:
+    if not condition:
+        sys.exit(f"failed: {what}")
+
+
 def arguments(flags: Flags) -> list[str]:
     return [f"--{name}={value}" for name, value in flags.items()]
 
 
 def binary(name: str) -> Path:
     return Path(os.environ["LOCKSTEP_RUNFILES"]) / name
+
+
+def train_command(flags: Flags) -> list[str]:
+    return [str(binary("trainer/train")), *arguments(flags)]
 
 
 def run(name: str, flags: Flags, *operands: object) -> str:

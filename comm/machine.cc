@@ -46,8 +46,11 @@ int64_t AvailableMemoryBytes() {
   return bytes;
 }
 
-int64_t ResidentBytes() {
-  return std::strtoll(ProcField("/proc/self/smaps_rollup", "Pss:").c_str(), nullptr, 10) << 10;
+int64_t ResidentBytes(int sharers) {
+  const auto bytes = [](std::string_view key) {
+    return std::strtoll(ProcField("/proc/self/status", key).c_str(), nullptr, 10) << 10;
+  };
+  return bytes("VmRSS") - bytes("RssShmem") / sharers * (sharers - 1);
 }
 
 std::string ProcessorModel() {

@@ -13,8 +13,8 @@ std::vector<int> UsableCores();
 // Free memory, within the limit of the process's container.
 int64_t AvailableMemoryBytes();
 
-// The memory that this process occupies, with its share of what others use too (PSS).
-int64_t ResidentBytes();
+// The memory that this process occupies, counting 1 / `sharers` of the shared memory it maps.
+int64_t ResidentBytes(int sharers);
 
 std::string ProcessorModel();
 

@@ -422,3 +422,11 @@ sh_test(
         "//eval:score",
     ],
 )
+
+sh_test(
+    name = "same_bits_gpu_test",
+    size = "large",
+    srcs = ["same_bits_gpu_test.sh"],
+    data = TINY_RUN,
+    tags = ["gpu"],
+)

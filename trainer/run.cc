@@ -69,9 +69,9 @@ void PrintClosing(const RunOptions& options, const ModelSelection& selection) {
 }
 
 absl::StatusOr<Reporters> OpenReporters(const Run& run, const ModelSelection& selection,
-                                        at::Device device) {
+                                        const Communicator& communicator) {
   const RunOptions& options = run.options;
-  const Pace pace(run.inputs.train->unit(), device);
+  const Pace pace(run.inputs.train->unit(), communicator);
   Reporters reporters;
   reporters.push_back(MakeConsoleReporter(pace));
   ASSIGN_OR_RETURN(reporters.emplace_back(),
@@ -105,7 +105,7 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
                             {options.out, options.saving.keep_last, identity});
   if (run.checkpoint) RETURN_IF_ERROR(checkpointer.Restore(*run.checkpoint));
   ASSIGN_OR_RETURN(const Reporters reporters,
-                   writes ? OpenReporters(run, selection, communicator.device()) : Reporters());
+                   writes ? OpenReporters(run, selection, communicator) : Reporters());
 
   Loop loop{task,   *run.inputs.train, options.train, options.saving, communicator,
             runner, selection,         checkpointer,  reporters,      run.since_start};

@@ -157,9 +157,9 @@ void AddMeasurement(const std::string& name, const Team& team, const Json& reque
       const double seconds = seconds_by_name[full_name].emplace_back(reply->at("seconds"));
       state.SetIterationTime(seconds);
       if (bus_factor == 0) continue;
-      const double gigabytes = reply->at("bytes").get<double>() / 1e9;
-      state.counters["algbw_GB/s"] = gigabytes / seconds;
-      state.counters["busbw_GB/s"] = gigabytes / seconds * bus_factor;
+      const double bandwidth = reply->at("bytes").get<double>() / seconds;
+      state.counters["algbw_B/s"] = bandwidth;
+      state.counters["busbw_B/s"] = bandwidth * bus_factor;
     }
   };
   // The ranks repeat the work themselves.

@@ -19,7 +19,7 @@ Json Pace::Take() {
   const double seconds = totals.stopwatch.Seconds();
   Json json = {{"examples_per_second", totals.examples / seconds},
                {unit_.name + "_per_second", totals.length / unit_.length / seconds},
-               {"memory_mb", ResidentBytes() >> 20}};
+               {"memory_mb", ResidentBytes(sharers_) >> 20}};
   if (!device_.is_cpu())
     json["gpu_memory_mb"] =
         at::accelerator::getDeviceStats(device_.index()).reserved_bytes[0].current >> 20;

@@ -8,7 +8,10 @@ namespace lockstep {
 
 class Pace {
  public:
-  Pace(LengthUnit unit, at::Device device) : unit_(std::move(unit)), device_(device) {}
+  Pace(LengthUnit unit, const Communicator& ranks)
+      : unit_(std::move(unit)),
+        device_(ranks.device()),
+        sharers_(ranks.backend() == "shm" ? ranks.size() : 1) {}
 
   void Add(const StepResult& result);
 
@@ -29,6 +32,7 @@ class Pace {
 
   LengthUnit unit_;
   at::Device device_;
+  int sharers_;
   Totals totals_;
 };
 

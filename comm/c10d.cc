@@ -47,7 +47,11 @@ class C10dCommunicator final : public Communicator {
   }
 
   void Abort() override {
-    if (!aborted_.exchange(true)) group_->abort();
+    // NCCL's abort may wait for the other ranks of this machine. The group is never destroyed.
+    if (aborted_.exchange(true) || !IsNccl()) return;
+    std::thread([group = group_.get()] {
+      WithPeers([&] { group->abort(); }).IgnoreError();
+    }).detach();
   }
 
  private:
@@ -139,8 +143,7 @@ c10::intrusive_ptr<c10d::Backend> MakeGloo(const Meeting& meeting, const Rendezv
   using Gloo = c10d::ProcessGroupGloo;
   // By itself Gloo takes the address of the host's name, which many machines map to loopback.
   const bool knows_address =
-      IsLoopback(rendezvous.host) ||
-      (std::getenv("GLOO_SOCKET_IFNAME") == nullptr && !IsLoopback(meeting.own_address));
+      IsLoopback(rendezvous.host) || std::getenv("GLOO_SOCKET_IFNAME") == nullptr;
   const auto options = knows_address ? Gloo::Options::create(kCollectiveTimeout)
                                      : Gloo::Options::create_default(kCollectiveTimeout);
   if (knows_address) options->devices = {Gloo::createDeviceForHostname(meeting.own_address)};

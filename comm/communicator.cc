@@ -1,6 +1,5 @@
 #include "comm/communicator.h"
 
-#include "base/progress.h"
 #include "base/status.h"
 
 namespace lockstep {
@@ -42,9 +41,9 @@ class SoloCommunicator final : public Communicator {
 absl::StatusOr<at::Tensor> GatherRows(Communicator& communicator, const at::Tensor& rows,
                                       Deadline deadline) {
   const at::Tensor gathered = rows.to(communicator.device());
+  // With any deadline the host waits in the collective, which can report an abort; a copy cannot.
+  deadline = std::min(deadline, kNoDeadline - std::chrono::seconds(1));
   RETURN_IF_ERROR(communicator.StartAllGather(gathered)->WaitUntil(deadline));
-  // With NCCL, this is where the host waits.
-  const WaitingForRanks waiting;
   return gathered.cpu();
 }
 

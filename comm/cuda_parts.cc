@@ -23,6 +23,8 @@ absl::StatusOr<c10::intrusive_ptr<c10d::Backend>> MakeNccl(
                     ours, "; build again with that of ", theirs, " in LOCKSTEP_CUDA_INCLUDE");
   }
   if (IsLoopback(rendezvous.host)) setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/0);
+  // Or an error leaves a key in torchrun's store that ends every restart too.
+  setenv("TORCH_NCCL_DUMP_ON_TIMEOUT", "0", /*replace=*/0);
   // Its own stream, on which buckets go ahead of the backward pass's kernels.
   const auto options = c10d::ProcessGroupNCCL::Options::create(/*is_high_priority_stream=*/true);
   options->timeout = timeout;

@@ -45,8 +45,13 @@ StorePointer Under(const std::string& prefix, const StorePointer& store) {
   return c10::make_intrusive<c10d::PrefixStore>(prefix, store);
 }
 
-absl::StatusOr<Meeting> OpenStore(const Rendezvous& rendezvous, milliseconds timeout,
-                                  Patience& patience) {
+struct StoreConnection {
+  StorePointer store;
+  Ends ends;
+};
+
+absl::StatusOr<StoreConnection> OpenStore(const Rendezvous& rendezvous, milliseconds timeout,
+                                          Patience& patience) {
   const std::string& host = rendezvous.host;
   c10d::TCPStoreOptions options{.port = static_cast<uint16_t>(rendezvous.port),
                                 .isServer = rendezvous.rank == 0 && !rendezvous.agent_serves_store,
@@ -75,12 +80,12 @@ absl::StatusOr<Meeting> OpenStore(const Rendezvous& rendezvous, milliseconds tim
     probe = connect();
   }
   RETURN_IF_ERROR(probe.status());
-  Meeting meeting{.own_address = OwnAddress(*probe)};
+  StoreConnection connection{.ends = EndsOf(*probe)};
   RETURN_IF_ERROR(WithPeers([&] {
-    meeting.store = Under(absl::StrCat("lockstep/", rendezvous.job, "/", rendezvous.size),
-                          c10::make_intrusive<c10d::TCPStore>(host, options));
+    connection.store = Under(absl::StrCat("lockstep/", rendezvous.job, "/", rendezvous.size),
+                             c10::make_intrusive<c10d::TCPStore>(host, options));
   }));
-  return meeting;
+  return connection;
 }
 
 // Rank 0 opens a roll under a new name, the others sign it, and rank 0 closes it once it is full.
@@ -88,8 +93,11 @@ absl::StatusOr<Meeting> OpenStore(const Rendezvous& rendezvous, milliseconds tim
 // for this one.
 class RollCall {
  public:
-  RollCall(StorePointer store, const Rendezvous& rendezvous)
-      : store_(std::move(store)), rank_(rendezvous.rank), size_(rendezvous.size) {}
+  RollCall(const StoreConnection& connection, const Rendezvous& rendezvous)
+      : store_(connection.store),
+        ends_(connection.ends),
+        rank_(rendezvous.rank),
+        size_(rendezvous.size) {}
 
   // Returns whether all have come.
   bool Poll() {
@@ -102,6 +110,11 @@ class RollCall {
   }
 
   StorePointer roll() const { return Under(name_, store_); }
+
+  // Many machines map their own name to loopback. Rank 0's then learns its address from the others.
+  std::string OwnAddress() const {
+    return IsLocal() && roll()->check({"address"}) ? roll()->get_to_str("address") : ends_.own;
+  }
 
   absl::Status Failure(const Patience& patience) const {
     if (!signed_) {
@@ -121,6 +134,8 @@ class RollCall {
   }
 
  private:
+  bool IsLocal() const { return IsLoopback(ends_.own) || ends_.own == "::1"; }
+
   void Open() {
     name_ = UniqueName();
     signed_ = true;
@@ -131,11 +146,13 @@ class RollCall {
   void Sign(const std::string& name) {
     if (std::exchange(name_, name) == name) return;
     signed_ = roll()->add(absl::StrCat("place/", rank_), 1) == 1;
+    if (signed_ && !IsLocal()) roll()->set("address", ends_.other);
     const std::string signature = absl::StrCat(" ", rank_);
     if (signed_) roll()->append("signatures", {signature.begin(), signature.end()});
   }
 
   const StorePointer store_;
+  const Ends ends_;
   const int rank_;
   const int size_;
   std::string name_;
@@ -147,14 +164,15 @@ class RollCall {
 
 absl::StatusOr<Meeting> Meet(const Rendezvous& rendezvous, milliseconds timeout) {
   Patience patience(timeout);
-  ASSIGN_OR_RETURN(Meeting meeting, OpenStore(rendezvous, timeout, patience));
-  RollCall call(meeting.store, rendezvous);
+  ASSIGN_OR_RETURN(const StoreConnection connection, OpenStore(rendezvous, timeout, patience));
+  RollCall call(connection, rendezvous);
   for (bool complete = false; !complete;) {
     // The store goes when rank 0 gives up.
     if (!WithPeers([&] { complete = call.Poll(); }).ok() || (!complete && !patience.Pause()))
       return call.Failure(patience);
   }
-  meeting.store = call.roll();
+  Meeting meeting{.store = call.roll()};
+  RETURN_IF_ERROR(WithPeers([&] { meeting.own_address = call.OwnAddress(); }));
   return meeting;
 }
 

@@ -17,7 +17,7 @@ namespace lockstep {
 struct Meeting {
   // It has no key of an earlier start, though torchrun keeps its store across restarts.
   c10::intrusive_ptr<c10d::Store> store;
-  // From which this rank reaches rank 0's machine.
+  // At which the other ranks can reach this one. Loopback only if all are on one machine.
   std::string own_address;
 };
 

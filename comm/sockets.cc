@@ -87,14 +87,17 @@ std::string UniqueName() {
   return absl::StrCat(absl::Hex(random()), "-", absl::Hex(random()), "-", absl::Hex(random()));
 }
 
-std::string OwnAddress(const Descriptor& socket) {
-  sockaddr_storage address{};
-  auto* generic = reinterpret_cast<sockaddr*>(&address);
-  socklen_t size = sizeof address;
-  std::array<char, NI_MAXHOST> text{};
-  if (getsockname(socket.get(), generic, &size) == 0)
-    getnameinfo(generic, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
-  return text.data();
+Ends EndsOf(const Descriptor& socket) {
+  const auto end = [&](int (*find)(int, sockaddr*, socklen_t*)) -> std::string {
+    sockaddr_storage address{};
+    auto* generic = reinterpret_cast<sockaddr*>(&address);
+    socklen_t size = sizeof address;
+    std::array<char, NI_MAXHOST> text{};
+    if (find(socket.get(), generic, &size) == 0)
+      getnameinfo(generic, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+    return text.data();
+  };
+  return {end(getsockname), end(getpeername)};
 }
 
 }  // namespace lockstep

@@ -30,7 +30,11 @@ absl::StatusOr<Descriptor> Connect(const std::string& host, const std::string& p
 // A name that no other process has chosen or can guess.
 std::string UniqueName();
 
-// The numeric address of this end of a connection.
-std::string OwnAddress(const Descriptor& socket);
+// The numeric addresses of a connection's ends.
+struct Ends {
+  std::string own;
+  std::string other;
+};
+Ends EndsOf(const Descriptor& socket);
 
 }  // namespace lockstep

@@ -21,7 +21,7 @@ DEVICE_CODE = [
 
 CLANG = "@lockstep_toolchain//:prefix/bin/clang-22"
 
-# For Volta and later, and any driver since CUDA 11. As on the CPU, a multiply and an add round twice.
+# For Volta and later, and any driver since CUDA 12. As on the CPU, a multiply and an add round twice.
 genrule(
     name = "ptx",
     srcs = DEVICE_CODE + [
@@ -33,7 +33,7 @@ genrule(
     cmd = """
 echo 'namespace lockstep::device { extern const char* const kPtx = R"ptx(' >$@
 $(location %s) --no-default-config -no-canonical-prefixes --target=nvptx64-nvidia-cuda -march=sm_70 \\
-  --cuda-feature=+ptx70 -std=c++20 -O3 -ffreestanding -fno-exceptions -fno-math-errno -ffp-contract=off \\
+  --cuda-feature=+ptx80 -std=c++20 -O3 -ffreestanding -fno-exceptions -fno-math-errno -ffp-contract=off \\
   -Wall -Wextra -Werror -I. -S $(location device/entry_points.cc) -o - >>$@
 echo ')ptx"; }' >>$@
 """ % CLANG,

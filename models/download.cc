@@ -51,7 +51,8 @@ int OnProgress(Transfer* transfer, curl_off_t total, curl_off_t done, curl_off_t
   transfer->line_is_open = transfer->on_terminal;
   std::cerr << absl::StrFormat("%s: %.0f%s MB%c", transfer->label, done / 1e6,
                                total > 0 ? absl::StrFormat(" of %.0f", total / 1e6) : "",
-                               transfer->on_terminal ? '\r' : '\n');
+                               transfer->on_terminal ? '\r' : '\n')
+            << std::flush;
   return 0;
 }
 
@@ -91,7 +92,7 @@ absl::StatusOr<HttpResponse> Perform(const std::string& url, const std::string& 
   curl_easy_setopt(curl.get(), CURLOPT_ERRORBUFFER, error.data());
   Configure(curl.get(), token, transfer);
   const CURLcode outcome = curl_easy_perform(curl.get());
-  if (transfer.line_is_open) std::cerr << "\033[K";
+  if (transfer.line_is_open) std::cerr << "\033[K" << std::flush;
   RETURN_IF_ERROR(transfer.written);
   if (outcome != CURLE_OK) {
     return absl::UnavailableError(absl::StrCat(

@@ -55,8 +55,8 @@ DEFINE_string(
     "How gradients are summed: exact (the same bits on any number of ranks), fp32 or bf16.");
 DEFINE_double(bucket_mb, 10, "MiB of gradient sums in each collective. 0: all in one.");
 DEFINE_bool(shard_optimizer, false,
-            "Each rank keeps the optimizer's state for its share of the weights alone. The same "
-            "bits, in less memory.");
+            "Each rank keeps the optimizer's state for its share of the weights alone. That saves "
+            "memory, and with exact sums changes no bit.");
 
 namespace lockstep {
 namespace {

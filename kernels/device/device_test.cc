@@ -139,7 +139,7 @@ void ExpectEntryPoints() {
 TEST(Ptx, TakesEachWorkInTheSizeThatItHasHereAndNeedsNoLibrary) {
   ExpectEntryPoints<device::AdamW, device::AddAsIntegers, device::BlockSquares,
                     device::ChooseTokens, device::CtcGradient, device::CtcPaths, device::Dropout>();
-  EXPECT_TRUE(absl::StrContains(device::kPtx, ".version 7.0"));
+  EXPECT_TRUE(absl::StrContains(device::kPtx, ".version 8.0"));
   for (const char* unwanted :
        {".extern", ".local", "fma.", "sqrt.approx", "div.approx", "div.full"})
     EXPECT_FALSE(absl::StrContains(device::kPtx, unwanted)) << unwanted;

@@ -133,6 +133,7 @@ torch_library(
         "job.cc",
     ],
     hdrs = ["job.h"],
+    visibility = ["//visibility:public"],
     deps = [
         ":c10d",
         ":communicator",

@@ -6,6 +6,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
@@ -86,7 +87,10 @@ absl::Status SharedFile::Reserve(Extent extent) const {
 }
 
 void SharedFile::Release(Extent extent) const {
-  fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, extent.offset, extent.bytes);
+  for (int64_t done = 0; done < extent.bytes; done += kRunBytes) {
+    fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, extent.offset + done,
+              std::min(kRunBytes, extent.bytes - done));
+  }
 }
 
 absl::StatusOr<Mapping> SharedFile::Map(Extent extent) const {

@@ -22,6 +22,10 @@ struct Extent {
 
 int64_t WholePages(int64_t bytes);
 
+// The system charges a page to whichever processes map it at the moment. Buffers are mapped and
+// released in runs of this size, so that no rank seems to hold those of all.
+inline constexpr int64_t kRunBytes = 8 << 20;
+
 struct Unmap {
   void operator()(std::byte* data) const { munmap(data, bytes); }
   int64_t bytes;

@@ -14,6 +14,7 @@ namespace lockstep {
 namespace {
 
 using shm::Buffer;
+using shm::kRunBytes;
 using shm::SharedFile;
 
 void DeleteBuffer(void* buffer) { delete static_cast<Buffer*>(buffer); }
@@ -67,10 +68,8 @@ class ShmCommunicator final : public Communicator {
     std::unique_ptr<Buffer> copy;  // Unless they lie in shared memory.
   };
 
-  // Each rank maps every page now, so no step takes a fault for one. They go in step with each
-  // other, as the system charges a page to whichever processes have mapped it so far.
+  // Each rank maps every page now, so that no step takes a fault for one.
   absl::StatusOr<std::unique_ptr<Buffer>> AllocateTogether(int64_t bytes) {
-    constexpr int64_t kRunBytes = 8 << 20;
     ASSIGN_OR_RETURN(std::unique_ptr<Buffer> own, exchange_->Allocate(bytes));
     const at::Tensor offsets = at::full({size_}, own->extent.offset, at::kLong);
     RETURN_IF_ERROR(StartAllGather(offsets)->Wait());

@@ -257,7 +257,7 @@ TEST(Job, LinesOfSeveralRanksStayWhole) {
 }
 
 absl::Status PrintBackend(Communicator& communicator) {
-  if (communicator.rank() == 0) std::cout << "backend " << communicator.backend() << std::endl;
+  if (communicator.rank() == 0) std::cout << "backend " << communicator.backend() << '\n';
   return absl::OkStatus();
 }
 

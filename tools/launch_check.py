@@ -101,12 +101,13 @@ class Check:
         self.expect_same_bits(name, agents)
 
     def refusals(self, nodes: TwoNodes) -> None:
-        for first, second, message in [
+        cases: list[tuple[Flags, Flags, str]] = [
             ({"backend": "shm"}, {"backend": "shm"}, "rank 1: not on rank 0's machine"),
             ({}, {"seed": 1}, "ranks 0 and 1 differ in their flags"),
             ({}, {"backend": "gloo"}, "differ in their --backend"),
             ({}, {"train": "trainer/demo/speech/dev.jsonl"}, "differ in their "),
-        ]:
+        ]
+        for first, second, message in cases:
             flags = [{**self.flags("refused"), **own} for own in [first, second]]
             ranks = nodes.start_ranks(1, flags, self.log)
             self.expect([rank.wait(300) for rank in ranks] == [1, 1], f"{second} was accepted")

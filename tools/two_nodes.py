@@ -87,7 +87,7 @@ class TwoNodes:
             for rank in range(2 * ranks_per_node):
                 node, local_rank = divmod(rank, ranks_per_node)
                 own = {"SLURM_PROCID": rank, "SLURM_LOCALID": local_rank}
-                # Stands for a host's name that the host itself resolves to loopback, as Debian does.
+                # Stands for a name that its own host resolves to 127.0.1.1, as Debian does.
                 name = {"MASTER_ADDR": "127.257"} if node == 0 else {}
                 ranks.append(self.start(node, train_command(flags[node]), step | own | name, file))
         return ranks

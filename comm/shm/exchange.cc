@@ -211,7 +211,8 @@ absl::Status Exchange::Finish(const Posted& own, Deadline deadline) {
     DoChunk(own.task, part, part * part_bytes + start, std::min(chunk_bytes, part_bytes - start));
     ++chunk;
   }
-  if (done > 0 && board().failed == 0 && (board().done_chunks += done) == end) WakeSleepers();
+  if (done > 0 && board().failed == 0 && board().done_chunks.fetch_add(done) + done == end)
+    WakeSleepers();
   RETURN_IF_ERROR(Await([&] { return board().done_chunks >= end; }, deadline));
   finished_chunks_ = end;
   return absl::OkStatus();

@@ -203,7 +203,7 @@ TEST(Job, ARestartOnTheAgentsStoreReadsNoStaleKeys) {
       };
       return RunFromEnvironment(run, std::move(ranks), 3, own.port);
     };
-    CHECK(testing::Value(start({0, 1}, -1, seconds(1)), FailsWith("only 2 of 3")));
+    CHECK(testing::Value(start({0, 1}, -1, seconds(1)), FailsWith("--timeout=1 ")));
     absl::Status status;
     for (const int late_rank : {0, 0, 2}) status.Update(start({0, 1, 2}, late_rank, seconds(60)));
     return status;

@@ -1,6 +1,7 @@
 load("//third_party:torch.bzl", "torch_library")
 
 package(default_visibility = [
+    "//data:__subpackages__",
     "//eval:__pkg__",
     "//models:__subpackages__",
     "//tools:__subpackages__",
@@ -9,26 +10,54 @@ package(default_visibility = [
 
 cc_library(
     name = "audio",
-    srcs = ["audio.cc"],
-    hdrs = ["audio.h"],
+    srcs = [
+        "audio.cc",
+        "audio_source.cc",
+    ],
+    hdrs = [
+        "audio.h",
+        "audio_source.h",
+    ],
     deps = [
         "//base:file",
+        "//base:random",
         "//base:status",
+        "//base:text",
         "//third_party:sndfile",
         "//third_party:soxr",
     ],
 )
 
 cc_library(
+    name = "text_rules",
+    srcs = ["text_rules.cc"],
+    hdrs = ["text_rules.h"],
+    deps = [
+        "//base:status",
+        "//base:text",
+        "//third_party:utf8proc",
+    ],
+)
+
+cc_library(
     name = "speech_corpus",
-    srcs = ["speech_corpus.cc"],
-    hdrs = ["speech_corpus.h"],
+    srcs = [
+        "header_cache.cc",
+        "speech_corpus.cc",
+    ],
+    hdrs = [
+        "header_cache.h",
+        "speech_corpus.h",
+    ],
     deps = [
         ":audio",
         ":records",
-        "//base:json",
+        ":text_rules",
+        "//base:progress",
+        "//base:random",
         "//base:status",
         "//base:text",
+        "//data/speech_formats",
     ],
 )
 
@@ -103,6 +132,19 @@ cc_test(
         ":speech_corpus",
         ":test_audio",
         "//base:testing",
+        "//third_party:gtest",
+    ],
+)
+
+cc_test(
+    name = "speech_formats_test",
+    size = "small",
+    srcs = ["speech_formats_test.cc"],
+    deps = [
+        ":speech_corpus",
+        ":test_audio",
+        "//base:testing",
+        "//third_party:archive",
         "//third_party:gtest",
     ],
 )

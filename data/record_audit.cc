@@ -7,36 +7,52 @@
 
 namespace lockstep {
 
-absl::Status RecordAudit::ClaimId(const std::string& id, int64_t line) {
-  const auto [first, is_new] = lines_by_id_.emplace(id, line);
-  if (is_new) return absl::OkStatus();
-  return BadInput("the id ", Quoted(id), " is also on line ", first->second);
+std::string Place::In(const std::vector<std::string>& files) const {
+  return line == 0 ? files[file] : absl::StrCat(files[file], ":", line);
 }
 
-void RecordAudit::Note(int64_t line, const absl::Status& outcome) {
+Place RecordAudit::PlaceOf(std::string_view file, int64_t line) {
+  if (file != files_.back()) files_.emplace_back(file);
+  return {static_cast<int>(files_.size()) - 1, line};
+}
+
+absl::Status RecordAudit::ClaimId(const std::string& id, Place place) {
+  const auto [entry, is_new] = places_by_id_.emplace(id, place);
+  if (is_new) return absl::OkStatus();
+  const Place first = entry->second;
+  return BadInput("the id ", Quoted(id), " is also ",
+                  first.file == place.file && first.line > 0 ? absl::StrCat("on line ", first.line)
+                                                             : "in " + first.In(files_));
+}
+
+void RecordAudit::Note(Place place, const absl::Status& outcome) {
   ++records_;
-  if (!outcome.ok()) problems_.Add(absl::StrCat(path_, ":", line), Printable(outcome.message()));
+  if (outcome.ok()) return;
+  const std::string where = Printable(place.In(files_));
+  const std::string cause = Printable(outcome.message());
+  problems_.Add(where, cause);
+  if (visit_) visit_(where, cause);
 }
 
 absl::StatusOr<int64_t> RecordAudit::Conclude(bool skip_bad_records,
                                               std::string_view expected) const {
   const int64_t bad = problems_.count();
-  const std::string whole = slice_.count == 1 ? path_
-                                              : absl::StrCat("slice ", slice_.index + 1, "/",
-                                                             slice_.count, " of ", path_);
+  const std::string& path = files_[0];
+  const std::string list = visit_ ? "" : problems_.List();
+  const std::string whole =
+      slice_.count == 1 ? path
+                        : absl::StrCat("slice ", slice_.index + 1, "/", slice_.count, " of ", path);
   if (records_ == 0 && slice_.index > 0)
-    return BadInput(path_, " has fewer records than --data_slices=", slice_.count);
-  if (bad == records_)
-    return BadInput(whole, " has no usable record. ", expected, problems_.List());
+    return BadInput(path, " has fewer records than --data_slices=", slice_.count);
+  if (bad == records_) return BadInput(whole, " has no usable record. ", expected, list);
   if (bad == 0) return 0;
   const std::string summary = absl::StrCat(bad, " of the ", records_, " records in ", whole);
   if (!skip_bad_records) {
-    return BadInput(summary, " cannot be used. Mend them, or pass --skip_bad_records.",
-                    problems_.List());
+    return BadInput(summary, " cannot be used. Mend them, or pass --skip_bad_records.", list);
   }
   // Not through glog, which cuts long messages.
-  if (!slice_.quiet)
-    std::cerr << absl::StrCat("warning: skipping ", summary, ":", problems_.List(), "\n");
+  if (!slice_.quiet && !visit_)
+    std::cerr << absl::StrCat("warning: skipping ", summary, ":", list, "\n");
   return bad;
 }
 

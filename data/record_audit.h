@@ -3,33 +3,52 @@
 
 #include <absl/status/statusor.h>
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "base/problems.h"
 #include "data/slice.h"
 
 namespace lockstep {
 
+// Where a record starts.
+struct Place {
+  int file = 0;      // Among those of its corpus.
+  int64_t line = 0;  // 0 in a file without lines.
+
+  // "path:line"
+  std::string In(const std::vector<std::string>& files) const;
+};
+
+using BadRecordVisitor = std::function<void(std::string_view where, std::string_view cause)>;
+
 class RecordAudit {
  public:
-  RecordAudit(std::string path, Slice slice) : path_(std::move(path)), slice_(slice) {}
+  // `path` is the corpus, and its file 0. With a `visit`, the conclusion lists no records.
+  RecordAudit(std::string path, Slice slice, BadRecordVisitor visit = nullptr)
+      : files_{std::move(path)}, slice_(slice), visit_(std::move(visit)) {}
+
+  Place PlaceOf(std::string_view file, int64_t line);
+  const std::vector<std::string>& files() const { return files_; }
 
   // Fails for an id that an earlier record has.
-  absl::Status ClaimId(const std::string& id, int64_t line);
+  absl::Status ClaimId(const std::string& id, Place place);
 
   // Call once for each record, with the outcome of reading it.
-  void Note(int64_t line, const absl::Status& outcome);
+  void Note(Place place, const absl::Status& outcome);
 
   // Returns the number of bad records, and lists them: in a warning if `skip_bad_records`, else in
   // an error. Without any good record it is always an error, which adds `expected`.
   absl::StatusOr<int64_t> Conclude(bool skip_bad_records, std::string_view expected) const;
 
  private:
-  std::string path_;
+  std::vector<std::string> files_;
   Slice slice_;
-  std::unordered_map<std::string, int64_t> lines_by_id_;
+  BadRecordVisitor visit_;
+  std::unordered_map<std::string, Place> places_by_id_;
   int64_t records_ = 0;
   Problems problems_;
 };

@@ -4,6 +4,8 @@
 #include <absl/strings/match.h>
 #include <absl/strings/strip.h>
 
+#include <algorithm>
+
 #include "base/lines.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -15,10 +17,40 @@ namespace {
 // json.dump writes a whole array on one line.
 constexpr int64_t kMaxArrayLineBytes = 512 << 20;
 
-// Cuts a JSON array into its elements, so that each is parsed, and can be wrong, on its own.
-class ArrayReader {
+int64_t MaxLineBytes(const std::filesystem::path& path) {
+  return absl::EndsWithIgnoreCase(absl::StripSuffix(path.native(), ".gz"), ".json")
+             ? kMaxArrayLineBytes
+             : kMaxLineBytes;
+}
+
+// Whether a file's first line opens one object of records, and is not a record itself.
+bool OpensRecords(std::string_view line) {
+  if (!absl::ConsumePrefix(&line, "{")) return false;
+  if (IsBlank(line)) return true;
+  const size_t key_end = line.find('"', line.find('"') + 1);
+  const size_t value = line.find_first_not_of("\": \t", key_end);
+  if (value == std::string_view::npos || line[value] != '{') return false;
+  // A record may begin with an object too, but has something else beside it.
+  constexpr size_t kMaxRecordBytes = 1 << 16;
+  if (line.size() > kMaxRecordBytes) return true;
+  const absl::StatusOr<Json> whole = ParseJsonObject(absl::StrCat("{", line));
+  return !whole.ok() || std::ranges::all_of(*whole, &Json::is_object);
+}
+
+absl::StatusOr<Json> ParseMember(std::string_view text) {
+  ASSIGN_OR_RETURN(Json member, ParseJsonObject(absl::StrCat("{", text, "}")));
+  if (member.empty() || !member.front().is_object())
+    return BadInput(
+        "expected an id with an object as its value; in JSON Lines, a record is one line");
+  member.front()["id"] = member.begin().key();
+  return std::move(member.front());
+}
+
+// Cuts a JSON array or object into its elements, so that each is parsed, and can be wrong, on its
+// own.
+class ElementReader {
  public:
-  explicit ArrayReader(RecordVisitor visit) : visit_(visit) {}
+  explicit ElementReader(RecordVisitor visit) : visit_(visit) {}
 
   absl::Status AddLine(std::string_view line, int64_t number) {
     for (const char byte : line) RETURN_IF_ERROR(Add(byte, number));
@@ -27,18 +59,25 @@ class ArrayReader {
   }
 
   absl::Status Finish() const {
-    return closed_ ? absl::OkStatus() : BadInput("the array is not closed; was it copied whole?");
+    return closed_ ? absl::OkStatus()
+                   : BadInput("the ", Kind(), " is not closed; was it copied whole?");
   }
 
  private:
+  const char* Kind() const { return closer_ == ']' ? "array" : "object"; }
+
   absl::Status Add(char byte, int64_t number) {
     if (element_.empty() && absl::ascii_isspace(byte)) return absl::OkStatus();
-    if (closed_) return BadInput("text follows the end of the array");
-    if (!std::exchange(opened_, true)) return absl::OkStatus();
-    if (!in_string_ && depth_ == 0 && (byte == ',' || byte == ']')) {
-      if (!element_.empty()) visit_(ParseJsonObject(element_), first_line_);
+    if (closed_) return BadInput("text follows the end of the ", Kind());
+    if (closer_ == 0) {
+      closer_ = byte == '[' ? ']' : '}';
+      return absl::OkStatus();
+    }
+    if (!in_string_ && depth_ == 0 && (byte == ',' || byte == closer_)) {
+      if (!element_.empty())
+        visit_(closer_ == ']' ? ParseJsonObject(element_) : ParseMember(element_), first_line_);
       element_.clear();
-      closed_ = byte == ']';
+      closed_ = byte == closer_;
       return absl::OkStatus();
     }
     if (element_.empty()) first_line_ = number;
@@ -60,7 +99,7 @@ class ArrayReader {
   std::string element_;
   int64_t first_line_ = 0;
   int64_t depth_ = 0;
-  bool opened_ = false;
+  char closer_ = 0;
   bool closed_ = false;
   bool in_string_ = false;
   bool escaped_ = false;
@@ -70,24 +109,40 @@ class ArrayReader {
 
 absl::Status ForEachRecord(const std::filesystem::path& path, std::span<const std::string> columns,
                            RecordVisitor visit) {
-  ArrayReader array(visit);
+  enum class Layout { kUnknown, kElements, kLines, kTable };
+  Layout layout = Layout::kUnknown;
+  ElementReader elements(visit);
   TableReader table(columns, visit);
-  char first = 0;
   const auto add = [&](std::string_view line, int64_t number) -> absl::Status {
-    if (first == 0 && IsBlank(line)) return absl::OkStatus();
-    if (first == 0) first = absl::StripLeadingAsciiWhitespace(line)[0];
-    if (first == '[') return array.AddLine(line, number);
+    if (layout == Layout::kUnknown) {
+      if (IsBlank(line)) return absl::OkStatus();
+      const std::string_view start = absl::StripLeadingAsciiWhitespace(line);
+      layout = start[0] == '[' || OpensRecords(start) ? Layout::kElements
+               : start[0] == '{'                      ? Layout::kLines
+                                                      : Layout::kTable;
+    }
+    if (layout == Layout::kElements) return elements.AddLine(line, number);
     if (std::ssize(line) > kMaxLineBytes) return RecordTooLong(number);
-    if (first != '{') return table.AddLine(line, number);
+    if (layout == Layout::kTable) return table.AddLine(line, number);
     if (!IsBlank(line)) visit(ParseJsonObject(line), number);
     return absl::OkStatus();
   };
-  const bool is_json = absl::EndsWithIgnoreCase(absl::StripSuffix(path.native(), ".gz"), ".json");
-  RETURN_IF_ERROR(ForEachLine(
-      path, add,
-      {.blank_lines = true, .max_line_bytes = is_json ? kMaxArrayLineBytes : kMaxLineBytes}));
-  if (first == 0 || first == '{') return absl::OkStatus();
-  return At(path.string(), first == '[' ? array.Finish() : table.Finish());
+  RETURN_IF_ERROR(
+      ForEachLine(path, add, {.blank_lines = true, .max_line_bytes = MaxLineBytes(path)}));
+  if (layout == Layout::kElements) return At(path.string(), elements.Finish());
+  return layout == Layout::kTable ? At(path.string(), table.Finish()) : absl::OkStatus();
+}
+
+absl::StatusOr<std::string> FirstLine(const std::filesystem::path& path) {
+  constexpr size_t kMaxBytes = 1 << 16;
+  std::string first;
+  const auto keep = [&](std::string_view line, int64_t) {
+    first = absl::StripAsciiWhitespace(line).substr(0, kMaxBytes);
+    return absl::CancelledError();
+  };
+  const absl::Status status = ForEachLine(path, keep, {.max_line_bytes = MaxLineBytes(path)});
+  if (!absl::IsCancelled(status)) RETURN_IF_ERROR(status);
+  return first;
 }
 
 }  // namespace lockstep

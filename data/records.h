@@ -1,4 +1,4 @@
-// Files of records with named fields: JSON Lines, a JSON array, or a CSV or TSV table.
+// Files of records with named fields: JSON Lines, a JSON array or object, or a CSV or TSV table.
 #pragma once
 
 #include <absl/functional/function_ref.h>
@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/json.h"
 
@@ -15,10 +16,18 @@ namespace lockstep {
 // Gets a record, or why it cannot be read, and the line on which it starts.
 using RecordVisitor = absl::FunctionRef<void(const absl::StatusOr<Json>&, int64_t line)>;
 
-// Tells the layouts apart by the file's first character. A table's header is the first row that
-// names one of `columns`, in any letter case; its records have those columns alone, as strings.
-// Fails only if the rest of the file cannot be read.
+// Tells the layouts apart by how the file starts. A table's header is the first row that names one
+// of `columns`, in any letter case; its records have those columns alone, as strings. In one object
+// whose values are the records, each gets its key as "id". Fails only if the rest of the file
+// cannot be read.
 absl::Status ForEachRecord(const std::filesystem::path& path, std::span<const std::string> columns,
                            RecordVisitor visit);
+
+// A row of a format in which quotes are plain text. A cell with doubled quotes within quotes has
+// still been quoted, by a program that saved the file again.
+std::vector<std::string> UnquotedCells(std::string_view line, char separator);
+
+// The first line that is not blank, without the white space around it, and cut if it is long.
+absl::StatusOr<std::string> FirstLine(const std::filesystem::path& path);
 
 }  // namespace lockstep

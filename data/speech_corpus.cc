@@ -1,127 +1,165 @@
 #include "data/speech_corpus.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_format.h>
+#include <absl/strings/str_split.h>
 
 #include <cmath>
 
-#include "base/json.h"
-#include "base/lines.h"
+#include "base/progress.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "data/record_audit.h"
+#include "data/header_cache.h"
+#include "data/speech_formats/any_format.h"
+#include "data/speech_formats/paths.h"
 
 namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
 
-// From the manifest's folder, or else from the working folder.
-fs::path FindAudio(const fs::path& manifest, const fs::path& stated) {
-  fs::path beside = manifest.parent_path() / stated;
-  std::error_code ignored;
-  return fs::exists(beside, ignored) || !fs::exists(stated, ignored) ? beside : stated;
-}
-
-absl::StatusOr<double> Seconds(const Json& record, std::string_view key, double absent) {
-  const auto field = record.find(key);
-  if (field == record.end() || field->is_null()) return absent;
-  if (field->is_number() && field->get<double>() >= 0) return field->get<double>();
-  return BadInput("\"", key, "\" must be a number of seconds from 0");
-}
-
-// Only with an offset does the duration count: otherwise the audio's header is trusted.
-absl::Status CutSegment(const Json& record, AudioClip& clip) {
-  ASSIGN_OR_RETURN(const double offset, Seconds(record, "offset", -1));
-  if (offset < 0) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const double duration, Seconds(record, "duration", clip.seconds() - offset));
-  constexpr double kRoundingSeconds = 0.1;
-  if (offset >= clip.seconds() || offset + duration > clip.seconds() + kRoundingSeconds) {
-    return BadInput(absl::StrFormat("%s: lasts %g s, but the segment is %g s from %g s", clip.path,
-                                    clip.seconds(), duration, offset));
+absl::Status CutSegment(const Segment& segment, AudioClip& clip) {
+  const double per_second = clip.sample_rate * clip.speed;
+  const double scale = segment.in_samples ? 1 : per_second;
+  const auto whole = static_cast<double>(clip.samples);
+  const double start = segment.start * scale;
+  const double length = segment.length ? *segment.length * scale : whole - start;
+  // As in Kaldi.
+  constexpr double kMaxOvershootSeconds = 0.5;
+  if (!(start < whole && length > 0 &&
+        start + length <= whole + kMaxOvershootSeconds * per_second)) {
+    // The file has been cut out already, and the times are those of its origin.
+    constexpr double kRoundingSeconds = 0.02;
+    if (std::abs(length - whole) <= kRoundingSeconds * per_second) return absl::OkStatus();
+    return BadInput(absl::StrFormat("%s: lasts %g s, but the segment is %g s from %g s",
+                                    clip.source.Name(), clip.seconds(), length / per_second,
+                                    start / per_second));
   }
-  clip.start = std::llround(offset * clip.sample_rate);
-  clip.samples =
-      std::min<int64_t>(std::llround(duration * clip.sample_rate), clip.samples - clip.start);
+  clip.start = std::llround(start);
+  clip.samples = std::min<int64_t>(std::llround(length), clip.samples - clip.start);
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> ReadId(const Json& record) {
-  if (record.contains("id")) return IdField(record, "id");
-  ASSIGN_OR_RETURN(std::string path, StringField(record, "audio_filepath"));
-  const auto offset = record.find("offset");
-  return offset != record.end() && offset->is_number() ? path + "@" + offset->dump() : path;
-}
-
-absl::StatusOr<std::string> ReadText(const Json& record) {
-  ASSIGN_OR_RETURN(std::string text, StringField(record, "text"));
-  RETURN_IF_ERROR(At("\"text\"", CheckScorable(text)));
-  text = Composed(SingleSpaced(text));
-  if (Printable(text) == text) return text;
-  return BadInput("\"text\" holds a control character: ", Quoted(text));
-}
-
-absl::Status ReadTextAndAudio(const Json& record, const fs::path& manifest,
-                              const SpeechCorpusOptions& options, Utterance& utterance) {
-  ASSIGN_OR_RETURN(utterance.text, ReadText(record));
-  ASSIGN_OR_RETURN(const std::string path, StringField(record, "audio_filepath"));
-  if (path.empty() || path.find('\0') != std::string::npos) {
-    return BadInput("\"audio_filepath\" is empty or holds a NUL");
-  }
-  ASSIGN_OR_RETURN(utterance.audio, ProbeAudio(FindAudio(manifest, path)));
-  RETURN_IF_ERROR(CutSegment(record, utterance.audio));
-  const double seconds = utterance.audio.seconds();
-  if (seconds >= options.min_seconds && seconds <= options.max_seconds) return absl::OkStatus();
+absl::Status CheckLength(const AudioClip& clip, double min_seconds, double max_seconds) {
+  const double seconds = clip.seconds();
+  if (seconds >= min_seconds && seconds <= max_seconds) return absl::OkStatus();
   return BadInput(absl::StrFormat("%s: too %s: %g s, and a clip takes %g to %g s",
-                                  utterance.audio.path,
-                                  seconds < options.min_seconds ? "short" : "long", seconds,
-                                  options.min_seconds, options.max_seconds));
+                                  clip.source.Name(), seconds < min_seconds ? "short" : "long",
+                                  seconds, min_seconds, max_seconds));
 }
+
+absl::StatusOr<std::string> Transcript(const std::string& stated, const TextRules& rules) {
+  RETURN_IF_ERROR(At("the text", CheckScorable(stated)));
+  const std::string spaced = SingleSpaced(stated);
+  if (Printable(spaced) != spaced)
+    return BadInput("the text holds a control character: ", Quoted(spaced));
+  return rules.Apply(spaced);
+}
+
+class CorpusReader {
+ public:
+  CorpusReader(const std::string& paths, const SpeechCorpusOptions& options)
+      : options_(options),
+        corpus_{.path = paths},
+        audit_(paths, options.slice, options.bad_record),
+        headers_(options.sources.header_cache,
+                 absl::StrCat(fs::absolute(paths).string(), " ", options.slice.index, "/",
+                              options.slice.count)) {}
+
+  absl::Status Read(const std::string& path, const std::string& id_prefix) {
+    const int64_t before = records_;
+    const auto visit = [&](absl::StatusOr<SpeechRecord> record, const std::string& file,
+                           int64_t line) {
+      NoteProgress();
+      if (record.ok()) record->id.insert(0, id_prefix);
+      if (options_.slice.Holds(records_++)) {
+        const Place place = audit_.PlaceOf(file, line);
+        audit_.Note(place, record.ok() ? Add(*record, file, place) : record.status());
+      } else if (options_.other_text && record.ok()) {
+        // A bad record is reported with its own slice.
+        options_.other_text(Transcript(record->text, options_.text_rules).value_or(""));
+      }
+    };
+    RETURN_IF_ERROR(
+        ForEachSpeechRecord(path, options_.sources.fields, options_.sources.data_root, visit));
+    return records_ > before ? absl::OkStatus() : BadInput(path, " has no records");
+  }
+
+  absl::StatusOr<SpeechCorpus> Finish() {
+    headers_.Save();
+    ASSIGN_OR_RETURN(corpus_.skipped,
+                     audit_.Conclude(options_.skip_bad_records, "docs/data.md lists the formats."));
+    corpus_.files = audit_.files();
+    return std::move(corpus_);
+  }
+
+ private:
+  absl::Status Add(const SpeechRecord& record, const std::string& file, Place place) {
+    RETURN_IF_ERROR(audit_.ClaimId(record.id, place));
+    const std::string name = Quoted(record.id);
+    ASSIGN_OR_RETURN(std::string text, At(name, Transcript(record.text, options_.text_rules)));
+    if (options_.check_text) RETURN_IF_ERROR(At(name, options_.check_text(text)));
+    ASSIGN_OR_RETURN(AudioClip clip, At(name, FindClip(record, file)));
+    corpus_.utterances.push_back(
+        {record.id, std::move(text), record.speaker, std::move(clip), place});
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<AudioClip> FindClip(const SpeechRecord& record, const std::string& file) {
+    AudioSource source = record.audio;
+    if (!source.is_command) {
+      ASSIGN_OR_RETURN(source.path, FindStatedFile(source.path, file, options_.sources.data_root,
+                                                   record.audio_folder));
+    } else if (!options_.sources.run_commands) {
+      return BadInput("its audio comes from ", source.Name(),
+                      "; if you trust this corpus, pass --run_commands");
+    }
+    ASSIGN_OR_RETURN(const AudioHeader header, headers_.Probe(source));
+    if (record.channel >= header.channels) {
+      return BadInput(source.Name(), ": has no channel ", record.channel, "; it has ",
+                      header.channels, ", counted from 0");
+    }
+    AudioClip clip = AudioClip::Whole(std::move(source), header);
+    clip.channel = record.channel;
+    clip.speed = record.speed;
+    if (record.segment) RETURN_IF_ERROR(CutSegment(*record.segment, clip));
+    RETURN_IF_ERROR(CheckLength(clip, options_.min_seconds, options_.max_seconds));
+    return clip;
+  }
+
+  const SpeechCorpusOptions& options_;
+  SpeechCorpus corpus_;
+  RecordAudit audit_;
+  HeaderCache headers_;
+  int64_t records_ = 0;  // Of all slices.
+};
 
 }  // namespace
 
 std::string SpeechCorpus::Describe(const Utterance& utterance) const {
-  if (path.empty()) return Quoted(utterance.id);
-  return absl::StrCat(path, ":", utterance.line, ": ", Quoted(utterance.id));
+  if (files.empty()) return Quoted(utterance.id);
+  return absl::StrCat(Printable(utterance.place.In(files)), ": ", Quoted(utterance.id));
 }
 
-absl::StatusOr<SpeechCorpus> ReadSpeechCorpus(const fs::path& manifest,
+absl::StatusOr<SpeechCorpus> ReadSpeechCorpus(const std::string& paths,
                                               const SpeechCorpusOptions& options) {
-  SpeechCorpus corpus{.path = manifest};
-  RecordAudit audit(manifest, options.slice);
-  const auto add = [&](std::string_view line, int64_t number) -> absl::Status {
-    ASSIGN_OR_RETURN(const Json record, ParseJsonObject(line));
-    Utterance utterance{.line = number};
-    ASSIGN_OR_RETURN(utterance.id, ReadId(record));
-    RETURN_IF_ERROR(audit.ClaimId(utterance.id, number));
-    RETURN_IF_ERROR(
-        At(Quoted(utterance.id), ReadTextAndAudio(record, manifest, options, utterance)));
-    corpus.utterances.push_back(std::move(utterance));
-    return absl::OkStatus();
-  };
-  int64_t records = 0;
-  RETURN_IF_ERROR(ForEachLine(manifest, [&](std::string_view line, int64_t number) {
-    if (options.slice.Holds(records++)) {
-      audit.Note(number, add(line, number));
-    } else if (options.other_text) {
-      // A bad record is reported with its own slice.
-      options.other_text(ReadText(ParseJsonObject(line).value_or(Json::object())).value_or(""));
-    }
-    return absl::OkStatus();
-  }));
-  ASSIGN_OR_RETURN(
-      corpus.skipped,
-      audit.Conclude(options.skip_bad_records,
-                     R"(Each line should be a JSON object with "audio_filepath" and "text".)"));
-  return corpus;
+  std::vector<std::string> each = absl::StrSplit(paths, ',', absl::SkipEmpty());
+  if (each.empty()) return BadInput("the path of a corpus is empty");
+  if (std::error_code ignored; fs::exists(paths, ignored)) each = {paths};
+  CorpusReader reader(paths, options);
+  for (size_t i = 0; i < each.size(); ++i)
+    RETURN_IF_ERROR(reader.Read(each[i], each.size() == 1 ? "" : absl::StrCat(i + 1, "/")));
+  return reader.Finish();
 }
 
 absl::StatusOr<SpeechCorpus> ListAudioFiles(std::span<const std::string> files,
-                                            const SpeechCorpusOptions& options) {
+                                            double min_seconds) {
+  constexpr double kMaxSeconds = 100 * 3600;
   SpeechCorpus corpus;
   for (const std::string& file : files) {
-    Utterance& utterance = corpus.utterances.emplace_back(file);
-    RETURN_IF_ERROR(
-        ReadTextAndAudio({{"audio_filepath", file}, {"text", ""}}, "", options, utterance));
+    ASSIGN_OR_RETURN(const AudioHeader header, ProbeAudio({.path = file}));
+    corpus.utterances.push_back({.id = file, .audio = AudioClip::Whole({.path = file}, header)});
+    RETURN_IF_ERROR(CheckLength(corpus.utterances.back().audio, min_seconds, kMaxSeconds));
   }
   return corpus;
 }

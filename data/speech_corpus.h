@@ -11,19 +11,24 @@
 #include <vector>
 
 #include "data/audio.h"
+#include "data/record_audit.h"
 #include "data/slice.h"
+#include "data/speech_formats/speech_record.h"
+#include "data/text_rules.h"
 
 namespace lockstep {
 
 struct Utterance {
   std::string id;
-  std::string text;  // In NFC, with single spaces between its words. May be empty.
+  std::string text;     // Normalised. May be empty.
+  std::string speaker;  // Empty if the corpus names none.
   AudioClip audio;
-  int64_t line = 0;  // In the manifest.
+  Place place;
 };
 
 struct SpeechCorpus {
-  std::string path;                   // Of the manifest, if there is one.
+  std::string path;                   // As the user named it, if there is one.
+  std::vector<std::string> files;     // To which the places refer.
   std::vector<Utterance> utterances;  // At least one.
   int64_t skipped = 0;
 
@@ -31,22 +36,35 @@ struct SpeechCorpus {
   std::string Describe(const Utterance& utterance) const;
 };
 
+// How the user's corpora lie on this machine.
+struct SpeechSources {
+  SpeechFields fields;
+  std::filesystem::path data_root;     // Where relative paths may start.
+  bool run_commands = false;           // That a corpus has in place of a file.
+  std::filesystem::path header_cache;  // A folder, or empty for none.
+};
+
 struct SpeechCorpusOptions {
+  SpeechSources sources;
+  TextRules text_rules;
   double min_seconds = 0;
   double max_seconds = 300;
   // Leave bad records out with a warning. Otherwise they are an error. Both list them.
   bool skip_bad_records = false;
+  BadRecordVisitor bad_record;  // If set, gets them all in place of that list.
   Slice slice;
   // If set, gets each transcript outside the slice.
   std::function<void(const std::string&)> other_text;
+  // If set, says what else is wrong with a transcript.
+  std::function<absl::Status(const std::string&)> check_text;
 };
 
-// Reads a JSON Lines manifest (docs/data.md) and the header of each audio file.
-absl::StatusOr<SpeechCorpus> ReadSpeechCorpus(const std::filesystem::path& manifest,
+// Reads a corpus in any format of docs/data.md, and the header of each recording. `paths` may name
+// several, with commas between them; their ids then start with "1/", "2/" and so on.
+absl::StatusOr<SpeechCorpus> ReadSpeechCorpus(const std::string& paths,
                                               const SpeechCorpusOptions& options);
 
-// Whole files without transcripts, named by their paths. There is at least one.
-absl::StatusOr<SpeechCorpus> ListAudioFiles(std::span<const std::string> files,
-                                            const SpeechCorpusOptions& options);
+// Whole files of any length, without transcripts, named by their paths. There is at least one.
+absl::StatusOr<SpeechCorpus> ListAudioFiles(std::span<const std::string> files, double min_seconds);
 
 }  // namespace lockstep

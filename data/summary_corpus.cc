@@ -168,7 +168,7 @@ absl::StatusOr<SummaryCorpus> ReadCorpus(const fs::path& path, bool with_referen
     if (id != layout.ids.end() || (!aligned && !options.fields.id.empty())) {
       ASSIGN_OR_RETURN(document.id,
                        IdField(*record, id != layout.ids.end() ? *id : options.fields.id));
-      RETURN_IF_ERROR(audit.ClaimId(document.id, line));
+      RETURN_IF_ERROR(audit.ClaimId(document.id, {.line = line}));
     }
     RETURN_IF_ERROR(At(Quoted(document.id), ReadTexts(*record, layout, document)));
     if (options.check) RETURN_IF_ERROR(At(Quoted(document.id), options.check(document)));
@@ -178,7 +178,7 @@ absl::StatusOr<SummaryCorpus> ReadCorpus(const fs::path& path, bool with_referen
   const auto visit = [&](const absl::StatusOr<Json>& record, int64_t line) {
     position = aligned && options.slice.count > 1 ? line : position + 1;
     if (options.slice.Holds(position - 1)) {
-      audit.Note(line, add(record, line));
+      audit.Note({.line = line}, add(record, line));
     } else if (Document other;
                options.other_text && record.ok() && ReadTexts(*record, layout, other).ok()) {
       options.other_text(other.source);

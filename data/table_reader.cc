@@ -3,6 +3,8 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 
 #include <algorithm>
 
@@ -54,6 +56,19 @@ absl::StatusOr<bool> AddCells(std::string_view rest, char separator, bool in_quo
 
 }  // namespace
 
+std::vector<std::string> UnquotedCells(std::string_view line, char separator) {
+  std::vector<std::string> cells = absl::StrSplit(line, separator);
+  for (std::string& cell : cells) {
+    std::string_view rest = cell;
+    std::string inner;
+    if (absl::ConsumePrefix(&rest, "\"") && TakeQuoted(rest, inner) && IsBlank(rest) &&
+        absl::StrContains(inner, '"')) {
+      cell = inner;
+    }
+  }
+  return cells;
+}
+
 absl::Status RecordTooLong(int64_t first_line) {
   return BadInput("the record from line ", first_line, " is longer than the limit of ",
                   kMaxLineBytes, " bytes");
@@ -76,6 +91,11 @@ absl::Status TableReader::AddLine(std::string_view line, int64_t number) {
     first_line_ = number;
     whole_lines_ = 0;
   }
+  if (!has_quoting_) {
+    row_ = UnquotedCells(line, separator_);
+    VisitRow();
+    return absl::OkStatus();
+  }
   if (separator_ == '\t' && std::ranges::count(line, '\t') + 1 == std::ssize(header_))
     ++whole_lines_;
   ASSIGN_OR_RETURN(in_quotes_, At(absl::StrCat("in the row from line ", first_line_),
@@ -92,7 +112,7 @@ absl::Status TableReader::Finish() const {
 
 void TableReader::TryHeader(std::string_view line) {
   int most_known = 0;
-  for (const char separator : {',', '\t', ';'}) {
+  for (const char separator : {',', '\t', ';', '|'}) {
     std::vector<std::string> names;
     if (!AddCells(line, separator, /*in_quotes=*/false, names).ok()) continue;
     int known = 0;
@@ -108,6 +128,10 @@ void TableReader::TryHeader(std::string_view line) {
     separator_ = separator;
     header_ = std::move(names);
   }
+  // Common Voice.
+  has_quoting_ = separator_ != '\t' || absl::StrContains(line, '"') ||
+                 std::ranges::count(header_, "path") == 0 ||
+                 std::ranges::count(header_, "sentence") == 0;
 }
 
 absl::Status TableReader::NoHeader() const {

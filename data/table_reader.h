@@ -11,7 +11,7 @@ namespace lockstep {
 absl::Status RecordTooLong(int64_t first_line);
 
 // Takes a table's lines in order, blank ones too. The header decides the separator: a comma, a
-// semicolon or a tab. The arguments must outlive the reader.
+// semicolon, a tab or a bar. The arguments must outlive the reader.
 class TableReader {
  public:
   TableReader(std::span<const std::string> columns, RecordVisitor visit)
@@ -29,6 +29,7 @@ class TableReader {
   std::span<const std::string> columns_;
   RecordVisitor visit_;
   char separator_ = ',';
+  bool has_quoting_ = true;
   int rows_before_header_ = 0;
   std::vector<std::string> header_;  // Empty names for unknown columns.
 

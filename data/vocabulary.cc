@@ -1,5 +1,6 @@
 #include "data/vocabulary.h"
 
+#include <absl/strings/str_replace.h>
 #include <sentencepiece_processor.h>
 #include <sentencepiece_trainer.h>
 
@@ -18,6 +19,8 @@ namespace {
 
 using VocabularyOr = absl::StatusOr<std::unique_ptr<Vocabulary>>;
 
+constexpr int kBlank = 0;
+constexpr int kUnknown = 1;
 constexpr const char* kBlankName = "<blank>";
 constexpr const char* kUnknownName = "<unk>";
 
@@ -50,6 +53,8 @@ class CharacterVocabulary final : public Vocabulary {
   }
 
   int size() const override { return static_cast<int>(tokens_.size()); }
+  int blank() const override { return kBlank; }
+  int unknown() const override { return kUnknown; }
 
   std::vector<int> Encode(std::string_view text) const override {
     std::vector<int> tokens;
@@ -60,15 +65,15 @@ class CharacterVocabulary final : public Vocabulary {
     return tokens;
   }
 
-  std::string Decode(std::span<const int> tokens) const override {
-    std::string text;
-    // The mark that SentencePiece writes for an unknown.
-    for (const int token : tokens) text += token == kUnknown ? "\u2047" : tokens_[token];
-    return SingleSpaced(text);
+  std::string Spelling(int token) const override {
+    return token == kBlank     ? ""
+           : token == kUnknown ? std::string(kUnknownSpelling)
+                               : tokens_[token];
   }
 
-  std::string_view file_name() const override { return kFileName; }
-  std::string Serialize() const override { return JsonLine({{"tokens", tokens_}}); }
+  absl::Status Save(const std::filesystem::path& folder) const override {
+    return WriteFile(folder / kFileName, JsonLine({{"tokens", tokens_}}));
+  }
 
  private:
   std::vector<std::string> tokens_;
@@ -106,17 +111,23 @@ class PieceVocabulary final : public Vocabulary {
   }
 
   int size() const override { return processor_.GetPieceSize(); }
+  int blank() const override { return kBlank; }
+  int unknown() const override { return kUnknown; }
+  bool has_pieces() const override { return true; }
 
   std::vector<int> Encode(std::string_view text) const override {
     return processor_.EncodeAsIds(text);
   }
 
-  std::string Decode(std::span<const int> tokens) const override {
-    return SingleSpaced(processor_.DecodeIds({tokens.begin(), tokens.end()}));
+  std::string Spelling(int token) const override {
+    if (token == kUnknown) return absl::StrCat(" ", kUnknownSpelling, " ");
+    if (processor_.IsControl(token)) return "";
+    return absl::StrReplaceAll(processor_.IdToPiece(token), {{"\u2581", " "}});
   }
 
-  std::string_view file_name() const override { return kFileName; }
-  std::string Serialize() const override { return processor_.serialized_model_proto(); }
+  absl::Status Save(const std::filesystem::path& folder) const override {
+    return WriteFile(folder / kFileName, processor_.serialized_model_proto());
+  }
 
  private:
   sentencepiece::SentencePieceProcessor processor_;
@@ -130,6 +141,20 @@ VocabularyOr Load(const std::filesystem::path& folder) {
 }
 
 }  // namespace
+
+std::string Vocabulary::Decode(std::span<const int> tokens) const {
+  std::string text;
+  for (const int token : tokens) text += Spelling(token);
+  return SingleSpaced(text);
+}
+
+std::vector<std::string> UnknownUnits(const Vocabulary& vocabulary, std::string_view text) {
+  std::set<std::string> units;
+  for (const std::string_view unit : vocabulary.has_pieces() ? Words(text) : Characters(text)) {
+    if (std::ranges::count(vocabulary.Encode(unit), vocabulary.unknown()) > 0) units.emplace(unit);
+  }
+  return {units.begin(), units.end()};
+}
 
 void CoveringTexts::Offer(const std::string& text) {
   const size_t known = seen_.size();

@@ -17,20 +17,29 @@ namespace lockstep {
 // Immutable, and safe to share between threads.
 class Vocabulary {
  public:
-  static constexpr int kBlank = 0;
-  static constexpr int kUnknown = 1;
+  // As SentencePiece writes it.
+  static constexpr std::string_view kUnknownSpelling = "\u2047";
 
   virtual ~Vocabulary() = default;
 
   virtual int size() const = 0;
-  virtual std::vector<int> Encode(std::string_view text) const = 0;
-  // Gives single spaces between words.
-  virtual std::string Decode(std::span<const int> tokens) const = 0;
+  virtual int blank() const = 0;
+  virtual int unknown() const = 0;
+  // Otherwise its units are characters, and no text that it was built from has an unknown.
+  virtual bool has_pieces() const { return false; }
 
-  // The file that stores it in a model folder.
-  virtual std::string_view file_name() const = 0;
-  virtual std::string Serialize() const = 0;
+  virtual std::vector<int> Encode(std::string_view text) const = 0;
+  // With a space wherever a word starts or ends. Empty for the blank.
+  virtual std::string Spelling(int token) const = 0;
+  // Gives single spaces between words.
+  std::string Decode(std::span<const int> tokens) const;
+
+  // Adds its files to a model folder.
+  virtual absl::Status Save(const std::filesystem::path& folder) const = 0;
 };
+
+// The characters of `text` that it cannot write, or with pieces the words.
+std::vector<std::string> UnknownUnits(const Vocabulary& vocabulary, std::string_view text);
 
 struct VocabularyOptions {
   // char, or SentencePiece's unigram or word.

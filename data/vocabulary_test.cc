@@ -11,16 +11,17 @@ TEST(Vocabulary, GivesTheTrainingTextBackAfterSaving) {
   for (const char* units : {"char", "unigram", "word"}) {
     SCOPED_TRACE(units);
     const auto built = Must(BuildVocabulary({.units = units, .size = 40}, texts));
-    const auto loaded =
-        Must(LoadVocabulary(ScratchFile(built->file_name(), built->Serialize()).parent_path()));
+    const std::filesystem::path folder = ScratchFolder();
+    Must(built->Save(folder));
+    const auto loaded = Must(LoadVocabulary(folder));
     EXPECT_LE(loaded->size(), 40);
     for (const std::string& text : texts) {
       const std::vector<int> tokens = built->Encode(text);
-      EXPECT_THAT(tokens, testing::Each(testing::Gt(Vocabulary::kUnknown)));
+      EXPECT_THAT(tokens, testing::Each(testing::Gt(loaded->unknown())));
       EXPECT_EQ(loaded->Encode(text), tokens);
       EXPECT_EQ(loaded->Decode(tokens), text);
     }
-    EXPECT_THAT(loaded->Encode("z"), testing::Contains(Vocabulary::kUnknown));
+    EXPECT_THAT(loaded->Encode("z"), testing::Contains(loaded->unknown()));
   }
 }
 

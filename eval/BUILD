@@ -41,6 +41,19 @@ cc_library(
         "//base:json",
         "//base:status",
         "//base:text",
+        "//data:text_rules",
+    ],
+)
+
+cc_library(
+    name = "corpus_flags",
+    srcs = ["corpus_flags.cc"],
+    hdrs = ["corpus_flags.h"],
+    deps = [
+        "//base:program",
+        "//data:speech_corpus",
+        "//data:summary_corpus",
+        "//third_party:gflags",
     ],
 )
 
@@ -80,6 +93,7 @@ torch_library(
     srcs = ["common_flags.cc"],
     hdrs = ["common_flags.h"],
     deps = [
+        ":corpus_flags",
         ":evaluator",
         "//base:program",
         "//base:status",
@@ -93,13 +107,19 @@ torch_library(
 
 torch_binary(
     name = "evaluate",
-    srcs = ["evaluate_main.cc"],
+    srcs = [
+        "evaluate_main.cc",
+        "evaluation_report.cc",
+        "evaluation_report.h",
+    ],
     deps = [
         ":common_flags",
         ":evaluator",
         ":rouge_flags",
+        ":score_report",
         "//base:file",
         "//base:program",
+        "//base:progress",
         "//base:status",
         "//models:families",
     ],
@@ -134,11 +154,13 @@ cc_library(
         "bootstrap.cc",
         "score_report.cc",
         "text_pairs.cc",
+        "word_errors.cc",
     ],
     hdrs = [
         "bootstrap.h",
         "score_report.h",
         "text_pairs.h",
+        "word_errors.h",
     ],
     deps = [
         ":metrics",

@@ -8,6 +8,8 @@
 
 namespace lockstep {
 
+inline constexpr int kDefaultResamples = 1000;
+
 // Holds the middle 95% of the resampled values, in percent.
 struct ConfidenceInterval {
   double low;

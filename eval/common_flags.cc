@@ -6,6 +6,7 @@
 #include "base/command_line.h"
 #include "base/status.h"
 #include "data/batch_plan.h"
+#include "eval/corpus_flags.h"
 #include "eval/evaluator.h"
 #include "models/model_folder.h"
 
@@ -19,13 +20,20 @@ DEFINE_string(backend, "auto",
               "shm, gloo, nccl, or auto: nccl on GPUs, shm on one machine, and else gloo.");
 DEFINE_int32(timeout, 600, "The job ends after so many seconds without progress on any rank.");
 
-const lockstep::FlagGroup corpora_group("Reading corpora");
+const lockstep::FlagGroup bad_records_group("Bad records");
 DEFINE_bool(skip_bad_records, false,
             "List, count and leave out bad records, where the default is to stop.");
-DEFINE_string(source_field, "",
-              "The field or column with a document, if it has none of the usual names.");
-DEFINE_string(target_field, "", "The field or column with a summary, or a list of summaries.");
-DEFINE_string(id_field, "", "The field or column with a document's id.");
+
+const lockstep::FlagGroup recognizer_group(
+    "A recognizer's text and decoding (auto: as the model has stored it)");
+DEFINE_string(normalize_text, "auto",
+              "For transcripts and outputs: none, or some of nfkc,lower,upper,no_punctuation,cjk.");
+DEFINE_string(
+    decoder, "auto",
+    "ctc_greedy, ctc_prefix_beam, attention or attention_rescoring. Unless stored, the last if the "
+    "model has an attention decoder, and else the first. --num_beams sets the width.");
+DEFINE_string(decoding_ctc_weight, "auto",
+              "CTC's share of a score in the two decoders with attention. 0.3 unless stored.");
 
 const lockstep::FlagGroup text_group(
     "A summarizer's input and decoding (auto: as the model has stored it)");
@@ -38,7 +46,9 @@ DEFINE_string(min_new_tokens, "auto", "A generated summary cannot end sooner. 0 
 DEFINE_string(max_new_tokens, "auto", "A generated summary is cut here. 128 unless stored.");
 DEFINE_string(no_repeat_ngram_size, "auto",
               "No run of so many tokens is generated twice. 0 (no limit) unless stored.");
-DEFINE_string(num_beams, "auto", "The width of the beam search. 1 (greedy) unless stored.");
+DEFINE_string(
+    num_beams, "auto",
+    "The width of the beam search. Unless stored, 1 (greedy) for summaries and 10 for speech.");
 DEFINE_string(length_penalty, "auto",
               "Beams compete by log-probability over length to this power. 1 unless stored.");
 
@@ -54,22 +64,31 @@ absl::StatusOr<JobOptions> JobOptionsFromFlags() {
   return options;
 }
 
+Json SettingsFromFlags(std::initializer_list<const char*> names) {
+  Json settings = Json::object();
+  for (const char* name : names) {
+    const std::string value = gflags::GetCommandLineFlagInfoOrDie(name).current_value;
+    if (value != "auto") settings[name] = ValueOfText(value);
+  }
+  return settings;
+}
+
 TaskOptions TaskOptionsFromFlags(const std::string& model) {
   TaskOptions options{.model = model, .skip_bad_records = FLAGS_skip_bad_records};
-  options.summary.fields = {FLAGS_source_field, FLAGS_target_field, FLAGS_id_field};
+  options.speech.sources = SpeechSourcesFromFlags();
+  options.speech.settings =
+      SettingsFromFlags({"normalize_text", "decoder", "num_beams", "decoding_ctc_weight"});
+  options.summary.fields = SummaryFieldsFromFlags();
+  options.summary.settings =
+      SettingsFromFlags({"max_source_tokens", "max_target_tokens", "min_new_tokens",
+                         "max_new_tokens", "no_repeat_ngram_size", "num_beams", "length_penalty"});
   if (FLAGS_prefix != "auto") options.summary.settings["prefix"] = FLAGS_prefix;
-  for (const char* name :
-       {"max_source_tokens", "max_target_tokens", "min_new_tokens", "max_new_tokens",
-        "no_repeat_ngram_size", "num_beams", "length_penalty"}) {
-    const std::string value = gflags::GetCommandLineFlagInfoOrDie(name).current_value;
-    if (value != "auto") options.summary.settings[name] = ValueOfText(value);
-  }
   return options;
 }
 
 std::string FlagsThatRanksShare() {
-  constexpr std::string_view kLocal[] = {"--train", "--dev",     "--data",    "--model",
-                                         "--out",   "--threads", "--timeout", "--nproc"};
+  constexpr std::string_view kLocal[] = {"--train",   "--dev",     "--data",  "--model",    "--out",
+                                         "--threads", "--timeout", "--nproc", "--data_root"};
   std::string shared;
   for (const std::string_view line : absl::StrSplit(FlagsAsFlagfile(), '\n')) {
     if (std::ranges::count(kLocal, line.substr(0, line.find('='))) == 0) shared += line;

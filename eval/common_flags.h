@@ -8,6 +8,9 @@ namespace lockstep {
 
 absl::StatusOr<JobOptions> JobOptionsFromFlags();
 
+// The values of those flags that are not "auto", by name.
+Json SettingsFromFlags(std::initializer_list<const char*> names);
+
 // How the model reads its data and decodes. The model checks the values.
 TaskOptions TaskOptionsFromFlags(const std::string& model);
 

@@ -2,20 +2,24 @@
 
 #include <iostream>
 
+#include "base/command_line.h"
 #include "base/file.h"
 #include "base/program.h"
 #include "base/status.h"
+#include "base/stopwatch.h"
 #include "eval/common_flags.h"
-#include "eval/evaluator.h"
+#include "eval/evaluation_report.h"
 #include "eval/rouge_flags.h"
 #include "models/registry.h"
 
 DEFINE_string(model, "",
               "A model folder, such as best/ of a run, or a model's name on the Hugging Face Hub.");
-DEFINE_string(data, "", "The corpus to score.");
+DEFINE_string(data, "", "The corpus to score. For speech, several with commas between them.");
 DEFINE_string(
     out, "",
-    "The folder for scores.json and hypotheses.jsonl. Without it, scores are only printed.");
+    "The folder for scores.json, hypotheses.jsonl and more. Without it, scores are only printed.");
+DEFINE_int32(nbest, 0,
+             "A recognizer lists so many hypotheses for each utterance, with their scores.");
 
 namespace lockstep {
 namespace {
@@ -29,19 +33,22 @@ absl::Status Main(const Arguments&) {
   if (FLAGS_data.empty()) return BadInput("--model and --data are needed; see --help");
   ASSIGN_OR_RETURN(const JobOptions job, JobOptionsFromFlags());
   ASSIGN_OR_RETURN(const RougeOptions rouge, RougeOptionsFromFlags());
-  ASSIGN_OR_RETURN(const std::unique_ptr<Task> task,
-                   CreateTrainedTask(TaskOptionsFromFlags(FLAGS_model)));
+  RETURN_IF_ERROR(CheckRanges({{"nbest", FLAGS_nbest, 0, 100}}));
+  TaskOptions options = TaskOptionsFromFlags(FLAGS_model);
+  options.speech.nbest = FLAGS_nbest;
+  ASSIGN_OR_RETURN(const std::unique_ptr<Task> task, CreateTrainedTask(options));
   ASSIGN_OR_RETURN(const std::unique_ptr<Dataset> dataset,
                    task->Open(FLAGS_data, Split::kEvaluation));
   ASSIGN_OR_RETURN(const Scorer scorer, MakeScorer(*task, *dataset, rouge));
   if (!FLAGS_out.empty()) RETURN_IF_ERROR(MakeFolder(FLAGS_out));
   return RunJob(job, EvaluationWorkload(*task, *dataset), [&](Communicator& communicator) {
     RETURN_IF_ERROR(InitializeTask(*task, RandomKey(0), communicator));
+    const Stopwatch stopwatch;
     ASSIGN_OR_RETURN(const Evaluation evaluation, Evaluate(*task, *dataset, scorer, communicator));
     if (communicator.rank() != 0) return absl::OkStatus();
-    std::cout << evaluation.hypotheses.size() << " examples  " << evaluation.Summary() << '\n';
-    if (!evaluation.settings.empty()) std::cout << "ROUGE: " << evaluation.settings << '\n';
-    return FLAGS_out.empty() ? absl::OkStatus() : WriteEvaluation(evaluation, *dataset, FLAGS_out);
+    const EvaluationReport report(evaluation, *task, *dataset, stopwatch.Seconds());
+    std::cout << report.AsText();
+    return FLAGS_out.empty() ? absl::OkStatus() : report.Write(FLAGS_out);
   });
 }
 

@@ -2,7 +2,6 @@
 
 #include <absl/crc/crc32c.h>
 
-#include "base/file.h"
 #include "base/status.h"
 #include "comm/check_same.h"
 #include "comm/map_in_order.h"
@@ -18,7 +17,7 @@ absl::StatusOr<Json> ScoreMicroBatch(Task& task, const Dataset& dataset,
                    dataset.Load(micro_batch.examples, RandomKey(0)));
   const Predictions predictions = task.Predict(*batch);
   CHECK_EQ(predictions.texts.size(), micro_batch.examples.size());
-  Json result = {{"texts", predictions.texts}};
+  Json result = {{"texts", predictions.texts}, {"details", predictions.details}};
   for (const LossSum& loss : predictions.losses) {
     result["losses"].push_back(
         Json::array({loss.count > 0 ? loss.sum.item<double>() : 0, loss.count}));
@@ -30,6 +29,14 @@ absl::StatusOr<Json> ScoreMicroBatch(Task& task, const Dataset& dataset,
     }
   }
   return result;
+}
+
+Json Settings(const Task& task, const Scorer& scorer) {
+  Json settings = Json::object();
+  if (!scorer.Settings().empty()) settings["rouge_settings"] = scorer.Settings();
+  if (task.text_rules()) settings["normalize_text"] = task.text_rules()->Names();
+  if (!task.DescribeDecoding().empty()) settings["decoder"] = task.DescribeDecoding();
+  return settings;
 }
 
 std::string WeightsChecksum(const torch::nn::Module& module) {
@@ -55,10 +62,16 @@ std::pair<double, double> Evaluation::Standing(std::string_view by) const {
 Json Evaluation::ToJson() const {
   Json json = losses.ToJson();
   json.update(ScoresToJson(scores));
-  if (!settings.empty()) json["rouge_settings"] = settings;
+  json.update(settings);
   json["examples"] = hypotheses.size();
   json.update(omissions);
   return json;
+}
+
+Json Evaluation::Output(const Dataset& dataset, int64_t example) const {
+  Json output = {{"id", dataset.id(example)}, {"text", hypotheses[example]}};
+  if (!details[example].empty()) output.update(details[example]);
+  return output;
 }
 
 std::string Evaluation::Summary() const {
@@ -68,6 +81,16 @@ std::string Evaluation::Summary() const {
   }
   for (const auto& [name, count] : omissions.items()) {
     if (count != 0) absl::StrAppend(&text, "  (", name, " ", count.dump(), ")");
+  }
+  return text;
+}
+
+std::string SettingsAsText(const Json& scores) {
+  std::string text;
+  for (const auto& [key, label] : {std::pair{"rouge_settings", "ROUGE"},
+                                   {"normalize_text", "Text normalization"},
+                                   {"decoder", "Decoder"}}) {
+    if (scores.contains(key)) absl::StrAppend(&text, label, ": ", scores.value(key, ""), "\n");
   }
   return text;
 }
@@ -88,7 +111,8 @@ absl::Status CheckSameWeights(Task& task, Communicator& communicator) {
 
 absl::StatusOr<Scorer> MakeScorer(const Task& task, const Dataset& dataset,
                                   const RougeOptions& rouge) {
-  ASSIGN_OR_RETURN(Scorer scorer, Scorer::Create(task.metrics(), rouge));
+  ASSIGN_OR_RETURN(Scorer scorer,
+                   Scorer::Create(task.metrics(), rouge, task.text_rules().value_or(TextRules())));
   scorer.WarnOfUnseenText(dataset.lengths().size(),
                           [&](size_t example) { return dataset.references(example); });
   return scorer;
@@ -100,7 +124,8 @@ absl::StatusOr<Evaluation> Evaluate(Task& task, const Dataset& dataset, const Sc
   Evaluation evaluation{.losses = Losses(task.terms(Split::kEvaluation)),
                         .scores = scorer.EmptyScores(examples),
                         .hypotheses = std::vector<std::string>(examples),
-                        .settings = scorer.Settings(),
+                        .details = std::vector<Json>(examples),
+                        .settings = Settings(task, scorer),
                         .omissions = dataset.Omissions()};
   const std::vector<MicroBatch> plan = PlanEvaluation(dataset.lengths(), dataset.budget());
   const auto score = [&](int64_t piece) {
@@ -115,25 +140,11 @@ absl::StatusOr<Evaluation> Evaluate(Task& task, const Dataset& dataset, const Sc
       for (size_t metric = 0; const Json& tally : result["tallies"][i]) {
         evaluation.scores[metric++].examples[example] = {tally[0], tally[1]};
       }
+      if (!result["details"].empty()) evaluation.details[example] = std::move(result["details"][i]);
       evaluation.hypotheses[example] = result["texts"][i++];
     }
   }
   return evaluation;
-}
-
-absl::Status WriteEvaluation(const Evaluation& evaluation, const Dataset& dataset,
-                             const std::filesystem::path& folder) {
-  std::string lines;
-  for (int64_t example = 0; example < std::ssize(evaluation.hypotheses); ++example) {
-    const std::span<const std::string> references = dataset.references(example);
-    lines +=
-        JsonLine({{"id", dataset.id(example)},
-                  {"text", evaluation.hypotheses[example]},
-                  {"reference", references.size() == 1 ? Json(references[0]) : Json(references)}});
-  }
-  RETURN_IF_ERROR(MakeFolder(folder));
-  RETURN_IF_ERROR(WriteFile(folder / "hypotheses.jsonl", lines));
-  return WriteJson(folder / "scores.json", evaluation.ToJson());
 }
 
 std::string Digest(const Dataset& dataset) {

@@ -19,16 +19,22 @@ struct Evaluation {
   Losses losses;
   std::vector<Score> scores;            // In the order of the scorer's metrics.
   std::vector<std::string> hypotheses;  // In corpus order.
-  std::string settings;                 // The scorer's.
+  std::vector<Json> details;            // Likewise: an object for each.
+  Json settings;                        // How the texts were made and scored, in words.
   Json omissions;                       // The dataset's.
 
   // Less is better: the score of that name, negated if need be, and then the loss. With "loss" the
   // first is 0.
   std::pair<double, double> Standing(std::string_view by) const;
   Json ToJson() const;
+  // With "id", "text" and the details.
+  Json Output(const Dataset& dataset, int64_t example) const;
   // "loss 1.234  WER 5.67  CER 2.34"
   std::string Summary() const;
 };
+
+// A line for each of the settings among scores, such as "ROUGE: ...".
+std::string SettingsAsText(const Json& scores);
 
 // Gives the task its weights on this rank's device, and checks that all ranks have the same. A
 // collective.
@@ -44,10 +50,6 @@ absl::StatusOr<Scorer> MakeScorer(const Task& task, const Dataset& dataset,
 // A collective. Every rank gets the same bits, however many there are.
 absl::StatusOr<Evaluation> Evaluate(Task& task, const Dataset& dataset, const Scorer& scorer,
                                     Communicator& communicator);
-
-// Writes scores.json and hypotheses.jsonl.
-absl::Status WriteEvaluation(const Evaluation& evaluation, const Dataset& dataset,
-                             const std::filesystem::path& folder);
 
 // A checksum of the examples, for ranks to compare.
 std::string Digest(const Dataset& dataset);

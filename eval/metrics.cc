@@ -65,9 +65,10 @@ Json ScoresToJson(std::span<const Score> scores) {
   return json;
 }
 
-absl::StatusOr<Scorer> Scorer::Create(std::span<const std::string> names,
-                                      const RougeOptions& rouge) {
+absl::StatusOr<Scorer> Scorer::Create(std::span<const std::string> names, const RougeOptions& rouge,
+                                      const TextRules& rules) {
   Scorer scorer;
+  scorer.rules_ = rules;
   for (const std::string& name : names) {
     if (name == "wer") {
       scorer.metrics_.push_back({name, "word_errors", "words", /*lower_is_better=*/true});
@@ -98,9 +99,10 @@ std::vector<Tally> Scorer::Tallies(std::span<const std::string> references,
   for (const Metric& metric : metrics_) {
     if (const std::optional<size_t> type = RougeType(metric.name)) {
       tallies.push_back({rouge[*type].f1, 1});
+    } else if (metric.name == "wer") {
+      tallies.push_back(WordErrors(rules_.Spaced(references[0]), rules_.Spaced(hypothesis)));
     } else {
-      tallies.push_back(
-          (metric.name == "wer" ? WordErrors : CharacterErrors)(references[0], hypothesis));
+      tallies.push_back(CharacterErrors(references[0], hypothesis));
     }
   }
   return tallies;

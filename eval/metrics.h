@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "base/json.h"
+#include "data/text_rules.h"
 #include "eval/rouge.h"
 
 namespace lockstep {
@@ -56,9 +57,10 @@ Json ScoresToJson(std::span<const Score> scores);
 
 class Scorer {
  public:
-  // The names are among wer, cer and kRougeTypes.
+  // The names are among wer, cer and kRougeTypes. The texts have been through `rules`, which say
+  // what a word is.
   static absl::StatusOr<Scorer> Create(std::span<const std::string> names,
-                                       const RougeOptions& rouge = {});
+                                       const RougeOptions& rouge = {}, const TextRules& rules = {});
 
   // One for each metric, with room for so many examples.
   std::vector<Score> EmptyScores(size_t examples) const;
@@ -77,6 +79,7 @@ class Scorer {
  private:
   std::vector<Metric> metrics_;
   std::optional<RougeOptions> rouge_;
+  TextRules rules_;
 };
 
 // The F1 of a ROUGE type, or a weighted mean of several: "rougeL" or "rouge1:1,rouge2:3".

@@ -3,6 +3,7 @@
 
 #include <iostream>
 
+#include "base/command_line.h"
 #include "base/lines.h"
 #include "base/program.h"
 #include "base/status.h"
@@ -13,7 +14,14 @@
 DEFINE_string(model, "", "A model folder, or a model's name on the Hugging Face Hub.");
 DEFINE_bool(each_line, false,
             "Each line of a text file is a document, where the default is the whole file.");
-DEFINE_bool(json, false, "Print JSON Lines with id and text, as //eval:score reads them.");
+DEFINE_bool(json, false,
+            "Print JSON Lines with id and text, as //eval:score reads them, and for speech the "
+            "words' times.");
+DEFINE_int32(
+    nbest, 0,
+    "With --json, a recognizer lists so many hypotheses for a recording that fits one window.");
+DEFINE_double(window_seconds, 30,
+              "A longer recording is transcribed in overlapping windows of this length.");
 DEFINE_bool(sample, false, "Draw each summary at random, in place of the likeliest.");
 DEFINE_uint64(seed, 0, "Decides the samples.");
 DEFINE_double(temperature, 1, "Below 1, samples stay closer to the likeliest summary.");
@@ -25,17 +33,21 @@ constexpr std::string_view kUsage =
     R"(Prints a line for each input: a document's summary, or a recording's transcript.
 
   tools/bazel run //eval:predict -- --model=runs/mine/best article.txt articles.jsonl
-  tools/bazel run //eval:predict -- --model=google/flan-t5-small < article.txt)";
+  tools/bazel run //eval:predict -- --model=google/flan-t5-small < article.txt
+  tools/bazel run //eval:predict -- --model=facebook/wav2vec2-base-960h --json lecture.mp3)";
 
 absl::Status Main(const Arguments& operands) {
   if (operands.empty() && isatty(STDIN_FILENO) != 0) {
     return BadInput("name the input files, or pipe a document in; see --help");
   }
-  if (!(FLAGS_temperature >= 0.01 && FLAGS_temperature <= 100)) {
-    return BadInput("--temperature must be from 0.01 to 100, not ", FLAGS_temperature);
-  }
+  RETURN_IF_ERROR(CheckRanges({{"temperature", FLAGS_temperature, 0.01, 100},
+                               {"nbest", FLAGS_nbest, 0, 100},
+                               {"window_seconds", FLAGS_window_seconds, 1, 300}}));
+  if (FLAGS_nbest > 0 && !FLAGS_json) return BadInput("--nbest needs --json");
   ASSIGN_OR_RETURN(const JobOptions job, JobOptionsFromFlags());
   TaskOptions options = TaskOptionsFromFlags(FLAGS_model);
+  options.speech.nbest = FLAGS_nbest;
+  options.speech.window_seconds = FLAGS_window_seconds;
   options.summary.each_line = FLAGS_each_line;
   options.summary.temperature = FLAGS_temperature;
   if (FLAGS_sample) options.summary.sampling_seed = FLAGS_seed;
@@ -47,10 +59,11 @@ absl::Status Main(const Arguments& operands) {
     RETURN_IF_ERROR(InitializeTask(*task, RandomKey(0), communicator));
     ASSIGN_OR_RETURN(const Evaluation result, Evaluate(*task, *inputs, Scorer(), communicator));
     if (communicator.rank() != 0) return absl::OkStatus();
-    for (int64_t example = 0; const std::string& text : result.hypotheses) {
-      std::cout << (FLAGS_json ? JsonLine({{"id", inputs->id(example++)}, {"text", text}})
-                               : Printable(text) + "\n");
-    }
+    std::vector<Json> outputs(result.hypotheses.size());
+    for (int64_t example = 0; example < std::ssize(outputs); ++example)
+      outputs[example] = result.Output(*inputs, example);
+    for (const Json& output : inputs->Join(std::move(outputs)))
+      std::cout << (FLAGS_json ? JsonLine(output) : Printable(output.value("text", "")) + "\n");
     return std::cout.flush() ? absl::OkStatus() : absl::DataLossError("cannot write the output");
   });
 }

@@ -18,7 +18,11 @@ DEFINE_string(baseline, "", "Another system's texts, for a paired test.");
 DEFINE_string(
     format, "auto",
     "json (JSON Lines with id and text), table (an id and its text on each line), lines, or auto.");
-DEFINE_int32(bootstrap, 1000, "Resamples for the 95% intervals and the paired test. 0: none.");
+DEFINE_string(
+    normalize_text, "none",
+    "For all texts of wer and cer: none, or some of nfkc,lower,upper,no_punctuation,cjk.");
+DEFINE_int32(bootstrap, lockstep::kDefaultResamples,
+             "Resamples for the 95% intervals and the paired test. 0: none.");
 DEFINE_uint64(seed, 0, "Decides the resamples.");
 DEFINE_bool(json, false, "Print the scores as JSON.");
 DEFINE_bool(alignments, false,
@@ -45,12 +49,28 @@ absl::Status CheckFlags() {
   if (FLAGS_alignments && (FLAGS_json || FLAGS_metric != "wer")) {
     return BadInput("--alignments goes with --metric=wer, and not with --json");
   }
+  if (FLAGS_metric == "rouge" && FLAGS_normalize_text != "none")
+    return BadInput("--normalize_text is for wer and cer; ROUGE has --rouge_tokenizer");
   for (const std::string& input : {FLAGS_ref, FLAGS_hyp, FLAGS_baseline}) {
     if (std::error_code ignored; std::filesystem::equivalent(input, FLAGS_per_example, ignored)) {
       return BadInput("--per_example would overwrite ", input);
     }
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<TextPairs> ReadPairs(const std::string& hypotheses, TextLayout layout,
+                                    const TextRules& rules) {
+  ASSIGN_OR_RETURN(TextPairs pairs,
+                   ReadTextPairs(FLAGS_ref.empty() ? FLAGS_hyp : FLAGS_ref, hypotheses, layout));
+  if (FLAGS_normalize_text == "none") return pairs;
+  const auto normalize = [&](std::string& text) {
+    text = FLAGS_metric == "wer" ? rules.Spaced(rules.Apply(text)) : rules.Apply(text);
+  };
+  std::ranges::for_each(pairs.hypotheses, normalize);
+  for (std::vector<std::string>& references : pairs.references)
+    std::ranges::for_each(references, normalize);
+  return pairs;
 }
 
 absl::Status Main(const Arguments&) {
@@ -63,18 +83,19 @@ absl::Status Main(const Arguments&) {
                                             {"json", TextLayout::kJson},
                                             {"table", TextLayout::kTable},
                                             {"lines", TextLayout::kLines}}));
-  const std::string& references = FLAGS_ref.empty() ? FLAGS_hyp : FLAGS_ref;
-  ASSIGN_OR_RETURN(const TextPairs system, ReadTextPairs(references, FLAGS_hyp, layout));
+  ASSIGN_OR_RETURN(const TextRules rules,
+                   At("--normalize_text", TextRules::Parse(FLAGS_normalize_text)));
+  ASSIGN_OR_RETURN(const TextPairs system, ReadPairs(FLAGS_hyp, layout, rules));
   if (FLAGS_ref.empty() && !system.has_reference_field)
     return BadInput("--ref is needed, as ", FLAGS_hyp, " has no \"reference\" fields");
   std::optional<TextPairs> baseline;
   if (!FLAGS_baseline.empty()) {
-    ASSIGN_OR_RETURN(baseline, ReadTextPairs(references, FLAGS_baseline, layout));
+    ASSIGN_OR_RETURN(baseline, ReadPairs(FLAGS_baseline, layout, rules));
     if (baseline->references != system.references)
       return BadInput("--hyp and --baseline have different layouts; pass --format");
   }
-  ASSIGN_OR_RETURN(const Json report,
-                   ScoreReport(system, baseline ? &*baseline : nullptr, options));
+  ASSIGN_OR_RETURN(Json report, ScoreReport(system, baseline ? &*baseline : nullptr, options));
+  if (FLAGS_metric != "rouge") report["normalize_text"] = rules.Names();
   if (!FLAGS_per_example.empty()) {
     ASSIGN_OR_RETURN(const std::string lines, ExampleScores(system, options));
     RETURN_IF_ERROR(WriteFile(FLAGS_per_example, lines));

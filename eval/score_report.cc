@@ -3,12 +3,10 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_format.h>
 
-#include <map>
-
 #include "base/status.h"
 #include "base/text.h"
 #include "eval/bootstrap.h"
-#include "eval/edit_distance.h"
+#include "eval/word_errors.h"
 
 namespace lockstep {
 namespace {
@@ -40,18 +38,14 @@ std::vector<AlignedPair> AlignWords(const TextPairs& pairs, size_t example) {
   return Align(Words(pairs.references[example][0]), Words(pairs.hypotheses[example]));
 }
 
-char MarkOf(const AlignedPair& pair) {
-  if (pair.reference == pair.hypothesis) return ' ';
-  return pair.reference.empty() ? 'I' : pair.hypothesis.empty() ? 'D' : 'S';
-}
-
 Json KindsOfErrors(const TextPairs& pairs, std::span<const Tally> errors) {
-  std::map<char, int64_t> counts;
+  std::vector<ScoredUtterance> wrong;
   for (size_t example = 0; example < errors.size(); ++example) {
     if (errors[example].sum == 0) continue;
-    for (const AlignedPair& pair : AlignWords(pairs, example)) ++counts[MarkOf(pair)];
+    wrong.push_back(
+        {.reference = pairs.references[example][0], .hypothesis = pairs.hypotheses[example]});
   }
-  return {{"substitutions", counts['S']}, {"insertions", counts['I']}, {"deletions", counts['D']}};
+  return DescribeWordErrors(wrong);
 }
 
 Json ToJson(ConfidenceInterval interval) { return Json::array({interval.low, interval.high}); }
@@ -118,6 +112,8 @@ std::string ReportAsText(const Json& report) {
   }
   if (report.contains("rouge_settings"))
     absl::StrAppend(&text, "\nROUGE: ", report.value("rouge_settings", ""));
+  if (report.contains("normalize_text"))
+    absl::StrAppend(&text, "\nText normalization: ", report.value("normalize_text", ""));
   if (report.contains("bootstrap")) {
     absl::StrAppend(&text, "\nIntervals: 95%, from ", report["bootstrap"]["resamples"].dump(),
                     " bootstrap resamples with seed ", report["bootstrap"]["seed"].dump());

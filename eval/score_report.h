@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/json.h"
+#include "eval/bootstrap.h"
 #include "eval/metrics.h"
 #include "eval/text_pairs.h"
 
@@ -12,7 +13,7 @@ namespace lockstep {
 struct ReportOptions {
   std::string metric;  // wer, cer, or rouge for all its types.
   RougeOptions rouge;
-  int resamples = 1000;  // 0: no intervals and no test.
+  int resamples = kDefaultResamples;  // 0: no intervals and no test.
   uint64_t seed = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/scratch_folder.h"
 #include "eval/bootstrap.h"
+#include "eval/word_errors.h"
 
 namespace lockstep {
 namespace {
@@ -95,6 +96,26 @@ TEST(Bootstrap, AgreesWithTheNormalInterval) {
   EXPECT_NEAR(test.interval.low, 1, 1e-9);
   EXPECT_EQ(test.p_value, 0.002);
   EXPECT_EQ(PairedBootstrap(coins, coins, 999, RandomKey(0)).p_value, 1);
+}
+
+TEST(WordErrors, AreCountedByKindSpeakerAndPair) {
+  const std::vector<ScoredUtterance> utterances{
+      {"1", "a-b", "b c d", "p c"}, {"2 (x)", "a-b", "b", "p"}, {"3", "z", "e", "e f"}};
+  const Json description = DescribeWordErrors(utterances);
+  EXPECT_EQ(description["substitutions"], 2);
+  EXPECT_EQ(description["insertions"], 1);
+  EXPECT_EQ(description["deletions"], 1);
+  EXPECT_EQ(description["confusions"][0].dump(), R"({"reference":"b","hypothesis":"p","count":2})");
+  EXPECT_EQ(description["speakers"][0]["wer"], 75);
+  EXPECT_EQ(description["speakers"][1]["wer"], 100);
+  EXPECT_EQ(AsTrn(utterances, &ScoredUtterance::hypothesis),
+            "p c (a.b-1)\np (a.b-2__x_)\ne f (z-3)\n");
+}
+
+TEST(WordErrors, EachChineseCharacterMayCountAsAWord) {
+  const Scorer scorer = Must(Scorer::Create(std::array<std::string, 1>{"wer"}, {}, {.cjk = true}));
+  EXPECT_EQ(scorer.Tallies(std::array<std::string, 1>{"今天天气good"}, "今天天汽good")[0].Percent(),
+            20);
 }
 
 }  // namespace

@@ -14,6 +14,7 @@ cc_library(
         "//base:json",
         "//base:random",
         "//data:slice",
+        "//data:text_rules",
         "//third_party:torch",
     ],
 )
@@ -30,6 +31,7 @@ torch_library(
         "//base:status",
         "//base:text",
         "//data:augmentation",
+        "//data:speech_corpus",
         "//data:summary_corpus",
         "//data:vocabulary",
     ],
@@ -59,14 +61,17 @@ torch_library(
     srcs = [
         "autocast.cc",
         "layers.cc",
+        "likelihood.cc",
         "recompute.cc",
     ],
     hdrs = [
         "autocast.h",
         "layers.h",
+        "likelihood.h",
         "recompute.h",
     ],
     deps = [
+        ":task",
         "//base:random",
         "//kernels",
     ],
@@ -77,6 +82,7 @@ cc_library(
     name = "families",
     deps = [
         "//models/asr:conformer_task",
+        "//models/asr:wav2vec2_task",
         "//models/summarization:t5_task",
     ],
 )

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "kernels/dropout.h"
+#include "kernels/transfer.h"
 
 namespace lockstep {
 
@@ -36,6 +37,15 @@ void InitializeParameters(torch::nn::Module& module, RandomKey key) {
 WeightAndBias::WeightAndBias(at::IntArrayRef shape)
     : weight(register_parameter("weight", torch::empty(shape))),
       bias(register_parameter("bias", torch::empty({shape[0]}))) {}
+
+at::Tensor IsPadding(std::span<const int64_t> lengths, int64_t places, at::Device device) {
+  return at::arange(places, device).ge(kernels::Indices(lengths, device).unsqueeze(1));
+}
+
+at::Tensor PositionAngles(int64_t first, int64_t count, int64_t width) {
+  const at::Tensor rates = at::pow(10000.0, at::arange(0, width, 2, at::kDouble) / -width);
+  return at::outer(at::arange(first, first + count, at::kDouble), rates);
+}
 
 at::Tensor Dropout::operator()(const at::Tensor& x) {
   return kernels::Dropout(x, rate_, key_.With(site_++));

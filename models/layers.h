@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "base/random.h"
 #include "third_party/torch.h"
@@ -27,11 +28,20 @@ struct Linear : WeightAndBias {
 };
 
 struct LayerNorm : WeightAndBias {
-  explicit LayerNorm(int64_t width) : WeightAndBias({width}) {}
+  explicit LayerNorm(int64_t width, double epsilon = 1e-5)
+      : WeightAndBias({width}), epsilon(epsilon) {}
   at::Tensor operator()(const at::Tensor& x) const {
-    return at::layer_norm(x, weight.sizes(), weight, bias);
+    return at::layer_norm(x, weight.sizes(), weight, bias, epsilon);
   }
+
+  double epsilon;
 };
+
+// [row, place]: true from each row's length on.
+at::Tensor IsPadding(std::span<const int64_t> lengths, int64_t places, at::Device device);
+
+// [position, width / 2], in fp64 on the CPU: the angles of sinusoidal or rotary positions.
+at::Tensor PositionAngles(int64_t first, int64_t count, int64_t width);
 
 // Creates a child of `parent`, which owns it.
 template <typename Layer, typename... Arguments>

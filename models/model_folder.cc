@@ -104,6 +104,7 @@ absl::Status LoadWeights(const std::filesystem::path& folder, const NamedTensors
   const auto load = [&](const std::string& stored_name, const at::Tensor& tensor) {
     const std::string& name =
         leniency.copies.contains(stored_name) ? leniency.copies.at(stored_name) : stored_name;
+    if (leniency.fresh.contains(name)) return absl::OkStatus();
     if (weights.contains(name)) {
       const std::string problem = CopyInto(weights.at(name), tensor, !loaded.insert(name).second);
       if (!problem.empty()) problems.Add(stored_name, problem);
@@ -114,7 +115,7 @@ absl::Status LoadWeights(const std::filesystem::path& folder, const NamedTensors
   };
   for (const std::string& file : files) RETURN_IF_ERROR(ForEachTensor(folder / file, load));
   for (const auto& [name, tensor] : weights) {
-    if (!loaded.contains(name)) problems.Add(name, "missing");
+    if (!loaded.contains(name) && !leniency.fresh.contains(name)) problems.Add(name, "missing");
   }
   if (problems.count() == 0) return absl::OkStatus();
   return BadInput((folder / (files.size() == 1 ? *files.begin() : kWeightsIndexFile)).string(),

@@ -17,6 +17,10 @@ inline constexpr std::string_view kConfigFile = "config.json";
 inline constexpr std::string_view kWeightsFile = "model.safetensors";
 inline constexpr std::string_view kWeightsIndexFile = "model.safetensors.index.json";
 
+// Of a Hugging Face config.json: what no longer holds for a folder that Lockstep writes.
+inline constexpr std::array kStaleConfigKeys = {"_name_or_path", "transformers_version",
+                                                "torch_dtype", "dtype"};
+
 inline constexpr std::string_view kHowToConvert =
     "Lockstep reads safetensors. To convert, load the model in transformers with from_pretrained, "
     "and call save_pretrained on it and on its tokenizer.";
@@ -36,11 +40,13 @@ absl::StatusOr<std::set<std::string>> WeightFiles(const std::filesystem::path& f
 
 absl::StatusOr<std::set<std::string>> StoredWeightNames(const std::filesystem::path& folder);
 
-// Stored names that a model does not have, and that are still no error.
+// Differences between the stored names and a model's that are no error.
 struct Leniency {
   // From the name of a tied copy to the weight's own. All that are stored must be equal.
   std::map<std::string, std::string> copies;
   std::set<std::string> unused;
+  // The model's names that are not loaded, whether or not they are stored.
+  std::set<std::string> fresh;
 };
 
 // Copies into `weights`. The files must have exactly their names and shapes.

@@ -82,7 +82,9 @@ absl::StatusOr<Found> Find(const std::string& model) {
   std::error_code ignored;
   if (std::filesystem::is_directory(model, ignored)) return FindInFolder(model);
   std::vector<std::string> presets;
-  for (const auto& [type, family] : Families()) presets.push_back(JoinKeys(family.presets));
+  for (const auto& [type, family] : Families()) {
+    if (!family.presets.empty()) presets.push_back(JoinKeys(family.presets));
+  }
   const std::string neither =
       absl::StrCat("--model: ", Quoted(model), " is neither a folder nor a preset (",
                    absl::StrJoin(presets, ", "), ")");

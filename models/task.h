@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,6 +14,7 @@
 #include "base/json.h"
 #include "base/random.h"
 #include "data/slice.h"
+#include "data/text_rules.h"
 #include "third_party/torch.h"
 
 namespace lockstep {
@@ -65,6 +67,8 @@ class Dataset {
   virtual LengthUnit unit() const { return {}; }
 
   virtual const std::string& id(int64_t example) const = 0;
+  // Empty if it is not known.
+  virtual std::string_view speaker(int64_t /*example*/) const { return ""; }
   // At least one, unless the dataset is unlabelled.
   virtual std::span<const std::string> references(int64_t example) const = 0;
   // Of what else the model sees or does with the examples: their tokens, and how it decodes.
@@ -78,11 +82,16 @@ class Dataset {
 
   virtual absl::StatusOr<std::unique_ptr<Batch>> Load(std::span<const int64_t> examples,
                                                       RandomKey augmentation) const = 0;
+
+  // Where long inputs were cut into several examples, makes their outputs one for each input. An
+  // output has "id", "text" and the details.
+  virtual std::vector<Json> Join(std::vector<Json> outputs) const { return outputs; }
 };
 
 struct Predictions {
   std::vector<LossSum> losses;
   std::vector<std::string> texts;  // One for each example.
+  std::vector<Json> details;       // None, or an object for each example, such as its n-best list.
 };
 
 // Computes pieces of work, each on some rank, and returns all results in order.
@@ -101,6 +110,11 @@ class Task {
   virtual std::vector<LossTerm> terms(Split split) const = 0;
   // The names of the scores that suit its texts. By default the first chooses the best model.
   virtual std::vector<std::string> metrics() const = 0;
+  // Those that its references and its texts have been through, if it has any.
+  virtual std::optional<TextRules> text_rules() const { return std::nullopt; }
+
+  // A few words to print beside its scores, or none.
+  virtual std::string DescribeDecoding() const { return ""; }
 
   // A new model builds its vocabulary and its module from the training split, so that is opened
   // first. Bad records are listed here.

@@ -12,6 +12,39 @@ cc_binary(
     ],
 )
 
+cc_binary(
+    name = "check_data",
+    srcs = [
+        "check_data.cc",
+        "corpus_survey.cc",
+        "corpus_survey.h",
+    ],
+    deps = [
+        "//base:json",
+        "//base:program",
+        "//base:random",
+        "//base:status",
+        "//base:text",
+        "//data:speech_corpus",
+        "//eval:corpus_flags",
+        "//third_party:gflags",
+    ],
+)
+
+sh_test(
+    name = "speech_test",
+    size = "medium",
+    srcs = ["speech_test.sh"],
+    data = [
+        ":check_data",
+        "//eval:evaluate",
+        "//eval:predict",
+        "//eval:score",
+        "//models/asr:testdata",
+        "//trainer:demo",
+    ],
+)
+
 torch_binary(
     name = "export_run",
     srcs = ["export_run.cc"],
@@ -22,8 +55,7 @@ torch_binary(
         "//data:speech_corpus",
         "//models:families",
         "//models:model_folder",
-        "//models/asr:conformer",
-        "//models/asr:speech_dataset",
+        "//models/asr:speech_task",
         "//models/summarization:t5_task",
         "//trainer:train_flags",
     ],
@@ -56,6 +88,7 @@ MPIRUN = "@lockstep_mpi//:prefix/bin/mpirun"
         ],
         data = [
             name + ".py",
+            "lockstep_conformer.py",
             "two_nodes.py",
             ":export_run",
             ":export_text",
@@ -71,13 +104,16 @@ MPIRUN = "@lockstep_mpi//:prefix/bin/mpirun"
         "compare",
         "conformer_parity",
         "cost_model",
+        "formats_check",
         "launch_check",
         "make_t5_fixtures",
         "make_update_fixture",
+        "make_wav2vec2_fixtures",
         "scale",
         "score_parity",
         "shard_memory",
         "t5_parity",
         "views_check",
+        "wav2vec2_parity",
     ]
 ]

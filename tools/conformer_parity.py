@@ -7,20 +7,35 @@ import tempfile
 from pathlib import Path
 
 import jiwer
+import soundfile
+import torch
 from safetensors.torch import load_file
 from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
-from tools.twin.conformer import Conformer, subsampled
-from tools.twin.speech_data import Clip, Loader, filter_bank
+from tools.lockstep_conformer import BLANK, Conformer, subsampled
+from tools.twin.speech_data import Batch, Clip, Loader, filter_bank
 from tools.twin.speech_train import ctc_sum
 from tools.twin.workload import Workload, read_records, run
 
 TOLERANCE = 1e-4
 STEPS = 10
+CTC_WEIGHT = 0.3
+SMOOTHING = 0.1
 
 
 def relative_error(ours: Tensor, reference: Tensor) -> float:
     return float((ours.double() - reference.double()).norm() / reference.double().norm())
+
+
+def attention_sum(model: Conformer, batch: Batch, smoothing: float) -> Tensor:
+    edge = torch.tensor([BLANK])
+    texts = batch.tokens.split(batch.token_counts.tolist())
+    inputs = pad_sequence([torch.cat([edge, text]) for text in texts], batch_first=True)
+    targets = pad_sequence([torch.cat([text, edge]) for text in texts], True, -100)
+    logits = model.decoder(inputs, *model.encode(batch.features, batch.frames))
+    return functional.cross_entropy(logits.mT, targets, label_smoothing=smoothing, reduction="sum")
 
 
 def first_step_errors(folder: Path, step: list[list[Clip]]) -> dict[str, float]:
@@ -31,7 +46,12 @@ def first_step_errors(folder: Path, step: list[list[Clip]]) -> dict[str, float]:
     for index, clips in enumerate(step):
         batch = loader.batch(clips)
         outputs = model(batch.features, batch.frames)
-        (ctc_sum(outputs, batch) / sum(map(len, step))).backward()
+        loss = ctc_sum(outputs, batch) / sum(map(len, step))
+        if hasattr(model, "decoder"):
+            tokens = sum(len(clip["text"]) + 1 for clips in step for clip in clips)
+            attention = attention_sum(model, batch, SMOOTHING) / tokens
+            loss = CTC_WEIGHT * loss + (1 - CTC_WEIGHT) * attention
+        loss.backward()
         for row, clip in enumerate(clips):
             real = outputs[row, : subsampled(batch.frames[row])].detach()
             logits.append(relative_error(ours[f"logits.{index}.{row}"], real))
@@ -64,6 +84,39 @@ def score_errors(model: Path, corpus: Path, out: Path) -> dict[str, float]:
     }
 
 
+def search_errors(folder: Path, clip: Clip) -> dict[str, float]:
+    """Scores each search's best text again in PyTorch."""
+    model, loader = Conformer(folder).eval(), Loader(folder, augment=False)
+    errors = {}
+    for decoder in ["attention", "attention_rescoring", "ctc_greedy"]:
+        flags = {"model": folder, "json": True, "nbest": 1, "decoder": decoder}
+        best = json.loads(run("eval/predict", flags, clip["path"]))["nbest"][0]
+        if decoder == "ctc_greedy":
+            samples = torch.from_numpy(soundfile.read(clip["path"], dtype="float32")[0])
+            errors["another greedy text"] = float(model.transcribe(samples) != best["text"])
+            continue
+        batch = loader.batch([clip | {"text": best["text"]}])
+        with torch.no_grad():
+            score = float(attention_sum(model, batch, 0))
+            errors[f"{decoder}'s score"] = abs(best["attention_score"] / score + 1)
+            if decoder == "attention":
+                score = float(ctc_sum(model(batch.features, batch.frames), batch))
+                errors["its CTC prefix score"] = abs(best["ctc_score"] / score + 1)
+    return errors
+
+
+def joint_errors(corpus: Path, folder: Path) -> dict[str, float]:
+    flags = {"micro_batch_seconds": 12, "max_steps": 1, "label_smoothing": SMOOTHING}
+    workload = Workload("conformer-joint-tiny", corpus, flags, folder, plain=True)
+    step = workload.export(values=True)[0]
+    errors = first_step_errors(folder, step)
+    # Without spaces, a text gives its tokens back.
+    units = folder / "initial/characters.json"
+    units.write_text(units.read_text().replace('" "', '"_"').replace("<unk>", "\\u2047"))
+    errors |= search_errors(folder / "initial", step[0][0])
+    return {f"joint: {what}": error for what, error in errors.items()}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--train", type=Path, required=True, help="a manifest of whole mono files")
@@ -75,8 +128,9 @@ def main() -> None:
         workload = Workload(options.model, options.train, flags, folder, plain=True)
         errors = first_step_errors(folder, workload.export(values=True)[0]) | loss_errors(workload)
         errors |= score_errors(folder / "initial", options.train, folder / "scores")
+        errors |= joint_errors(options.train, folder / "joint")
     for what, error in errors.items():
-        print(f"{what:26} {error:.1e}")
+        print(f"{what:36} {error:.1e}")
     if not all(error <= TOLERANCE for error in errors.values()):
         sys.exit(f"an error is above {TOLERANCE}")
 

@@ -9,13 +9,13 @@
 #include "base/program.h"
 #include "base/status.h"
 #include "data/speech_corpus.h"
-#include "models/asr/conformer.h"
-#include "models/asr/speech_dataset.h"
+#include "models/asr/speech_task.h"
 #include "models/safetensors.h"
 #include "models/summarization/summary_dataset.h"
 #include "trainer/train_flags.h"
 
 DEFINE_bool(values, false, "Also write step1.safetensors.");
+DEFINE_bool(gradients, true, "With the gradients in it.");
 
 namespace lockstep {
 namespace {
@@ -25,11 +25,17 @@ void AddGradients(Task& task, const Step& step, const TrainOptions& options,
   const FlatParameters parameters(task.module());
   GradientReducer reducer(parameters, communicator, {.reduction = options.reducer.reduction},
                           options.plan.micro_batches);
-  int64_t count = 0;
-  for (const std::vector<int64_t>& counts : step.counts) count += counts[0];
+  const std::vector<LossTerm> terms = task.terms(Split::kTrain);
+  std::vector<int64_t> totals(terms.size());
+  for (const std::vector<int64_t>& counts : step.counts)
+    std::ranges::transform(totals, counts, totals.begin(), std::plus());
   for (const LoadedMicroBatch& mine : step.mine) {
-    reducer.Backward(task.Loss(*mine.batch, RandomKey(0))[0].sum / count, false,
-                     at::zeros({}, at::kLong));
+    at::Tensor loss = at::zeros({});
+    for (size_t i = 0; const LossSum& part : task.Loss(*mine.batch, RandomKey(0))) {
+      loss = loss + part.sum * terms[i].weight / totals[i];
+      ++i;
+    }
+    reducer.Backward(loss, false, at::zeros({}, at::kLong));
   }
   const GradientSum sum = reducer.Finish().value();
   for (const FlatParameters::Entry& entry : parameters.entries) {
@@ -37,12 +43,12 @@ void AddGradients(Task& task, const Step& step, const TrainOptions& options,
   }
 }
 
-absl::Status AddFeaturesAndLogits(Task& task, const Step& step, const SpeechCorpus& corpus,
-                                  NamedTensors& values) {
+absl::Status AddFeaturesAndLogits(const SpeechTask& task, const Step& step,
+                                  const SpeechCorpus& corpus, NamedTensors& values) {
   for (const LoadedMicroBatch& mine : step.mine) {
-    const auto& batch = dynamic_cast<const SpeechBatch&>(*mine.batch);
-    const at::Tensor logits =
-        dynamic_cast<Conformer&>(task.module())(batch.features, batch.frames, Dropout());
+    const at::NoGradGuard no_grad;
+    const EncodedSpeech encoded =
+        task.Encode(dynamic_cast<const SpeechBatch&>(*mine.batch), std::nullopt);
     for (int64_t clip = 0; const int64_t example : step.plan[mine.index].examples) {
       ASSIGN_OR_RETURN(const auto samples,
                        ReadAudio(corpus.utterances[example].audio, kFeatureSampleRate));
@@ -50,7 +56,7 @@ absl::Status AddFeaturesAndLogits(Task& task, const Step& step, const SpeechCorp
       const std::string name = absl::StrCat(mine.index, ".", clip);
       values["features." + name] =
           at::from_blob(features.data(), {std::ssize(features), kMelBins}).clone();
-      values["logits." + name] = logits[clip].slice(0, 0, SubsampledLength(batch.frames[clip]));
+      values["logits." + name] = encoded.logits[clip].slice(0, 0, encoded.frames[clip]);
       ++clip;
     }
   }
@@ -67,7 +73,7 @@ void AddLogits(const T5& network, const Step& step, NamedTensors& values) {
 }
 
 Json Describe(const Utterance& utterance) {
-  return {{"path", utterance.audio.path},
+  return {{"path", utterance.audio.source.path},
           {"text", utterance.text},
           {"seconds", utterance.audio.seconds()}};
 }
@@ -96,6 +102,7 @@ Json ExamplesOf(const Step& step, const Dataset& dataset,
 
 absl::Status Main(const Arguments&) {
   ASSIGN_OR_RETURN(const RunOptions options, RunOptionsFromFlags());
+  at::set_num_threads(options.job.threads);
   const std::unique_ptr<Communicator> alone = MakeSoloCommunicator();
   ASSIGN_OR_RETURN(const std::unique_ptr<Task> task, CreateTask(options.task));
   ASSIGN_OR_RETURN(TrainingData data, TrainingData::Open(*task, options.train_corpus));
@@ -103,7 +110,8 @@ absl::Status Main(const Arguments&) {
   const auto* t5 = dynamic_cast<const T5*>(&task->module());
   std::optional<SpeechCorpus> speech;
   if (t5 == nullptr) {
-    ASSIGN_OR_RETURN(speech, ReadSpeechCorpus(options.train_corpus, {}));
+    ASSIGN_OR_RETURN(
+        speech, ReadSpeechCorpus(options.train_corpus, {.text_rules = task->text_rules().value()}));
   }
   RETURN_IF_ERROR(InitializeTask(*task, RandomKey(options.train.plan.seed), *alone));
   RETURN_IF_ERROR(PublishModel(*task, options.out / "initial"));
@@ -115,9 +123,11 @@ absl::Status Main(const Arguments&) {
     if (!step) break;
     steps.push_back(ExamplesOf(*step, *dataset, speech));
     if (step->position.step > 1 || !FLAGS_values) continue;
-    if (speech) RETURN_IF_ERROR(AddFeaturesAndLogits(*task, *step, *speech, values));
+    if (speech)
+      RETURN_IF_ERROR(
+          AddFeaturesAndLogits(dynamic_cast<SpeechTask&>(*task), *step, *speech, values));
     if (t5 != nullptr) AddLogits(*t5, *step, values);
-    AddGradients(*task, *step, options.train, *alone, values);
+    if (FLAGS_gradients) AddGradients(*task, *step, options.train, *alone, values);
   }
   RETURN_IF_ERROR(WriteJson(options.out / "plan.json", steps));
   return FLAGS_values ? WriteSafetensors(options.out / "step1.safetensors", values)

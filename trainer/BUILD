@@ -412,6 +412,13 @@ sh_test(
 ]]
 
 sh_test(
+    name = "same_bits_speech_test",
+    size = "medium",
+    srcs = ["same_bits_speech_test.sh"],
+    data = TINY_RUN + ["//models/asr:testdata"],
+)
+
+sh_test(
     name = "summaries_test",
     size = "medium",
     srcs = ["summaries_test.sh"],

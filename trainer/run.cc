@@ -56,8 +56,7 @@ void PrintClosing(const RunOptions& options, const ModelSelection& selection) {
   if (const std::optional<DevSummary>& best = selection.best()) {
     std::cout << "\nThe best model is " << folder("best") << ", from step " << best->step
               << ": dev " << best->text << "\n";
-    if (best->scores.contains("rouge_settings"))
-      std::cout << "ROUGE: " << best->scores.value("rouge_settings", "") << "\n";
+    std::cout << SettingsAsText(best->scores);
     for (const DevOutput& sample : best->samples)
       std::cout << "\n  reference: " << Printable(sample.reference)
                 << "\n  model:     " << Printable(sample.text) << "\n";

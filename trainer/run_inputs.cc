@@ -78,6 +78,7 @@ absl::StatusOr<RunInputs> RunInputs::Open(const RunOptions& options,
     RETURN_IF_ERROR(CheckFlags(options, *checkpoint));
     task.model = checkpoint->folder;
     task.model_options.clear();
+    task.new_vocabulary = false;
   }
   RunInputs inputs;
   ASSIGN_OR_RETURN(inputs.task, CreateTask(task));

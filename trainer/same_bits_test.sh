@@ -37,7 +37,7 @@ run() {
   echo "$1: $(sha256sum <"$work/$1/final/model.safetensors" | cut -c1-16) $(tail -n 1 "$work/$1/metrics.jsonl")"
 }
 
-same_files() { diff -r --exclude={flags.txt,tensorboard} "${@:2}" "$work/ranks-1" "$work/$1"; }
+same_files() { diff -r --exclude={flags.txt,tensorboard,timings.json} "${@:2}" "$work/ranks-1" "$work/$1"; }
 same_weights() { cmp -s "$work/$1/final/model.safetensors" "$work/$2/final/model.safetensors"; }
 
 for ranks in 1 2 3 8; do
@@ -51,7 +51,7 @@ run gloo-shards --nproc=3 --backend=gloo --shard_optimizer --bucket_mb=0.01
 run shm-shards --nproc=8 --backend=shm --shard_optimizer --bucket_mb=0.05
 for name in gloo gloo-shards shm-shards; do same_files "$name" --exclude=dev || fail "$name differs"; done
 
-scores=$(tr -d ' \n{}' <"$work/ranks-1/dev/scores.json")
+scores=$(tr -d ' \n{}' <"$work/ranks-1/dev/scores.json" | sed 's/,"intervals".*//')
 tail -n 1 "$work/ranks-1/metrics.jsonl" | tr -d ' ' | grep -qF "$scores" || fail "training and evaluate score differently"
 
 "$train" --flagfile="$work/ranks-2/flags.txt" --out="$work/again" >/dev/null

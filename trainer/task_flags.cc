@@ -6,17 +6,24 @@
 
 #include "base/choice.h"
 #include "base/command_line.h"
+#include "eval/common_flags.h"
 #include "eval/metrics.h"
 
 const lockstep::FlagGroup model_group("The model");
 DEFINE_string(model_options, "", "Changes to a preset, such as blocks=6,width=192.");
 DEFINE_double(dropout, 0.1, "The share of activations that training drops.");
+DEFINE_double(label_smoothing, 0,
+              "The share of a token's target that is spread over the vocabulary, in a summarizer "
+              "or an attention decoder.");
 DEFINE_bool(recompute_activations, false,
             "Activation checkpointing: less memory and more time, for the same bits.");
 
 const lockstep::FlagGroup speech_group("Speech");
 DEFINE_double(micro_batch_seconds, 24, "Seconds of padded audio in a micro-batch.");
-DEFINE_string(vocabulary, "char", "A preset's units: char, or SentencePiece's unigram or word.");
+DEFINE_bool(new_vocabulary, false,
+            "Give a model folder a vocabulary from the training text, and new output layers.");
+DEFINE_string(vocabulary, "char",
+              "A new vocabulary's units: char, or SentencePiece's unigram or word.");
 DEFINE_int32(vocabulary_size, 500, "The most units of a SentencePiece vocabulary.");
 DEFINE_string(speeds, "0.9,1,1.1",
               "Speed perturbation: each use of a clip draws one of these. 1 turns it off.");
@@ -26,12 +33,22 @@ DEFINE_int32(time_masks, 2, "SpecAugment: stretches masked in each clip.");
 DEFINE_int32(
     time_mask_frames, 40,
     "SpecAugment: the longest stretch, in 10 ms frames; also at most a tenth of the clip.");
+DEFINE_string(ctc_weight, "auto",
+              "CTC's share of the loss beside an attention decoder's. 0.3 unless stored.");
+DEFINE_string(attention_loss_per, "auto",
+              "What divides the decoder's loss: token, or utterance as in WeNet and ESPnet. token "
+              "unless stored.");
+
+const lockstep::FlagGroup wav2vec2_group("wav2vec 2.0");
+DEFINE_bool(train_feature_encoder, false,
+            "Also train the convolutions, which are frozen by default.");
+DEFINE_double(mask_time_prob, 0.05,
+              "About this share of the frames is masked, in place of SpecAugment.");
+DEFINE_double(layer_drop, 0.1, "The chance that a micro-batch skips a Transformer layer.");
 
 const lockstep::FlagGroup summaries_group("Summaries");
 DEFINE_int64(micro_batch_tokens, 2048,
              "Padded tokens of documents and summaries in a micro-batch.");
-DEFINE_double(label_smoothing, 0,
-              "The share of a summary token's target that is spread over the vocabulary.");
 DEFINE_double(rl_weight, 0,
               "The self-critical loss's share of a summarizer's loss; 0.99 is usual.");
 DEFINE_string(rl_reward, "rougeL",
@@ -45,7 +62,7 @@ DEFINE_double(temperature, 1, "Divides the logits of the policy that is sampled 
 namespace lockstep {
 namespace {
 
-absl::StatusOr<SpeechOptions> SpeechOptionsFromFlags() {
+absl::Status AddSpeechFlags(SpeechOptions& options) {
   std::vector<double> speeds;
   for (const std::string_view speed : absl::StrSplit(FLAGS_speeds, ',')) {
     if (!absl::SimpleAtod(speed, &speeds.emplace_back())) {
@@ -54,18 +71,22 @@ absl::StatusOr<SpeechOptions> SpeechOptionsFromFlags() {
     }
     RETURN_IF_ERROR(CheckRanges({{"speeds", speeds.back(), 0.5, 2}}));
   }
-  return SpeechOptions{.micro_batch_seconds = FLAGS_micro_batch_seconds,
-                       .vocabulary = {.units = FLAGS_vocabulary, .size = FLAGS_vocabulary_size},
-                       .augmentation = {.speeds = speeds,
-                                        .frequency_masks = FLAGS_frequency_masks,
-                                        .frequency_mask_bins = FLAGS_frequency_mask_bins,
-                                        .time_masks = FLAGS_time_masks,
-                                        .time_mask_frames = FLAGS_time_mask_frames}};
+  options.micro_batch_seconds = FLAGS_micro_batch_seconds;
+  options.vocabulary = {.units = FLAGS_vocabulary, .size = FLAGS_vocabulary_size};
+  options.augmentation = {.speeds = speeds,
+                          .frequency_masks = FLAGS_frequency_masks,
+                          .frequency_mask_bins = FLAGS_frequency_mask_bins,
+                          .time_masks = FLAGS_time_masks,
+                          .time_mask_frames = FLAGS_time_mask_frames};
+  options.settings.update(SettingsFromFlags({"ctc_weight", "attention_loss_per"}));
+  options.train_feature_encoder = FLAGS_train_feature_encoder;
+  options.mask_time_prob = FLAGS_mask_time_prob;
+  options.layer_drop = FLAGS_layer_drop;
+  return absl::OkStatus();
 }
 
 absl::Status AddSummaryFlags(const RougeOptions& rouge, SummaryOptions& options) {
   options.micro_batch_tokens = FLAGS_micro_batch_tokens;
-  options.label_smoothing = FLAGS_label_smoothing;
   options.temperature = FLAGS_temperature;
   SelfCriticalOptions& self_critical = options.self_critical;
   self_critical = {.weight = FLAGS_rl_weight, .samples = FLAGS_rl_samples};
@@ -90,6 +111,8 @@ absl::Status AddTrainingFlags(const RougeOptions& rouge, TaskOptions& options) {
       {"frequency_mask_bins", FLAGS_frequency_mask_bins, 0, kMelBins},
       {"time_masks", FLAGS_time_masks, 0, 100},
       {"time_mask_frames", FLAGS_time_mask_frames, 0, 1e6},
+      {"mask_time_prob", FLAGS_mask_time_prob, 0, 1},
+      {"layer_drop", FLAGS_layer_drop, 0, 0.99},
       {"micro_batch_tokens", FLAGS_micro_batch_tokens, 1, 1e9},
       {"label_smoothing", FLAGS_label_smoothing, 0, 0.99},
       {"rl_weight", FLAGS_rl_weight, 0, 1},
@@ -97,9 +120,11 @@ absl::Status AddTrainingFlags(const RougeOptions& rouge, TaskOptions& options) {
       {"temperature", FLAGS_temperature, 0.01, 100},
   }));
   options.model_options = FLAGS_model_options;
+  options.new_vocabulary = FLAGS_new_vocabulary;
   options.dropout = FLAGS_dropout;
+  options.label_smoothing = FLAGS_label_smoothing;
   options.recompute_activations = FLAGS_recompute_activations;
-  ASSIGN_OR_RETURN(options.speech, SpeechOptionsFromFlags());
+  RETURN_IF_ERROR(AddSpeechFlags(options.speech));
   return AddSummaryFlags(rouge, options.summary);
 }
 

@@ -10,9 +10,11 @@
 #include "trainer/task_flags.h"
 
 DEFINE_string(model, "conformer-tiny",
-              "A preset (conformer-tiny, conformer-base, t5-tiny), or a model folder or hub name "
-              "to start from.");
-DEFINE_string(train, "", "The training corpus. Without it, the demo runs.");
+              "A preset (conformer-tiny, conformer-base, conformer-joint-tiny, "
+              "conformer-joint-base, t5-tiny), or a model folder or hub name to start from.");
+DEFINE_string(train, "",
+              "The training corpus; for speech, several with commas between them. Without it, the "
+              "demo runs.");
 DEFINE_string(dev, "", "The corpus that chooses best/ and average/.");
 DEFINE_string(
     out, "",
@@ -53,6 +55,7 @@ namespace {
 constexpr const char* kFreeOnResume[] = {"backend",
                                          "bucket_mb",
                                          "checkpoint_every",
+                                         "data_root",
                                          "dev",
                                          "device",
                                          "early_stopping",
@@ -63,6 +66,7 @@ constexpr const char* kFreeOnResume[] = {"backend",
                                          "out",
                                          "recompute_activations",
                                          "replica_check_every",
+                                         "run_commands",
                                          "shard_optimizer",
                                          "skip_bad_records",
                                          "stop_after_steps",

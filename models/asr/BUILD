@@ -2,42 +2,65 @@ load("//third_party:torch.bzl", "torch_library", "torch_test")
 
 package(default_visibility = ["//tools:__subpackages__"])
 
-torch_library(
-    name = "conformer",
-    srcs = ["conformer.cc"],
-    hdrs = ["conformer.h"],
+cc_library(
+    name = "speech_settings",
+    srcs = ["speech_settings.cc"],
+    hdrs = ["speech_settings.h"],
     deps = [
         "//base:json",
-        "//base:status",
+        "//base:text",
+        "//data:text_rules",
+    ],
+)
+
+torch_library(
+    name = "attention_decoder",
+    srcs = ["attention_decoder.cc"],
+    hdrs = ["attention_decoder.h"],
+    deps = [
         "//kernels",
         "//models:layers",
     ],
 )
 
 torch_library(
-    name = "ctc",
-    srcs = ["ctc.cc"],
-    hdrs = ["ctc.h"],
+    name = "speech_task",
+    srcs = [
+        "ctc.cc",
+        "speech_dataset.cc",
+        "speech_task.cc",
+    ],
+    hdrs = [
+        "ctc.h",
+        "speech_dataset.h",
+        "speech_task.h",
+    ],
     deps = [
+        ":attention_decoder",
+        ":speech_settings",
+        "//base:progress",
+        "//base:status",
+        "//base:text",
+        "//data:speech_corpus",
         "//data:vocabulary",
         "//kernels",
+        "//models:layers",
+        "//models:registry",
         "//models:task",
+        "//models/asr/search",
     ],
 )
 
 torch_library(
-    name = "speech_dataset",
-    srcs = ["speech_dataset.cc"],
-    hdrs = ["speech_dataset.h"],
+    name = "conformer",
+    srcs = ["conformer.cc"],
+    hdrs = ["conformer.h"],
     deps = [
-        ":ctc",
+        ":attention_decoder",
+        "//base:json",
         "//base:status",
-        "//base:text",
-        "//data:normalization",
-        "//data:speech_corpus",
-        "//data:vocabulary",
-        "//models:registry",
-        "//models:task",
+        "//kernels",
+        "//models:layers",
     ],
 )
 
@@ -47,15 +70,63 @@ torch_library(
     visibility = ["//models:__pkg__"],
     deps = [
         ":conformer",
-        ":ctc",
-        ":speech_dataset",
-        "//base:file",
+        ":speech_task",
         "//base:status",
+        "//data:normalization",
         "//kernels",
         "//models:model_folder",
-        "//models:registry",
     ],
     alwayslink = True,
+)
+
+cc_library(
+    name = "wav2vec2_files",
+    srcs = [
+        "wav2vec2_config.cc",
+        "wav2vec2_vocabulary.cc",
+    ],
+    hdrs = [
+        "wav2vec2_config.h",
+        "wav2vec2_vocabulary.h",
+    ],
+    deps = [
+        "//base:file",
+        "//base:json",
+        "//base:status",
+        "//base:text",
+        "//data:vocabulary",
+    ],
+)
+
+torch_library(
+    name = "wav2vec2_task",
+    srcs = [
+        "wav2vec2.cc",
+        "wav2vec2.h",
+        "wav2vec2_task.cc",
+    ],
+    visibility = ["//models:__pkg__"],
+    deps = [
+        ":speech_task",
+        ":wav2vec2_files",
+        "//base:progress",
+        "//base:status",
+        "//base:text",
+        "//kernels",
+        "//models:layers",
+        "//models:model_folder",
+    ],
+    alwayslink = True,
+)
+
+filegroup(
+    name = "testdata",
+    testonly = True,
+    srcs = glob(["testdata/**"]),
+    visibility = [
+        "//tools:__subpackages__",
+        "//trainer:__pkg__",
+    ],
 )
 
 torch_test(
@@ -63,19 +134,22 @@ torch_test(
     srcs = ["conformer_test.cc"],
     deps = [
         ":conformer",
-        ":ctc",
+        ":speech_task",
         "//models:model_folder",
     ],
 )
 
 torch_test(
-    name = "conformer_task_test",
-    srcs = ["conformer_task_test.cc"],
+    name = "speech_task_test",
+    srcs = ["speech_task_test.cc"],
+    data = [":testdata"],
     deps = [
         ":conformer_task",
+        ":speech_task",
+        ":wav2vec2_task",
         "//base:testing",
         "//data:test_audio",
-        "//models:registry",
+        "//models:model_folder",
         "//models:testing",
     ],
 )

@@ -29,15 +29,8 @@ struct Frames {
   at::Tensor rotation;  // [frame, 1, head width / 2], complex.
 };
 
-// [clip, frame]
-at::Tensor IsPadding(std::span<const int64_t> lengths, int64_t frames, at::Device device) {
-  return at::arange(frames, device).ge(kernels::Indices(lengths, device).unsqueeze(1));
-}
-
 at::Tensor Rotation(int64_t frames, int64_t head_width, at::Device device) {
-  const at::Tensor rates =
-      at::pow(10000.0, at::arange(0, head_width, 2, at::kDouble) / -head_width);
-  const at::Tensor angles = at::outer(at::arange(frames, at::kDouble), rates).unsqueeze(1);
+  const at::Tensor angles = PositionAngles(0, frames, head_width).unsqueeze(1);
   return kernels::ToDevice(at::complex(angles.cos().to(at::kFloat), angles.sin().to(at::kFloat)),
                            device);
 }
@@ -165,6 +158,10 @@ Conformer::Conformer(const ConformerConfig& config, int64_t feature_bins, int64_
   for (int i = 0; i < config.blocks; ++i)
     blocks_.push_back(&AddLayer<Block>(blocks, std::to_string(i), config));
   output_ = &AddLayer<Linear>(*this, "output", config.width, vocabulary_size);
+  if (config.decoder_blocks == 0) return;
+  const DecoderShape shape{config.decoder_blocks, config.width, config.heads,
+                           config.feed_forward_width, vocabulary_size};
+  decoder_ = &AddLayer<AttentionDecoder>(*this, "decoder", shape, recompute);
 }
 
 at::Tensor Conformer::operator()(const at::Tensor& features, std::span<const int64_t> lengths,
@@ -190,13 +187,16 @@ at::Tensor Conformer::operator()(const at::Tensor& features, std::span<const int
       return (*block)(input, frames, masks);
     });
   }
-  return (*output_)(x);
+  return x;
 }
 
 absl::StatusOr<ConformerConfig> ConformerConfig::FromJson(const Json& json) {
   ConformerConfig config{};
   for (const Setting& setting : kSettings) {
     ASSIGN_OR_RETURN(config.*setting.field, IntegerField(json, setting.name, 1, setting.max));
+  }
+  if (HasField(json, "decoder_blocks")) {
+    ASSIGN_OR_RETURN(config.decoder_blocks, IntegerField(json, "decoder_blocks", 0, 64));
   }
   if (config.width % (2 * config.heads) != 0) {
     return BadInput("the width, ", config.width, ", must be a multiple of twice the heads, ",
@@ -210,6 +210,7 @@ absl::StatusOr<ConformerConfig> ConformerConfig::FromJson(const Json& json) {
 Json ConformerConfig::ToJson() const {
   Json json;
   for (const Setting& setting : kSettings) json[setting.name] = this->*setting.field;
+  json["decoder_blocks"] = decoder_blocks;
   return json;
 }
 

@@ -1,5 +1,6 @@
-// The Conformer encoder (Gulati et al. 2020) with an output layer for CTC. Positions are rotary
-// (Su et al. 2021), and the convolution module has LayerNorm where the paper has BatchNorm.
+// The Conformer encoder (Gulati et al. 2020) with an output layer for CTC, and perhaps an attention
+// decoder. Positions are rotary (Su et al. 2021), and the convolution module has LayerNorm where
+// the paper has BatchNorm.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "models/asr/attention_decoder.h"
 #include "models/layers.h"
 #include "third_party/torch.h"
 
@@ -20,6 +22,7 @@ struct ConformerConfig {
   int64_t feed_forward_width;
   int64_t kernel_size;
   int64_t subsampling_channels;
+  int64_t decoder_blocks = 0;
 
   static absl::StatusOr<ConformerConfig> FromJson(const Json& json);
   Json ToJson() const;
@@ -49,12 +52,14 @@ class Conformer : public torch::nn::Module {
   Conformer(const ConformerConfig& config, int64_t feature_bins, int64_t vocabulary_size,
             bool recompute = false);
 
-  // From features [clip, frame, bin] to logits [clip, SubsampledLength(frame), token]. Each length
-  // is at least kConformerMinFrames. Frames past it affect nothing, and logits past it mean
+  // From features [clip, frame, bin] to states [clip, SubsampledLength(frame), width]. Each length
+  // is at least kConformerMinFrames. Frames past it affect nothing, and states past it mean
   // nothing.
   at::Tensor operator()(const at::Tensor& features, std::span<const int64_t> lengths,
                         Dropout dropout) const;
 
+  at::Tensor CtcLogits(const at::Tensor& states) const { return (*output_)(states); }
+  const AttentionDecoder* decoder() const { return decoder_; }  // May be null.
   at::Device device() const { return output_->weight.device(); }
 
  private:
@@ -66,6 +71,7 @@ class Conformer : public torch::nn::Module {
   Subsampling* subsampling_;
   std::vector<Block*> blocks_;
   Linear* output_;
+  AttentionDecoder* decoder_ = nullptr;
 };
 
 }  // namespace lockstep

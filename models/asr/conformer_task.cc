@@ -1,13 +1,11 @@
-// Speech recognition with a Conformer and CTC.
+// Speech recognition with a Conformer, by CTC alone or jointly with an attention decoder.
 
-#include "base/file.h"
 #include "base/status.h"
+#include "data/normalization.h"
 #include "kernels/transfer.h"
 #include "models/asr/conformer.h"
-#include "models/asr/ctc.h"
-#include "models/asr/speech_dataset.h"
+#include "models/asr/speech_task.h"
 #include "models/model_folder.h"
-#include "models/registry.h"
 
 namespace lockstep {
 namespace {
@@ -16,97 +14,112 @@ namespace fs = std::filesystem;
 
 constexpr const char* kModelType = "lockstep-conformer";
 constexpr int64_t kFormatVersion = 1;
-constexpr double kMinSeconds =
-    static_cast<double>(kFrameLength + (kConformerMinFrames - 1) * kFrameShift) /
-    kFeatureSampleRate;
 
-class ConformerTask final : public Task {
+// Spread evenly over the corpus.
+std::vector<AudioClip> NormalizationSample(const SpeechCorpus& corpus) {
+  constexpr size_t kMaxClips = 5000;
+  const size_t size = corpus.utterances.size();
+  std::vector<AudioClip> clips(std::min(size, kMaxClips));
+  for (size_t i = 0; i < clips.size(); ++i)
+    clips[i] = corpus.utterances[i * size / clips.size()].audio;
+  return clips;
+}
+
+absl::StatusOr<Normalization> MeasureNormalization(std::span<const AudioClip> clips,
+                                                   SharedMap map) {
+  constexpr int64_t kClipsPerPiece = 32;
+  const auto measure = [&](int64_t piece) -> absl::StatusOr<Json> {
+    FeatureSums sums;
+    const int64_t end = std::min((piece + 1) * kClipsPerPiece, std::ssize(clips));
+    for (int64_t clip = piece * kClipsPerPiece; clip < end; ++clip) {
+      ASSIGN_OR_RETURN(const std::vector<float> samples,
+                       ReadAudio(clips[clip], kFeatureSampleRate));
+      sums.Add(FilterBank(samples));
+    }
+    return Json::array({sums.frames, sums.values, sums.squares});
+  };
+  ASSIGN_OR_RETURN(const std::vector<Json> pieces,
+                   map((std::ssize(clips) + kClipsPerPiece - 1) / kClipsPerPiece, measure));
+  FeatureSums total;
+  for (const Json& piece : pieces) total.Add(FeatureSums{piece[0], piece[1], piece[2]});
+  return total.ToNormalization();
+}
+
+class ConformerTask final : public SpeechTask {
  public:
   static absl::StatusOr<std::unique_ptr<Task>> Create(const ModelSource& source,
                                                       const TaskOptions& options) {
-    if (options.summary.self_critical.weight > 0) return BadInput("--rl_weight is for summarizers");
     auto task = std::make_unique<ConformerTask>();
-    task->options_ = options;
     task->folder_ = source.folder;
-    if (!source.folder) {
-      ASSIGN_OR_RETURN(task->config_, ConformerConfig::FromJson(source.config));
-      return task;
-    }
-    const std::string path = *source.folder / kConfigFile;
-    RETURN_IF_ERROR(At(path, CheckFormatVersion(source.config, kFormatVersion)));
+    const std::string path = source.folder ? *source.folder / kConfigFile : "";
+    if (source.folder) RETURN_IF_ERROR(At(path, CheckFormatVersion(source.config, kFormatVersion)));
     ASSIGN_OR_RETURN(task->config_, At(path, ConformerConfig::FromJson(source.config)));
-    ASSIGN_OR_RETURN(task->vocabulary_, LoadVocabulary(*source.folder));
-    task->network_.emplace(task->config_, kMelBins, task->vocabulary_->size(),
-                           options.recompute_activations);
+    RETURN_IF_ERROR(
+        task->Configure(options, task->config_.decoder_blocks > 0, source.config, path));
+    if (source.folder && !options.new_vocabulary)
+      RETURN_IF_ERROR(task->Build(LoadVocabulary(*source.folder)));
     return task;
   }
 
   torch::nn::Module& module() override { return network_.value(); }
-  std::vector<LossTerm> terms(Split) const override { return {{.name = "ctc"}}; }
-  std::vector<std::string> metrics() const override { return {"wer", "cer"}; }
-
-  absl::StatusOr<std::unique_ptr<Dataset>> Open(const fs::path& path, Split split,
-                                                Slice slice) override {
-    SpeechCorpusOptions reading{
-        .min_seconds = kMinSeconds, .skip_bad_records = options_.skip_bad_records, .slice = slice};
-    CoveringTexts others(/*words=*/options_.speech.vocabulary.units == "word");
-    if (!network_) reading.other_text = [&](const std::string& text) { others.Offer(text); };
-    ASSIGN_OR_RETURN(SpeechCorpus corpus, ReadSpeechCorpus(path, reading));
-    if (!network_) {
-      CHECK(split == Split::kTrain) << "a preset opens its training split first";
-      RETURN_IF_ERROR(At(path.string(), BuildFor(corpus, others.texts())));
-    }
-    return MakeSpeechDataset(std::move(corpus), FrontEnd(), options_.speech, split, slice.quiet);
-  }
-
-  absl::StatusOr<std::unique_ptr<Dataset>> OpenUnlabelled(
-      std::span<const std::string> files) override {
-    ASSIGN_OR_RETURN(SpeechCorpus corpus, ListAudioFiles(files, {.min_seconds = kMinSeconds}));
-    return MakeSpeechDataset(std::move(corpus), FrontEnd(), options_.speech, Split::kEvaluation);
-  }
 
   absl::Status Initialize(RandomKey key, SharedMap map) override {
-    if (folder_) return LoadWeights(*folder_, Weights());
+    if (folder_ && !options().new_vocabulary) return LoadWeights(*folder_, Weights());
     InitializeParameters(module(), key);
+    if (folder_) {
+      return LoadWeights(*folder_, Weights(),
+                         {.fresh = {"output.weight", "output.bias", "decoder.embedding",
+                                    "decoder.output.weight", "decoder.output.bias"}});
+    }
     ASSIGN_OR_RETURN(normalization_, MeasureNormalization(normalization_sample_, map));
     return absl::OkStatus();
   }
 
-  std::vector<LossSum> Loss(const Batch& batch, RandomKey key) override {
-    const auto& speech = dynamic_cast<const SpeechBatch&>(batch);
-    return {CtcLoss(Logits(speech, Dropout(options_.dropout, key)), OutputFrames(speech),
-                    speech.targets)};
-  }
-
-  Predictions Predict(const Batch& batch) override {
-    const auto& speech = dynamic_cast<const SpeechBatch&>(batch);
-    const at::Tensor logits = Logits(speech, Dropout());
-    const std::vector<int64_t> frames = OutputFrames(speech);
-    Predictions predictions{.losses = {CtcLoss(logits, frames, speech.targets)}};
-    for (const std::vector<int>& tokens : CtcGreedy(logits, frames)) {
-      predictions.texts.push_back(vocabulary_->Decode(tokens));
-    }
-    return predictions;
+  EncodedSpeech Encode(const SpeechBatch& batch, std::optional<RandomKey> key) const override {
+    const at::Tensor states =
+        (*network_)(kernels::ToDevice(batch.features, network_->device()), batch.lengths,
+                    key ? Dropout(options().dropout, *key) : Dropout());
+    std::vector<int64_t> frames(batch.lengths.size());
+    std::ranges::transform(batch.lengths, frames.begin(), SubsampledLength);
+    return {network_->CtcLogits(states), frames, states};
   }
 
   absl::Status Save(const fs::path& folder) override {
     Json config = {{"model_type", kModelType}, {"format_version", kFormatVersion}};
     config.update(config_.ToJson());
+    config.update(SettingsToStore());
     RETURN_IF_ERROR(WriteJson(folder / kConfigFile, config));
-    RETURN_IF_ERROR(WriteFile(folder / vocabulary_->file_name(), vocabulary_->Serialize()));
+    RETURN_IF_ERROR(vocabulary().Save(folder));
     return SaveWeights(folder, Weights());
   }
 
  private:
-  SpeechFrontEnd FrontEnd() const {
-    return {*vocabulary_, normalization_, kConformerMinFrames, SubsampledLength};
+  SpeechFrontEnd FrontEnd() const override {
+    const auto features = [this](std::span<const float> samples,
+                                 const AugmentationOptions& augmentation, RandomKey key) {
+      Features frames = FilterBank(samples);
+      normalization_.Apply(frames);
+      MaskFeatures(augmentation, key, frames);
+      return at::from_blob(frames.data(), {std::ssize(frames), kMelBins}, at::kFloat).clone();
+    };
+    return {.min_samples = kFrameLength + (kConformerMinFrames - 1) * kFrameShift,
+            .frame_samples = 4 * kFrameShift,
+            .output_frames = [](int64_t samples) { return SubsampledLength(FrameCount(samples)); },
+            .features = features};
   }
 
-  absl::Status BuildFor(const SpeechCorpus& corpus, std::vector<std::string> texts) {
-    std::ranges::transform(corpus.utterances, std::back_inserter(texts), &Utterance::text);
-    ASSIGN_OR_RETURN(vocabulary_, BuildVocabulary(options_.speech.vocabulary, texts));
-    network_.emplace(config_, kMelBins, vocabulary_->size(), options_.recompute_activations);
+  const AttentionDecoder* decoder() const override { return network_->decoder(); }
+
+  absl::Status BuildFor(const SpeechCorpus& corpus,
+                        const std::vector<std::string>& texts) override {
     normalization_sample_ = NormalizationSample(corpus);
+    return Build(BuildVocabulary(options().speech.vocabulary, texts));
+  }
+
+  absl::Status Build(absl::StatusOr<std::unique_ptr<Vocabulary>> units) {
+    RETURN_IF_ERROR(units.status());
+    SetVocabulary(*std::move(units));
+    network_.emplace(config_, kMelBins, vocabulary().size(), options().recompute_activations);
     return absl::OkStatus();
   }
 
@@ -118,31 +131,26 @@ class ConformerTask final : public Task {
     return weights;
   }
 
-  at::Tensor Logits(const SpeechBatch& batch, Dropout dropout) const {
-    return (*network_)(kernels::ToDevice(batch.features, network_->device()), batch.frames,
-                       dropout);
-  }
-
-  static std::vector<int64_t> OutputFrames(const SpeechBatch& batch) {
-    std::vector<int64_t> frames(batch.frames.size());
-    std::ranges::transform(batch.frames, frames.begin(), SubsampledLength);
-    return frames;
-  }
-
-  TaskOptions options_;
   std::optional<fs::path> folder_;
   ConformerConfig config_{};
-  std::unique_ptr<Vocabulary> vocabulary_;
   std::optional<Conformer> network_;
   std::vector<AudioClip> normalization_sample_;
   Normalization normalization_;
 };
 
+Json WithDecoder(ConformerConfig config, int64_t blocks) {
+  config.decoder_blocks = blocks;
+  return config.ToJson();
+}
+
 const bool registered = RegisterModelFamily({
     .model_type = kModelType,
     .task = "speech",
     .presets = {{"conformer-tiny", kConformerTiny.ToJson()},
-                {"conformer-base", kConformerBase.ToJson()}},
+                {"conformer-base", kConformerBase.ToJson()},
+                {"conformer-joint-tiny", WithDecoder(kConformerTiny, 2)},
+                {"conformer-joint-base", WithDecoder(kConformerBase, 6)}},
+    .hub_files = {"characters.json", "tokenizer.model"},
     .create = ConformerTask::Create,
 });
 

@@ -22,7 +22,7 @@ class ConformerTest : public testing::Test {
     features = at::randn({2, 1000, 80});
   }
 
-  Conformer model{{2, 32, 2, 64, 15, 8}, 80, 5};
+  Conformer model{{2, 32, 2, 64, 15, 8, 2}, 80, 5};
   at::Tensor features;
 };
 
@@ -36,24 +36,18 @@ TEST_F(ConformerTest, AClipGivesTheSameLogitsAloneAndBesideALongOne) {
   }
 }
 
-TEST_F(ConformerTest, PaddingChangesNeitherLossNorGradients) {
-  const auto loss_and_gradients = [&] {
-    const at::Tensor logits = model(features, Lengths{100, 1000}, Dropout(0.1, RandomKey(2)));
-    const at::Tensor loss = CtcLoss(logits, Lengths{SubsampledLength(100), SubsampledLength(1000)},
-                                    Targets{{1, 2}, {3, 3, 4}})
-                                .sum;
-    std::vector<at::Tensor> results = torch::autograd::grad({loss}, model.parameters());
-    results.push_back(loss);
-    return results;
+TEST_F(ConformerTest, TheDecoderGivesTheSameLogitsStepByStep) {
+  const AttentionDecoder& decoder = *model.decoder();
+  const at::Tensor states = at::randn({1, 9, 32});
+  const at::Tensor whole = decoder.Logits(states, Lengths{9}, Ended({{1, 2}, {3, 4}}), {});
+  AttentionDecoder::Cache cache = decoder.Start(states);
+  const auto step = [&](const Lengths& parents, const std::vector<int>& tokens,
+                        const Lengths& rows) {
+    return decoder.Step(parents, tokens, cache).allclose(whole.index({at::tensor(rows)}), 0, 1e-5);
   };
-  features[0].slice(0, 100).zero_();
-  const std::vector<at::Tensor> clean = loss_and_gradients();
-  features[0].slice(0, 100).normal_(0, 1e30);
-  const std::vector<at::Tensor> noisy = loss_and_gradients();
-  for (size_t i = 0; i < clean.size(); ++i) {
-    EXPECT_GT(clean[i].norm().item<double>(), 0);
-    EXPECT_TRUE(clean[i].equal(noisy[i])) << i;
-  }
+  EXPECT_TRUE(step({0}, {AttentionDecoder::kEdge}, {0}));
+  EXPECT_TRUE(step({0, 0}, {3, 1}, {4, 1}));
+  EXPECT_TRUE(step({1, 0}, {2, 4}, {2, 5}));
 }
 
 TEST_F(ConformerTest, DropoutFollowsItsKey) {
@@ -67,6 +61,9 @@ TEST_F(ConformerTest, DropoutFollowsItsKey) {
 TEST(Presets, HaveTheirStatedSizes) {
   EXPECT_NEAR(CountParameters(Conformer(kConformerTiny, 80, 30)), 2e6, 0.1e6);
   EXPECT_NEAR(CountParameters(Conformer(kConformerBase, 80, 5000)), 34e6, 0.5e6);
+  ConformerConfig joint = kConformerBase;
+  joint.decoder_blocks = 6;
+  EXPECT_NEAR(CountParameters(Conformer(joint, 80, 5000)), 46e6, 0.5e6);
 }
 
 TEST(Ctc, UniformCasesOnPaper) {
@@ -92,12 +89,6 @@ TEST(Ctc, RunsInFp32) {
   const at::Tensor sum =
       CtcLoss(at::zeros({1, 3, 3}, at::kBFloat16), Lengths{3}, Targets{{1, 1}}).sum;
   EXPECT_NEAR(sum.item<double>(), 3.2958, 1e-4);
-}
-
-TEST(Ctc, GreedyMergesRepeatsButNotAcrossABlank) {
-  const at::Tensor logits =
-      at::one_hot(at::tensor({1, 1, 0, 1, 2, 2, 1}, at::kLong), 3).unsqueeze(0);
-  EXPECT_EQ(CtcGreedy(logits, Lengths{6}), (Targets{{1, 1, 2}}));
 }
 
 }  // namespace

@@ -4,31 +4,32 @@
 
 #include "base/problems.h"
 #include "base/status.h"
-#include "models/asr/ctc.h"
+#include "base/text.h"
+#include "models/asr/search/timed_words.h"
 
 namespace lockstep {
 namespace {
 
 // Fixed, so that scores do not depend on a flag.
 constexpr double kEvaluationBatchSeconds = 30;
-constexpr double kMaxUnknownShare = 0.05;
+// Rare words may not have found room.
+constexpr double kMaxUnknownPieces = 0.05;
 
-absl::StatusOr<Features> ReadFeatures(const AudioClip& clip, double speed) {
-  ASSIGN_OR_RETURN(const std::vector<float> samples, ReadAudio(clip, kFeatureSampleRate, speed));
-  return FilterBank(samples);
+AugmentationOptions NoAugmentation() {
+  return {.speeds = {1}, .frequency_masks = 0, .time_masks = 0};
 }
 
-class SpeechDataset final : public Dataset {
+class SpeechDataset : public Dataset {
  public:
-  SpeechDataset(SpeechCorpus corpus, const SpeechFrontEnd& front_end, double batch_seconds,
+  SpeechDataset(SpeechCorpus corpus, SpeechModel model, double batch_seconds,
                 AugmentationOptions augmentation)
       : corpus_(std::move(corpus)),
-        front_end_(front_end),
+        model_(std::move(model)),
         budget_(std::llround(batch_seconds * kFeatureSampleRate)),
         augmentation_(std::move(augmentation)) {
     for (const Utterance& utterance : corpus_.utterances) {
       lengths_.push_back(ResampledLength(utterance.audio, kFeatureSampleRate, 1));
-      targets_.push_back(front_end.vocabulary.Encode(utterance.text));
+      targets_.push_back(model_.vocabulary.Encode(utterance.text));
     }
   }
 
@@ -36,11 +37,16 @@ class SpeechDataset final : public Dataset {
   int64_t budget() const override { return budget_; }
   LengthUnit unit() const override { return {"audio_seconds", kFeatureSampleRate}; }
   const std::string& id(int64_t example) const override { return corpus_.utterances[example].id; }
+  std::string_view speaker(int64_t example) const override {
+    return corpus_.utterances[example].speaker;
+  }
   std::span<const std::string> references(int64_t example) const override {
     return {&corpus_.utterances[example].text, 1};
   }
   uint64_t Checksum() const override {
     RandomKey hash(0);
+    if (model_.settings.search != Search::kCtcGreedy)
+      hash = hash.With(model_.settings.DescribeSearch());
     for (const std::vector<int>& target : targets_) hash = hash.WithAll(target);
     return hash.bits();
   }
@@ -48,34 +54,31 @@ class SpeechDataset final : public Dataset {
 
   std::vector<int64_t> Counts(std::span<const int64_t> examples,
                               RandomKey augmentation) const override {
-    return {std::ranges::count_if(examples, [&](int64_t example) {
-      return Fits(example, DrawSpeed(augmentation_, augmentation.With(example)));
-    })};
+    std::vector<int64_t> counts(2);
+    for (const int64_t example : examples) {
+      counts[0] += Fits(example, DrawSpeed(augmentation_, augmentation.With(example))) ? 1 : 0;
+      counts[1] += model_.settings.attention_per_utterance ? 1 : std::ssize(targets_[example]) + 1;
+    }
+    counts.resize(model_.has_decoder ? 2 : 1);
+    return counts;
   }
 
   absl::StatusOr<std::unique_ptr<Batch>> Load(std::span<const int64_t> examples,
                                               RandomKey augmentation) const override {
     auto batch = std::make_unique<SpeechBatch>();
-    std::vector<Features> clips;
+    std::vector<at::Tensor> clips;
     for (const int64_t example : examples) {
       const Utterance& utterance = corpus_.utterances[example];
       const RandomKey key = augmentation.With(example);
-      absl::StatusOr<Features> features =
-          ReadFeatures(utterance.audio, DrawSpeed(augmentation_, key));
-      if (!features.ok()) return At(corpus_.Describe(utterance), features.status());
-      front_end_.normalization.Apply(*features);
-      MaskFeatures(augmentation_, key, *features);
-      features->resize(std::max(std::ssize(*features), front_end_.min_frames));
-      batch->frames.push_back(std::ssize(*features));
+      absl::StatusOr<std::vector<float>> samples =
+          ReadAudio(utterance.audio, kFeatureSampleRate, DrawSpeed(augmentation_, key));
+      if (!samples.ok()) return At(corpus_.Describe(utterance), samples.status());
+      samples->resize(std::max(std::ssize(*samples), model_.front_end.min_samples));
+      clips.push_back(model_.front_end.features(*samples, augmentation_, key));
+      batch->lengths.push_back(clips.back().size(0));
       batch->targets.push_back(targets_[example]);
-      clips.push_back(*std::move(features));
     }
-    batch->features =
-        at::zeros({std::ssize(clips), std::ranges::max(batch->frames), kMelBins}, at::kFloat);
-    for (int64_t clip = 0; clip < std::ssize(clips); ++clip) {
-      std::memcpy(batch->features[clip].data_ptr(), clips[clip].data(),
-                  std::span(clips[clip]).size_bytes());
-    }
+    batch->features = at::pad_sequence(clips, /*batch_first=*/true);
     return batch;
   }
 
@@ -85,14 +88,17 @@ class SpeechDataset final : public Dataset {
     const Utterance* first = nullptr;
     for (size_t example = 0; example < targets_.size(); ++example) {
       tokens += std::ssize(targets_[example]);
-      unknowns += std::ranges::count(targets_[example], Vocabulary::kUnknown);
+      unknowns += std::ranges::count(targets_[example], model_.vocabulary.unknown());
       if (unknowns > 0 && first == nullptr) first = &corpus_.utterances[example];
     }
-    if (unknowns <= kMaxUnknownShare * tokens) return absl::OkStatus();
+    const bool has_pieces = model_.vocabulary.has_pieces();
+    if (unknowns <= (has_pieces ? kMaxUnknownPieces * tokens : 0)) return absl::OkStatus();
     return BadInput(absl::StrFormat(
-        "%.1f%% of the tokens in %s are not in the model's vocabulary, first at %s. Is the letter "
-        "case another, or --vocabulary_size too small?",
-        100.0 * unknowns / tokens, corpus_.path, corpus_.Describe(*first)));
+        "%.3g%% of the tokens in %s are not in the model's vocabulary, first at %s: %s. See "
+        "--normalize_text, --new_vocabulary and %s.",
+        100.0 * unknowns / tokens, corpus_.path, corpus_.Describe(*first),
+        QuotedList(UnknownUnits(model_.vocabulary, first->text)),
+        has_pieces ? "--vocabulary_size" : "--skip_bad_records"));
   }
 
   // Names the clips that leave the loss, and returns how many always do.
@@ -111,17 +117,20 @@ class SpeechDataset final : public Dataset {
     }
     if (problems.count() > 0) {
       std::cerr << "warning: these clips are too short for CTC to write their text, and are left "
-                   "out of the loss; larger units (--vocabulary) may fit:" +
+                   "out of its loss; larger units (--vocabulary) may fit:" +
                        problems.List() + "\n";
     }
     return never_fit;
   }
 
+ protected:
+  const AudioClip& audio(int64_t example) const { return corpus_.utterances[example].audio; }
+  const TextRules& text_rules() const { return model_.settings.text_rules; }
+
  private:
   int64_t OutputFrames(int64_t example, double speed) const {
-    const int64_t samples =
-        ResampledLength(corpus_.utterances[example].audio, kFeatureSampleRate, speed);
-    return front_end_.output_frames(std::max(FrameCount(samples), front_end_.min_frames));
+    const int64_t samples = ResampledLength(audio(example), kFeatureSampleRate, speed);
+    return model_.front_end.output_frames(std::max(samples, model_.front_end.min_samples));
   }
 
   bool Fits(int64_t example, double speed) const {
@@ -129,26 +138,75 @@ class SpeechDataset final : public Dataset {
   }
 
   SpeechCorpus corpus_;
-  SpeechFrontEnd front_end_;
+  SpeechModel model_;
   int64_t budget_;
   AugmentationOptions augmentation_;
   std::vector<int64_t> lengths_;  // In samples.
   std::vector<std::vector<int>> targets_;
 };
 
+class WindowedDataset final : public SpeechDataset {
+ public:
+  using SpeechDataset::SpeechDataset;
+
+  std::vector<Json> Join(std::vector<Json> outputs) const override {
+    std::vector<Json> joined;
+    for (int64_t first = 0, end = 0; first < std::ssize(outputs); first = end) {
+      std::vector<TimedWord> words = WordsOf(outputs[first], 0);
+      for (end = first + 1; end < std::ssize(outputs) && audio(end).start > 0; ++end)
+        Stitch(words, WordsOf(outputs[end], Start(end)), Start(end),
+               Start(end - 1) + audio(end - 1).seconds());
+      joined.push_back(end == first + 1 ? std::move(outputs[first])
+                                        : Json{{"id", id(first)}, {"text", TextOf(words)}});
+      joined.back()["words"] = ToShow(words);
+    }
+    return joined;
+  }
+
+ private:
+  double Start(int64_t window) const {
+    return static_cast<double>(audio(window).start) / audio(window).sample_rate;
+  }
+
+  static std::vector<TimedWord> WordsOf(const Json& output, double start) {
+    std::vector<TimedWord> words = output.value("words", Json::array());
+    for (TimedWord& word : words) {
+      word.start += start;
+      word.end += start;
+    }
+    return words;
+  }
+
+  std::string TextOf(const std::vector<TimedWord>& words) const {
+    std::string text;
+    for (const TimedWord& word : words) absl::StrAppend(&text, word.joined ? "" : " ", word.word);
+    return text_rules().Apply(text);
+  }
+
+  Json ToShow(const std::vector<TimedWord>& words) const {
+    const auto rounded = [](double seconds) { return std::round(seconds * 1000) / 1000; };
+    Json list = Json::array();
+    for (const TimedWord& word : words) {
+      const std::string text = text_rules().Apply(word.word);
+      if (!text.empty())
+        list.push_back(
+            {{"word", text}, {"start", rounded(word.start)}, {"end", rounded(word.end)}});
+    }
+    return list;
+  }
+};
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Dataset>> MakeSpeechDataset(SpeechCorpus corpus,
-                                                           const SpeechFrontEnd& front_end,
+absl::StatusOr<std::unique_ptr<Dataset>> MakeSpeechDataset(SpeechCorpus corpus, SpeechModel model,
                                                            const SpeechOptions& options,
                                                            Split split, bool quiet) {
   const bool training = split == Split::kTrain;
   const std::string path = corpus.path;
-  const AugmentationOptions none{.speeds = {1}, .frequency_masks = 0, .time_masks = 0};
   auto dataset = std::make_unique<SpeechDataset>(
-      std::move(corpus), front_end,
+      std::move(corpus), std::move(model),
       training ? options.micro_batch_seconds : kEvaluationBatchSeconds,
-      training ? options.augmentation : none);
+      training ? options.augmentation : NoAugmentation());
   if (quiet) return dataset;
   const absl::Status covered = dataset->CheckUnknowns();
   if (training) RETURN_IF_ERROR(covered);
@@ -159,32 +217,15 @@ absl::StatusOr<std::unique_ptr<Dataset>> MakeSpeechDataset(SpeechCorpus corpus,
   return dataset;
 }
 
-std::vector<AudioClip> NormalizationSample(const SpeechCorpus& corpus) {
-  constexpr size_t kMaxClips = 5000;
-  const size_t size = corpus.utterances.size();
-  std::vector<AudioClip> clips(std::min(size, kMaxClips));
-  for (size_t i = 0; i < clips.size(); ++i)
-    clips[i] = corpus.utterances[i * size / clips.size()].audio;
-  return clips;
-}
-
-absl::StatusOr<Normalization> MeasureNormalization(std::span<const AudioClip> clips,
-                                                   SharedMap map) {
-  constexpr int64_t kClipsPerPiece = 32;
-  const auto measure = [&](int64_t piece) -> absl::StatusOr<Json> {
-    FeatureSums sums;
-    const int64_t end = std::min((piece + 1) * kClipsPerPiece, std::ssize(clips));
-    for (int64_t clip = piece * kClipsPerPiece; clip < end; ++clip) {
-      ASSIGN_OR_RETURN(const Features features, ReadFeatures(clips[clip], 1));
-      sums.Add(features);
-    }
-    return Json::array({sums.frames, sums.values, sums.squares});
-  };
-  ASSIGN_OR_RETURN(const std::vector<Json> pieces,
-                   map((std::ssize(clips) + kClipsPerPiece - 1) / kClipsPerPiece, measure));
-  FeatureSums total;
-  for (const Json& piece : pieces) total.Add(FeatureSums{piece[0], piece[1], piece[2]});
-  return total.ToNormalization();
+std::unique_ptr<Dataset> MakeWindowedDataset(const SpeechCorpus& recordings, SpeechModel model,
+                                             double window_seconds) {
+  SpeechCorpus windows;
+  for (const Utterance& recording : recordings.utterances) {
+    for (AudioClip& window : CutIntoWindows(recording.audio, window_seconds))
+      windows.utterances.push_back({.id = recording.id, .audio = std::move(window)});
+  }
+  return std::make_unique<WindowedDataset>(std::move(windows), std::move(model),
+                                           kEvaluationBatchSeconds, NoAugmentation());
 }
 
 }  // namespace lockstep

@@ -1,14 +1,15 @@
-// A speech corpus as batches of normalised filter banks with their CTC targets.
+// A speech corpus as batches of a model's input, with their targets.
 #pragma once
 
 #include <absl/status/statusor.h>
 
+#include <functional>
 #include <memory>
 #include <vector>
 
-#include "data/normalization.h"
 #include "data/speech_corpus.h"
 #include "data/vocabulary.h"
+#include "models/asr/speech_settings.h"
 #include "models/registry.h"
 #include "models/task.h"
 
@@ -17,29 +18,38 @@ namespace lockstep {
 struct SpeechBatch : Batch {
   void Pin() override { features = features.pin_memory(); }
 
-  at::Tensor features;          // [clip, frame, bin], padded with zeros.
-  std::vector<int64_t> frames;  // Of each clip.
+  at::Tensor features;           // [clip, time, ...], padded with zeros.
+  std::vector<int64_t> lengths;  // Of each clip's features.
   std::vector<std::vector<int>> targets;
 };
 
-// What a dataset needs from its model. The references must outlive it.
+// How a model takes its audio. Samples are at kFeatureSampleRate.
 struct SpeechFrontEnd {
+  int64_t min_samples;    // A clip that a high speed makes shorter is padded to this.
+  int64_t frame_samples;  // From one output frame to the next.
+  std::function<int64_t(int64_t samples)> output_frames;
+  // Gives [time, ...]. `key` stands for one use of one clip. Any thread may call it.
+  std::function<at::Tensor(std::span<const float> samples, const AugmentationOptions&,
+                           RandomKey key)>
+      features;
+};
+
+// What a dataset needs from its model. The references must outlive it.
+struct SpeechModel {
+  SpeechFrontEnd front_end;
   const Vocabulary& vocabulary;
-  const Normalization& normalization;  // Read only when a batch is loaded.
-  int64_t min_frames;                  // A clip that a high speed makes shorter is padded to this.
-  int64_t (*output_frames)(int64_t input_frames);
+  const SpeechSettings& settings;
+  bool has_decoder;
 };
 
 // Warns of clips too short for their text unless `quiet`, and refuses a training text that the
 // vocabulary does not cover.
-absl::StatusOr<std::unique_ptr<Dataset>> MakeSpeechDataset(SpeechCorpus corpus,
-                                                           const SpeechFrontEnd& front_end,
+absl::StatusOr<std::unique_ptr<Dataset>> MakeSpeechDataset(SpeechCorpus corpus, SpeechModel model,
                                                            const SpeechOptions& options,
                                                            Split split, bool quiet = false);
 
-// The clips, spread evenly over the corpus, from which MeasureNormalization should work.
-std::vector<AudioClip> NormalizationSample(const SpeechCorpus& corpus);
-
-absl::StatusOr<Normalization> MeasureNormalization(std::span<const AudioClip> clips, SharedMap map);
+// Recordings without text, in windows. To join those, it needs the "words" of their outputs.
+std::unique_ptr<Dataset> MakeWindowedDataset(const SpeechCorpus& recordings, SpeechModel model,
+                                             double window_seconds);
 
 }  // namespace lockstep

@@ -15,6 +15,7 @@ torch_library(
     deps = [
         "//base:random",
         "//kernels",
+        "//models:layers",
         "//models:task",
     ],
 )
@@ -58,16 +59,26 @@ cc_library(
 )
 
 torch_library(
+    name = "settings",
+    srcs = ["settings.cc"],
+    hdrs = ["settings.h"],
+    deps = [
+        ":generation",
+        "//base:status",
+        "//models:model_folder",
+        "//models:registry",
+    ],
+)
+
+torch_library(
     name = "t5_task",
     srcs = [
         "self_critical.cc",
-        "settings.cc",
         "summary_dataset.cc",
         "t5_task.cc",
     ],
     hdrs = [
         "self_critical.h",
-        "settings.h",
         "summary_dataset.h",
     ],
     visibility = [
@@ -76,6 +87,7 @@ torch_library(
     ],
     deps = [
         ":generation",
+        ":settings",
         ":t5",
         ":t5_tokenizer",
         "//base:progress",

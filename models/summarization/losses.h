@@ -1,18 +1,15 @@
-// The two losses of a summarizer. Logits are [token, vocabulary], for each sequence's tokens in
-// turn.
+// The self-critical loss of a summarizer. Logits are [token, vocabulary], for each sequence's
+// tokens in turn.
 #pragma once
 
 #include "third_party/torch.h"
 
 #include <span>
 
+#include "models/likelihood.h"
 #include "models/summarization/generation.h"
-#include "models/task.h"
 
 namespace lockstep {
-
-// Cross-entropy in fp32, with PyTorch's label smoothing, and the number of tokens.
-LossSum LikelihoodLoss(const at::Tensor& logits, std::span<const Tokens> targets, double smoothing);
 
 // Each token's log-probability under the policy that DrawSequences samples from.
 at::Tensor PolicyScores(const at::Tensor& logits, std::span<const Tokens> samples,

@@ -35,6 +35,7 @@ class T5Task final : public Task {
  public:
   static absl::StatusOr<std::unique_ptr<Task>> Create(const ModelSource& source,
                                                       const TaskOptions& options) {
+    if (options.new_vocabulary) return BadInput("--new_vocabulary is for speech models");
     auto task = std::make_unique<T5Task>();
     task->source_ = source;
     task->options_ = options;
@@ -117,7 +118,7 @@ class T5Task final : public Task {
       Dropout dropout(options_.dropout, key);
       const at::Tensor logits =
           network_->Logits(network_->Encode(texts.sources, dropout), texts.targets, dropout);
-      sums.push_back(LikelihoodLoss(logits, texts.targets, options_.summary.label_smoothing));
+      sums.push_back(LikelihoodLoss(logits, texts.targets, options_.label_smoothing));
     }
     if (UsesReward(Split::kTrain)) {
       std::ranges::move(
@@ -144,8 +145,7 @@ class T5Task final : public Task {
 
   absl::Status Save(const fs::path& folder) override {
     Json config = source_.config;
-    for (const char* stale : {"_name_or_path", "transformers_version", "torch_dtype", "dtype"})
-      config.erase(stale);
+    for (const char* stale : kStaleConfigKeys) config.erase(stale);
     config.update({{"model_type", kModelType},
                    {"architectures", Json::array({kArchitecture})},
                    {"decoder_start_token_id", config_.decoder_start_token_id},

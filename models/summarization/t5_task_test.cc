@@ -67,7 +67,7 @@ TEST_P(T5Variant, TokenizesLikeTransformers) {
 
 TEST_P(T5Variant, HasTheLogitsAndGradientsOfTransformers) {
   const NamedTensors values = Must(ReadSafetensors(folder / "expected.safetensors"));
-  const Loaded run({.model = folder, .dropout = 0, .summary = {.label_smoothing = 0.1}});
+  const Loaded run({.model = folder, .dropout = 0, .label_smoothing = 0.1});
   const SummaryBatch batch = run.Batch();
   EXPECT_LT(
       Error(run.network().Logits(run.network().Encode(batch.sources, none), batch.targets, none),

@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import DataLoader
 
+from tools.lockstep_conformer import Conformer, subsampled
 from tools.twin import ddp
-from tools.twin.conformer import Conformer, subsampled
 from tools.twin.speech_data import Batch, Loader
 
 

@@ -1,4 +1,10 @@
-"""Lockstep's Conformer in plain PyTorch. It loads Lockstep's model folders."""
+"""Loads a Conformer that Lockstep has trained into plain PyTorch. Copy this file where you need it.
+
+    model = Conformer(Path("runs/mine/best")).eval()
+    text = model.transcribe(samples)  # One channel at 16 kHz, with full scale at 1.
+
+It needs torch, torchaudio and safetensors, and sentencepiece for a model with such units.
+"""
 
 import json
 import math
@@ -9,6 +15,23 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
+from torchaudio.compliance import kaldi
+
+BLANK = 0  # For the decoder, it starts and ends a text.
+
+
+def read_units(folder: Path) -> list[str]:
+    if (folder / "characters.json").exists():
+        return list(json.loads((folder / "characters.json").read_bytes())["tokens"])
+    from sentencepiece import SentencePieceProcessor
+
+    pieces = SentencePieceProcessor(model_file=str(folder / "tokenizer.model"))
+    return [pieces.id_to_piece(i).replace("\u2581", " ") for i in range(len(pieces))]
+
+
+def position_angles(count: int, width: int) -> Tensor:
+    exponents = torch.arange(0, width, 2, dtype=torch.float64) / width
+    return torch.outer(torch.arange(count), 10000.0**-exponents)
 
 
 def subsampled(length: Any) -> Any:
@@ -104,26 +127,70 @@ class Block(nn.Module):
         return self.norm(x)
 
 
-class Conformer(nn.Module):
-    def __init__(self, folder: Path, dropout: float) -> None:
+class Decoder(nn.Module):
+    def __init__(self, config: dict[str, int], units: int, dropout: float) -> None:
         super().__init__()
-        config = json.loads((folder / "config.json").read_text())
+        shape = config["width"], config["heads"], config["feed_forward_width"], dropout
+        self.embedding = nn.Parameter(torch.empty(units, config["width"]))
+        self.blocks = nn.ModuleList(
+            nn.TransformerDecoderLayer(*shape, batch_first=True, norm_first=True)
+            for _ in range(config["decoder_blocks"])
+        )
+        self.norm = nn.LayerNorm(config["width"])
+        self.output = nn.Linear(config["width"], units)
+
+    def forward(self, tokens: Tensor, states: Tensor, real: Tensor) -> Tensor:
+        """The logits of what follows each of the tokens, whose rows start with BLANK."""
+        length, width = tokens.size(1), states.size(2)
+        angles = position_angles(length, width)
+        waves = torch.stack([angles.sin(), angles.cos()], -1).flatten(1).to(states)
+        x = self.embedding[tokens] * math.sqrt(width) + waves
+        later = nn.Transformer.generate_square_subsequent_mask(length, x.device)
+        for block in self.blocks:
+            x = block(x, states, later, memory_key_padding_mask=~real)
+        return self.output(self.norm(x))
+
+
+class Conformer(nn.Module):
+    def __init__(self, folder: Path, dropout: float = 0.0) -> None:
+        super().__init__()
+        config = json.loads((folder / "config.json").read_bytes())
+        if config.get("format_version") != 1:
+            raise ValueError(f"{folder} is not a Conformer of format version 1")
         weights = load_file(folder / "model.safetensors")
+        self.mean, self.scale = weights.pop("features.mean"), weights.pop("features.scale")
+        self.units = read_units(folder)
         self.head_width = config["width"] // config["heads"]
         self.subsampling = Subsampling(config["subsampling_channels"], config["width"])
         self.dropout = nn.Dropout(dropout)
         self.blocks = nn.ModuleList(Block(config, dropout) for _ in range(config["blocks"]))
-        self.output = nn.Linear(config["width"], len(weights["output.bias"]))
-        self.load_state_dict({k: v for k, v in weights.items() if not k.startswith("features.")})
+        self.output = nn.Linear(config["width"], len(self.units))
+        if config.get("decoder_blocks"):
+            self.decoder = Decoder(config, len(self.units), dropout)
+        self.load_state_dict(weights)
 
-    def forward(self, features: Tensor, frames: Tensor) -> Tensor:
+    def features(self, samples: Tensor) -> Tensor:
+        return (kaldi.fbank(samples[None] * 32768, num_mel_bins=80) - self.mean) * self.scale
+
+    def encode(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """From [clip, frame, bin] and each clip's frames: the states, and which are not padding."""
         x = self.subsampling(features)
         x = self.dropout(x * math.sqrt(x.size(2)))
-        positions = torch.arange(x.size(1))
-        real = positions < subsampled(frames)[:, None]
-        exponents = torch.arange(0, self.head_width, 2, dtype=torch.float64) / self.head_width
-        angles = torch.outer(positions, 10000.0**-exponents)[:, None]
-        rotation = torch.complex(angles.cos().float(), angles.sin().float())
+        real = (torch.arange(x.size(1)) < subsampled(frames.cpu())[:, None]).to(x.device)
+        angles = position_angles(x.size(1), self.head_width)[:, None]
+        rotation = torch.complex(angles.cos().float(), angles.sin().float()).to(x.device)
         for block in self.blocks:
             x = block(x, real, rotation)
-        return self.output(x)
+        return x, real
+
+    def forward(self, features: Tensor, frames: Tensor) -> Tensor:
+        """CTC's logits."""
+        return self.output(self.encode(features, frames)[0])
+
+    def transcribe(self, samples: Tensor) -> str:
+        """By CTC's best path."""
+        features = self.features(samples).to(self.output.weight.device)
+        with torch.no_grad():
+            path = self(features[None], torch.tensor([len(features)]))[0].argmax(-1)
+        tokens = [token for token in path.unique_consecutive().tolist() if token != BLANK]
+        return " ".join("".join(self.units[token] for token in tokens).split())

@@ -1,0 +1,43 @@
+// An utterance as a corpus states it, before its audio is looked for.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <absl/status/statusor.h>
+
+#include <optional>
+#include <string>
+
+#include "data/audio.h"
+
+namespace lockstep {
+
+// In seconds of the recording as it is played, or in its samples.
+struct Segment {
+  double start = 0;
+  std::optional<double> length;  // Without one, the rest.
+  bool in_samples = false;
+};
+
+struct SpeechRecord {
+  std::string id;
+  std::string text;
+  std::string speaker;
+  AudioSource audio;              // A path may be relative, or start with a placeholder.
+  std::string_view audio_folder;  // Beside the file, where the format keeps its audio.
+  int channel = kAllChannels;
+  double speed = 1;
+  std::optional<Segment> segment;
+};
+
+// Gets a record, or why it cannot be read, with the file and the line on which it starts.
+using SpeechVisitor =
+    absl::FunctionRef<void(absl::StatusOr<SpeechRecord>, const std::string& file, int64_t line)>;
+
+// The names of fields or columns, where they are none of the usual ones.
+struct SpeechFields {
+  std::string audio;
+  std::string text;
+  std::string id;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,12 @@
+// The flags that say how corpora lie on this machine.
+#pragma once
+
+#include "data/speech_corpus.h"
+#include "data/summary_corpus.h"
+
+namespace lockstep {
+
+SpeechSources SpeechSourcesFromFlags();
+SummaryFields SummaryFieldsFromFlags();
+
+}  // namespace lockstep

@@ -1,0 +1,194 @@
+#include "models/asr/speech_task.h"
+
+#include "base/progress.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "models/asr/ctc.h"
+#include "models/asr/search/attention_search.h"
+#include "models/asr/search/timed_words.h"
+#include "models/likelihood.h"
+
+namespace lockstep {
+namespace {
+
+// On the CPU. A model that has diverged still gives scores that can be ranked.
+at::Tensor LogProbabilities(const at::Tensor& logits) {
+  constexpr double kLowest = -1e30;
+  return logits.log_softmax(-1, at::kFloat).nan_to_num(kLowest, 0, kLowest).cpu().contiguous();
+}
+
+std::span<const float> ValuesOf(const at::Tensor& tensor) {
+  return {tensor.const_data_ptr<float>(), static_cast<size_t>(tensor.numel())};
+}
+
+std::vector<double> AttentionScores(const AttentionDecoder& decoder, const at::Tensor& states,
+                                    std::span<const Hypothesis> hypotheses) {
+  std::vector<std::vector<int>> sequences(hypotheses.size());
+  std::ranges::transform(hypotheses, sequences.begin(), &Hypothesis::tokens);
+  sequences = Ended(std::move(sequences));
+  const at::Tensor logits =
+      decoder.Logits(states, std::array{states.size(1)}, sequences, Dropout());
+  const at::Tensor picked = PickTokens(LogProbabilities(logits), sequences);
+  std::vector<double> scores;
+  for (const float* next = picked.const_data_ptr<float>();
+       const std::vector<int>& tokens : sequences) {
+    scores.push_back(std::accumulate(next, next + tokens.size(), 0.0));
+    next += tokens.size();
+  }
+  return scores;
+}
+
+// `states` are one clip's, if the search needs the decoder.
+std::vector<Hypothesis> Decode(const SpeechSettings& settings, const FrameScores& ctc,
+                               const AttentionDecoder* decoder, const at::Tensor& states) {
+  if (settings.search == Search::kCtcGreedy) return {CtcGreedy(ctc)};
+  if (settings.search == Search::kAttention) {
+    AttentionDecoder::Cache cache = decoder->Start(states);
+    const auto next = [&](std::span<const int64_t> parents, std::span<const int> tokens) {
+      NoteProgress();
+      const at::Tensor scores = LogProbabilities(decoder->Step(parents, tokens, cache));
+      return std::vector(ValuesOf(scores).begin(), ValuesOf(scores).end());
+    };
+    return AttentionBeamSearch(next, ctc, settings.num_beams, settings.decoding_ctc_weight);
+  }
+  std::vector<Hypothesis> best = CtcPrefixBeamSearch(ctc, settings.num_beams);
+  if (settings.search == Search::kCtcPrefixBeam) return best;
+  return Rescore(best, AttentionScores(*decoder, states, best), settings.decoding_ctc_weight);
+}
+
+Json ToJson(const Hypothesis& hypothesis, const std::string& text) {
+  Json json = {{"text", text}, {"score", hypothesis.score}};
+  if (hypothesis.ctc_score) json["ctc_score"] = *hypothesis.ctc_score;
+  if (hypothesis.attention_score) json["attention_score"] = *hypothesis.attention_score;
+  return json;
+}
+
+}  // namespace
+
+absl::Status SpeechTask::Configure(const TaskOptions& options, bool has_decoder, const Json& stored,
+                                   std::string_view where) {
+  if (options.summary.self_critical.weight > 0) return BadInput("--rl_weight is for summarizers");
+  options_ = options;
+  has_decoder_ = has_decoder;
+  if (has_decoder) settings_.search = Search::kAttentionRescoring;
+  RETURN_IF_ERROR(At(where, settings_.Update(stored, has_decoder)));
+  RETURN_IF_ERROR(At("the flags", settings_.Update(options.speech.settings, has_decoder)));
+  if (options.speech.nbest <= (settings_.search == Search::kCtcGreedy ? 1 : settings_.num_beams))
+    return absl::OkStatus();
+  return BadInput("--nbest=", options.speech.nbest,
+                  " needs a --num_beams of as many; the decoder is ", settings_.DescribeSearch());
+}
+
+void SpeechTask::SetVocabulary(std::unique_ptr<Vocabulary> vocabulary) {
+  vocabulary_ = std::move(vocabulary);
+  TextRules& rules = settings_.text_rules;
+  if (rules.lower || rules.upper) return;
+  // A model that can write one letter case alone is trained and scored in that.
+  std::vector<int> tokens(vocabulary_->size());
+  std::iota(tokens.begin(), tokens.end(), 0);
+  const std::string all = Composed(vocabulary_->Decode(tokens));
+  const bool has_lower = TextRules{.upper = true}.Apply(all) != all;
+  const bool has_upper = TextRules{.lower = true}.Apply(all) != all;
+  rules.lower = has_lower && !has_upper;
+  rules.upper = has_upper && !has_lower;
+}
+
+std::vector<LossTerm> SpeechTask::terms(Split) const {
+  if (!has_decoder_) return {{.name = "ctc"}};
+  return {{"ctc", settings_.ctc_weight}, {"attention", 1 - settings_.ctc_weight}};
+}
+
+std::vector<std::string> SpeechTask::metrics() const { return {"wer", "cer"}; }
+
+absl::StatusOr<std::unique_ptr<Dataset>> SpeechTask::Open(const std::filesystem::path& path,
+                                                          Split split, Slice slice) {
+  SpeechCorpusOptions reading{
+      .sources = options_.speech.sources,
+      .text_rules = settings_.text_rules,
+      .min_seconds = static_cast<double>(FrontEnd().min_samples) / kFeatureSampleRate,
+      .skip_bad_records = options_.skip_bad_records,
+      .slice = slice};
+  CoveringTexts others(/*words=*/options_.speech.vocabulary.units == "word");
+  if (!vocabulary_) {
+    CHECK(split == Split::kTrain) << "a new vocabulary needs the training split first";
+    reading.other_text = [&](const std::string& text) { others.Offer(text); };
+  } else if (split == Split::kTrain && options_.skip_bad_records && !vocabulary_->has_pieces()) {
+    reading.check_text = [&](const std::string& text) {
+      if (std::ranges::count(vocabulary_->Encode(text), vocabulary_->unknown()) == 0)
+        return absl::OkStatus();
+      return BadInput("the vocabulary lacks ", QuotedList(UnknownUnits(*vocabulary_, text)));
+    };
+  }
+  ASSIGN_OR_RETURN(SpeechCorpus corpus, ReadSpeechCorpus(path, reading));
+  if (!vocabulary_) {
+    std::vector<std::string> texts = others.texts();
+    std::ranges::transform(corpus.utterances, std::back_inserter(texts), &Utterance::text);
+    RETURN_IF_ERROR(At(path.string(), BuildFor(corpus, texts)));
+    // The vocabulary may have added a rule.
+    for (Utterance& utterance : corpus.utterances)
+      utterance.text = settings_.text_rules.Apply(utterance.text);
+  }
+  return MakeSpeechDataset(std::move(corpus), Model(), options_.speech, split, slice.quiet);
+}
+
+absl::StatusOr<std::unique_ptr<Dataset>> SpeechTask::OpenUnlabelled(
+    std::span<const std::string> files) {
+  const double min_seconds = static_cast<double>(FrontEnd().min_samples) / kFeatureSampleRate;
+  ASSIGN_OR_RETURN(const SpeechCorpus recordings, ListAudioFiles(files, min_seconds));
+  times_words_ = settings_.ctc_weight > 0;
+  for (const Utterance& recording : recordings.utterances) {
+    if (times_words_ || recording.audio.seconds() <= options_.speech.window_seconds) continue;
+    return BadInput(recording.id,
+                    " is longer than --window_seconds, and a model that was trained "
+                    "without CTC has no word times by which to join windows");
+  }
+  return MakeWindowedDataset(recordings, Model(), options_.speech.window_seconds);
+}
+
+std::vector<LossSum> SpeechTask::Losses(const SpeechBatch& batch, const EncodedSpeech& encoded,
+                                        Dropout dropout, double smoothing) const {
+  std::vector<LossSum> sums{
+      CtcLoss(encoded.logits, encoded.frames, batch.targets, vocabulary_->blank())};
+  if (!has_decoder_) return sums;
+  const std::vector<std::vector<int>> targets = Ended(batch.targets);
+  sums.push_back(LikelihoodLoss(decoder()->Logits(encoded.states, encoded.frames, targets, dropout),
+                                targets, smoothing));
+  if (settings_.attention_per_utterance) sums.back().count = std::ssize(targets);
+  return sums;
+}
+
+std::vector<LossSum> SpeechTask::Loss(const Batch& batch, RandomKey key) {
+  const auto& speech = dynamic_cast<const SpeechBatch&>(batch);
+  return Losses(speech, Encode(speech, key), Dropout(options_.dropout, key.With("decoder")),
+                options_.label_smoothing);
+}
+
+Predictions SpeechTask::Predict(const Batch& batch) {
+  const auto& speech = dynamic_cast<const SpeechBatch&>(batch);
+  const EncodedSpeech encoded = Encode(speech, std::nullopt);
+  Predictions predictions{.losses = Losses(speech, encoded, Dropout(), /*smoothing=*/0)};
+  const at::Tensor scores = LogProbabilities(encoded.logits);
+  const double frame_seconds = static_cast<double>(FrontEnd().frame_samples) / kFeatureSampleRate;
+  const auto text_of = [&](const Hypothesis& hypothesis) {
+    return settings_.text_rules.Apply(vocabulary_->Decode(hypothesis.tokens));
+  };
+  for (int64_t clip = 0; const int64_t frames : encoded.frames) {
+    const FrameScores ctc{ValuesOf(scores[clip].slice(0, 0, frames)), scores.size(2),
+                          vocabulary_->blank()};
+    const at::Tensor states =
+        has_decoder_ ? encoded.states.narrow(0, clip, 1).slice(1, 0, frames) : at::Tensor();
+    const std::vector<Hypothesis> best = Decode(settings_, ctc, decoder(), states);
+    predictions.texts.push_back(text_of(best[0]));
+    Json& details = predictions.details.emplace_back(Json::object());
+    for (int64_t i = 0; i < std::min(options_.speech.nbest, std::ssize(best)); ++i)
+      details["nbest"].push_back(ToJson(best[i], text_of(best[i])));
+    if (times_words_) {
+      details["words"] =
+          TimeWords(*vocabulary_, best[0].tokens, CtcAlign(ctc, best[0].tokens), frame_seconds);
+    }
+    ++clip;
+  }
+  return predictions;
+}
+
+}  // namespace lockstep

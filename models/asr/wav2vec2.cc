@@ -1,0 +1,235 @@
+#include "models/asr/wav2vec2.h"
+
+#include "base/progress.h"
+#include "kernels/transfer.h"
+#include "models/recompute.h"
+
+// Past the feature encoder, the clips' frames lie one after another in one [frame, width] tensor.
+
+namespace lockstep {
+namespace {
+
+using Frames = std::vector<int64_t>;
+using torch::nn::Module;
+
+at::Tensor Pad(const at::Tensor& x, const Frames& frames) {
+  return at::pad_sequence(x.split_with_sizes(frames), /*batch_first=*/true);
+}
+
+struct SelfAttention : Module {
+  SelfAttention(int64_t width, int64_t heads)
+      : heads(heads),
+        query(AddLayer<Linear>(*this, "q_proj", width, width)),
+        key(AddLayer<Linear>(*this, "k_proj", width, width)),
+        value(AddLayer<Linear>(*this, "v_proj", width, width)),
+        project(AddLayer<Linear>(*this, "out_proj", width, width)) {}
+
+  at::Tensor operator()(const at::Tensor& x, const Frames& frames) const {
+    const auto by_clip = [&](const Linear& layer) {
+      return layer(x).view({1, x.size(0), heads, -1}).split_with_sizes(frames, 1);
+    };
+    const std::vector<at::Tensor> queries = by_clip(query);
+    const std::vector<at::Tensor> keys = by_clip(key);
+    const std::vector<at::Tensor> values = by_clip(value);
+    std::vector<at::Tensor> attended(frames.size());
+    for (size_t clip = 0; clip < frames.size(); ++clip) {
+      attended[clip] =
+          at::scaled_dot_product_attention(queries[clip].transpose(1, 2),
+                                           keys[clip].transpose(1, 2), values[clip].transpose(1, 2))
+              .transpose(1, 2);
+    }
+    return project(at::cat(attended, 1).reshape(x.sizes()));
+  }
+
+  int64_t heads;
+  Linear& query;
+  Linear& key;
+  Linear& value;
+  Linear& project;
+};
+
+}  // namespace
+
+struct Wav2Vec2::Convolution : Module {
+  Convolution(const Wav2Vec2Config& config, size_t index)
+      : stride(config.conv_stride[index]), norms_over_time(config.has_group_norm) {
+    const int64_t channels = config.conv_dim[index];
+    const int64_t inputs = index == 0 ? 1 : config.conv_dim[index - 1];
+    auto& conv = AddLayer<Module>(*this, "conv");
+    weight = conv.register_parameter("weight",
+                                     torch::empty({channels, inputs, config.conv_kernel[index]}));
+    if (config.conv_bias) bias = conv.register_parameter("bias", torch::empty({channels}));
+    if (index == 0 || !config.has_group_norm)
+      norm = &AddLayer<LayerNorm>(*this, "layer_norm", channels);
+  }
+
+  // The weight as operator() takes it.
+  at::Tensor Matrix() const { return weight.transpose(1, 2).flatten(1); }
+
+  // On one clip's [time, channel], as a matrix product, which keeps the channels last.
+  at::Tensor operator()(const at::Tensor& x, const at::Tensor& matrix) const {
+    const at::Tensor patches = x.unfold(0, weight.size(2), stride).transpose(1, 2).flatten(1);
+    const at::Tensor y = at::linear(patches, matrix, bias);
+    if (norm == nullptr) return at::gelu(y);
+    if (!norms_over_time) return at::gelu((*norm)(y));
+    // GroupNorm, with a group for each channel.
+    const at::Tensor centred = y - y.mean(0, /*keepdim=*/true, at::kFloat);
+    const at::Tensor scale = (centred.square().mean(0) + norm->epsilon).rsqrt() * norm->weight;
+    return at::gelu(at::addcmul(norm->bias, centred, scale));
+  }
+
+  int64_t stride;
+  bool norms_over_time;
+  at::Tensor weight;
+  at::Tensor bias;
+  LayerNorm* norm = nullptr;
+};
+
+// A wide, grouped convolution whose weight has a norm for each of its taps.
+struct Wav2Vec2::Positions : Module {
+  Positions(int64_t width, int64_t taps, int64_t groups)
+      : groups(groups),
+        bias(register_parameter("bias", torch::empty({width}))),
+        norms(register_parameter("weight_g", torch::empty({1, 1, taps}))),
+        directions(register_parameter("weight_v", torch::empty({width, width / groups, taps}))) {}
+
+  at::Tensor operator()(const at::Tensor& x, const Frames& frames) const {
+    const at::Tensor weight =
+        directions *
+        (norms * directions.square().sum(at::IntArrayRef{0, 1}, /*keepdim=*/true).rsqrt());
+    // The zeros after a clip are those that it would be padded with alone.
+    const at::Tensor mixed = at::conv1d(Pad(x, frames).transpose(1, 2), weight, bias, /*stride=*/1,
+                                        /*padding=*/weight.size(2) / 2, /*dilation=*/1, groups);
+    std::vector<at::Tensor> clips = mixed.transpose(1, 2).unbind();
+    for (size_t clip = 0; clip < clips.size(); ++clip)
+      clips[clip] = clips[clip].slice(0, 0, frames[clip]);
+    return at::gelu(at::cat(clips));
+  }
+
+  int64_t groups;
+  at::Tensor bias;
+  at::Tensor norms;
+  at::Tensor directions;
+};
+
+struct Wav2Vec2::Layer : Module {
+  Layer(const Wav2Vec2Config& config, int64_t width)
+      : norms_first(config.do_stable_layer_norm),
+        attention(AddLayer<SelfAttention>(*this, "attention", width, config.num_attention_heads)),
+        first_norm(AddLayer<LayerNorm>(*this, "layer_norm", width, config.layer_norm_eps)),
+        feed_forward(AddLayer<Module>(*this, "feed_forward")),
+        expand(
+            AddLayer<Linear>(feed_forward, "intermediate_dense", width, config.intermediate_size)),
+        project(AddLayer<Linear>(feed_forward, "output_dense", config.intermediate_size, width)),
+        second_norm(AddLayer<LayerNorm>(*this, "final_layer_norm", width, config.layer_norm_eps)) {}
+
+  at::Tensor operator()(at::Tensor x, const Frames& frames, Dropout& dropout) const {
+    const auto transform = [&](const at::Tensor& y) {
+      return project(dropout(at::gelu(expand(y))));
+    };
+    if (norms_first) {
+      x = dropout.Add(x, attention(first_norm(x), frames));
+      return dropout.Add(x, transform(second_norm(x)));
+    }
+    x = first_norm(dropout.Add(x, attention(x, frames)));
+    return second_norm(dropout.Add(x, transform(x)));
+  }
+
+  bool norms_first;
+  SelfAttention& attention;
+  LayerNorm& first_norm;
+  Module& feed_forward;
+  Linear& expand;
+  Linear& project;
+  LayerNorm& second_norm;
+};
+
+Wav2Vec2::Wav2Vec2(const Wav2Vec2Config& config, bool recompute)
+    : config_(config), recompute_(recompute) {
+  const int64_t width = config.hidden_size;
+  const int64_t channels = config.conv_dim.back();
+  auto& body = AddLayer<Module>(*this, "wav2vec2");
+  if (config.has_mask_vector)
+    mask_vector_ = body.register_parameter("masked_spec_embed", torch::empty({width}));
+  auto& convolutions = AddLayer<Module>(AddLayer<Module>(body, "feature_extractor"), "conv_layers");
+  for (size_t i = 0; i < config.conv_dim.size(); ++i)
+    convolutions_.push_back(&AddLayer<Convolution>(convolutions, std::to_string(i), config, i));
+  auto& projection = AddLayer<Module>(body, "feature_projection");
+  projection_norm_ =
+      &AddLayer<LayerNorm>(projection, "layer_norm", channels, config.layer_norm_eps);
+  projection_ = &AddLayer<Linear>(projection, "projection", channels, width);
+  auto& encoder = AddLayer<Module>(body, "encoder");
+  positions_ =
+      &AddLayer<Positions>(AddLayer<Module>(encoder, "pos_conv_embed"), "conv", width,
+                           config.num_conv_pos_embeddings, config.num_conv_pos_embedding_groups);
+  norm_ = &AddLayer<LayerNorm>(encoder, "layer_norm", width, config.layer_norm_eps);
+  auto& layers = AddLayer<Module>(encoder, "layers");
+  for (int i = 0; i < config.num_hidden_layers; ++i)
+    layers_.push_back(&AddLayer<Layer>(layers, std::to_string(i), config, width));
+  output_ = &AddLayer<Linear>(*this, "lm_head", width, config.vocab_size);
+}
+
+void Wav2Vec2::FreezeFeatureEncoder() {
+  for (const Convolution* convolution : convolutions_) {
+    for (const at::Tensor& parameter : convolution->parameters())
+      parameter.set_requires_grad(false);
+  }
+}
+
+void Wav2Vec2::InitializeAdditions(RandomKey key) {
+  InitializeParameters(*output_, key.With("lm_head"));
+  if (!mask_vector_.defined()) return;
+  std::vector<float> values(config_.hidden_size);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = key.With("mask").With(i).Uniform();
+  mask_vector_.detach().copy_(at::tensor(values));
+}
+
+at::Tensor Wav2Vec2::MaskTime(const at::Tensor& x, std::span<const int64_t> frames,
+                              const Wav2Vec2Noise& noise) const {
+  if (noise.mask_time_prob == 0) return x;
+  const int64_t span = config_.mask_time_length;
+  const at::Tensor masked = at::zeros({x.size(0), 1}, at::kBool);
+  bool* clip_start = masked.data_ptr<bool>();
+  for (size_t clip = 0; clip < frames.size(); clip_start += frames[clip++]) {
+    const RandomKey key = noise.key.With("mask").With(clip);
+    const auto spans =
+        static_cast<int64_t>(noise.mask_time_prob * frames[clip] / span + key.Uniform());
+    for (int64_t i = 0; i < spans && span <= frames[clip]; ++i)
+      std::fill_n(clip_start + key.With(i).Below(frames[clip] - span + 1), span, true);
+  }
+  return at::where(kernels::ToDevice(masked, device()),
+                   mask_vector_.defined() ? mask_vector_ : x.new_zeros({}), x);
+}
+
+at::Tensor Wav2Vec2::operator()(const at::Tensor& samples, std::span<const int64_t> lengths,
+                                const Wav2Vec2Noise& noise) const {
+  Dropout dropout(noise.dropout, noise.key);
+  std::vector<at::Tensor> matrices(convolutions_.size());
+  std::ranges::transform(convolutions_, matrices.begin(), &Convolution::Matrix);
+  const auto encode = [this, matrices](at::Tensor x, Dropout&) {
+    for (size_t i = 0; i < matrices.size(); ++i) x = (*convolutions_[i])(x, matrices[i]);
+    return x;
+  };
+  std::vector<at::Tensor> clips;
+  Frames frames;
+  for (int64_t clip = 0; const int64_t length : lengths) {
+    clips.push_back(
+        RunBlock(recompute_, samples[clip++].slice(0, 0, length).unsqueeze(1), dropout, encode));
+    frames.push_back(clips.back().size(0));
+    NoteProgress();
+  }
+  // The residual stream is fp32 in any precision.
+  at::Tensor x = (*projection_)((*projection_norm_)(at::cat(clips).to(at::kFloat))).to(at::kFloat);
+  x = MaskTime(dropout(x), frames, noise);
+  x = x + (*positions_)(x, frames);
+  x = dropout(config_.do_stable_layer_norm ? x : (*norm_)(x));
+  for (size_t i = 0; const Layer* layer : layers_) {
+    if (noise.key.With("layer_drop").With(i++).Uniform() < noise.layer_drop) continue;
+    x = RunBlock(recompute_, x, dropout, [layer, frames](const at::Tensor& input, Dropout& masks) {
+      return (*layer)(input, frames, masks);
+    });
+  }
+  return Pad((*output_)(dropout(config_.do_stable_layer_norm ? (*norm_)(x) : x)), frames);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,51 @@
+load(":fuzzer.bzl", "fuzzer")
+
+cc_library(
+    name = "fuzzer",
+    srcs = ["fuzzer.cc"],
+    hdrs = ["fuzzer.h"],
+    deps = ["//third_party:absl"],
+    alwayslink = True,
+)
+
+fuzzer(
+    name = "checkpoints",
+    deps = ["//trainer:checkpoint_folder"],
+)
+
+fuzzer(
+    name = "configs",
+    uses_torch = True,
+    deps = [
+        "//base:program",
+        "//models:model_folder",
+        "//models/asr:conformer",
+        "//models/asr:speech_settings",
+        "//models/asr:wav2vec2_files",
+        "//models/summarization:settings",
+        "//models/summarization:t5_config",
+        "//models/summarization:t5_tokenizer",
+    ],
+)
+
+fuzzer(
+    name = "manifests",
+    deps = [
+        "//data:speech_corpus",
+        "//third_party:glog",
+    ],
+)
+
+fuzzer(
+    name = "safetensors",
+    uses_torch = True,
+    deps = ["//models:model_folder"],
+)
+
+fuzzer(
+    name = "tables",
+    deps = [
+        "//data:summary_corpus",
+        "//eval:score_report",
+    ],
+)

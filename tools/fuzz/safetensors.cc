@@ -1,0 +1,15 @@
+// Weights, whole and in shards.
+
+#include "models/model_folder.h"
+#include "tools/fuzz/fuzzer.h"
+
+namespace lockstep {
+
+void Fuzz(const std::filesystem::path& folder, std::span<const std::filesystem::path> files) {
+  ReadSafetensors(files[0]).IgnoreError();
+  StoredWeightNames(folder).IgnoreError();
+  LoadWeights(folder, {{"a", at::empty({2})}, {"b", at::empty({1, 2})}}, {.copies = {{"c", "a"}}})
+      .IgnoreError();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,14 @@
+// Lines, tables and JSON records, as summary corpora and as texts to score.
+
+#include "data/summary_corpus.h"
+#include "eval/text_pairs.h"
+#include "tools/fuzz/fuzzer.h"
+
+namespace lockstep {
+
+void Fuzz(const std::filesystem::path&, std::span<const std::filesystem::path> files) {
+  ReadSummaryCorpus(files[0], {.skip_bad_records = true, .slice = {.quiet = true}}).IgnoreError();
+  ReadTextPairs(files.front(), files.back(), TextLayout::kAuto).IgnoreError();
+}
+
+}  // namespace lockstep

@@ -154,12 +154,24 @@ absl::StatusOr<int64_t> CountMp3Samples(const SoundFile& file) {
       "an MP3 file that states no length, and cannot be read to its end; encode it again");
 }
 
+bool IsMp3(const SoundFile& file) {
+  return (file.info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_MPEG;
+}
+
+bool Seek(const SoundFile& file, int64_t sample) {
+  // An MP3 frame borrows bits from those before it, and the decoder goes back too few of them.
+  const int64_t early = IsMp3(file) ? std::min<int64_t>(sample, 16'384) : 0;
+  std::vector<float> dropped(early * file.info.channels);
+  return sf_seek(file.handle.get(), sample - early, SEEK_SET) >= 0 &&
+         sf_readf_float(file.handle.get(), dropped.data(), early) == early;
+}
+
 absl::StatusOr<std::vector<float>> ReadMono(const AudioClip& clip) {
   ASSIGN_OR_RETURN(const SoundFile file, Open(clip.source));
   const int channels = file.info.channels;
   if (file.info.samplerate != clip.sample_rate || clip.channel >= channels)
     return BadInput(clip.source.Name(), ": has changed since it was listed");
-  if (clip.start > 0 && sf_seek(file.handle.get(), clip.start, SEEK_SET) < 0) {
+  if (clip.start > 0 && !Seek(file, clip.start)) {
     return BadInput(clip.source.Name(), ": cannot seek to sample ", clip.start);
   }
   std::vector<float> mono(clip.samples);
@@ -199,8 +211,7 @@ absl::StatusOr<AudioHeader> ProbeAudio(const AudioSource& source) {
   if (header.samples <= 0) return BadInput(source.Name(), ": holds no samples");
   if (header.samples == SF_COUNT_MAX)
     return BadInput(source.Name(), ": truncated, or written without its length");
-  if ((file.info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_MPEG &&
-      !StatesMp3Length(file.stream->bytes)) {
+  if (IsMp3(file) && !StatesMp3Length(file.stream->bytes)) {
     ASSIGN_OR_RETURN(header.samples, At(source.Name(), CountMp3Samples(file)));
     return header;
   }

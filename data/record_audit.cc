@@ -38,7 +38,8 @@ absl::StatusOr<int64_t> RecordAudit::Conclude(bool skip_bad_records,
                                               std::string_view expected) const {
   const int64_t bad = problems_.count();
   const std::string& path = files_[0];
-  const std::string list = visit_ ? "" : problems_.List();
+  if (visit_) return bad;
+  const std::string list = problems_.List();
   const std::string whole =
       slice_.count == 1 ? path
                         : absl::StrCat("slice ", slice_.index + 1, "/", slice_.count, " of ", path);
@@ -51,8 +52,7 @@ absl::StatusOr<int64_t> RecordAudit::Conclude(bool skip_bad_records,
     return BadInput(summary, " cannot be used. Mend them, or pass --skip_bad_records.", list);
   }
   // Not through glog, which cuts long messages.
-  if (!slice_.quiet && !visit_)
-    std::cerr << absl::StrCat("warning: skipping ", summary, ":", list, "\n");
+  if (!slice_.quiet) std::cerr << absl::StrCat("warning: skipping ", summary, ":", list, "\n");
   return bad;
 }
 

@@ -27,7 +27,7 @@ using BadRecordVisitor = std::function<void(std::string_view where, std::string_
 
 class RecordAudit {
  public:
-  // `path` is the corpus, and its file 0. With a `visit`, the conclusion lists no records.
+  // `path` is the corpus, and its file 0. With a `visit`, the conclusion is only the count.
   RecordAudit(std::string path, Slice slice, BadRecordVisitor visit = nullptr)
       : files_{std::move(path)}, slice_(slice), visit_(std::move(visit)) {}
 

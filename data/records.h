@@ -23,8 +23,11 @@ using RecordVisitor = absl::FunctionRef<void(const absl::StatusOr<Json>&, int64_
 absl::Status ForEachRecord(const std::filesystem::path& path, std::span<const std::string> columns,
                            RecordVisitor visit);
 
-// A row of a format in which quotes are plain text. A cell with doubled quotes within quotes has
-// still been quoted, by a program that saved the file again.
+// In any letter case, and with spaces for underscores.
+bool NamesColumn(std::string_view cell, std::string_view column);
+
+// A row of a format in which quotes are plain text, and which starts with an id. Where the id is in
+// quotes, or a cell has doubled ones within, a program has saved the file again with quoting.
 std::vector<std::string> UnquotedCells(std::string_view line, char separator);
 
 // The first line that is not blank, without the white space around it, and cut if it is long.

@@ -51,7 +51,7 @@ struct SpeechCorpusOptions {
   double max_seconds = 300;
   // Leave bad records out with a warning. Otherwise they are an error. Both list them.
   bool skip_bad_records = false;
-  BadRecordVisitor bad_record;  // If set, gets them all in place of that list.
+  BadRecordVisitor bad_record;  // If set, gets them all instead, and the corpus may be left empty.
   Slice slice;
   // If set, gets each transcript outside the slice.
   std::function<void(const std::string&)> other_text;

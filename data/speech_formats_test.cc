@@ -79,7 +79,8 @@ TEST_F(SpeechFormats, EachManifestGivesTheSameSegment) {
           "{\n\"u\": {\"wav\": \"a.wav\", \"start\": \"4000\", \"stop\": 12000.0,\n\"wrd\": \"x "
           "y\", \"spk_id\": \"s\"}\n}",
           "ID,duration,start,stop,wav,spk_id,target,wrd\nu,9,4000,12000,$data/a.wav,s,other,x y",
-          "My corpus\r\n\r\nId;File;Start;End;Speaker;Transcript\r\nu;.\\a.wav;0,25;0,75;s;\"x "
+          "My corpus\r\n\r\nId;File;Start Time;End "
+          "Time;Speaker;Transcript\r\nu;.\\a.wav;0,25;0,75;s;\"x "
           "y\"\r\n",
           "id|path|offset|duration|speaker|text\nu|a.wav|0.25|0.5|s|x y",
       }) {
@@ -96,6 +97,7 @@ TEST_F(SpeechFormats, WhatCouldBeMisreadIsRefused) {
            {"id,wav,from,to,wrd\nu,a.wav,0,0.5,x\nv,a.wav,0.5,1,y",
             "has the whole recording of 'u'"},
            {"a|x, y|x, y,,\n", "a spreadsheet"},
+           {"wav,start,end,text\na.wav,,0.5,x", "\"start\" is empty"},
            {"wav,duration\na.wav,1", "has no text under wrd"},
            {R"({"source": "https://example.invalid/a.wav", "target": "x"})", "is a URL"},
            {R"({"wav": "a.wav", "channel": 1, "txt": "x"})", "has no channel 1"},

@@ -56,13 +56,19 @@ absl::StatusOr<bool> AddCells(std::string_view rest, char separator, bool in_quo
 
 }  // namespace
 
+bool NamesColumn(std::string_view cell, std::string_view column) {
+  return std::ranges::equal(absl::StripAsciiWhitespace(cell), column, [](char a, char b) {
+    return absl::ascii_tolower(a) == absl::ascii_tolower(b) || (a == ' ' && b == '_');
+  });
+}
+
 std::vector<std::string> UnquotedCells(std::string_view line, char separator) {
   std::vector<std::string> cells = absl::StrSplit(line, separator);
-  for (std::string& cell : cells) {
+  for (const bool all_are_quoted = line.starts_with('"'); std::string& cell : cells) {
     std::string_view rest = cell;
     std::string inner;
     if (absl::ConsumePrefix(&rest, "\"") && TakeQuoted(rest, inner) && IsBlank(rest) &&
-        absl::StrContains(inner, '"')) {
+        (all_are_quoted || absl::StrContains(inner, '"'))) {
       cell = inner;
     }
   }
@@ -117,9 +123,8 @@ void TableReader::TryHeader(std::string_view line) {
     if (!AddCells(line, separator, /*in_quotes=*/false, names).ok()) continue;
     int known = 0;
     for (std::string& name : names) {
-      const auto column = std::ranges::find_if(columns_, [&](const std::string& wanted) {
-        return absl::EqualsIgnoreCase(wanted, absl::StripAsciiWhitespace(name));
-      });
+      const auto column = std::ranges::find_if(
+          columns_, [&](const std::string& wanted) { return NamesColumn(name, wanted); });
       known += column != columns_.end() ? 1 : 0;
       name = column != columns_.end() ? *column : "";
     }

@@ -61,7 +61,6 @@ int64_t Total(const Counts& counts) {
 CorpusSurvey CorpusSurvey::Of(const std::string& path, SpeechCorpusOptions options, bool decode,
                               const BadRecordVisitor& warn) {
   CorpusSurvey survey;
-  options.skip_bad_records = true;
   options.bad_record = [&, visit = options.bad_record](std::string_view where,
                                                        std::string_view cause) {
     ++survey.problems_;
@@ -106,15 +105,16 @@ Json CorpusSurvey::ToJson() const {
   std::ranges::sort(seconds);
   Json json = {{"corpus", corpus_.path}, {"utterances", seconds.size()}, {"problems", problems_}};
   if (seconds.empty()) return json;
-  json.update({{"hours", std::accumulate(seconds.begin(), seconds.end(), 0.0) / 3600},
-               {"shortest", seconds.front()},
-               {"median", seconds[seconds.size() / 2]},
-               {"longest", seconds.back()},
-               {"sample_rates", sample_rates_},
-               {"speakers", speakers_.size()},
-               {"words", Total(words_)},
-               {"distinct_words", words_.size()},
-               {"characters", characters_}});
+  json.update(
+      {{"hours", std::accumulate(seconds.begin(), seconds.end(), 0.0) / 3600},
+       {"shortest", seconds.front()},
+       {"median", std::midpoint(seconds[(seconds.size() - 1) / 2], seconds[seconds.size() / 2])},
+       {"longest", seconds.back()},
+       {"sample_rates", sample_rates_},
+       {"speakers", speakers_.size()},
+       {"words", Total(words_)},
+       {"distinct_words", words_.size()},
+       {"characters", characters_}});
   for (const double* from = kHistogramEdges; *from < seconds.back(); ++from) {
     const int64_t count =
         std::ranges::upper_bound(seconds, from[1]) - std::ranges::upper_bound(seconds, from[0]);

@@ -78,7 +78,9 @@ absl::Status ReadLjSpeech(const fs::path& metadata, SpeechVisitor visit) {
             metadata, number);
       return absl::OkStatus();
     }
-    const std::vector<std::string> cells = UnquotedCells(line, '|');
+    std::vector<std::string> cells = UnquotedCells(line, '|');
+    if (std::ranges::all_of(cells, IsBlank)) return absl::OkStatus();
+    while (cells.size() > 3 && IsBlank(cells.back())) cells.pop_back();
     if (cells.size() < 2 || cells.size() > 3) {
       visit(BadInput("has ", cells.size(), " cells; expected id|text|normalised text, or a header"),
             metadata, number);

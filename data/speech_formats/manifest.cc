@@ -1,12 +1,9 @@
 #include "data/speech_formats/manifest.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
-#include <absl/strings/strip.h>
 
 #include <algorithm>
 #include <cmath>
@@ -91,10 +88,24 @@ absl::StatusOr<std::optional<double>> Number(const Json& record, const std::stri
                   " from 0, not ", Quoted(text));
 }
 
+// With one end of a segment alone, the other is the recording's; but not where its cell is empty.
+absl::Status CheckBothEnds(const Json& record, const Names& starts, const Names& ends) {
+  for (const auto& [these, others] : {std::pair{&starts, &ends}, {&ends, &starts}}) {
+    if (!FirstOf(record, *these).empty() || FirstOf(record, *others).empty()) continue;
+    for (const std::string& name : *these) {
+      if (record.contains(name))
+        return BadInput("\"", name, "\" is empty, but \"", FirstOf(record, *others), "\" is not");
+    }
+  }
+  return absl::OkStatus();
+}
+
 // Without a start, a duration does not count: the audio's header is trusted.
 absl::StatusOr<std::optional<Segment>> ReadSegment(const Json& record, const Layout& layout) {
   if (HasValue(record, "wav_opts"))
     return BadInput("\"wav_opts\" is not applied; use start and stop");
+  RETURN_IF_ERROR(CheckBothEnds(record, layout.start, layout.end));
+  RETURN_IF_ERROR(CheckBothEnds(record, {"start"}, {"stop"}));
   if (HasValue(record, "stop")) {
     ASSIGN_OR_RETURN(const auto start, At("in samples", Number(record, "start", /*whole=*/true)));
     ASSIGN_OR_RETURN(const auto stop, At("in samples", Number(record, "stop", /*whole=*/true)));
@@ -197,9 +208,8 @@ bool IsTableHeader(std::string_view line, const SpeechFields& fields) {
   const Names audio = Layout(fields).audio;
   const std::vector<std::string_view> cells = absl::StrSplit(line, absl::ByAnyChar(",;|\t\""));
   return std::ranges::any_of(cells, [&](std::string_view cell) {
-    return std::ranges::any_of(audio, [&](const std::string& name) {
-      return absl::EqualsIgnoreCase(name, absl::StripAsciiWhitespace(cell));
-    });
+    return std::ranges::any_of(audio,
+                               [&](const std::string& name) { return NamesColumn(cell, name); });
   });
 }
 

@@ -42,10 +42,6 @@ class C10dCommunicator final : public Communicator {
   std::string_view backend() const override { return name_; }
   at::Device device() const override { return device_; }
 
-  at::Tensor Allocate(int64_t size, at::ScalarType type) override {
-    return at::zeros({size}, at::device(device_).dtype(type));
-  }
-
   void Abort() override {
     // NCCL's abort may wait for the other ranks of this machine. The group is never destroyed.
     if (aborted_.exchange(true) || !IsNccl()) return;

@@ -24,10 +24,6 @@ class SoloCommunicator final : public Communicator {
   at::Device device() const override { return device_; }
   void Abort() override { aborted_ = true; }
 
-  at::Tensor Allocate(int64_t size, at::ScalarType type) override {
-    return at::zeros({size}, at::device(device_).dtype(type));
-  }
-
  private:
   std::unique_ptr<Collective> Begin(const Operation&, const at::Tensor&) override {
     return EndedCollective(aborted_ ? AbortedHere() : absl::OkStatus());

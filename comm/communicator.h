@@ -44,7 +44,9 @@ class Communicator {
 
   // A vector of zeros on which, and on whose views, collectives are fastest. It may outlive the
   // communicator. A collective, which like at::zeros throws if it fails.
-  virtual at::Tensor Allocate(int64_t size, at::ScalarType type) = 0;
+  virtual at::Tensor Allocate(int64_t size, at::ScalarType type) {
+    return at::zeros({size}, at::device(device()).dtype(type));
+  }
 
   // Ends this rank's waits with kCancelled. Any thread may call it. The other ranks' waits fail
   // when this process exits, at the latest.

@@ -123,6 +123,7 @@ absl::StatusOr<GradientSum> GradientReducer::Finish() {
 }
 
 absl::Status GradientReducer::LendBuffer(absl::FunctionRef<absl::Status(const at::Tensor&)> body) {
+  if (shard_.is_whole()) return body(at::Tensor());
   absl::Status status = body(sums_.view(at::kFloat));
   // No step writes the padding.
   sums_.zero_();

@@ -60,7 +60,7 @@ class GradientReducer {
 
   const Shard& shard() const { return shard_; }
 
-  // Between steps, lends `body` the sums' memory as an fp32 vector.
+  // Between steps, lends `body` the sums' memory as an fp32 vector. Only shards need it.
   absl::Status LendBuffer(absl::FunctionRef<absl::Status(const at::Tensor&)> body);
 
  private:

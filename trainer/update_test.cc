@@ -1,3 +1,7 @@
+#include <torch/nn/utils/clip_grad.h>
+#include <torch/nn/utils/convert_parameters.h>
+#include <torch/optim/adamw.h>
+
 #include "base/status_matchers.h"
 #include "eval/evaluator.h"
 #include "trainer/interval.h"

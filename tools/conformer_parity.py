@@ -7,7 +7,6 @@ import tempfile
 from pathlib import Path
 
 import jiwer
-import soundfile
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
@@ -15,7 +14,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from tools.lockstep_conformer import BLANK, Conformer, subsampled
-from tools.twin.speech_data import Batch, Clip, Loader, filter_bank
+from tools.twin.speech_data import Batch, Clip, Loader, filter_bank, read_samples
 from tools.twin.speech_train import ctc_sum
 from tools.twin.workload import Workload, read_records, run
 
@@ -92,7 +91,7 @@ def search_errors(folder: Path, clip: Clip) -> dict[str, float]:
         flags = {"model": folder, "json": True, "nbest": 1, "decoder": decoder}
         best = json.loads(run("eval/predict", flags, clip["path"]))["nbest"][0]
         if decoder == "ctc_greedy":
-            samples = torch.from_numpy(soundfile.read(clip["path"], dtype="float32")[0])
+            samples = read_samples(clip["path"])
             errors["another greedy text"] = float(model.transcribe(samples) != best["text"])
             continue
         batch = loader.batch([clip | {"text": best["text"]}])

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import soundfile
 
+from tools.twin.speech_data import SAMPLE_RATE as RATE
+from tools.twin.speech_data import read_samples
 from tools.twin.workload import read_records, require, run, write_records
-
-RATE = 16000
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,8 @@ def write_audio(manifest: Path, root: Path) -> list[Clip]:
         (root / folder).mkdir(parents=True)
     with soundfile.SoundFile(root / "long.flac", "w", RATE, 1) as long:
         for index, record in enumerate(read_records(manifest)):
-            samples, rate = soundfile.read(
-                manifest.parent / record["audio_filepath"], dtype="int16"
-            )
-            require(rate == RATE, f"the audio is at {RATE} Hz")
+            floats = read_samples(str(manifest.parent / record["audio_filepath"]))
+            samples = (floats * 32768).clamp(-32768, 32767).short().numpy()
             start = clips[-1].stop if clips else 0
             clip = Clip(f"1-2-{index:04}", record["text"], start, start + len(samples))
             soundfile.write(root / clip.wav, samples, RATE)

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import jiwer
-import soundfile
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
 from transformers import Wav2Vec2ForCTC, Wav2Vec2Processor, logging
 
+from tools.twin.speech_data import SAMPLE_RATE, read_samples
 from tools.twin.workload import Records, Workload, require, run
 
 TOLERANCE = 1e-3
@@ -29,8 +29,10 @@ class Reference:
         self.processor = Wav2Vec2Processor.from_pretrained(name)
 
     def outputs(self, clip: dict[str, Any]) -> Any:
-        samples, rate = soundfile.read(clip["path"], dtype="float32")
-        inputs = self.processor(samples, sampling_rate=rate, return_tensors="pt").input_values
+        samples = read_samples(clip["path"]).numpy()
+        inputs = self.processor(
+            samples, sampling_rate=SAMPLE_RATE, return_tensors="pt"
+        ).input_values
         labels = self.processor.tokenizer(clip["text"], return_tensors="pt").input_ids
         return self.model(inputs, labels=labels)
 
@@ -100,7 +102,7 @@ def check_corpus(options: argparse.Namespace, folder: Path, model: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="whole mono files at 16 kHz")
+    parser.add_argument("--data", type=Path, required=True, help="a manifest of whole mono files")
     parser.add_argument("--model", default="facebook/wav2vec2-base-960h")
     parser.add_argument("--new_vocabulary", action="store_true")
     parser.add_argument("--batch_seconds", type=float, nargs="+", default=[0.1, 120])

@@ -28,11 +28,15 @@ class Batch(NamedTuple):
     token_counts: Tensor
 
 
-def filter_bank(path: str, speed: float = 1.0) -> Tensor:
+def read_samples(path: str, speed: float = 1.0) -> Tensor:
     samples, rate = soundfile.read(path, dtype="float32")
     if rate * speed != SAMPLE_RATE:
         samples = soxr.resample(samples, rate * speed, SAMPLE_RATE)
-    return kaldi.fbank(torch.from_numpy(samples)[None] * 32768, num_mel_bins=80)
+    return torch.from_numpy(samples)
+
+
+def filter_bank(path: str, speed: float = 1.0) -> Tensor:
+    return kaldi.fbank(read_samples(path, speed)[None] * 32768, num_mel_bins=80)
 
 
 def mask(features: Tensor) -> None:

@@ -99,6 +99,8 @@ absl::StatusOr<std::optional<Checkpoint>> CheckpointFolder::Latest() const {
     }
     RETURN_IF_ERROR(whole);
     ASSIGN_OR_RETURN(Json state, ReadJsonObject(Of(step) / kStateFile));
+    if (!state["position"].is_object())
+      return BadInput((Of(step) / kStateFile).string(), ": \"position\" must be an object");
     if (state["position"]["step"] == step) return Checkpoint{Of(step), step, std::move(state)};
     return BadInput(Of(step).string(), " holds step ", state["position"]["step"].dump(),
                     "; give it that name");

@@ -25,10 +25,17 @@ absl::StatusOr<Files> ReadOtherFiles(const fs::path& folder) {
   return files;
 }
 
+// A run that a later version resumes has checkpoints with and without that version's new settings.
+bool AgreeWhereBothHaveKeys(const std::string& one, const std::string& other) {
+  return std::ranges::none_of(Json::diff(Json::parse(one), Json::parse(other)),
+                              [](const Json& change) { return change["op"] == "replace"; });
+}
+
 absl::Status CheckSameFiles(Files ours, Files first) {
   for (const Files* files : {&ours, &first}) {
     for (const auto& [name, contents] : *files) {
-      if (ours[name] != first[name])
+      if (name == kConfigFile ? !AgreeWhereBothHaveKeys(ours[name], first[name])
+                              : ours[name] != first[name])
         return BadInput("its ", Printable(name), " is not that of the first model");
     }
   }

@@ -53,6 +53,7 @@ class SpeechFormats : public testing::Test {
   std::vector<std::string> Listed(const std::string& path) const {
     std::vector<std::string> lines;
     const SpeechCorpus corpus = Must(Read(path));
+    lines.reserve(corpus.utterances.size());
     for (const Utterance& one : corpus.utterances) {
       lines.push_back(absl::StrFormat("%s %s %d+%d %s", one.id, one.speaker, one.audio.start,
                                       one.audio.samples, one.text));

@@ -50,8 +50,8 @@ Json Commonest(const std::map<Confusion, int64_t>& counts) {
   return list;
 }
 
-std::string Cell(const Json& text, int64_t width) {
-  const std::string shown = text == "" ? "*" : Printable(text.get<std::string>());
+std::string Cell(const std::string& text, int64_t width) {
+  const std::string shown = text.empty() ? "*" : Printable(text);
   return shown + std::string(std::max<int64_t>(width - DisplayWidth(shown), 1), ' ');
 }
 

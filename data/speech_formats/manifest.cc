@@ -45,7 +45,7 @@ struct Layout {
 
 // A table leaves a cell empty where JSON leaves the field out.
 bool HasValue(const Json& record, const std::string& name) {
-  return HasField(record, name) && record[name] != "";
+  return HasField(record, name) && record[name] != Json("");
 }
 
 // The first of the names that has a value, or an empty one.

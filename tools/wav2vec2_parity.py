@@ -59,7 +59,7 @@ def export(options: argparse.Namespace, folder: Path, **flags: object) -> tuple[
     return sorted(clips, key=lambda clip: int(clip["index"])), values
 
 
-def check_written_folder(options: argparse.Namespace, folder: Path) -> None:
+def check_written_folder(options: argparse.Namespace, folder: Path) -> dict[str, bool]:
     clips, ours = export(options, folder, micro_batches=2, micro_batch_seconds=GRADIENT_SECONDS)
     reference = Reference(str(folder / "initial"))
     require(not any(reference.loading.values()), f"the folder loads whole: {reference.loading}")
@@ -75,11 +75,12 @@ def check_written_folder(options: argparse.Namespace, folder: Path) -> None:
     }
     worst = max(float((ours[f"gradient.{n}"] - g).norm() / g.norm()) for n, g in gradients.items())
     print(f"The written folder loads. Gradients, relative norm of the worst tensor: {worst:.1e}")
-    require(worst <= TOLERANCE, "the gradients agree")
+    return {"gradients": worst <= TOLERANCE}
 
 
-def check_corpus(options: argparse.Namespace, folder: Path, model: str) -> None:
+def check_corpus(options: argparse.Namespace, folder: Path, model: str) -> dict[str, bool]:
     reference = Reference(model)
+    agree = {}
     theirs: list[Tensor] = []
     for seconds in options.batch_seconds:
         flags = {"micro_batches": 65536, "micro_batch_seconds": seconds, "gradients": False}
@@ -92,12 +93,12 @@ def check_corpus(options: argparse.Namespace, folder: Path, model: str) -> None:
             f"Batches of {seconds} s: largest difference of logits {max(errors[:10]):.1e} on ten "
             f"clips and {max(errors):.1e} on {len(clips)}; WER {rates[0]:.2f} and {rates[1]:.2f}"
         )
-        require(max(errors[:10]) <= TOLERANCE, "the logits agree")
-        require(abs(rates[0] - rates[1]) <= WER_TOLERANCE, "the error rates agree")
+        agree[f"logits at {seconds} s"] = max(errors[:10]) <= TOLERANCE
+        agree[f"WER at {seconds} s"] = abs(rates[0] - rates[1]) <= WER_TOLERANCE
     run("eval/evaluate", {"model": model, "data": options.data, "out": folder / "scores"})
     wer = json.loads((folder / "scores/scores.json").read_text())["wer"]
     print(f"evaluate: WER {wer:.2f}")
-    require(abs(wer - rates[1]) <= WER_TOLERANCE, "evaluate agrees")
+    return agree | {"evaluate's WER": abs(wer - rates[1]) <= WER_TOLERANCE}
 
 
 def main() -> None:
@@ -111,9 +112,11 @@ def main() -> None:
     logging.disable_progress_bar()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        check_written_folder(options, folder)
+        agree = check_written_folder(options, folder)
         written = str(folder / "initial")
-        check_corpus(options, folder, written if options.new_vocabulary else options.model)
+        agree |= check_corpus(options, folder, written if options.new_vocabulary else options.model)
+    differing = [what for what, holds in agree.items() if not holds]
+    require(not differing, f"these are within their tolerance: {', '.join(differing)}")
 
 
 if __name__ == "__main__":

@@ -116,7 +116,7 @@ def main() -> None:
         written = str(folder / "initial")
         agree |= check_corpus(options, folder, written if options.new_vocabulary else options.model)
     differing = [what for what, holds in agree.items() if not holds]
-    require(not differing, f"these are within their tolerance: {', '.join(differing)}")
+    require(not differing, f"beyond the tolerance: {', '.join(differing)}")
 
 
 if __name__ == "__main__":

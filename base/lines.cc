@@ -6,6 +6,7 @@
 #include <utf8proc.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -30,6 +31,14 @@ class ByteReader {
   int Next() { return next_ < end_ || Refill() ? buffer_[next_++] : EOF; }
   bool HasAhead(char byte) {
     return Peek() != EOF && std::memchr(&buffer_[next_], byte, end_ - next_) != nullptr;
+  }
+  // Takes the bytes at hand, up to `limit` of them, that come before a line's end or a NUL.
+  std::string_view NextPlain(int64_t limit) {
+    std::string_view run(reinterpret_cast<const char*>(buffer_.data()) + next_,
+                         std::clamp<int64_t>(end_ - next_, 0, limit));
+    for (const char stop : {'\n', '\r', '\0'}) run = run.substr(0, run.find(stop));
+    next_ += std::ssize(run);
+    return run;
   }
   const absl::Status& status() const { return status_; }
 
@@ -91,6 +100,7 @@ class LineReader {
         RETURN_IF_ERROR(AppendUtf16(unit, line));
       } else {
         line.push_back(static_cast<char>(unit));
+        line += bytes_.NextPlain(max_line_bytes_ - std::ssize(line));
       }
     }
     RETURN_IF_ERROR(bytes_.status());

@@ -32,8 +32,12 @@ Character Take(std::string_view& text) {
   return {bytes, size > 0 ? code_point : kInvalid};
 }
 
+bool IsAsciiSpace(uint8_t byte) {
+  return byte == ' ' || static_cast<uint8_t>(byte - '\t') <= '\r' - '\t';
+}
+
 bool IsSpace(int32_t code_point) {
-  if (code_point < 0x80) return code_point == ' ' || (code_point >= '\t' && code_point <= '\r');
+  if (code_point < 0x80) return IsAsciiSpace(code_point);
   const utf8proc_category_t category = utf8proc_category(code_point);
   return code_point == 0x85 || category == UTF8PROC_CATEGORY_ZS ||
          category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
@@ -48,8 +52,21 @@ std::string Normalized(std::string_view text, int options) {
   return size < 0 ? std::string(text) : std::string(bytes, bytes + size);
 }
 
+// Without an early exit, so that the compiler uses vectors.
 bool IsAscii(std::string_view text) {
-  return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
+  uint8_t all = 0;
+  for (const uint8_t byte : text) all |= byte;
+  return all < 0x80;
+}
+
+std::vector<std::string_view> AsciiWords(std::string_view text) {
+  std::vector<std::string_view> words(CountWords(text));
+  for (auto end = text.begin(); std::string_view& word : words) {
+    const auto start = std::find_if_not(end, text.end(), IsAsciiSpace);
+    end = std::find_if(start, text.end(), IsAsciiSpace);
+    word = {start, end};
+  }
+  return words;
 }
 
 }  // namespace
@@ -69,6 +86,7 @@ std::vector<std::string_view> Characters(std::string_view text) {
 }
 
 std::vector<std::string_view> Words(std::string_view text) {
+  if (IsAscii(text)) return AsciiWords(text);
   std::vector<std::string_view> words;
   bool in_word = false;
   while (!text.empty()) {
@@ -84,6 +102,14 @@ std::vector<std::string_view> Words(std::string_view text) {
   return words;
 }
 
+int64_t CountWords(std::string_view text) {
+  if (!IsAscii(text)) return std::ssize(Words(text));
+  uint32_t words = !text.empty() && !IsAsciiSpace(text[0]) ? 1 : 0;
+  for (size_t i = 1; i < text.size(); ++i)
+    words += IsAsciiSpace(text[i - 1]) > IsAsciiSpace(text[i]) ? 1 : 0;
+  return words;
+}
+
 bool IsBlank(std::string_view text) {
   while (!text.empty()) {
     if (!IsSpace(Take(text).code_point)) return false;
@@ -93,8 +119,9 @@ bool IsBlank(std::string_view text) {
 
 std::string SingleSpaced(std::string_view text) { return absl::StrJoin(Words(text), " "); }
 
-std::string Composed(std::string_view text) {
-  return IsAscii(text) ? std::string(text) : Normalized(text, 0);
+std::string Composed(std::string text) {
+  if (!IsAscii(text)) text = Normalized(text, 0);
+  return text;
 }
 
 std::string Folded(std::string_view text) {

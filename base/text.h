@@ -17,6 +17,7 @@ std::vector<std::string_view> Characters(std::string_view text);
 
 // Splits at Unicode white space.
 std::vector<std::string_view> Words(std::string_view text);
+int64_t CountWords(std::string_view text);
 
 // Empty, or only white space.
 bool IsBlank(std::string_view text);
@@ -25,7 +26,7 @@ bool IsBlank(std::string_view text);
 std::string SingleSpaced(std::string_view text);
 
 // Unicode's NFC, in which a letter and its accent are one code point. `text` is valid UTF-8.
-std::string Composed(std::string_view text);
+std::string Composed(std::string text);
 
 // Unicode's NFKC_Casefold, for comparing text without regard to case or width.
 std::string Folded(std::string_view text);

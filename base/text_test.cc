@@ -38,6 +38,8 @@ TEST(Lines, ErrorsNameTheLine) {
 
 TEST(Text, SplitsAtUnicodeSpaces) {
   EXPECT_THAT(Words(" a\u00a0bé\t今\u3000"), ElementsAre("a", "bé", "今"));
+  EXPECT_THAT(Words("\ta\x1f b\r\n\vc"), ElementsAre("a\x1f", "b", "c"));
+  EXPECT_EQ(CountWords(" a  b"), 2);
   EXPECT_THAT(Characters("é今"), ElementsAre("é", "今"));
 }
 

@@ -71,7 +71,7 @@ absl::StatusOr<std::vector<std::string>> ReadReferences(const Json& record, cons
   if (references.empty()) return BadInput("\"", field, "\" is empty");
   for (std::string& reference : references) {
     RETURN_IF_ERROR(At("\"" + field + "\"", CheckScorable(reference)));
-    reference = Composed(absl::StripAsciiWhitespace(reference));
+    reference = Composed(std::string(absl::StripAsciiWhitespace(reference)));
   }
   return references;
 }
@@ -114,7 +114,7 @@ struct SlicedLines {
       if (options.slice.Holds(number - 1)) {
         kept.emplace_back(line);
       } else if (options.other_text) {
-        options.other_text(Composed(line));
+        options.other_text(Composed(std::string(line)));
       }
       lines = number;
       if (!IsBlank(line)) last_text = number;
@@ -211,10 +211,10 @@ absl::StatusOr<SummaryCorpus> ReadPlainText(const std::string& file, bool each_l
       return BadInput("follows a blank line, so the output would not line up; remove that line");
     }
     if (each_line || documents.empty()) {
-      documents.push_back(
-          {.id = each_line ? absl::StrCat(file, ":", number) : file, .source = Composed(line)});
+      documents.push_back({.id = each_line ? absl::StrCat(file, ":", number) : file,
+                           .source = Composed(std::string(line))});
     } else {
-      absl::StrAppend(&documents[0].source, "\n", Composed(line));
+      absl::StrAppend(&documents[0].source, "\n", Composed(std::string(line)));
     }
     if (std::ssize(documents.back().source) <= kMaxLineBytes) return absl::OkStatus();
     return BadInput("the document is longer than the limit of ", kMaxLineBytes, " bytes");

@@ -4,11 +4,16 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace lockstep {
 
 using Units = std::span<const std::string_view>;
+
+// Both texts without equal words at their starts and ends. Their words' errors are the same.
+std::pair<std::string_view, std::string_view> WithoutCommonWords(std::string_view reference,
+                                                                 std::string_view hypothesis);
 
 // The fewest substitutions, insertions and deletions.
 int64_t EditDistance(Units reference, Units hypothesis);

@@ -38,7 +38,8 @@ size_t TokenBytes(std::string_view text, RougeTokenizer tokenizer) {
 double Tally::Percent() const { return 100 * sum / std::max<int64_t>(count, 1); }
 
 Tally WordErrors(std::string_view reference, std::string_view hypothesis) {
-  return EditErrors(Words(reference), Words(hypothesis));
+  const auto [said, heard] = WithoutCommonWords(reference, hypothesis);
+  return {EditErrors(Words(said), Words(heard)).sum, CountWords(reference)};
 }
 
 Tally CharacterErrors(std::string_view reference, std::string_view hypothesis) {
@@ -100,7 +101,9 @@ std::vector<Tally> Scorer::Tallies(std::span<const std::string> references,
     if (const std::optional<size_t> type = RougeType(metric.name)) {
       tallies.push_back({rouge[*type].f1, 1});
     } else if (metric.name == "wer") {
-      tallies.push_back(WordErrors(rules_.Spaced(references[0]), rules_.Spaced(hypothesis)));
+      tallies.push_back(rules_.cjk
+                            ? WordErrors(rules_.Spaced(references[0]), rules_.Spaced(hypothesis))
+                            : WordErrors(references[0], hypothesis));
     } else {
       tallies.push_back(CharacterErrors(references[0], hypothesis));
     }

@@ -1,6 +1,13 @@
 #include "eval/metrics.h"
 
+#include <absl/strings/str_cat.h>
 #include <gtest/gtest.h>
+
+#include <array>
+#include <random>
+
+#include "base/text.h"
+#include "eval/edit_distance.h"
 
 namespace lockstep {
 namespace {
@@ -15,6 +22,25 @@ TEST(WordErrors, CountsTheFewestEdits) {
   EXPECT_EQ(WordErrors("a b c d", "b c x d e").sum, 3);
   EXPECT_EQ(WordErrors("a b", "").sum, 2);
   EXPECT_EQ(WordErrors(" a\tb ", "a b").sum, 0);
+}
+
+TEST(WordErrors, AreTheSameWithTheCommonEndsLeftOut) {
+  const std::array<std::string_view, 7> pieces = {"a", "b", "é", "è", " ", " ", "\u00a0"};
+  std::mt19937 random(1);
+  const auto draw = [&] {
+    std::string text;
+    for (size_t left = random() % 5; left > 0; --left) text += pieces[random() % pieces.size()];
+    return text;
+  };
+  for (int trial = 0; trial < 5000; ++trial) {
+    const std::string start = draw();
+    const std::string end = draw();
+    const std::string said = absl::StrCat(start, draw(), end);
+    const std::string heard = absl::StrCat(start, draw(), end);
+    const Tally errors = WordErrors(said, heard);
+    ASSERT_EQ(errors.sum, EditDistance(Words(said), Words(heard))) << said << '|' << heard;
+    ASSERT_EQ(errors.count, std::ssize(Words(said))) << said;
+  }
 }
 
 TEST(WordErrors, DividesLast) {

@@ -45,7 +45,7 @@ struct File {
 
 std::pair<std::string_view, std::string_view> IdAndText(std::string_view line) {
   line = absl::StripLeadingAsciiWhitespace(line);
-  const size_t end = std::min(line.find_first_of(" \t"), line.size());
+  const size_t end = std::min({line.find(' '), line.find('\t'), line.size()});
   return {line.substr(0, end), line.substr(end)};
 }
 
@@ -151,17 +151,24 @@ std::string Unquoted(std::string_view cell, bool all_are_quoted) {
 }
 
 absl::Status ParseLines(File& file) {
-  for (int64_t number = 0; const std::string& line : file.lines) {
-    ++number;
+  file.entries.reserve(file.lines.size());
+  // Each line is moved, so that the entries take its memory.
+  for (int64_t number = 0; std::string& stored : file.lines) {
+    std::string line = std::move(stored);
+    Entry entry{.line = ++number};
     if (file.layout == TextLayout::kLines) {
-      file.entries.push_back({absl::StrCat(number), {line}, number});
-    } else if (!IsBlank(line) && !(file.entries.empty() && IsHeader(line))) {
+      entry.id = absl::StrCat(number);
+      entry.texts.push_back(std::move(line));
+    } else {
+      if (IsBlank(line) || (file.entries.empty() && IsHeader(line))) continue;
       const auto [id, text] = IdAndText(line);
       if (absl::StrContains(absl::StripAsciiWhitespace(text), '\t')) {
         return BadInput(file.path, ":", number, ": has more columns than an id and a text");
       }
-      file.entries.push_back({Unquoted(id, true), {Unquoted(text, id.starts_with('"'))}, number});
+      entry.id = Unquoted(id, true);
+      entry.texts.push_back(Unquoted(text, id.starts_with('"')));
     }
+    file.entries.push_back(std::move(entry));
   }
   return absl::OkStatus();
 }
@@ -189,21 +196,21 @@ absl::Status ShareIds(File& references, File& hypotheses) {
   return absl::OkStatus();
 }
 
-using Index = absl::flat_hash_map<std::string_view, const Entry*>;
+using Index = absl::flat_hash_map<std::string_view, Entry*>;
 
 Index Check(File& file, Problems& problems) {
-  Index index;
+  Index index(file.entries.size());
   for (Entry& entry : file.entries) {
     const auto complain = [&](std::string_view cause) {
       problems.Add(absl::StrCat(file.path, ":", entry.line), cause);
     };
-    entry.id = Composed(entry.id);
+    entry.id = Composed(std::move(entry.id));
     if (const auto [first, is_new] = index.emplace(entry.id, &entry); !is_new) {
       complain(absl::StrCat("the id ", Quoted(entry.id), " is also on line ", first->second->line));
     }
     for (std::string& text : entry.texts) {
       if (const absl::Status status = CheckScorable(text); !status.ok()) complain(status.message());
-      text = Composed(text);
+      text = Composed(std::move(text));
     }
   }
   return index;
@@ -215,22 +222,22 @@ absl::StatusOr<TextPairs> Match(File& references, File& hypotheses) {
   Problems problems;
   const Index wanted = Check(references, problems);
   const Index given = Check(hypotheses, problems);
-  for (const Entry& entry : references.entries) {
+  for (Entry& entry : references.entries) {
     const auto match = given.find(entry.id);
     if (match == given.end()) {
       problems.Add(absl::StrCat(references.path, ":", entry.line),
                    Quoted(entry.id) + " has no hypothesis");
       continue;
     }
-    const Entry& hypothesis = *match->second;
+    Entry& hypothesis = *match->second;
     if (pairs.has_reference_field && !hypothesis.own_references.empty() &&
         hypothesis.own_references != entry.own_references) {
       problems.Add(absl::StrCat(hypotheses.path, ":", hypothesis.line),
                    Quoted(entry.id) + " was written for another reference");
     }
     pairs.ids.push_back(entry.id);
-    pairs.references.push_back(entry.texts);
-    pairs.hypotheses.push_back(hypothesis.texts[0]);
+    pairs.references.push_back(std::move(entry.texts));
+    pairs.hypotheses.push_back(std::move(hypothesis.texts[0]));
   }
   for (const Entry& entry : hypotheses.entries) {
     if (wanted.contains(entry.id) && entry.texts.size() == 1) continue;

@@ -1,5 +1,6 @@
 #include "eval/word_errors.h"
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_replace.h>
@@ -24,8 +25,7 @@ struct Counts {
   }
 
   Json ToJson(std::string_view speaker) {
-    const Tally errors{static_cast<double>(marks['S'] + marks['I'] + marks['D']),
-                       marks[' '] + marks['S'] + marks['D']};
+    const Tally errors{static_cast<double>(marks['S'] + marks['I'] + marks['D']), words};
     Json json = {{"speaker", speaker},
                  {"wer", errors.Percent()},
                  {"examples", examples},
@@ -35,15 +35,18 @@ struct Counts {
   }
 
   int64_t examples = 0;
+  int64_t words = 0;
   std::map<char, int64_t> marks;
 };
 
 using Confusion = std::pair<std::string_view, std::string_view>;
 
-Json Commonest(const std::map<Confusion, int64_t>& counts) {
+Json Commonest(const absl::flat_hash_map<Confusion, int64_t>& counts) {
   std::vector<std::pair<Confusion, int64_t>> ranked(counts.begin(), counts.end());
-  std::ranges::stable_sort(ranked, std::greater(), &std::pair<Confusion, int64_t>::second);
-  ranked.resize(std::min(ranked.size(), kMaxConfusions));
+  const auto last = ranked.begin() + std::min(ranked.size(), kMaxConfusions);
+  std::ranges::partial_sort(
+      ranked, last, {}, [](const auto& entry) { return std::pair(-entry.second, entry.first); });
+  ranked.erase(last, ranked.end());
   Json list = Json::array();
   for (const auto& [words, count] : ranked)
     list.push_back({{"reference", words.first}, {"hypothesis", words.second}, {"count", count}});
@@ -70,14 +73,18 @@ char MarkOf(const AlignedPair& pair) {
 Json DescribeWordErrors(std::span<const ScoredUtterance> utterances) {
   Counts all;
   std::map<std::string_view, Counts> speakers;
-  std::map<Confusion, int64_t> confusions;
+  absl::flat_hash_map<Confusion, int64_t> confusions;
   for (const ScoredUtterance& utterance : utterances) {
     Counts& speaker = speakers[utterance.speaker];
     ++speaker.examples;
-    for (const AlignedPair& pair : Align(Words(utterance.reference), Words(utterance.hypothesis))) {
-      ++all.marks[MarkOf(pair)];
-      ++speaker.marks[MarkOf(pair)];
-      if (MarkOf(pair) != ' ') ++confusions[{pair.reference, pair.hypothesis}];
+    speaker.words += CountWords(utterance.reference);
+    const auto [said, heard] = WithoutCommonWords(utterance.reference, utterance.hypothesis);
+    for (const AlignedPair& pair : Align(Words(said), Words(heard))) {
+      const char mark = MarkOf(pair);
+      if (mark == ' ') continue;
+      ++all.marks[mark];
+      ++speaker.marks[mark];
+      ++confusions[{pair.reference, pair.hypothesis}];
     }
   }
   Json description = all.Kinds();

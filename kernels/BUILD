@@ -1,13 +1,21 @@
-load("//third_party:torch.bzl", "torch_library", "torch_test")
+load("//third_party:torch.bzl", "torch_binary", "torch_library", "torch_test")
+
+VECTOR_CODE = glob(["simd/*.cc"])
+
+# SSE2, AVX2 and AVX-512 remain. The others have nothing that these kernels would use.
+INSTRUCTION_SETS = ["HWY_DISABLED_TARGETS='(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2)'"]
 
 cc_library(
     name = "simd",
-    srcs = ["simd.cc"],
+    srcs = VECTOR_CODE,
     hdrs = [
         "arguments.h",
+        "matrix.h",
+        "scratch.h",
         "simd.h",
     ],
-    textual_hdrs = ["simd.cc"],
+    local_defines = INSTRUCTION_SETS,
+    textual_hdrs = VECTOR_CODE + ["simd/vectors-inl.h"],
     deps = ["//third_party:highway"],
 )
 
@@ -59,19 +67,33 @@ torch_library(
     name = "kernels",
     srcs = [
         "adamw.cc",
+        "attention.cc",
         "choose_tokens.cc",
+        "cpu.cc",
+        "cpu.h",
         "ctc_loss.cc",
         "depthwise_convolution.cc",
+        "differentiable.cc",
+        "differentiable.h",
         "dropout.cc",
         "gradient_sum.cc",
+        "linear.cc",
+        "norm.cc",
+        "packing.cc",
+        "subsampling.cc",
     ],
     hdrs = [
         "adamw.h",
+        "attention.h",
         "choose_tokens.h",
         "ctc_loss.h",
         "depthwise_convolution.h",
         "dropout.h",
         "gradient_sum.h",
+        "linear.h",
+        "norm.h",
+        "packing.h",
+        "subsampling.h",
         "transfer.h",
     ],
     visibility = [
@@ -89,6 +111,7 @@ cc_test(
     name = "simd_test",
     size = "small",
     srcs = ["simd_test.cc"],
+    local_defines = INSTRUCTION_SETS,
     deps = [
         ":simd",
         "//base:random",
@@ -100,7 +123,19 @@ cc_test(
 torch_test(
     name = "paths_test",
     srcs = ["paths_test.cc"],
-    deps = [":kernels"],
+    deps = [
+        ":kernels",
+        "//third_party:highway",
+    ],
+)
+
+torch_binary(
+    name = "benchmark",
+    srcs = ["benchmark.cc"],
+    deps = [
+        ":kernels",
+        "//third_party:benchmark",
+    ],
 )
 
 torch_library(

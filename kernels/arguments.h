@@ -16,6 +16,12 @@ struct DropoutMask {
 // 2^31, so that the ATen path can multiply in int64.
 inline constexpr uint32_t kHashMultipliers[] = {0x61c88647, 0x21f0aaad, 0x735a2d97};
 
+// The same mask, for an array that starts at element `first`.
+constexpr DropoutMask MaskFrom(DropoutMask mask, int64_t first) {
+  const uint32_t low = mask.key + first * kHashMultipliers[0];
+  return {mask.key >> 32 << 32 | low, mask.threshold, mask.scale};
+}
+
 inline constexpr int64_t kBlockSize = 256;
 // A block's element i goes to partial sum i % kPartialSums; those are then added in order.
 inline constexpr int64_t kPartialSums = 8;

@@ -2,46 +2,38 @@
 
 #include "kernels/device/ctc_work.h"
 #include "kernels/device/launch.h"
+#include "kernels/differentiable.h"
 #include "kernels/transfer.h"
 
 namespace lockstep::kernels {
 namespace {
 
-using torch::autograd::AutogradContext;
-using torch::autograd::tensor_list;
-
-// The forward pass computes the gradient too, which takes less room than the paths.
-struct OrderedCtc : torch::autograd::Function<OrderedCtc> {
-  static at::Tensor forward(AutogradContext* context, const at::Tensor& scores,
-                            const at::Tensor& targets, int blank, bool needs_gradient, Path path) {
-    const int64_t clips = scores.size(0);
-    const int64_t frames = scores.size(1);
-    const int64_t max_tokens = targets.size(1) - 2;
-    const at::Tensor paths = scores.new_empty({clips, 2, frames, 2 * max_tokens + 1});
-    const at::Tensor losses = scores.new_empty({clips});
-    const device::CtcProblem problem{.log_probabilities = scores.const_data_ptr<float>(),
-                                     .targets = targets.const_data_ptr<int64_t>(),
-                                     .paths = paths.data_ptr<float>(),
-                                     .losses = losses.data_ptr<float>(),
-                                     .max_frames = frames,
-                                     .max_tokens = max_tokens,
-                                     .symbols = scores.size(2),
-                                     .blank = blank};
-    device::Launch(device::CtcPaths{problem}, 2 * clips, scores.device(), path);
-    if (needs_gradient) {
-      const at::Tensor gradient = scores.new_zeros(scores.sizes());
-      device::Launch(device::CtcGradient{problem, gradient.data_ptr<float>()},
-                     clips * device::CeilDivide(frames, device::CtcGradient::kFramesInGroup),
-                     scores.device(), path);
-      context->save_for_backward({gradient});
-    }
-    return losses.sum();
+// Where it is needed, the gradient is computed at once, as it takes less room than the paths.
+at::Tensor OrderedCtc(const at::Tensor& scores, const at::Tensor& targets, int blank, Path path,
+                      Tensors& saved) {
+  const int64_t clips = scores.size(0);
+  const int64_t frames = scores.size(1);
+  const int64_t max_tokens = targets.size(1) - 2;
+  const at::Tensor paths = scores.new_empty({clips, 2, frames, 2 * max_tokens + 1});
+  const at::Tensor losses = scores.new_empty({clips});
+  const device::CtcProblem problem{.log_probabilities = scores.const_data_ptr<float>(),
+                                   .targets = targets.const_data_ptr<int64_t>(),
+                                   .paths = paths.data_ptr<float>(),
+                                   .losses = losses.data_ptr<float>(),
+                                   .max_frames = frames,
+                                   .max_tokens = max_tokens,
+                                   .symbols = scores.size(2),
+                                   .blank = blank};
+  device::Launch(device::CtcPaths{problem}, 2 * clips, scores.device(), path);
+  if (scores.requires_grad()) {
+    const at::Tensor gradient = scores.new_zeros(scores.sizes());
+    device::Launch(device::CtcGradient{problem, gradient.data_ptr<float>()},
+                   clips * device::CeilDivide(frames, device::CtcGradient::kFramesInGroup),
+                   scores.device(), path);
+    saved = {gradient};
   }
-
-  static tensor_list backward(AutogradContext* context, tensor_list gradients) {
-    return {context->get_saved_variables()[0] * gradients[0], {}, {}, {}, {}};
-  }
-};
+  return losses.sum();
+}
 
 }  // namespace
 
@@ -58,9 +50,15 @@ at::Tensor CtcLoss(const at::Tensor& log_probabilities, std::span<const int64_t>
     std::ranges::copy(targets[clip], row + 2);
   }
   if (UsesDeviceCode(path, log_probabilities)) {
-    return OrderedCtc::apply(log_probabilities.contiguous(),
-                             ToDevice(table, log_probabilities.device()), blank,
-                             log_probabilities.requires_grad(), path);
+    const at::Tensor scores = log_probabilities.contiguous();
+    return Differentiable(
+        {scores},
+        [&](Tensors& saved) {
+          return OrderedCtc(scores, ToDevice(table, scores.device()), blank, path, saved);
+        },
+        [](const at::Tensor& gradient, const Tensors& saved) {
+          return Tensors{saved[0] * gradient};
+        });
   }
   return at::ctc_loss(log_probabilities.transpose(0, 1), table.slice(1, 2),
                       at::IntArrayRef(frames.data(), frames.size()), lengths, blank,

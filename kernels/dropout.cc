@@ -1,17 +1,16 @@
 #include "kernels/dropout.h"
 
 #include <cmath>
-#include <optional>
 
+#include "kernels/cpu.h"
 #include "kernels/device/launch.h"
 #include "kernels/device/step_work.h"
-#include "kernels/simd.h"
+#include "kernels/differentiable.h"
 
 namespace lockstep::kernels {
 namespace {
 
-using torch::autograd::AutogradContext;
-using torch::autograd::tensor_list;
+constexpr int64_t kElementsInPart = 1 << 15;
 
 at::Tensor DroppedElements(const at::Tensor& x, const simd::DropoutMask& mask) {
   constexpr int64_t kWord = 0xffffffff;
@@ -25,17 +24,18 @@ at::Tensor DroppedElements(const at::Tensor& x, const simd::DropoutMask& mask) {
   return hash.lt(int64_t{mask.threshold} << 8).view(x.sizes());
 }
 
-at::Tensor ApplyMask(const at::Tensor& x, const std::optional<at::Tensor>& residual,
-                     const simd::DropoutMask& mask, Path path) {
+// `residual` may be undefined.
+at::Tensor ApplyMask(const at::Tensor& x, const at::Tensor& residual, const simd::DropoutMask& mask,
+                     Path path) {
   const bool on_device = UsesDeviceCode(path, x);
-  if (!on_device && (!UsesVectorCode(path, x) || (residual && !UsesVectorCode(path, *residual)))) {
+  const bool adds = residual.defined();
+  if (!on_device && (!UsesVectorCode(path, x) || (adds && !UsesVectorCode(path, residual)))) {
     const at::Tensor kept = x.mul(mask.scale).masked_fill_(DroppedElements(x, mask), 0);
-    return residual ? kept + *residual : kept;
+    return adds ? kept + residual : kept;
   }
   const at::Tensor dense = x.contiguous();
-  const at::Tensor dense_residual = residual ? residual->contiguous() : at::Tensor();
-  at::Tensor out =
-      at::empty(x.sizes(), x.options().dtype(at::result_type(x, residual.value_or(x))));
+  const at::Tensor dense_residual = adds ? residual.contiguous() : at::Tensor();
+  at::Tensor out = at::empty(x.sizes(), x.options().dtype(at::result_type(x, adds ? residual : x)));
   if (on_device) {
     using device::FloatsOf;
     device::Launch(
@@ -43,57 +43,73 @@ at::Tensor ApplyMask(const at::Tensor& x, const std::optional<at::Tensor>& resid
         device::CeilDivide(x.numel(), device::kGroupSize), x.device(), path);
     return out;
   }
-  simd::Dropout(dense.const_data_ptr<float>(),
-                residual ? dense_residual.const_data_ptr<float>() : nullptr, x.numel(), mask,
-                out.data_ptr<float>());
+  ForEachPart(x.numel(), kElementsInPart, [&](int64_t first, int64_t count) {
+    simd::Dropout(In(dense) + first, adds ? In(dense_residual) + first : nullptr, count,
+                  MaskFrom(mask, first), Out(out) + first);
+  });
   return out;
 }
 
-struct KeyedDropout : torch::autograd::Function<KeyedDropout> {
-  static at::Tensor forward(AutogradContext* context, const at::Tensor& x,
-                            const std::optional<at::Tensor>& residual, simd::DropoutMask mask,
-                            Path path) {
-    context->saved_data["key"] = static_cast<int64_t>(mask.key);
-    context->saved_data["threshold"] = int64_t{mask.threshold};
-    context->saved_data["scale"] = double{mask.scale};
-    context->saved_data["path"] = static_cast<int64_t>(path);
-    context->saved_data["has_residual"] = residual.has_value();
-    return ApplyMask(x, residual, mask, path);
-  }
+at::Tensor KeyedDropout(const at::Tensor& x, const at::Tensor& residual, simd::DropoutMask mask,
+                        Path path) {
+  return Differentiable(
+      {x, residual}, [&](Tensors&) { return ApplyMask(x, residual, mask, path); },
+      [=](const at::Tensor& gradient, const Tensors&) -> Tensors {
+        return {ApplyMask(gradient, {}, mask, path), gradient};
+      });
+}
 
-  static tensor_list backward(AutogradContext* context, tensor_list gradients) {
-    auto& saved = context->saved_data;
-    const simd::DropoutMask mask{.key = static_cast<uint64_t>(saved["key"].toInt()),
-                                 .threshold = static_cast<uint32_t>(saved["threshold"].toInt()),
-                                 .scale = static_cast<float>(saved["scale"].toDouble())};
-    return {ApplyMask(gradients[0], std::nullopt, mask, static_cast<Path>(saved["path"].toInt())),
-            saved["has_residual"].toBool() ? gradients[0] : at::Tensor(),
-            {},
-            {}};
-  }
-};
+}  // namespace
 
-simd::DropoutMask MakeMask(const at::Tensor& x, double weight, double rate, RandomKey key) {
+simd::DropoutMask MakeMask(int64_t elements, double rate, RandomKey key, double weight) {
   CHECK(rate >= 0 && rate < 1) << rate;
-  TORCH_CHECK(x.numel() < int64_t{1} << 32, "dropout takes fewer than 2^32 elements, not ",
-              x.numel(), "; use smaller micro-batches");
+  TORCH_CHECK(rate == 0 || elements < int64_t{1} << 32,
+              "dropout takes fewer than 2^32 elements, not ", elements,
+              "; use smaller micro-batches");
   return {.key = key.bits(),
           .threshold = static_cast<uint32_t>(std::ldexp(rate, 24)),
           .scale = static_cast<float>(weight / (1 - rate))};
 }
 
-}  // namespace
-
 at::Tensor Dropout(const at::Tensor& x, double rate, RandomKey key, Path path) {
   if (rate == 0) return x;
-  return KeyedDropout::apply(x, std::optional<at::Tensor>(), MakeMask(x, 1, rate, key), path);
+  return KeyedDropout(x, {}, MakeMask(x.numel(), rate, key), path);
 }
 
 at::Tensor AddDropout(const at::Tensor& residual, double weight, const at::Tensor& x, double rate,
                       RandomKey key, Path path) {
   CHECK(residual.sizes() == x.sizes());
   if (rate == 0) return residual.add(x, weight);
-  return KeyedDropout::apply(x, std::optional(residual), MakeMask(x, weight, rate, key), path);
+  return KeyedDropout(x, residual, MakeMask(x.numel(), rate, key, weight), path);
+}
+
+at::Tensor ActivateAndDrop(Activation activation, const at::Tensor& x, double rate, RandomKey key,
+                           Path path) {
+  const bool is_relu = activation == Activation::kRelu;
+  if (!UsesVectorCode(path, x))
+    return Dropout(is_relu ? at::relu(x) : at::silu(x), rate, key, path);
+  const simd::DropoutMask mask = MakeMask(x.numel(), rate, key);
+  const auto forward = [&](Tensors& saved) {
+    const at::Tensor input = x.contiguous();
+    at::Tensor out = at::empty_like(input);
+    ForEachPart(x.numel(), kElementsInPart, [&](int64_t first, int64_t count) {
+      simd::Activate(activation, In(input) + first, count, MaskFrom(mask, first), Out(out) + first);
+    });
+    saved = {is_relu ? out : input};
+    return out;
+  };
+  const auto backward = [=](const at::Tensor& gradient, const Tensors& saved) -> Tensors {
+    const at::Tensor given = gradient.contiguous();
+    const at::Tensor out = at::empty_like(given);
+    ForEachPart(out.numel(), kElementsInPart, [&](int64_t first, int64_t count) {
+      const float* kept = In(saved[0]) + first;
+      if (is_relu)
+        return simd::ReluGradient(kept, In(given) + first, count, mask.scale, Out(out) + first);
+      simd::SiluGradient(kept, In(given) + first, count, MaskFrom(mask, first), Out(out) + first);
+    });
+    return {out};
+  };
+  return Differentiable({x}, forward, backward);
 }
 
 }  // namespace lockstep::kernels

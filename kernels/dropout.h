@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "kernels/path.h"
+#include "kernels/simd.h"
 #include "third_party/torch.h"
 
 namespace lockstep::kernels {
@@ -14,5 +15,14 @@ at::Tensor Dropout(const at::Tensor& x, double rate, RandomKey key, Path path = 
 // residual + weight * Dropout(x), in one pass.
 at::Tensor AddDropout(const at::Tensor& residual, double weight, const at::Tensor& x, double rate,
                       RandomKey key, Path path = Path::kFastest);
+
+using simd::Activation;
+
+// Dropout(activation(x)), in one pass.
+at::Tensor ActivateAndDrop(Activation activation, const at::Tensor& x, double rate, RandomKey key,
+                           Path path = Path::kFastest);
+
+// For kernels with dropout inside: the mask of weight * Dropout(so many elements).
+simd::DropoutMask MakeMask(int64_t elements, double rate, RandomKey key, double weight = 1);
 
 }  // namespace lockstep::kernels

@@ -17,6 +17,12 @@ inline bool UsesVectorCode(Path path, const at::Tensor& tensor) {
          (tensor.scalar_type() == at::kFloat || tensor.scalar_type() == at::kLong);
 }
 
+// Under autocast, products are LibTorch's, in 16 bits.
+inline bool UsesVectorProducts(Path path, const at::Tensor& tensor) {
+  return UsesVectorCode(path, tensor) &&
+         c10::impl::tls_is_dispatch_key_excluded(c10::DispatchKey::AutocastCPU);
+}
+
 inline bool UsesDeviceCode(Path path, const at::Tensor& tensor) {
   return path == Path::kDeviceCode || (path == Path::kFastest && tensor.is_cuda());
 }

@@ -1,10 +1,15 @@
 // The vector path of each kernel against its ATen path.
 #include <gtest/gtest.h>
+#include <hwy/targets.h>
 
 #include "kernels/adamw.h"
+#include "kernels/attention.h"
 #include "kernels/depthwise_convolution.h"
 #include "kernels/dropout.h"
 #include "kernels/gradient_sum.h"
+#include "kernels/linear.h"
+#include "kernels/norm.h"
+#include "kernels/subsampling.h"
 
 namespace lockstep::kernels {
 namespace {
@@ -13,23 +18,40 @@ class PathsTest : public testing::Test {
   void SetUp() override { at::manual_seed(1); }
 };
 
-// The output and the gradients of all inputs agree.
+using Lengths = std::vector<int64_t>;
+
+at::Tensor Variable(at::IntArrayRef shape) { return at::randn(shape).requires_grad_(); }
+
+// The output and the gradients of all inputs agree, on each instruction set and on several threads.
 void ExpectPathsAgree(const std::vector<at::Tensor>& inputs, double tolerance,
                       const std::function<at::Tensor(Path)>& function) {
-  const at::Tensor fast = function(Path::kFastest);
   const at::Tensor plain = function(Path::kAten);
-  EXPECT_TRUE(fast.allclose(plain, 0, tolerance));
-  const at::Tensor upstream = at::randn_like(fast);
-  const auto fast_gradients = torch::autograd::grad({fast}, inputs, {upstream});
+  const at::Tensor upstream = at::randn_like(plain);
   const auto plain_gradients = torch::autograd::grad({plain}, inputs, {upstream});
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    EXPECT_TRUE(fast_gradients[i].allclose(plain_gradients[i], 0, tolerance)) << i;
+  const auto expect_near = [&](const at::Tensor& actual, const at::Tensor& expected) {
+    ASSERT_EQ(actual.sizes(), expected.sizes());
+    EXPECT_LE((actual - expected).abs().max().item<double>(),
+              tolerance * (1 + expected.abs().max().item<double>()));
+  };
+  for (const int64_t target : {HWY_SSE2, HWY_AVX2, HWY_AVX3}) {
+    hwy::SetSupportedTargetsForTest(0);
+    if ((hwy::SupportedTargets() & target) == 0) continue;
+    hwy::SetSupportedTargetsForTest(target);
+    for (const int threads : {3, 1}) {
+      SCOPED_TRACE(testing::Message() << hwy::TargetName(target) << " on " << threads);
+      at::set_num_threads(threads);
+      const at::Tensor fast = function(Path::kFastest);
+      expect_near(fast, plain);
+      const auto gradients = torch::autograd::grad({fast}, inputs, {upstream});
+      for (size_t i = 0; i < inputs.size(); ++i) expect_near(gradients[i], plain_gradients[i]);
+    }
   }
+  hwy::SetSupportedTargetsForTest(0);
 }
 
 TEST_F(PathsTest, Dropout) {
-  const at::Tensor x = at::randn({331, 77}).t().requires_grad_();
-  const at::Tensor residual = at::randn({77, 331}).requires_grad_();
+  const at::Tensor x = at::randn({531, 77}).t().requires_grad_();
+  const at::Tensor residual = at::randn({77, 531}).requires_grad_();
   for (const int seed : {1, 2, 3, 4}) {
     ExpectPathsAgree({x}, 0, [&](Path path) { return Dropout(x, 0.3, RandomKey(seed), path); });
     ExpectPathsAgree({x, residual}, 0, [&](Path path) {
@@ -60,14 +82,114 @@ TEST_F(PathsTest, DropoutMasksAreIndependent) {
   }
 }
 
-TEST_F(PathsTest, DepthwiseConvolution) {
-  for (const int64_t frames : {1, 3, 40}) {
-    const at::Tensor x = at::randn({2, frames, 19}).requires_grad_();
-    const at::Tensor weight = at::randn({19, 1, 7}).requires_grad_();
-    const at::Tensor bias = at::randn({19}).requires_grad_();
-    ExpectPathsAgree({x, weight, bias}, 1e-4,
-                     [&](Path path) { return DepthwiseConvolution(x, weight, bias, path); });
+TEST_F(PathsTest, Activations) {
+  const at::Tensor x = (at::randn({331, 101}) * at::logspace(-3, 3, 101)).requires_grad_();
+  for (const Activation activation : {Activation::kRelu, Activation::kSilu}) {
+    for (const double rate : {0.0, 0.3}) {
+      ExpectPathsAgree({x}, 1e-6, [&](Path path) {
+        return ActivateAndDrop(activation, x, rate, RandomKey(1), path) / (1 + x.detach().abs());
+      });
+    }
+    EXPECT_TRUE(ActivateAndDrop(activation, at::full({9}, NAN), 0, RandomKey(1))
+                    .isnan()
+                    .all()
+                    .item<bool>());
   }
+}
+
+TEST_F(PathsTest, Linear) {
+  for (const int64_t rows : {1, 5, 100}) {
+    const at::Tensor x = Variable({2, rows, 131});
+    const at::Tensor weight = Variable({45, 131});
+    const at::Tensor bias = Variable({45});
+    ExpectPathsAgree({x, weight, bias}, 2e-6,
+                     [&](Path path) { return Linear(x, weight, bias, path); });
+    ExpectPathsAgree({x}, 2e-6, [&](Path path) { return Linear(x, weight.detach(), {}, path); });
+    ExpectPathsAgree({weight}, 2e-6,
+                     [&](Path path) { return Linear(x.detach(), weight, {}, path); });
+  }
+}
+
+TEST_F(PathsTest, Norms) {
+  for (const int64_t width : {5, 32, 147}) {
+    const at::Tensor x = (at::randn({3, 100, width}) + 5).requires_grad_();
+    const at::Tensor weight = Variable({width});
+    const at::Tensor bias = Variable({width});
+    ExpectPathsAgree({x, weight, bias}, 2e-5,
+                     [&](Path path) { return LayerNorm(x, weight, bias, 1e-3, path); });
+    ExpectPathsAgree({x, weight}, 2e-6, [&](Path path) { return RmsNorm(x, weight, 1e-3, path); });
+  }
+}
+
+TEST_F(PathsTest, PackingPadsWithZerosAndPacksAgain) {
+  const Packing rows(Lengths{2, 0, 1}, at::kCPU);
+  const at::Tensor x = at::tensor({1.0F, 2.0F, 3.0F}).view({3, 1}).requires_grad_();
+  const at::Tensor padded = rows.Pad(x);
+  EXPECT_TRUE(padded.flatten().equal(at::tensor({1.0F, 2.0F, 0.0F, 0.0F, 3.0F, 0.0F})));
+  EXPECT_TRUE(rows.Pack(padded).equal(x));
+  EXPECT_TRUE(torch::autograd::grad({rows.Pack(padded + 1)}, {x}, {x})[0].equal(x));
+  EXPECT_EQ(rows.Places(), (Lengths{0, 1, 0}));
+}
+
+TEST_F(PathsTest, Attention) {
+  const Packing query_rows(Lengths{150, 0, 1, 7}, at::kCPU);
+  const Packing key_rows(Lengths{33, 4, 160, 1}, at::kCPU);
+  const at::Tensor queries = Variable({query_rows.rows(), 36});
+  const at::Tensor both = Variable({key_rows.rows(), 72});
+  const at::Tensor bias = Variable({3, 309});
+  for (const double rate : {0.0, 0.3}) {
+    const auto attend = [&](const at::Tensor& offset_bias, Path path) {
+      return Attention(queries, query_rows, {both.slice(1, 0, 36), both.slice(1, 36)}, key_rows,
+                       {3, 0.7, offset_bias, rate, RandomKey(1)}, path);
+    };
+    ExpectPathsAgree({queries, both}, 5e-6, [&](Path path) { return attend({}, path); });
+    ExpectPathsAgree({queries, both, bias}, 5e-6, [&](Path path) {
+      return attend(bias.masked_fill(at::arange(309).ge(150), -INFINITY), path);
+    });
+  }
+}
+
+TEST_F(PathsTest, AttentionOfADecodersStep) {
+  const Packing query_rows(Lengths{2, 0, 1}, at::kCPU);
+  const Packing key_rows(Lengths{20, 4, 9}, at::kCPU);
+  const at::Tensor queries = Variable({3, 64});
+  const at::Tensor room = at::randn({3, 2, 32, 64}).slice(2, 0, 20);
+  const at::NoGradGuard no_grad;
+  const auto attend = [&](Path path) {
+    return Attention(queries, query_rows, {room.select(1, 0), room.select(1, 1)}, key_rows,
+                     {.heads = 2}, path);
+  };
+  EXPECT_TRUE(attend(Path::kFastest).allclose(attend(Path::kAten), 0, 1e-5));
+}
+
+TEST_F(PathsTest, AttentionHidesNoScoreThatIsNotFinite) {
+  const Packing rows(Lengths{3}, at::kCPU);
+  const at::Tensor x = at::randn({3, 4});
+  for (const float score : {NAN, INFINITY}) {
+    const at::Tensor bias = at::tensor({0.F, 0.F, score, 0.F, 0.F}).unsqueeze(0);
+    const at::Tensor out = Attention(x, rows, {x, x}, rows, {.heads = 1, .offset_bias = bias});
+    EXPECT_TRUE(out.isnan().all().item<bool>()) << score;
+  }
+}
+
+TEST_F(PathsTest, DepthwiseConvolution) {
+  const Packing clips(Lengths{1, 40, 3}, at::kCPU);
+  const at::Tensor x = Variable({clips.rows(), 19});
+  const at::Tensor weight = Variable({19, 1, 7});
+  const at::Tensor bias = Variable({19});
+  ExpectPathsAgree({x, weight, bias}, 2e-6,
+                   [&](Path path) { return DepthwiseConvolution(x, clips, weight, bias, path); });
+}
+
+TEST_F(PathsTest, Subsampling) {
+  const Packing clips(Lengths{21, 1, 9}, at::kCPU);
+  const at::Tensor features = at::randn({3, 90, 22});
+  features[1].slice(0, 7).fill_(NAN);
+  const std::vector weights{Variable({11, 1, 3, 3}), Variable({11}), Variable({11, 11, 3, 3}),
+                            Variable({11})};
+  ExpectPathsAgree(weights, 5e-6, [&](Path path) {
+    return Subsample(features, clips, {weights[0], weights[1], weights[2], weights[3]}, path);
+  });
 }
 
 TEST_F(PathsTest, IntegerSum) {

@@ -112,15 +112,15 @@ TEST_P(SimdTest, NormAndUpdateFromFloats) { CheckNormAndUpdate<float>(); }
 TEST_P(SimdTest, Depthwise) {
   constexpr int kFrames = 6;
   constexpr int kChannels = 21;
-  const ConvolutionShape shape{.clips = 2, .frames = kFrames, .channels = kChannels, .taps = 5};
-  const std::vector<float> x = Values(2 * kFrames * kChannels, 1);
+  const ConvolutionShape shape{.frames = kFrames, .channels = kChannels, .taps = 5};
+  const std::vector<float> x = Values(kFrames * kChannels, 1);
   const std::vector<float> gradient = Values(std::ssize(x), 2);
   const std::vector<float> taps = Values(5 * kChannels, 3);
   std::array actual{std::vector<float>(x.size()), std::vector<float>(taps.size())};
   auto expected = actual;
   for (int i = 0; i < std::ssize(x); ++i) {
     for (int tap = 0; tap < 5; ++tap) {
-      const int frame = i / kChannels % kFrames + tap - 2;
+      const int frame = i / kChannels + tap - 2;
       if (frame < 0 || frame >= kFrames) continue;
       const float input = x[i + (tap - 2) * kChannels];
       expected[0][i] += input * taps[tap * kChannels + i % kChannels];
@@ -130,6 +130,58 @@ TEST_P(SimdTest, Depthwise) {
   Depthwise(x.data(), taps.data(), shape, actual[0].data());
   AddDepthwiseTapGradients(x.data(), gradient.data(), shape, actual[1].data());
   EXPECT_EQ(actual, expected);
+}
+
+// Small whole numbers, whose products add up exactly in any order. NaN fills the gaps between rows.
+struct WholeMatrix {
+  WholeMatrix(int64_t rows, int64_t columns, bool transposed, RandomKey key)
+      : values((rows + 3) * (columns + 3), NAN),
+        view(transposed ? OutMatrix{&values[1], rows, columns, 1, rows + 3}
+                        : OutMatrix{&values[1], rows, columns, columns + 3}) {
+    for (int64_t i = 0; i < rows * columns; ++i)
+      *view.at(i / columns, i % columns) = key.With(i).Below(9) - 4;
+  }
+
+  std::vector<float> values;
+  OutMatrix view;
+};
+
+void CheckProduct(int64_t rows, int64_t depth, int64_t columns, RandomKey key) {
+  const WholeMatrix a(rows, depth, key.With("a").Below(2) == 0, key.With(1));
+  const WholeMatrix b(depth, columns, key.With("b").Below(2) == 0, key.With(2));
+  const WholeMatrix before(rows, columns, false, key.With(3));
+  const WholeMatrix out(rows, columns, false, key.With(3));
+  const int64_t kind = key.With("addend").Below(3);
+  Multiply(a.view.Read(), b.view.Read(),
+           std::array{Addend(), Addend{before.view.data}, Addend::Of(out.view)}[kind], out.view);
+  int64_t wrong = 0;
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; ++column) {
+      float sum = kind == 0 ? 0 : *before.view.at(kind == 1 ? 0 : row, column);
+      const float* left = a.view.at(row, 0);
+      const float* right = b.view.at(0, column);
+      for (int64_t i = 0; i < depth; ++i)
+        sum += left[i * a.view.column_stride] * right[i * b.view.row_stride];
+      wrong += sum != *out.view.at(row, column);
+    }
+  }
+  EXPECT_EQ(wrong, 0) << rows << " " << depth << " " << columns;
+  EXPECT_EQ(std::ranges::count_if(out.values, [](float x) { return !std::isnan(x); }),
+            rows * columns);
+}
+
+TEST_P(SimdTest, Multiply) {
+  for (int trial = 0; trial < 600; ++trial) {
+    const RandomKey key(trial);
+    CheckProduct(1 + key.With("rows").Below(14), 1 + key.With("depth").Below(120),
+                 1 + key.With("columns").Below(70), key);
+  }
+  // Past each limit of a block.
+  for (int trial = 0; trial < 8; ++trial) {
+    CheckProduct(9, 1100, 290, RandomKey(trial));
+    CheckProduct(601, 21, 35, RandomKey(trial));
+    CheckProduct(2, 9000, 16, RandomKey(trial));
+  }
 }
 
 }  // namespace

@@ -55,4 +55,18 @@ at::Tensor Dropout::Add(const at::Tensor& residual, const at::Tensor& x, double 
   return kernels::AddDropout(residual, weight, x, rate_, key_.With(site_++));
 }
 
+at::Tensor Dropout::Relu(const at::Tensor& x) {
+  return kernels::ActivateAndDrop(kernels::Activation::kRelu, x, rate_, key_.With(site_++));
+}
+
+at::Tensor Dropout::Silu(const at::Tensor& x) {
+  return kernels::ActivateAndDrop(kernels::Activation::kSilu, x, rate_, key_.With(site_++));
+}
+
+kernels::AttentionOptions Dropout::Within(kernels::AttentionOptions options) {
+  options.dropout_rate = rate_;
+  options.dropout_key = key_.With(site_++);
+  return options;
+}
+
 }  // namespace lockstep

@@ -5,6 +5,9 @@
 #include <span>
 
 #include "base/random.h"
+#include "kernels/attention.h"
+#include "kernels/linear.h"
+#include "kernels/norm.h"
 #include "third_party/torch.h"
 
 namespace lockstep {
@@ -23,18 +26,25 @@ struct WeightAndBias : torch::nn::Module {
 };
 
 struct Linear : WeightAndBias {
-  Linear(int64_t inputs, int64_t outputs) : WeightAndBias({outputs, inputs}) {}
-  at::Tensor operator()(const at::Tensor& x) const { return at::linear(x, weight, bias); }
+  Linear(int64_t inputs, int64_t outputs, kernels::Path path = kernels::Path::kFastest)
+      : WeightAndBias({outputs, inputs}), path(path) {}
+  at::Tensor operator()(const at::Tensor& x) const {
+    return kernels::Linear(x, weight, bias, path);
+  }
+
+  kernels::Path path;
 };
 
 struct LayerNorm : WeightAndBias {
-  explicit LayerNorm(int64_t width, double epsilon = 1e-5)
-      : WeightAndBias({width}), epsilon(epsilon) {}
+  explicit LayerNorm(int64_t width, double epsilon = 1e-5,
+                     kernels::Path path = kernels::Path::kFastest)
+      : WeightAndBias({width}), epsilon(epsilon), path(path) {}
   at::Tensor operator()(const at::Tensor& x) const {
-    return at::layer_norm(x, weight.sizes(), weight, bias, epsilon);
+    return kernels::LayerNorm(x, weight, bias, epsilon, path);
   }
 
   double epsilon;
+  kernels::Path path;
 };
 
 // [row, place]: true from each row's length on.
@@ -59,6 +69,11 @@ class Dropout {
   at::Tensor operator()(const at::Tensor& x);
   // residual + weight * dropout(x)
   at::Tensor Add(const at::Tensor& residual, const at::Tensor& x, double weight = 1);
+  // dropout(relu(x)) and dropout(silu(x))
+  at::Tensor Relu(const at::Tensor& x);
+  at::Tensor Silu(const at::Tensor& x);
+  // The options, with dropout on the attention's weights.
+  kernels::AttentionOptions Within(kernels::AttentionOptions options);
 
  private:
   double rate_ = 0;

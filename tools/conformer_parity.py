@@ -68,8 +68,7 @@ def first_step_errors(folder: Path, step: list[list[Clip]]) -> dict[str, float]:
 
 
 def loss_errors(workload: Workload) -> dict[str, float]:
-    pairs = zip(workload.run_lockstep(), workload.run_twin("speech_train", {}), strict=True)
-    return {f"loss, worst of {STEPS} steps": max(abs(a["loss"] / b["loss"] - 1) for a, b in pairs)}
+    return {f"loss, worst of {STEPS} steps": workload.loss_error("speech_train")}
 
 
 def score_errors(model: Path, corpus: Path, out: Path) -> dict[str, float]:

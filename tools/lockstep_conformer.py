@@ -73,8 +73,12 @@ class SelfAttention(nn.Module):
 
     def forward(self, x: Tensor, real: Tensor, rotation: Tensor) -> Tensor:
         def rotate(part: Tensor) -> Tensor:
-            pairs = torch.view_as_complex(part.unflatten(-1, (-1, 2)))
-            return torch.view_as_real(pairs * rotation).flatten(-2)
+            pairs = part.unflatten(-1, (-1, 2))
+            if torch.compiler.is_compiling():  # It writes no code for complex numbers.
+                (x, y), (cos, sin) = pairs.unbind(-1), rotation.unbind(-1)
+                return torch.stack([x * cos - y * sin, x * sin + y * cos], -1).flatten(-2)
+            turned = torch.view_as_complex(pairs) * torch.view_as_complex(rotation)
+            return torch.view_as_real(turned).flatten(-2)
 
         parts = self.query_key_value(self.norm(x)).unflatten(-1, (3, self.heads, -1))
         query, key, value = parts.unbind(2)
@@ -178,7 +182,7 @@ class Conformer(nn.Module):
         x = self.dropout(x * math.sqrt(x.size(2)))
         real = (torch.arange(x.size(1)) < subsampled(frames.cpu())[:, None]).to(x.device)
         angles = position_angles(x.size(1), self.head_width)[:, None]
-        rotation = torch.complex(angles.cos().float(), angles.sin().float()).to(x.device)
+        rotation = torch.stack([angles.cos(), angles.sin()], -1).float().to(x.device)
         for block in self.blocks:
             x = block(x, real, rotation)
         return x, real

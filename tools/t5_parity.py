@@ -100,10 +100,7 @@ def check(options: argparse.Namespace, folder: Path) -> bool:
             options.model, options.train, flags | {"max_steps": options.steps}, folder, True
         )
         short.export()
-        pairs = zip(short.run_lockstep(), short.run_twin("t5_train", {}), strict=True)
-        errors[f"loss, worst of {options.steps} steps"] = max(
-            abs(a["loss"] / b["loss"] - 1) for a, b in pairs
-        )
+        errors[f"loss, worst of {options.steps} steps"] = short.loss_error("t5_train")
     for what, error in errors.items():
         print(f"{what:28} {error:.1e}")
         passed &= error <= TOLERANCE

@@ -16,14 +16,15 @@ struct Attention : torch::nn::Module {
 
   // [row, place, 2 * width]
   at::Tensor KeysAndValues(const at::Tensor& x) const {
-    return at::linear(x, weight.slice(0, width), bias.slice(0, width));
+    return kernels::Linear(x, weight.slice(0, width), bias.slice(0, width));
   }
 
   // Where there are more rows of x than of keys, neighbouring ones share theirs.
   at::Tensor operator()(const at::Tensor& x, const at::Tensor& keys_and_values,
                         const std::optional<at::Tensor>& key_bias, bool causal) const {
-    const at::Tensor queries = at::linear(x, weight.slice(0, 0, width), bias.slice(0, 0, width))
-                                   .view({keys_and_values.size(0), -1, heads, width / heads});
+    const at::Tensor queries =
+        kernels::Linear(x, weight.slice(0, 0, width), bias.slice(0, 0, width))
+            .view({keys_and_values.size(0), -1, heads, width / heads});
     const std::vector<at::Tensor> parts = keys_and_values.unflatten(-1, {2, heads, -1}).unbind(2);
     const at::Tensor attended =
         at::scaled_dot_product_attention(queries.transpose(1, 2), parts[0].transpose(1, 2),
@@ -59,7 +60,7 @@ struct AttentionDecoder::Block : torch::nn::Module {
     if (earlier != nullptr) own = *earlier = at::cat({*earlier, own}, 1);
     x = dropout.Add(x, self_attention(normed, own, std::nullopt, /*causal=*/earlier == nullptr));
     x = dropout.Add(x, clip_attention(clip_norm(x), clip, key_bias, /*causal=*/false));
-    return dropout.Add(x, project(dropout(at::relu(expand(feed_forward_norm(x))))));
+    return dropout.Add(x, project(dropout.Relu(expand(feed_forward_norm(x)))));
   }
 
   LayerNorm& self_norm;

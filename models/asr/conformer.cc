@@ -2,6 +2,7 @@
 
 #include "base/status.h"
 #include "kernels/depthwise_convolution.h"
+#include "kernels/subsampling.h"
 #include "kernels/transfer.h"
 #include "models/recompute.h"
 
@@ -22,20 +23,21 @@ constexpr Setting kSettings[] = {
     {"subsampling_channels", &ConformerConfig::subsampling_channels, 1024},
 };
 
-// What all blocks need to know of the frames.
+// The clips' frames follow each other in the rows of one matrix, without padding.
 struct Frames {
-  at::Tensor real;      // [clip, frame, 1]: 1, or 0 for padding.
-  at::Tensor key_bias;  // [clip, 1, 1, frame]: 0, or -inf for padding.
-  at::Tensor rotation;  // [frame, 1, head width / 2], complex.
+  kernels::Packing clips;
+  at::Tensor rotation;  // [frame, width / 2], complex.
 };
 
-at::Tensor Rotation(int64_t frames, int64_t head_width, at::Device device) {
-  const at::Tensor angles = PositionAngles(0, frames, head_width).unsqueeze(1);
-  return kernels::ToDevice(at::complex(angles.cos().to(at::kFloat), angles.sin().to(at::kFloat)),
-                           device);
+at::Tensor Rotation(const kernels::Packing& clips, int64_t heads, int64_t width,
+                    at::Device device) {
+  const at::Tensor angles = PositionAngles(0, clips.longest(), width / heads);
+  const at::Tensor turns = at::complex(angles.cos().to(at::kFloat), angles.sin().to(at::kFloat));
+  return kernels::ToDevice(turns.repeat({1, heads}), device)
+      .index_select(0, kernels::Indices(clips.Places(), device));
 }
 
-// Turns each pair of neighbouring channels of x [clip, frame, head, channel].
+// Turns each pair of neighbouring channels.
 at::Tensor Rotate(const at::Tensor& x, const at::Tensor& rotation) {
   const at::Tensor pairs = at::view_as_complex(x.to(at::kFloat).unflatten(-1, {-1, 2}));
   return at::view_as_real(pairs * rotation).flatten(-2).to(x.scalar_type());
@@ -48,7 +50,7 @@ struct FeedForward : torch::nn::Module {
         project(AddLayer<Linear>(*this, "project", config.feed_forward_width, config.width)) {}
 
   at::Tensor operator()(const at::Tensor& x, Dropout& dropout) const {
-    return project(dropout(at::silu(expand(norm(x)))));
+    return project(dropout.Silu(expand(norm(x))));
   }
 
   LayerNorm& norm;
@@ -64,13 +66,11 @@ struct SelfAttention : torch::nn::Module {
         project(AddLayer<Linear>(*this, "project", config.width, config.width)) {}
 
   at::Tensor operator()(const at::Tensor& x, const Frames& frames) const {
-    const std::vector<at::Tensor> parts =
-        query_key_value(norm(x)).unflatten(-1, {3, heads, -1}).unbind(2);
-    const at::Tensor attended =
-        at::scaled_dot_product_attention(Rotate(parts[0], frames.rotation).transpose(1, 2),
-                                         Rotate(parts[1], frames.rotation).transpose(1, 2),
-                                         parts[2].transpose(1, 2), frames.key_bias);
-    return project(attended.transpose(1, 2).flatten(2));
+    const std::vector<at::Tensor> parts = query_key_value(norm(x)).chunk(3, 1);
+    return project(
+        kernels::Attention(Rotate(parts[0], frames.rotation), frames.clips,
+                           {Rotate(parts[1], frames.rotation), parts[2]}, frames.clips,
+                           {.heads = heads, .scale = std::sqrt(1.0 * heads / x.size(1))}));
   }
 
   int64_t heads;
@@ -89,9 +89,9 @@ struct Convolution : torch::nn::Module {
         project(AddLayer<Linear>(*this, "project", config.width, config.width)) {}
 
   at::Tensor operator()(const at::Tensor& x, const Frames& frames) const {
-    const at::Tensor gated = at::glu(expand(norm(x))) * frames.real;
-    const at::Tensor mixed = kernels::DepthwiseConvolution(gated, depthwise.weight, depthwise.bias);
-    return project(at::silu(depthwise_norm(mixed)));
+    const at::Tensor mixed = kernels::DepthwiseConvolution(at::glu(expand(norm(x))), frames.clips,
+                                                           depthwise.weight, depthwise.bias);
+    return project(Dropout().Silu(depthwise_norm(mixed)));
   }
 
   LayerNorm& norm;
@@ -110,14 +110,9 @@ struct Conformer::Subsampling : torch::nn::Module {
                                        std::array<int64_t, 4>{channels, channels, 3, 3})),
         project(AddLayer<Linear>(*this, "project", SubsampledLength(bins) * channels, width)) {}
 
-  // Channels stay last in memory throughout, which spares every transposition.
-  at::Tensor operator()(const at::Tensor& features) const {
-    const at::Tensor patches = features.unfold(1, 3, 2).unfold(2, 3, 2).flatten(3);
-    at::Tensor x =
-        at::addmm(first.bias, patches.flatten(0, 2), first.weight.flatten(1).t()).relu_();
-    x = x.unflatten(0, patches.sizes().slice(0, 3)).permute({0, 3, 1, 2});
-    x = at::conv2d(x, second.weight, second.bias, /*stride=*/2).relu_();
-    return project(x.permute({0, 2, 3, 1}).flatten(2));
+  at::Tensor operator()(const at::Tensor& features, const kernels::Packing& clips) const {
+    return project(kernels::Subsample(features, clips,
+                                      {first.weight, first.bias, second.weight, second.bias}));
   }
 
   WeightAndBias& first;
@@ -150,7 +145,7 @@ struct Conformer::Block : torch::nn::Module {
 
 Conformer::Conformer(const ConformerConfig& config, int64_t feature_bins, int64_t vocabulary_size,
                      bool recompute)
-    : head_width_(config.width / config.heads),
+    : heads_(config.heads),
       recompute_(recompute),
       subsampling_(&AddLayer<Subsampling>(*this, "subsampling", feature_bins,
                                           config.subsampling_channels, config.width)) {
@@ -166,28 +161,21 @@ Conformer::Conformer(const ConformerConfig& config, int64_t feature_bins, int64_
 
 at::Tensor Conformer::operator()(const at::Tensor& features, std::span<const int64_t> lengths,
                                  Dropout dropout) const {
-  // A real frame's subsampling sees no padding. Zeros there keep the other frames finite.
-  const at::Tensor input_padding = IsPadding(lengths, features.size(1), device()).unsqueeze(2);
-  at::Tensor x =
-      RunBlock(recompute_, features.masked_fill(input_padding, 0), dropout,
-               [this](const at::Tensor& input, Dropout&) { return (*subsampling_)(input); });
-  // The residual stream is fp32 in any precision.
-  x = x.to(at::kFloat);
-  x = dropout(x * std::sqrt(x.size(2)));
-
   std::vector<int64_t> subsampled(lengths.size());
   std::ranges::transform(lengths, subsampled.begin(), SubsampledLength);
-  const at::Tensor padding = IsPadding(subsampled, x.size(1), device());
-  const at::Tensor real = padding.logical_not().to(x.scalar_type());
-  const Frames frames{.real = real.unsqueeze(2),
-                      .key_bias = real.log().unsqueeze(1).unsqueeze(1),
-                      .rotation = Rotation(x.size(1), head_width_, device())};
+  const kernels::Packing clips(subsampled, device());
+  at::Tensor x = RunBlock(
+      recompute_, features, dropout,
+      [this, clips](const at::Tensor& input, Dropout&) { return (*subsampling_)(input, clips); });
+  // The residual stream is fp32 in any precision.
+  x = dropout(x.to(at::kFloat) * std::sqrt(x.size(1)));
+  const Frames frames{clips, Rotation(clips, heads_, x.size(1), device())};
   for (const Block* block : blocks_) {
     x = RunBlock(recompute_, x, dropout, [block, frames](const at::Tensor& input, Dropout& masks) {
       return (*block)(input, frames, masks);
     });
   }
-  return x;
+  return clips.Pad(x);
 }
 
 absl::StatusOr<ConformerConfig> ConformerConfig::FromJson(const Json& json) {

@@ -52,9 +52,9 @@ class Conformer : public torch::nn::Module {
   Conformer(const ConformerConfig& config, int64_t feature_bins, int64_t vocabulary_size,
             bool recompute = false);
 
-  // From features [clip, frame, bin] to states [clip, SubsampledLength(frame), width]. Each length
-  // is at least kConformerMinFrames. Frames past it affect nothing, and states past it mean
-  // nothing.
+  // From features [clip, frame, bin] to states [clip, SubsampledLength(longest length), width].
+  // Each length is at least kConformerMinFrames. Frames past it affect nothing, and states past it
+  // are 0.
   at::Tensor operator()(const at::Tensor& features, std::span<const int64_t> lengths,
                         Dropout dropout) const;
 
@@ -66,7 +66,7 @@ class Conformer : public torch::nn::Module {
   struct Subsampling;
   struct Block;
 
-  int64_t head_width_;
+  int64_t heads_;
   bool recompute_;
   Subsampling* subsampling_;
   std::vector<Block*> blocks_;

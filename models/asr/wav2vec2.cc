@@ -5,12 +5,16 @@
 #include "models/recompute.h"
 
 // Past the feature encoder, the clips' frames lie one after another in one [frame, width] tensor.
+// The operations are those of transformers, to the bit. Pretrained models magnify any other
+// rounding, in any layer, to over 1e-3 in their logits.
 
 namespace lockstep {
 namespace {
 
 using Frames = std::vector<int64_t>;
 using torch::nn::Module;
+
+constexpr kernels::Path kAten = kernels::Path::kAten;
 
 at::Tensor Pad(const at::Tensor& x, const Frames& frames) {
   return at::pad_sequence(x.split_with_sizes(frames), /*batch_first=*/true);
@@ -19,10 +23,10 @@ at::Tensor Pad(const at::Tensor& x, const Frames& frames) {
 struct SelfAttention : Module {
   SelfAttention(int64_t width, int64_t heads)
       : heads(heads),
-        query(AddLayer<Linear>(*this, "q_proj", width, width)),
-        key(AddLayer<Linear>(*this, "k_proj", width, width)),
-        value(AddLayer<Linear>(*this, "v_proj", width, width)),
-        project(AddLayer<Linear>(*this, "out_proj", width, width)) {}
+        query(AddLayer<Linear>(*this, "q_proj", width, width, kAten)),
+        key(AddLayer<Linear>(*this, "k_proj", width, width, kAten)),
+        value(AddLayer<Linear>(*this, "v_proj", width, width, kAten)),
+        project(AddLayer<Linear>(*this, "out_proj", width, width, kAten)) {}
 
   at::Tensor operator()(const at::Tensor& x, const Frames& frames) const {
     const auto by_clip = [&](const Linear& layer) {
@@ -60,22 +64,16 @@ struct Wav2Vec2::Convolution : Module {
                                      torch::empty({channels, inputs, config.conv_kernel[index]}));
     if (config.conv_bias) bias = conv.register_parameter("bias", torch::empty({channels}));
     if (index == 0 || !config.has_group_norm)
-      norm = &AddLayer<LayerNorm>(*this, "layer_norm", channels);
+      norm = &AddLayer<LayerNorm>(*this, "layer_norm", channels, 1e-5, kAten);
   }
 
-  // The weight as operator() takes it.
-  at::Tensor Matrix() const { return weight.transpose(1, 2).flatten(1); }
-
-  // On one clip's [time, channel], as a matrix product, which keeps the channels last.
-  at::Tensor operator()(const at::Tensor& x, const at::Tensor& matrix) const {
-    const at::Tensor patches = x.unfold(0, weight.size(2), stride).transpose(1, 2).flatten(1);
-    const at::Tensor y = at::linear(patches, matrix, bias);
+  // On one clip's [1, channel, time].
+  at::Tensor operator()(const at::Tensor& x) const {
+    const at::Tensor y = at::conv1d(x, weight, bias, stride);
     if (norm == nullptr) return at::gelu(y);
-    if (!norms_over_time) return at::gelu((*norm)(y));
-    // GroupNorm, with a group for each channel.
-    const at::Tensor centred = y - y.mean(0, /*keepdim=*/true, at::kFloat);
-    const at::Tensor scale = (centred.square().mean(0) + norm->epsilon).rsqrt() * norm->weight;
-    return at::gelu(at::addcmul(norm->bias, centred, scale));
+    if (!norms_over_time) return at::gelu((*norm)(y.mT()).mT());
+    return at::gelu(
+        at::group_norm(y, /*num_groups=*/y.size(1), norm->weight, norm->bias, norm->epsilon));
   }
 
   int64_t stride;
@@ -94,16 +92,14 @@ struct Wav2Vec2::Positions : Module {
         directions(register_parameter("weight_v", torch::empty({width, width / groups, taps}))) {}
 
   at::Tensor operator()(const at::Tensor& x, const Frames& frames) const {
-    const at::Tensor weight =
-        directions *
-        (norms * directions.square().sum(at::IntArrayRef{0, 1}, /*keepdim=*/true).rsqrt());
-    // The zeros after a clip are those that it would be padded with alone.
-    const at::Tensor mixed = at::conv1d(Pad(x, frames).transpose(1, 2), weight, bias, /*stride=*/1,
-                                        /*padding=*/weight.size(2) / 2, /*dilation=*/1, groups);
-    std::vector<at::Tensor> clips = mixed.transpose(1, 2).unbind();
-    for (size_t clip = 0; clip < clips.size(); ++clip)
-      clips[clip] = clips[clip].slice(0, 0, frames[clip]);
-    return at::gelu(at::cat(clips));
+    const at::Tensor weight = at::_weight_norm(directions, norms, /*dim=*/2);
+    std::vector<at::Tensor> clips = x.split_with_sizes(frames);
+    for (at::Tensor& clip : clips) {
+      const at::Tensor mixed = at::conv1d(clip.unsqueeze(0).mT(), weight, bias, /*stride=*/1,
+                                          /*padding=*/weight.size(2) / 2, /*dilation=*/1, groups);
+      clip = at::gelu(mixed.slice(2, 0, clip.size(0))).squeeze(0).t();
+    }
+    return at::cat(clips).contiguous();
   }
 
   int64_t groups;
@@ -116,12 +112,14 @@ struct Wav2Vec2::Layer : Module {
   Layer(const Wav2Vec2Config& config, int64_t width)
       : norms_first(config.do_stable_layer_norm),
         attention(AddLayer<SelfAttention>(*this, "attention", width, config.num_attention_heads)),
-        first_norm(AddLayer<LayerNorm>(*this, "layer_norm", width, config.layer_norm_eps)),
+        first_norm(AddLayer<LayerNorm>(*this, "layer_norm", width, config.layer_norm_eps, kAten)),
         feed_forward(AddLayer<Module>(*this, "feed_forward")),
-        expand(
-            AddLayer<Linear>(feed_forward, "intermediate_dense", width, config.intermediate_size)),
-        project(AddLayer<Linear>(feed_forward, "output_dense", config.intermediate_size, width)),
-        second_norm(AddLayer<LayerNorm>(*this, "final_layer_norm", width, config.layer_norm_eps)) {}
+        expand(AddLayer<Linear>(feed_forward, "intermediate_dense", width, config.intermediate_size,
+                                kAten)),
+        project(
+            AddLayer<Linear>(feed_forward, "output_dense", config.intermediate_size, width, kAten)),
+        second_norm(
+            AddLayer<LayerNorm>(*this, "final_layer_norm", width, config.layer_norm_eps, kAten)) {}
 
   at::Tensor operator()(at::Tensor x, const Frames& frames, Dropout& dropout) const {
     const auto transform = [&](const at::Tensor& y) {
@@ -156,17 +154,17 @@ Wav2Vec2::Wav2Vec2(const Wav2Vec2Config& config, bool recompute)
     convolutions_.push_back(&AddLayer<Convolution>(convolutions, std::to_string(i), config, i));
   auto& projection = AddLayer<Module>(body, "feature_projection");
   projection_norm_ =
-      &AddLayer<LayerNorm>(projection, "layer_norm", channels, config.layer_norm_eps);
-  projection_ = &AddLayer<Linear>(projection, "projection", channels, width);
+      &AddLayer<LayerNorm>(projection, "layer_norm", channels, config.layer_norm_eps, kAten);
+  projection_ = &AddLayer<Linear>(projection, "projection", channels, width, kAten);
   auto& encoder = AddLayer<Module>(body, "encoder");
   positions_ =
       &AddLayer<Positions>(AddLayer<Module>(encoder, "pos_conv_embed"), "conv", width,
                            config.num_conv_pos_embeddings, config.num_conv_pos_embedding_groups);
-  norm_ = &AddLayer<LayerNorm>(encoder, "layer_norm", width, config.layer_norm_eps);
+  norm_ = &AddLayer<LayerNorm>(encoder, "layer_norm", width, config.layer_norm_eps, kAten);
   auto& layers = AddLayer<Module>(encoder, "layers");
   for (int i = 0; i < config.num_hidden_layers; ++i)
     layers_.push_back(&AddLayer<Layer>(layers, std::to_string(i), config, width));
-  output_ = &AddLayer<Linear>(*this, "lm_head", width, config.vocab_size);
+  output_ = &AddLayer<Linear>(*this, "lm_head", width, config.vocab_size, kAten);
 }
 
 void Wav2Vec2::FreezeFeatureEncoder() {
@@ -204,17 +202,15 @@ at::Tensor Wav2Vec2::MaskTime(const at::Tensor& x, std::span<const int64_t> fram
 at::Tensor Wav2Vec2::operator()(const at::Tensor& samples, std::span<const int64_t> lengths,
                                 const Wav2Vec2Noise& noise) const {
   Dropout dropout(noise.dropout, noise.key);
-  std::vector<at::Tensor> matrices(convolutions_.size());
-  std::ranges::transform(convolutions_, matrices.begin(), &Convolution::Matrix);
-  const auto encode = [this, matrices](at::Tensor x, Dropout&) {
-    for (size_t i = 0; i < matrices.size(); ++i) x = (*convolutions_[i])(x, matrices[i]);
-    return x;
+  const auto encode = [this](at::Tensor x, Dropout&) {
+    for (const Convolution* convolution : convolutions_) x = (*convolution)(x);
+    return x.squeeze(0).t();
   };
   std::vector<at::Tensor> clips;
   Frames frames;
   for (int64_t clip = 0; const int64_t length : lengths) {
-    clips.push_back(
-        RunBlock(recompute_, samples[clip++].slice(0, 0, length).unsqueeze(1), dropout, encode));
+    clips.push_back(RunBlock(recompute_, samples[clip++].slice(0, 0, length).view({1, 1, -1}),
+                             dropout, encode));
     frames.push_back(clips.back().size(0));
     NoteProgress();
   }

@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 
 #include <iostream>
+#include <numeric>
 
 #include "base/status.h"
 #include "base/text.h"
@@ -34,6 +35,30 @@ absl::StatusOr<bool> ReadNormalizes(const fs::path& folder) {
     return At(path, BooleanField(json, "do_normalize", true));
   }
   return true;
+}
+
+// Adds in NumPy's order, so that a clip reaches the model with the bits that transformers gives it.
+float PairwiseSum(std::span<const float> x) {
+  constexpr size_t kLanes = 8;
+  if (x.size() > 128) {
+    const size_t half = x.size() / 2 / kLanes * kLanes;
+    return PairwiseSum(x.first(half)) + PairwiseSum(x.subspan(half));
+  }
+  std::array<float, kLanes> sums{};
+  const size_t whole = x.size() / kLanes * kLanes;
+  for (size_t i = 0; i < whole; ++i) sums[i % kLanes] += x[i];
+  const float total =
+      ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]));
+  return std::accumulate(x.begin() + whole, x.end(), total);
+}
+
+at::Tensor Standardize(const at::Tensor& samples) {
+  const auto mean = [](const at::Tensor& x) -> float {
+    return PairwiseSum({x.const_data_ptr<float>(), static_cast<size_t>(x.numel())}) /
+           static_cast<double>(x.numel());
+  };
+  const at::Tensor centred = samples - mean(samples);
+  return centred / std::sqrt(mean(centred * centred) + 1e-7F);
 }
 
 // Wav2Vec2Model has no prefix, and PyTorch 2.1 renamed the parts of a weight norm.
@@ -110,7 +135,7 @@ class Wav2Vec2Task final : public SpeechTask {
     const auto features = [this](std::span<const float> samples, const AugmentationOptions&,
                                  RandomKey) {
       const at::Tensor x = at::tensor(at::ArrayRef<float>(samples.data(), samples.size()));
-      return normalizes_ ? (x - x.mean()) * (x.var(/*unbiased=*/false) + 1e-7).rsqrt() : x;
+      return normalizes_ ? Standardize(x) : x;
     };
     return {.min_samples = config_.MinSamples(),
             .frame_samples = config_.FrameSamples(),

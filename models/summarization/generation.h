@@ -20,7 +20,8 @@ class StepDecoder {
   virtual ~StepDecoder() = default;
 
   // Row i adds tokens[i] to row parents[i] of the call before; in the first call, it starts on the
-  // source parents[i]. Returns the logits of the next tokens, as [row, token].
+  // source parents[i]. Rows stay in the order of their sources. Returns the logits of the next
+  // tokens, as [row, token].
   virtual at::Tensor Next(std::span<const int64_t> parents, std::span<const int64_t> tokens) = 0;
 };
 
@@ -60,7 +61,8 @@ struct Draw {
   std::optional<RandomKey> key;  // Samples with it; without, takes the likeliest tokens.
 };
 
-// One sequence for each draw, all in one batch that finished rows leave.
+// One sequence for each draw, all in one batch that finished rows leave. The draws are in the order
+// of their sources.
 std::vector<Sequence> DrawSequences(StepDecoder& decoder, std::span<const Draw> draws,
                                     const GenerationOptions& options);
 

@@ -15,11 +15,6 @@ namespace lockstep {
 struct SummaryBatch : Batch {
   explicit SummaryBatch(std::span<const Tokens> rows) : sources(rows) {}
 
-  void Pin() override {
-    sources.tokens = sources.tokens.pin_memory();
-    sources.real = sources.real.pin_memory();
-  }
-
   PaddedTokens sources;
   // Of one reference for each source: the first, or in training one drawn for the epoch. Empty
   // for documents without references.

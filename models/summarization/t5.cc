@@ -3,17 +3,21 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <optional>
 #include <ranges>
 
 #include "kernels/transfer.h"
 #include "models/autocast.h"
 #include "models/recompute.h"
 
+// The tokens of a batch follow each other in the rows of one matrix, without padding.
+
 namespace lockstep {
 namespace {
 
 using kernels::Indices;
-using kernels::ToDevice;
+using kernels::KeysAndValues;
+using kernels::Packing;
 using torch::nn::Module;
 
 // T5 has no biases, so each of its layers is one tensor: NAME.weight.
@@ -28,17 +32,15 @@ at::Tensor Widened(const at::Tensor& x) {
 
 at::Tensor ToResidual(const at::Tensor& x, const at::Tensor& weight) {
   const at::DeviceType device = x.device().type();
-  if (Autocast::TypeOn(device) != at::kHalf) return at::linear(x, weight);
+  if (Autocast::TypeOn(device) != at::kHalf) return kernels::Linear(x, weight);
   const Autocast off(device, at::kFloat);
-  return at::linear(Widened(x), weight);
+  return kernels::Linear(Widened(x), weight);
 }
 
 struct Norm {
   Norm(Module& parent, const std::string& name, const T5Config& config)
       : weight(AddWeight(parent, name, {config.d_model})), epsilon(config.layer_norm_epsilon) {}
-  at::Tensor operator()(const at::Tensor& x) const {
-    return at::rms_norm(x, weight.sizes(), weight, epsilon);
-  }
+  at::Tensor operator()(const at::Tensor& x) const { return kernels::RmsNorm(x, weight, epsilon); }
 
   at::Tensor weight;
   double epsilon;
@@ -54,17 +56,47 @@ struct FeedForward : Module {
 
   at::Tensor operator()(const at::Tensor& x, Dropout& dropout) const {
     const at::Tensor input = norm(x);
-    const at::Tensor expanded = at::linear(input, expand);
-    const at::Tensor active = gate.defined()
-                                  ? Widened(at::gelu(expanded, "tanh")) * at::linear(input, gate)
-                                  : expanded.relu_();
-    return dropout.Add(x, ToResidual(dropout(active), project));
+    const at::Tensor expanded = kernels::Linear(input, expand);
+    const at::Tensor active =
+        gate.defined() ? dropout(Widened(at::gelu(expanded, "tanh")) * kernels::Linear(input, gate))
+                       : dropout.Relu(expanded);
+    return dropout.Add(x, ToResidual(active, project));
   }
 
   Norm norm;
   at::Tensor expand;
   at::Tensor gate;  // Undefined in version 1.0.
   at::Tensor project;
+};
+
+// The keys and values of the places that a decoder has passed, as [row, place, channel].
+class Past {
+ public:
+  // Adds a place, and returns all.
+  KeysAndValues With(const KeysAndValues& next) {
+    constexpr int64_t kGrowth = 16;
+    if (places_ % kGrowth == 0) {
+      const at::Tensor room =
+          next.keys.new_empty({next.keys.size(0), 2, kGrowth, next.keys.size(1)});
+      both_ = places_ == 0 ? room : at::cat({both_, room}, 2);
+    }
+    both_.select(2, places_++).copy_(at::stack({next.keys, next.values}, 1));
+    const at::Tensor filled = both_.slice(2, 0, places_);
+    return {filled.select(1, 0), filled.select(1, 1)};
+  }
+
+  void KeepRows(const at::Tensor& rows) { both_ = both_.index_select(0, rows); }
+
+ private:
+  at::Tensor both_;
+  int64_t places_ = 0;
+};
+
+// How the rows of a stack's input attend to each other.
+struct Places {
+  Packing queries;
+  Packing keys;
+  at::Tensor offset_bias;
 };
 
 struct Attention : Module {
@@ -79,32 +111,30 @@ struct Attention : Module {
     project = AddWeight(inner, "o", {config.d_model, width});
   }
 
-  at::Tensor SplitHeads(const at::Tensor& x) const {
-    return x.unflatten(2, {heads, -1}).transpose(1, 2).contiguous();
-  }
-
   KeysAndValues Remember(const at::Tensor& x) const {
-    return {SplitHeads(at::linear(x, key)), SplitHeads(at::linear(x, value))};
+    return {kernels::Linear(x, key), kernels::Linear(x, value)};
   }
 
   // T5 does not scale the scores.
-  at::Tensor Attend(const at::Tensor& queries, const KeysAndValues& memory, const at::Tensor& bias,
+  at::Tensor Attend(const at::Tensor& input, const KeysAndValues& memory, const Places& places,
                     Dropout& dropout) const {
-    const at::Tensor scores = SplitHeads(queries).matmul(memory.keys.transpose(2, 3)).add_(bias);
-    return dropout(scores.softmax(3)).matmul(memory.values).transpose(1, 2).flatten(2);
+    return ToResidual(
+        kernels::Attention(kernels::Linear(input, query), places.queries, memory, places.keys,
+                           dropout.Within({.heads = heads, .offset_bias = places.offset_bias})),
+        project);
   }
 
   // `past`, if there is one, holds the places before x, and gains x's.
-  at::Tensor ToItself(const at::Tensor& x, const at::Tensor& bias, KeysAndValues* past,
+  at::Tensor ToItself(const at::Tensor& x, const Places& places, Past* past,
                       Dropout& dropout) const {
     const at::Tensor input = norm(x);
-    KeysAndValues memory = Remember(input);
-    if (past != nullptr && past->keys.defined()) {
-      memory = {at::cat({past->keys, memory.keys}, 2), at::cat({past->values, memory.values}, 2)};
-    }
-    if (past != nullptr) *past = memory;
-    return dropout.Add(
-        x, ToResidual(Attend(at::linear(input, query), memory, bias, dropout), project));
+    const KeysAndValues own = Remember(input);
+    return dropout.Add(x, Attend(input, past != nullptr ? past->With(own) : own, places, dropout));
+  }
+
+  at::Tensor ToSources(const at::Tensor& x, const KeysAndValues& memory, const Places& places,
+                       Dropout& dropout) const {
+    return dropout.Add(x, Attend(norm(x), memory, places, dropout));
   }
 
   int64_t heads;
@@ -116,33 +146,12 @@ struct Attention : Module {
   at::Tensor project;
 };
 
-// Rows that share a source attend to it together, so its keys and values are never copied. The
-// rows' queries are laid out in a grid of [source, copy].
-struct Seating {
-  int64_t copies;
-  at::Tensor seats;  // Each row's place in the grid. Undefined if the rows fill it in order.
-};
-
 struct Block : Module {
   Block(const T5Config& config, bool decodes)
       : layers(AddLayer<Module>(*this, "layer")),
         self(AddLayer<Attention>(layers, "0", config, "SelfAttention")),
         cross(decodes ? &AddLayer<Attention>(layers, "1", config, "EncDecAttention") : nullptr),
         feed_forward(AddLayer<FeedForward>(layers, decodes ? "2" : "1", config)) {}
-
-  at::Tensor ToSources(const at::Tensor& x, const KeysAndValues& memory, const at::Tensor& bias,
-                       const Seating& seating, Dropout& dropout) const {
-    const int64_t sources = bias.size(0);
-    at::Tensor grid = at::linear(cross->norm(x), cross->query);
-    if (seating.seats.defined()) {
-      grid = grid.new_zeros({sources * seating.copies, grid.size(1), grid.size(2)})
-                 .index_copy_(0, seating.seats, grid);
-    }
-    grid = cross->Attend(grid.view({sources, -1, grid.size(2)}), memory, bias, dropout)
-               .reshape_as(grid);
-    if (seating.seats.defined()) grid = grid.index_select(0, seating.seats);
-    return dropout.Add(x, ToResidual(grid, cross->project));
-  }
 
   Module& layers;
   Attention& self;
@@ -180,9 +189,10 @@ struct T5::Stack : Module {
     return added;
   }
 
-  // [1, head, query, key], for queries at the last places of the keys. The decoder sees no later
-  // key.
-  at::Tensor PositionBias(int64_t queries, int64_t keys) const {
+  // For queries at the last places of the keys. The decoder sees no later key.
+  Places Within(const Packing& query_rows, const Packing& key_rows) const {
+    const int64_t queries = query_rows.longest();
+    const int64_t keys = key_rows.longest();
     const int64_t side = config.relative_attention_num_buckets / (decodes ? 1 : 2);
     std::vector<int64_t> buckets;
     for (int64_t ahead = 1 - keys; ahead < queries; ++ahead) {
@@ -192,21 +202,23 @@ struct T5::Stack : Module {
     at::Tensor by_offset =
         at::embedding(distance_table, Indices(buckets, distance_table.device())).t().contiguous();
     if (decodes) by_offset.slice(1, keys).fill_(-INFINITY);
-    return by_offset.unfold(1, keys, 1).flip(1).contiguous().unsqueeze(0);
+    return {query_rows, key_rows, by_offset};
   }
 
-  // `past` is empty, or has an entry for each block.
-  at::Tensor Decode(at::Tensor x, const at::Tensor& bias, const EncodedSources& sources,
-                    const Seating& seating, std::span<KeysAndValues> past, Dropout& dropout) const {
+  // Rows that share a source are neighbours, and `by_source` groups them, so they attend to its
+  // keys and values together. `past` is empty, or has an entry for each block.
+  at::Tensor Decode(at::Tensor x, const Places& own, const Packing& by_source,
+                    const EncodedSources& sources, std::span<Past> past, Dropout& dropout) const {
+    const Places across{.queries = by_source, .keys = sources.rows};
     x = dropout(x);
     for (size_t i = 0; i < blocks.size(); ++i) {
       x = RunBlock(
           recompute, x, dropout,
-          [block = blocks[i], bias, memory = sources.layers[i], source_bias = sources.bias, seating,
+          [block = blocks[i], own, across, memory = sources.layers[i],
            own_past = past.empty() ? nullptr : &past[i]](const at::Tensor& input, Dropout& masks) {
-            const at::Tensor attended = block->self.ToItself(input, bias, own_past, masks);
-            return block->feed_forward(
-                block->ToSources(attended, memory, source_bias, seating, masks), masks);
+            const at::Tensor attended = block->self.ToItself(input, own, own_past, masks);
+            return block->feed_forward(block->cross->ToSources(attended, memory, across, masks),
+                                       masks);
           });
     }
     return dropout(norm(x));
@@ -226,68 +238,53 @@ class T5::CachedDecoder final : public StepDecoder {
       : network_(network),
         sources_(std::move(sources)),
         past_(sources_.layers.size()),
-        source_of_row_(sources_.bias.size(0)) {
+        source_of_row_(sources_.rows.sequences()) {
     std::iota(source_of_row_.begin(), source_of_row_.end(), 0);
+    if (kernels::UsesVectorProducts(kernels::Path::kFastest, sources_.layers[0].keys)) return;
+    // ATen's attention would pad them in every step.
+    for (auto& [keys, values] : sources_.layers) {
+      keys = sources_.rows.Pad(keys.detach());
+      values = sources_.rows.Pad(values.detach());
+    }
   }
 
   at::Tensor Next(std::span<const int64_t> parents, std::span<const int64_t> tokens) override {
     const at::NoGradGuard no_grad;
     Follow(parents);
+    const auto each = [&](int64_t places) {
+      return Packing(std::vector(tokens.size(), places), network_.device());
+    };
     Dropout none;
     const Stack& stack = *network_.decoder_;
-    const at::Tensor x =
-        at::embedding(network_.embedding_, Indices(tokens, network_.device())).unsqueeze(1);
-    return network_.OutputLayer(
-        stack.Decode(x, stack.PositionBias(1, ++places_), sources_, seating_, past_, none)
-            .squeeze(1));
+    return network_.OutputLayer(stack.Decode(network_.Embed(Indices(tokens, network_.device())),
+                                             stack.Within(each(1), each(++places_)), *by_source_,
+                                             sources_, past_, none));
   }
 
  private:
-  static void KeepRows(std::vector<KeysAndValues>& layers, const at::Tensor& rows) {
-    for (auto& [keys, values] : layers) {
-      keys = keys.index_select(0, rows);
-      values = values.index_select(0, rows);
-    }
-  }
-
   void Follow(std::span<const int64_t> parents) {
     const auto rows = std::views::iota(int64_t{0}, std::ssize(source_of_row_));
     if (places_ > 0 && std::ranges::equal(parents, rows)) return;
-    if (places_ > 0) KeepRows(past_, Indices(parents, network_.device()));
+    if (places_ > 0) {
+      const at::Tensor kept = Indices(parents, network_.device());
+      for (Past& past : past_) past.KeepRows(kept);
+    }
     std::vector<int64_t> sources(parents.size());
     std::ranges::transform(parents, sources.begin(),
                            [&](int64_t row) { return source_of_row_[row]; });
+    CHECK(std::ranges::is_sorted(sources));
     source_of_row_ = std::move(sources);
-    DropIdleSources();
-    std::vector<int64_t> taken(sources_.bias.size(0));
-    std::vector<int64_t> seats;
-    seats.reserve(source_of_row_.size());
-    for (const int64_t source : source_of_row_) seats.push_back(taken[source]++);
-    seating_.copies = std::ranges::max(taken);
-    for (size_t row = 0; row < seats.size(); ++row)
-      seats[row] += source_of_row_[row] * seating_.copies;
-    seating_.seats = Indices(seats, network_.device());
-  }
-
-  // That copies the others, so it waits until a third are idle.
-  void DropIdleSources() {
-    std::vector<int64_t> busy = source_of_row_;
-    std::ranges::sort(busy);
-    busy.erase(std::ranges::unique(busy).begin(), busy.end());
-    if (3 * std::ssize(busy) > 2 * sources_.bias.size(0)) return;
-    const at::Tensor kept = Indices(busy, network_.device());
-    KeepRows(sources_.layers, kept);
-    sources_.bias = sources_.bias.index_select(0, kept);
-    for (int64_t& source : source_of_row_)
-      source = std::ranges::lower_bound(busy, source) - busy.begin();
+    std::vector<int64_t> counts(sources_.rows.sequences());
+    for (const int64_t source : source_of_row_) ++counts[source];
+    by_source_.emplace(counts, network_.device());
   }
 
   const T5& network_;
   const CastCache casts_;
   EncodedSources sources_;
-  std::vector<KeysAndValues> past_;
+  std::vector<Past> past_;
   std::vector<int64_t> source_of_row_;
-  Seating seating_{};
+  std::optional<Packing> by_source_;
   int64_t places_ = 0;
 };
 
@@ -321,16 +318,26 @@ void T5::Initialize(RandomKey key) {
   }
 }
 
+at::Tensor T5::Embed(const at::Tensor& tokens) const {
+  // A sparse gradient is added to the output layer's dense one, which spares the CPU a table of
+  // zeros.
+  const bool sparse = config_.tied && device().is_cpu();
+  return at::embedding(embedding_, tokens, /*padding_idx=*/-1, /*scale_grad_by_freq=*/false,
+                       sparse);
+}
+
 EncodedSources T5::Encode(const PaddedTokens& sources, Dropout& dropout) const {
-  const int64_t places = sources.tokens.size(1);
+  const at::Tensor lengths = sources.real.sum(1);
   EncodedSources encoded{
-      .bias = ToDevice(sources.real, device()).to(at::kFloat).log().view({-1, 1, 1, places})};
-  const at::Tensor bias = encoder_->PositionBias(places, places) + encoded.bias;
-  at::Tensor x = dropout(at::embedding(embedding_, ToDevice(sources.tokens, device())));
+      .rows = Packing({lengths.const_data_ptr<int64_t>(), static_cast<size_t>(lengths.numel())},
+                      device())};
+  const Places places = encoder_->Within(encoded.rows, encoded.rows);
+  at::Tensor x =
+      dropout(Embed(kernels::ToDevice(sources.tokens.masked_select(sources.real), device())));
   for (const Block* block : encoder_->blocks) {
     x = RunBlock(
-        encoder_->recompute, x, dropout, [block, bias](const at::Tensor& input, Dropout& masks) {
-          return block->feed_forward(block->self.ToItself(input, bias, nullptr, masks), masks);
+        encoder_->recompute, x, dropout, [block, places](const at::Tensor& input, Dropout& masks) {
+          return block->feed_forward(block->self.ToItself(input, places, nullptr, masks), masks);
         });
   }
   x = dropout(encoder_->norm(x));
@@ -340,15 +347,19 @@ EncodedSources T5::Encode(const PaddedTokens& sources, Dropout& dropout) const {
 
 at::Tensor T5::Logits(const EncodedSources& sources, std::span<const Tokens> targets,
                       Dropout& dropout) const {
-  const PaddedTokens padded(targets);
-  const int64_t places = padded.tokens.size(1);
-  const at::Tensor inputs = padded.tokens.roll(1, 1);
-  inputs.select(1, 0).fill_(config_.decoder_start_token_id);
-  const at::Tensor x = decoder_->Decode(
-      at::embedding(embedding_, ToDevice(inputs, device())), decoder_->PositionBias(places, places),
-      sources, {.copies = std::ssize(targets) / sources.bias.size(0)}, {}, dropout);
-  const at::Tensor real_places = ToDevice(padded.real.flatten().nonzero().squeeze(1), device());
-  return OutputLayer(x.flatten(0, 1).index_select(0, real_places));
+  std::vector<int64_t> inputs;
+  std::vector<int64_t> lengths(targets.size());
+  std::vector<int64_t> by_source(sources.rows.sequences());
+  for (size_t i = 0; i < targets.size(); ++i) {
+    inputs.push_back(config_.decoder_start_token_id);
+    inputs.insert(inputs.end(), targets[i].begin(), targets[i].end() - 1);
+    lengths[i] = std::ssize(targets[i]);
+    by_source[i * by_source.size() / targets.size()] += lengths[i];
+  }
+  const Packing rows(lengths, device());
+  return OutputLayer(decoder_->Decode(Embed(Indices(inputs, device())),
+                                      decoder_->Within(rows, rows), Packing(by_source, device()),
+                                      sources, {}, dropout));
 }
 
 std::unique_ptr<StepDecoder> T5::StartDecoding(EncodedSources sources) const {
@@ -356,7 +367,7 @@ std::unique_ptr<StepDecoder> T5::StartDecoding(EncodedSources sources) const {
 }
 
 at::Tensor T5::OutputLayer(const at::Tensor& x) const {
-  return at::linear(config_.scales_output ? x * (1 / std::sqrt(config_.d_model)) : x, output_);
+  return kernels::Linear(config_.scales_output ? x * (1 / std::sqrt(config_.d_model)) : x, output_);
 }
 
 }  // namespace lockstep

@@ -21,16 +21,10 @@ struct PaddedTokens {
   at::Tensor real;    // [row, place], false for padding.
 };
 
-// [row, head, place, channel]
-struct KeysAndValues {
-  at::Tensor keys;
-  at::Tensor values;
-};
-
 // All that the decoder needs of a batch of sources.
 struct EncodedSources {
-  std::vector<KeysAndValues> layers;  // For each decoder block.
-  at::Tensor bias;                    // [source, 1, 1, place]: 0, or -inf for padding.
+  kernels::Packing rows;
+  std::vector<kernels::KeysAndValues> layers;  // For each decoder block.
 };
 
 class T5 : public torch::nn::Module {
@@ -57,6 +51,7 @@ class T5 : public torch::nn::Module {
   struct Stack;
   class CachedDecoder;
 
+  at::Tensor Embed(const at::Tensor& tokens) const;
   at::Tensor OutputLayer(const at::Tensor& x) const;
 
   T5Config config_;

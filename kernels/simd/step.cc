@@ -1,39 +1,16 @@
-#include "kernels/simd.h"
-
-#include <algorithm>
+// The integer sum, the norm and the update.
 #include <array>
 
-// Highway includes this file again for each instruction set.
+#include "kernels/simd.h"
+
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/simd.cc"
+#define HWY_TARGET_INCLUDE "kernels/simd/step.cc"
 #include <hwy/foreach_target.h>
 
-#include <hwy/highway.h>
+#include "kernels/simd/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lockstep::simd::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
-
-// Calls body(index, count) for each whole vector of `tag`, then for what is left.
-template <typename Tag, typename Body>
-HWY_INLINE void ForEachVector(Tag tag, int64_t size, const Body& body) {
-  const int64_t lanes = hn::Lanes(tag);
-  int64_t i = 0;
-  for (; i + lanes <= size; i += lanes) body(i, lanes);
-  if (i < size) body(i, size - i);
-}
-
-// With a constant `count` the choice costs nothing, and whole vectors avoid masked moves.
-template <typename Tag, typename T>
-HWY_INLINE auto Load(Tag tag, const T* from, size_t count) {
-  return count == hn::Lanes(tag) ? hn::LoadU(tag, from) : hn::LoadN(tag, from, count);
-}
-
-template <typename Tag, typename T>
-HWY_INLINE void Store(hn::Vec<Tag> value, Tag tag, T* to, size_t count) {
-  count == hn::Lanes(tag) ? hn::StoreU(value, tag, to) : hn::StoreN(value, tag, to, count);
-}
 
 template <typename Tag>
 HWY_INLINE auto LoadDoubles(Tag doubles, const int64_t* from) {
@@ -43,68 +20,6 @@ HWY_INLINE auto LoadDoubles(Tag doubles, const int64_t* from) {
 template <typename Tag>
 HWY_INLINE auto LoadDoubles(Tag doubles, const float* from) {
   return hn::PromoteTo(doubles, hn::LoadU(hn::Rebind<float, Tag>(), from));
-}
-
-void DropoutKernel(const float* x, const float* residual, int64_t size, DropoutMask mask,
-                   float* out) {
-  const hn::ScalableTag<float> floats;
-  const hn::RebindToUnsigned<decltype(floats)> words;
-  ForEachVector(floats, size, [=](int64_t i, size_t count) HWY_ATTR {
-    auto hash = hn::Mul(hn::Iota(words, i), hn::Set(words, kHashMultipliers[0]));
-    hash = hn::Add(hash, hn::Set(words, static_cast<uint32_t>(mask.key)));
-    hash = hn::Mul(hn::Xor(hash, hn::ShiftRight<16>(hash)), hn::Set(words, kHashMultipliers[1]));
-    hash = hn::Xor(hash, hn::Set(words, static_cast<uint32_t>(mask.key >> 32)));
-    hash = hn::Mul(hn::Xor(hash, hn::ShiftRight<15>(hash)), hn::Set(words, kHashMultipliers[2]));
-    const auto dropped = hn::Lt(hn::ShiftRight<8>(hash), hn::Set(words, mask.threshold));
-    auto value =
-        hn::IfThenZeroElse(hn::RebindMask(floats, dropped),
-                           hn::Mul(Load(floats, x + i, count), hn::Set(floats, mask.scale)));
-    if (residual != nullptr) value = hn::Add(value, Load(floats, residual + i, count));
-    Store(value, floats, out + i, count);
-  });
-}
-
-// Calls body(row, first_tap, end_tap) for each frame of each clip, with the taps inside the clip.
-template <typename Body>
-HWY_INLINE void ForEachFrame(ConvolutionShape shape, const Body& body) {
-  const int64_t half = shape.taps / 2;
-  for (int64_t clip = 0; clip < shape.clips; ++clip) {
-    for (int64_t frame = 0; frame < shape.frames; ++frame) {
-      body(clip * shape.frames + frame, std::max<int64_t>(0, half - frame),
-           std::min(shape.taps, shape.frames + half - frame));
-    }
-  }
-}
-
-void DepthwiseKernel(const float* x, const float* taps, ConvolutionShape shape, float* out) {
-  const hn::ScalableTag<float> floats;
-  const int64_t width = shape.channels;
-  ForEachFrame(shape, [=](int64_t row, int64_t first_tap, int64_t end_tap) HWY_ATTR {
-    ForEachVector(floats, width, [=](int64_t i, size_t count) HWY_ATTR {
-      auto sum = hn::Zero(floats);
-      for (int64_t tap = first_tap; tap < end_tap; ++tap) {
-        const auto input = Load(floats, x + (row + tap - shape.taps / 2) * width + i, count);
-        sum = hn::Add(sum, hn::Mul(input, Load(floats, taps + tap * width + i, count)));
-      }
-      Store(sum, floats, out + row * width + i, count);
-    });
-  });
-}
-
-void AddDepthwiseTapGradientsKernel(const float* x, const float* out_gradient,
-                                    ConvolutionShape shape, float* tap_gradients) {
-  const hn::ScalableTag<float> floats;
-  const int64_t width = shape.channels;
-  ForEachFrame(shape, [=](int64_t row, int64_t first_tap, int64_t end_tap) HWY_ATTR {
-    ForEachVector(floats, width, [=](int64_t i, size_t count) HWY_ATTR {
-      const auto gradient = Load(floats, out_gradient + row * width + i, count);
-      for (int64_t tap = first_tap; tap < end_tap; ++tap) {
-        const auto input = Load(floats, x + (row + tap - shape.taps / 2) * width + i, count);
-        float* sum = tap_gradients + tap * width + i;
-        Store(hn::Add(Load(floats, sum, count), hn::Mul(input, gradient)), floats, sum, count);
-      }
-    });
-  });
 }
 
 bool AddAsIntegersKernel(const float* x, int64_t size, float scale, float limit, bool overwrite,
@@ -180,20 +95,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace lockstep::simd {
-
-void Dropout(const float* x, const float* residual, int64_t size, DropoutMask mask, float* out) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(DropoutKernel)(x, residual, size, mask, out);
-}
-
-void Depthwise(const float* x, const float* taps, ConvolutionShape shape, float* out) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(DepthwiseKernel)(x, taps, shape, out);
-}
-
-void AddDepthwiseTapGradients(const float* x, const float* out_gradient, ConvolutionShape shape,
-                              float* tap_gradients) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(AddDepthwiseTapGradientsKernel)(x, out_gradient, shape,
-                                                                    tap_gradients);
-}
 
 bool AddAsIntegers(const float* x, int64_t size, float scale, float limit, bool overwrite,
                    int64_t* sums) {

@@ -1,0 +1,35 @@
+// Multi-head attention between packed sequences. On the CPU no matrix of weights is kept for the
+// backward pass. Elsewhere it is LibTorch's fused attention, unless the weights have dropout.
+#pragma once
+
+#include "base/random.h"
+#include "kernels/packing.h"
+#include "kernels/path.h"
+#include "third_party/torch.h"
+
+namespace lockstep::kernels {
+
+struct AttentionOptions {
+  int64_t heads;
+  double scale = 1;
+  // May be undefined. With at most Q queries and K keys in a sequence it is [head, Q + K - 1], and
+  // the score of query q and key k gains its element Q - 1 + k - q.
+  at::Tensor offset_bias;
+  double dropout_rate = 0;
+  RandomKey dropout_key{0};
+};
+
+// [row, heads * channels]. Where they need no gradients, keys and values may instead be padded
+// with finite numbers, as [sequence, place, heads * channels].
+struct KeysAndValues {
+  at::Tensor keys;
+  at::Tensor values;
+};
+
+// The queries of each sequence attend to its keys, of which it has at least one. The result has the
+// queries' shape, [row, heads * channels].
+at::Tensor Attention(const at::Tensor& queries, const Packing& query_rows,
+                     const KeysAndValues& memory, const Packing& key_rows,
+                     const AttentionOptions& options, Path path = Path::kFastest);
+
+}  // namespace lockstep::kernels

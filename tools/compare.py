@@ -1,157 +1,104 @@
-"""Runs Lockstep and its Python peer in turn on the same work, and prints the ratio of speeds."""
+"""Runs Lockstep and a peer in turn on the same work, and prints the ratio of their speeds."""
 
 import argparse
 import json
 import statistics
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from rouge_score.rouge_scorer import RougeScorer
+from tools.twin import scoring_sides, training_sides
+from tools.twin.sides import Sides
+from tools.twin.workload import require
 
-from tools.twin.workload import Flags, Records, Workload, read_records, run, write_records
-
-
-class Sides(NamedTuple):
-    """Each runs the work once, and returns its throughput."""
-
-    lockstep: Callable[[], float]
-    peer: Callable[[], float]
-    about: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Training:
-    model: str
-    corpus: str  # Under --data.
-    flags: Flags
-    untimed_steps: int
-    timed_steps: int
-    twin: str
-    twin_options: Sequence[Flags]  # The twin takes whichever is fastest on this machine.
-
-    def __call__(self, data: Path, folder: Path) -> Sides:
-        speech = self.twin == "speech_train"
-        end = self.untimed_steps + self.timed_steps
-        # Audio is loaded ahead, so without further steps the last timed ones would load nothing.
-        flags = {**self.flags, "max_steps": end + 2 if speech else end}
-        workload = Workload(self.model, data / self.corpus, flags, folder)
-        timed = workload.export()[self.untimed_steps : end]
-        work = sum(
-            e["seconds"] if speech else 1 for step in timed for examples in step for e in examples
-        )
-
-        def throughput(records: Records) -> float:
-            if any(record.get("skipped") for record in records):
-                sys.exit("a step was skipped, so the two sides did not do the same work")
-            seconds = [record["timings"]["seconds"] for record in records]
-            return float(work / (seconds[end - 1] - seconds[self.untimed_steps - 1]))
-
-        def twin(options: Flags) -> float:
-            return throughput(workload.run_twin(self.twin, options))
-
-        options = max(self.twin_options, key=twin)
-        unit = "audio seconds a second" if speech else "abstracts a second"
-        about = {"unit": unit, "peer_options": options}
-        return Sides(lambda: throughput(workload.run_lockstep()), lambda: twin(options), about)
-
-
-def rouge(data: Path, folder: Path) -> Sides:
-    """Lockstep's time is that of its whole process, and rouge-score's that of its loop alone."""
-    papers = [
-        paper for path in sorted(data.glob("scitldr-a/*.jsonl")) for paper in read_records(path)
-    ]
-    pairs = [("\n".join(p["target"][:2]), "\n".join(p["source"][:2])) for p in papers]
-    flags: dict[str, object] = {"metric": "rouge", "bootstrap": 0, "json": True}
-    for side, flag in enumerate(["ref", "hyp"]):
-        flags[flag] = write_records(folder / flag, [{"text": pair[side]} for pair in pairs])
-    scorer = RougeScorer(["rouge1", "rouge2", "rougeL", "rougeLsum"], use_stemmer=True)
-
-    def throughput(work: Callable[[], object]) -> float:
-        start = time.perf_counter()
-        work()
-        return len(pairs) / (time.perf_counter() - start)
-
-    return Sides(
-        lambda: throughput(lambda: run("eval/score", flags)),
-        lambda: throughput(lambda: [scorer.score(*pair) for pair in pairs]),
-        {"unit": "pairs a second"},
-    )
-
-
-def conformer(preset: str, corpus: str, seconds: float, untimed: int, timed: int) -> Training:
-    loaders = [{"workers": 0}, {"workers": 1}]
-    return Training(
-        preset, corpus, {"micro_batch_seconds": seconds}, untimed, timed, "speech_train", loaders
-    )
-
-
-def t5(rl_weight: float, timed: int) -> Training:
-    flags = {
-        "micro_batch_examples": 8,
-        "micro_batch_tokens": 10**6,
-        "max_new_tokens": 48,
-        "rl_weight": rl_weight,
-    }
-    options = [{"rl_weight": rl_weight, "attention": kind} for kind in ["eager", "sdpa"]]
-    return Training(
-        "google-t5/t5-small", "scitldr-a/train.jsonl", flags, 1, timed, "t5_train", options
-    )
-
-
-BENCHMARKS: dict[str, Callable[[Path, Path], Sides]] = {
-    "conformer_tiny": conformer("conformer-tiny", "an4/train.jsonl", 24, 3, 20),
-    "conformer_base": conformer("conformer-base", "librispeech-test/test.jsonl", 30, 2, 4),
-    "t5_likelihood": t5(rl_weight=0, timed=2),
-    "t5_self_critical": t5(rl_weight=0.99, timed=1),
-    "rouge": rouge,
+TRAINING = training_sides.BENCHMARKS
+# For each value of --against, the benchmarks that have such a peer.
+NAMES = {
+    "python": [*TRAINING, *scoring_sides.BENCHMARKS],
+    "one_rank": [*TRAINING],
+    "fp32": [*TRAINING],
+    "speechbrain": [name for name, training in TRAINING.items() if training.is_speech],
+    "losses": [name for name, training in TRAINING.items() if not training.flags.get("rl_weight")],
 }
+LOSS_TOLERANCE = 1e-3
 
 
-def measure(sides: Sides, pairs: int) -> dict[str, Any]:
+def measure(sides: Sides, pairs: int, with_memory: bool) -> dict[str, Any]:
     ours, peer = [], []
     for pair in range(pairs):
-        ours.append(sides.lockstep())
-        peer.append(sides.peer())
-        print(f"pair {pair + 1}: {ours[-1]:.2f} and {peer[-1]:.2f}", file=sys.stderr)
-    ratios = [a / b for a, b in zip(ours, peer, strict=True)]
-    return {
+        ours.append(sides.lockstep.time())
+        peer.append(sides.peer.time())
+        speeds = f"{ours[-1]['throughput']:.2f} and {peer[-1]['throughput']:.2f}"
+        print(f"pair {pair + 1}: {speeds}", file=sys.stderr)
+    ratios = [a["throughput"] / b["throughput"] for a, b in zip(ours, peer, strict=True)]
+    result = {
         "speedup": statistics.median(ratios),
         "spread": [min(ratios), max(ratios)],
-        "lockstep": statistics.median(ours),
-        "peer": statistics.median(peer),
         **sides.about,
     }
+    for name, side, runs in [("lockstep", sides.lockstep, ours), ("peer", sides.peer, peer)]:
+        result[name] = {key: statistics.median(run[key] for run in runs) for key in runs[0]}
+        if with_memory:
+            result[name]["peak_mb"] = side.peak_megabytes()
+    return result
+
+
+def describe(result: dict[str, Any]) -> str:
+    if "loss_error" in result:
+        return f"the losses differ by at most {result['loss_error']:.1e}, relative"
+    low, high = result["spread"]
+    text = f"{result['speedup']:.2f} times the peer ({low:.2f} to {high:.2f}), in {result['unit']}"
+    for side in ["lockstep", "peer"]:
+        text += f"\n  {side}: " + ", ".join(f"{k} {v:.2f}" for k, v in result[side].items())
+    return text
+
+
+def run_benchmark(name: str, options: argparse.Namespace, folder: Path) -> dict[str, Any]:
+    if options.against == "losses":
+        return {"loss_error": TRAINING[name].loss_error(options.data, folder)}
+    if name in TRAINING:
+        sides = TRAINING[name].sides(options.data, folder, options.against)
+    else:
+        sides = scoring_sides.BENCHMARKS[name](options.data, folder)
+    return measure(sides, options.pairs, with_memory=options.against in ["python", "speechbrain"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--data", type=Path, required=True, help="holds an4/, librispeech-test/ and scitldr-a/"
+        "--data",
+        type=Path,
+        required=True,
+        help="holds an4/, librispeech-test/, scitldr-a/ and wer-reference/",
     )
-    parser.add_argument("--only", choices=BENCHMARKS, action="append", help="default: all")
+    parser.add_argument("--only", choices=NAMES["python"], action="append", help="default: all")
+    parser.add_argument(
+        "--against",
+        choices=NAMES,
+        default="python",
+        help="one_rank and fp32 are Lockstep itself; losses compares losses in place of speeds",
+    )
     parser.add_argument("--pairs", type=int, default=5, help="runs of each side")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     if options.pairs < 1:
         parser.error("--pairs must be at least 1")
+    if not set(options.only or []) <= set(NAMES[options.against]):
+        parser.error(f"--against={options.against} is for {', '.join(NAMES[options.against])}")
     results = {}
-    for name in options.only or BENCHMARKS:
+    for name in options.only or NAMES[options.against]:
         with tempfile.TemporaryDirectory() as folder:
-            results[name] = measure(BENCHMARKS[name](options.data, Path(folder)), options.pairs)
+            results[name] = run_benchmark(name, options, Path(folder))
+        print(
+            f"{name}: {describe(results[name])}",
+            file=sys.stderr if options.json else sys.stdout,
+            flush=True,
+        )
     if options.json:
         print(json.dumps(results, indent=2))
-        return
-    for name, result in results.items():
-        low, high = result["spread"]
-        print(
-            f"{name}: {result['speedup']:.2f} times the peer ({low:.2f} to {high:.2f}); "
-            f"{result['lockstep']:.2f} against {result['peer']:.2f} {result['unit']}"
-        )
+    errors = [result.get("loss_error", 0) for result in results.values()]
+    require(all(error <= LOSS_TOLERANCE for error in errors), "the losses agree")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import jiwer
 from rouge_score.rouge_scorer import RougeScorer
 from rouge_score.tokenizers import DefaultTokenizer
 
+from tools.twin.scoring_sides import read_table
 from tools.twin.workload import Flags, Records, parse_records, read_records, run, write_records
 
 TYPES = ["rouge1", "rouge2", "rougeL", "rougeLsum"]
@@ -90,19 +91,13 @@ def count_other_stems(folder: Path, texts: list[str]) -> tuple[int, int]:
 
 
 def word_errors_agree(data: Path) -> bool:
-    def table(path: Path) -> dict[str, str]:
-        return {
-            line.partition("\t")[0]: line.partition("\t")[2]
-            for line in path.read_text().splitlines()
-        }
-
     agree = True
     for hyp in sorted((data / "wer-reference/hyp").iterdir()):
         ref = data / f"wer-reference/{hyp.name.split('.')[0]}.ref.tsv"
         ours = json.loads(
             run("eval/score", {"metric": "wer", "ref": ref, "hyp": hyp, "json": True})
         )
-        references, hypotheses = table(ref), table(hyp)
+        references, hypotheses = read_table(ref), read_table(hyp)
         theirs = jiwer.process_words(
             list(references.values()), [hypotheses[key] for key in references]
         )

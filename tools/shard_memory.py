@@ -1,30 +1,22 @@
 """Measures each rank's peak memory (PSS) with and without --shard_optimizer."""
 
 import argparse
-import contextlib
 import filecmp
-import re
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
+from tools.twin import memory
 from tools.twin.workload import Flags, require, train_command
 
 
 def peak_megabytes(flags: Flags) -> list[int]:
     launcher = subprocess.Popen(train_command(flags), stdout=subprocess.DEVNULL)
     peaks: dict[int, int] = {}
-    while launcher.poll() is None:
-        with contextlib.suppress(OSError):
-            for pid in (
-                Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
-            ):
-                usage = Path(f"/proc/{pid}/smaps_rollup").read_text()
-                for kibibytes in re.findall(r"^Pss: +(\d+)", usage, re.MULTILINE):
-                    peaks[int(pid)] = max(peaks.get(int(pid), 0), int(kibibytes) * 1024)
-        time.sleep(0.05)
-    require(launcher.returncode == 0, "train")
+    for sizes in memory.samples(launcher.pid):
+        peaks |= {pid: max(peaks.get(pid, 0), size) for pid, size in sizes.items()}
+    require(launcher.wait() == 0, "train")
+    del peaks[launcher.pid]
     return [round(peak / 1e6) for peak in peaks.values()]
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch import distributed
+from torch._dynamo.utils import counters
 from torch.nn.parallel import DistributedDataParallel
 
 from tools.twin.workload import CLIP_NORM, LEARNING_RATE, RANKS, WARMUP_STEPS, WEIGHT_DECAY
@@ -29,16 +30,42 @@ def share(step: list[list[Any]], rank: int) -> list[list[Any]]:
     ]
 
 
+def make_optimizer(parameters: Iterable[torch.Tensor]) -> torch.optim.Optimizer:
+    every = list(parameters)
+    groups = [
+        {"params": [p for p in every if p.dim() > 1], "weight_decay": WEIGHT_DECAY},
+        {"params": [p for p in every if p.dim() <= 1], "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(groups, LEARNING_RATE, betas=(0.9, 0.98), fused=True)
+
+
+def make_warmup(optimizer: torch.optim.Optimizer) -> torch.optim.lr_scheduler.LRScheduler:
+    return torch.optim.lr_scheduler.LambdaLR(optimizer, lambda i: min(1, (i + 1) / WARMUP_STEPS))
+
+
+def compile_each(modules: Iterable[torch.nn.Module]) -> None:
+    """Equal blocks share their compiled code, and it takes any lengths."""
+    torch._dynamo.config.recompile_limit = 64
+    torch._dynamo.config.optimize_ddp = False  # A block is smaller than a bucket.
+    for module in modules:
+        module.compile(dynamic=True)
+
+
+def record_step(loss: torch.Tensor, out: Path) -> None:
+    """`loss` is this rank's part. `graphs` counts what all ranks have compiled so far."""
+    sums = torch.tensor([loss.item(), counters["stats"]["unique_graphs"]], dtype=torch.float64)
+    distributed.all_reduce(sums)
+    record = {"loss": sums[0].item(), "graphs": sums[1].item()}
+    if distributed.get_rank() == 0:
+        with (out / "metrics.jsonl").open("a") as file:
+            print(json.dumps(record | {"timings": {"seconds": time.perf_counter()}}), file=file)
+
+
 def train(loss_module: torch.nn.Module, steps: Iterable[Step], out: Path) -> None:
     """`loss_module` returns a micro-batch's part of the whole step's loss."""
     model = DistributedDataParallel(loss_module, gradient_as_bucket_view=True)
-    groups = [
-        {"params": [p for p in model.parameters() if p.dim() > 1], "weight_decay": WEIGHT_DECAY},
-        {"params": [p for p in model.parameters() if p.dim() <= 1], "weight_decay": 0.0},
-    ]
-    optimizer = torch.optim.AdamW(groups, LEARNING_RATE, betas=(0.9, 0.98), fused=True)
-    warmup = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda i: min(1, (i + 1) / WARMUP_STEPS))
-    records = []
+    optimizer = make_optimizer(model.parameters())
+    warmup = make_warmup(optimizer)
     for step in steps:
         total = torch.zeros(())
         for arguments in step:
@@ -50,10 +77,7 @@ def train(loss_module: torch.nn.Module, steps: Iterable[Step], out: Path) -> Non
         optimizer.step()
         optimizer.zero_grad()
         warmup.step()
-        distributed.all_reduce(total)
-        records.append({"loss": total.item(), "timings": {"seconds": time.perf_counter()}})
-    if distributed.get_rank() == 0:
-        (out / "metrics.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+        record_step(total, out)
 
 
 def run_rank(
@@ -73,6 +97,7 @@ def launch(
     parser.add_argument("--export", type=Path, required=True, help="what export_run wrote")
     parser.add_argument("--out", type=Path, required=True, help="an empty folder")
     parser.add_argument("--plain", action="store_true", help="no dropout and no augmentation")
+    parser.add_argument("--compile", choices=["no", "blocks"], default="no")
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     torch.multiprocessing.start_processes(
         run_rank, (body, parser.parse_args()), RANKS, start_method="fork"

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -35,23 +36,34 @@ class Loss(torch.nn.Module):
         return ctc_sum(self.network(batch.features, batch.frames), batch) / step_clips
 
 
-def train(rank: int, options: argparse.Namespace) -> None:
-    folder = options.export / "initial"
+def make_loss(options: argparse.Namespace) -> Loss:
+    network = Conformer(options.export / "initial", dropout=0.0 if options.plain else 0.1)
+    if options.compile == "blocks":
+        ddp.compile_each([network.subsampling, *network.blocks])
+    return Loss(network)
+
+
+def load_steps(rank: int, options: argparse.Namespace) -> Iterator[ddp.Step]:
     plan = json.loads((options.export / "plan.json").read_text())
     loader = DataLoader(
         [ddp.share(step, rank) for step in plan],
         batch_size=None,
-        collate_fn=Loader(folder, augment=not options.plain).batches,
+        collate_fn=Loader(options.export / "initial", augment=not options.plain).batches,
         num_workers=options.workers,
     )
-    steps = (
-        [(batch, sum(map(len, step))) for batch in batches]
-        for step, batches in zip(plan, loader, strict=True)
-    )
-    ddp.train(Loss(Conformer(folder, dropout=0.0 if options.plain else 0.1)), steps, options.out)
+    for step, batches in zip(plan, loader, strict=True):
+        yield [(batch, sum(map(len, step))) for batch in batches]
+
+
+def train(rank: int, options: argparse.Namespace) -> None:
+    ddp.train(make_loss(options), load_steps(rank, options), options.out)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workers", type=int, default=0, help="loader processes of each rank")
+    return parser
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workers", type=int, default=0, help="loader processes of each rank")
-    ddp.launch(train, parser)
+    ddp.launch(train, make_parser())

@@ -36,6 +36,11 @@ class Loss(torch.nn.Module):
         self.t5 = T5ForConditionalGeneration.from_pretrained(
             folder, dropout_rate=dropout, attn_implementation=options.attention
         )
+        if options.compile == "blocks":
+            # In `generate`, attention's cache would have it compiled again and again.
+            feed_forwards = [block.layer[-1] for block in self.t5.decoder.block]
+            decoding = feed_forwards if options.rl_weight > 0 else self.t5.decoder.block
+            ddp.compile_each([*self.t5.encoder.block, *decoding])
         self.tokenizer = AutoTokenizer.from_pretrained(folder)
         self.scorer = RougeScorer(["rougeL"], use_stemmer=True)
         self.rl_weight: float = options.rl_weight

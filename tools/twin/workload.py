@@ -5,7 +5,8 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ CLIP_NORM = 5.0
 
 Records = list[dict[str, Any]]
 Flags = Mapping[str, object]
+Command = list[str]
 
 
 def require(condition: object, what: str) -> None:
@@ -85,22 +87,47 @@ class Workload:
         """Writes the first weights and the plan, from which both sides start. Returns the plan."""
         own = {"model": self.model, "out": self.folder, "values": values}
         run("tools/export_run", self.all_flags() | own)
+        return self.plan()
+
+    def plan(self) -> list[Any]:
         plan: list[Any] = json.loads((self.folder / "plan.json").read_text())
         return plan
 
-    def run_lockstep(self) -> Records:
-        with tempfile.TemporaryDirectory(dir=self.folder) as out:
-            own = {"model": self.folder / "initial", "out": out, "nproc": RANKS}
-            run("trainer/train", self.all_flags() | own)
-            return read_records(Path(out) / "metrics.jsonl")
+    def lockstep(self, **flags: object) -> Command:
+        own = {"model": self.folder / "initial", "nproc": RANKS, **flags}
+        return train_command(self.all_flags() | own)
 
-    def run_twin(self, module: str, options: Flags) -> Records:
-        if any(len(step) < RANKS for step in json.loads((self.folder / "plan.json").read_text())):
+    def twin(self, module: str, options: Flags) -> Command:
+        if any(len(step) < RANKS for step in self.plan()):
             sys.exit(f"{self.corpus}: an epoch ends in a step that leaves a DDP rank without work")
+        command = [sys.executable, "-m", f"tools.twin.{module}"]
+        command += arguments({"export": self.folder, **options})
+        return command + (["--plain"] if self.plain else [])
+
+    def train(self, command: Command, watch: Callable[[int], None] | None = None) -> Records:
+        """Each step's record; the first also has `wait`, the seconds until it was written.
+
+        `watch` is given the process's id, and returns when that has ended.
+        """
         with tempfile.TemporaryDirectory(dir=self.folder) as out:
-            command = [sys.executable, "-m", f"tools.twin.{module}"]
-            command += arguments({"export": self.folder, "out": out, **options})
-            command += ["--plain"] if self.plain else []
-            environment = {**os.environ, "OMP_NUM_THREADS": "1"}
-            subprocess.run(command, check=True, env=environment, stdout=subprocess.DEVNULL)
-            return read_records(Path(out) / "metrics.jsonl")
+            metrics = Path(out) / "metrics.jsonl"
+            start = time.perf_counter()
+            process = subprocess.Popen(
+                [*command, f"--out={out}"],
+                env={**os.environ, "OMP_NUM_THREADS": "1"},
+                stdout=subprocess.DEVNULL,
+            )
+            if watch:
+                watch(process.pid)
+            while process.poll() is None and not (metrics.exists() and metrics.stat().st_size):
+                time.sleep(0.02)
+            wait = time.perf_counter() - start
+            require(process.wait() == 0, " ".join(command))
+            records = read_records(metrics)
+        records[0]["wait"] = wait
+        return records
+
+    def loss_error(self, module: str) -> float:
+        """The largest relative difference between Lockstep's and a twin's loss in any step."""
+        ours, theirs = self.train(self.lockstep()), self.train(self.twin(module, {}))
+        return float(max(abs(a["loss"] / b["loss"] - 1) for a, b in zip(ours, theirs, strict=True)))

@@ -1,0 +1,78 @@
+"""The arithmetic that a step cannot do without, and how fast this machine multiplies matrices.
+
+Only matrix products count, on real frames and tokens. A weight costs 2 operations for each row in
+the forward pass and 4 in the backward pass.
+"""
+
+import json
+import math
+import multiprocessing
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import safe_open
+
+from tools.lockstep_conformer import subsampled
+from tools.twin.workload import RANKS
+
+
+class Model:
+    def __init__(self, folder: Path) -> None:
+        self.config = json.loads((folder / "config.json").read_text())
+        with safe_open(folder / "model.safetensors", "pt") as file:
+            self.shapes = {name: file.get_slice(name).get_shape() for name in file.offset_keys()}
+        self.parameters = sum(map(math.prod, self.shapes.values()))
+
+    def weights(self, *parts: str) -> int:
+        """Of the matrices with one of the parts in their names."""
+        return sum(
+            math.prod(shape)
+            for name, shape in self.shapes.items()
+            if len(shape) > 1 and any(part in name for part in parts)
+        )
+
+    def conformer_flops(self, seconds: float) -> float:
+        frames = subsampled(int(seconds * 100) - 2)
+        rows = self.weights("blocks.", "subsampling.project", "output.")
+        rows += subsampled(80) * self.weights("subsampling.second")
+        attention = 2 * frames * self.config["width"] * self.config["blocks"]
+        first = 4 * (2 * frames + 1) * 39 * self.weights("subsampling.first")
+        return float(6 * frames * (rows + attention) + first)
+
+    def t5_forward_flops(self, source: float, target: float) -> float:
+        memory = self.weights("EncDecAttention.k", "EncDecAttention.v")
+        rows = source * (self.weights("encoder.") + memory)
+        rows += target * (self.weights("decoder.", "shared.") - memory)
+        scores = source**2 * self.config["num_layers"]
+        scores += target * (target / 2 + source) * self.config["num_decoder_layers"]
+        return float(2 * rows + 4 * scores * self.config["num_heads"] * self.config["d_kv"])
+
+    def flops(self, example: dict[str, Any], sample_length: float | None) -> float:
+        """Greedy summaries are taken to be as long as sampled ones."""
+        if "seconds" in example:
+            return self.conformer_flops(example["seconds"])
+        source = len(example["source"])
+        total = 3 * self.t5_forward_flops(source, len(example["target"]))
+        if sample_length is None:
+            return total
+        sampled = self.t5_forward_flops(source, sample_length)
+        return total + 3 * sampled + 2 * (sampled - self.t5_forward_flops(source, 0))
+
+
+def best_product_rate(size: int) -> float:
+    torch.set_num_threads(1)
+    a, b, out = torch.rand(3, size, size)
+    times = []
+    for _ in range(10):
+        start = time.perf_counter()
+        torch.mm(a, b, out=out)
+        times.append(time.perf_counter() - start)
+    return 2 * size**3 / min(times)
+
+
+def machine_flops() -> float:
+    """PyTorch's product of large square matrices, on as many cores at once as there are ranks."""
+    with multiprocessing.Pool(RANKS) as pool:
+        return sum(pool.map(best_product_rate, [2048] * RANKS))

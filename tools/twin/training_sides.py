@@ -1,0 +1,139 @@
+"""The training benchmarks: Lockstep beside a twin, or beside itself with other settings."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tools.twin import flops, memory
+from tools.twin.sides import Figures, Side, Sides
+from tools.twin.workload import Command, Flags, Workload, require
+
+# What the peers' lock lacks of SpeechBrain, which conda-forge does not have.
+SPEECHBRAIN = ["speechbrain==1.1.2", "hyperpyyaml==1.2.3", "ruamel.yaml==0.18.16", "scipy==1.16.3"]
+LOSS_STEPS = 20
+
+
+@dataclass(frozen=True)
+class Training:
+    model: str
+    corpus: str  # Under --data.
+    flags: Flags
+    untimed_steps: int
+    timed_steps: int
+    twin: str
+    twin_flags: Flags
+    twin_choices: Mapping[str, tuple[object, object]]  # It takes the faster of each pair.
+
+    @property
+    def is_speech(self) -> bool:
+        return self.twin == "speech_train"
+
+    def loss_error(self, data: Path, folder: Path) -> float:
+        flags = {**self.flags, "max_steps": LOSS_STEPS}
+        workload = Workload(self.model, data / self.corpus, flags, folder, plain=True)
+        workload.export()
+        return workload.loss_error(self.twin)
+
+    def side(self, workload: Workload, command: Command) -> Side:
+        timed = slice(self.untimed_steps, self.untimed_steps + self.timed_steps)
+        steps = [[e for examples in step for e in examples] for step in workload.plan()[timed]]
+        work = sum(e["seconds"] if self.is_speech else 1 for step in steps for e in step)
+        model = flops.Model(workload.folder / "initial")
+
+        def time() -> Figures:
+            records = workload.train(command)
+            before, last = records[timed.start - 1], records[timed.stop - 1]
+            require(not any(record.get("skipped") for record in records), "no step is skipped")
+            require(before.get("graphs") == last.get("graphs"), "no timed step compiles")
+            seconds = last["timings"]["seconds"] - before["timings"]["seconds"]
+            operations = sum(
+                model.flops(example, record.get("sample_length"))
+                for step, record in zip(steps, records[timed], strict=True)
+                for example in step
+            )
+            return {
+                "throughput": work / seconds,
+                "gflops": operations / seconds / 1e9,
+                "first_step_seconds": records[0]["wait"],
+            }
+
+        def peak_megabytes() -> int:
+            peaks: list[int] = []
+            workload.train(command, lambda pid: peaks.append(memory.peak_megabytes(pid)))
+            return peaks[0]
+
+        return Side(time, peak_megabytes)
+
+    def fastest_options(self, workload: Workload, twin: str, fixed: Flags) -> Flags:
+        """Tries each choice in turn, with the winners of the earlier ones."""
+
+        def speed(options: Flags) -> float:
+            throughput = self.side(workload, workload.twin(twin, {**fixed, **options})).time()[
+                "throughput"
+            ]
+            print(f"{options}: {throughput:.2f}", file=sys.stderr)
+            return throughput
+
+        best = {name: values[0] for name, values in self.twin_choices.items()}
+        best_speed = speed(best)
+        for name, (_, other) in self.twin_choices.items():
+            if (other_speed := speed(best | {name: other})) > best_speed:
+                best[name], best_speed = other, other_speed
+        return best
+
+    def sides(self, data: Path, folder: Path, against: str) -> Sides:
+        end = self.untimed_steps + self.timed_steps
+        # Audio is loaded ahead, so without further steps the last timed ones would load nothing.
+        flags = {**self.flags, "max_steps": end + 2 if self.is_speech else end}
+        workload = Workload(self.model, data / self.corpus, flags, folder)
+        workload.export()
+        about: dict[str, object] = {
+            "unit": "audio seconds a second" if self.is_speech else "abstracts a second",
+            "parameters": flops.Model(folder / "initial").parameters,
+            "machine_gflops": flops.machine_flops() / 1e9,
+        }
+        if against == "one_rank":
+            other = [
+                "taskset",
+                "-c",
+                str(min(os.sched_getaffinity(0))),
+                *workload.lockstep(nproc=1),
+            ]
+        elif against == "fp32":
+            other = workload.lockstep(reduction="fp32")
+        else:
+            twin, fixed = self.twin, dict(self.twin_flags)
+            if against == "speechbrain":
+                twin, fixed["packages"] = "speechbrain_train", folder / "packages"
+                install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
+                subprocess.run(
+                    [*install, f"--target={fixed['packages']}", *SPEECHBRAIN], check=True
+                )
+            about["peer_options"] = options = self.fastest_options(workload, twin, fixed)
+            other = workload.twin(twin, {**fixed, **options})
+        return Sides(self.side(workload, workload.lockstep()), self.side(workload, other), about)
+
+
+def conformer(preset: str, corpus: str, seconds: float, untimed: int, timed: int) -> Training:
+    choices = {"workers": (0, 1), "compile": ("no", "blocks")}
+    flags = {"micro_batch_seconds": seconds}
+    return Training(preset, corpus, flags, untimed, timed, "speech_train", {}, choices)
+
+
+def t5(rl_weight: float, timed: int) -> Training:
+    reward = {"rl_weight": rl_weight}
+    flags = {"micro_batch_examples": 8, "micro_batch_tokens": 10**6, "max_new_tokens": 48, **reward}
+    choices = {"attention": ("sdpa", "eager"), "compile": ("no", "blocks")}
+    corpus = "scitldr-a/train.jsonl"
+    return Training("google-t5/t5-small", corpus, flags, 1, timed, "t5_train", reward, choices)
+
+
+BENCHMARKS = {
+    "conformer_tiny": conformer("conformer-tiny", "an4/train.jsonl", 24, 3, 20),
+    "conformer_base": conformer("conformer-base", "librispeech-test/test.jsonl", 30, 2, 4),
+    "t5_likelihood": t5(rl_weight=0, timed=2),
+    "t5_self_critical": t5(rl_weight=0.99, timed=1),
+}

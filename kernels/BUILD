@@ -132,6 +132,7 @@ torch_test(
 torch_binary(
     name = "benchmark",
     srcs = ["benchmark.cc"],
+    visibility = ["//tools:__pkg__"],
     deps = [
         ":kernels",
         "//third_party:benchmark",

@@ -47,6 +47,9 @@ void RegisterLayers() {
   const int64_t tokens = abstracts.rows();
   Register("linear", {{frames, 256}, {2048, 256}, {2048}},
            [](const Tensors& x, Path path) { return Linear(x[0], x[1], x[2], path); });
+  Register("square_product", Shapes(2, {2048, 2048}), [](const Tensors& x, Path path) {
+    return Linear(x[0].detach(), x[1].detach(), {}, path);
+  });
   Register("linear_of_a_decoder_step", {{16, 512}, {32128, 512}}, [](const Tensors& x, Path path) {
     return Linear(x[0].detach(), x[1].detach(), {}, path);
   });

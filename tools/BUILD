@@ -95,6 +95,7 @@ MPIRUN = "@lockstep_mpi//:prefix/bin/mpirun"
             "//eval:evaluate",
             "//eval:predict",
             "//eval:score",
+            "//kernels:benchmark",
             "//trainer:train",
             PYTHON,
         ] + glob(["twin/*.py"]) + ([MPIRUN] if name == "launch_check" else []),

@@ -100,16 +100,18 @@ class Convolution(nn.Module):
         self.depthwise_norm = nn.LayerNorm(width)
         self.project = nn.Linear(width, width)
 
-    def forward(self, x: Tensor, real: Tensor) -> Tensor:
-        gated = functional.glu(self.expand(self.norm(x))) * real[..., None]
+    # torch.compile would compile a convolution's backward pass again for each length.
+    @torch.compiler.disable
+    def mix(self, x: Tensor) -> Tensor:
         # As a 2-D convolution it stays channels-last, which is over twice as fast on the CPU.
         weight, bias = self.depthwise.weight[..., None], self.depthwise.bias
         padding = (weight.size(2) // 2, 0)
-        image = functional.conv2d(
-            gated.mT[..., None], weight, bias, padding=padding, groups=len(bias)
-        )
-        mixed = image[..., 0].mT
-        return self.project(functional.silu(self.depthwise_norm(mixed)))
+        image = functional.conv2d(x.mT[..., None], weight, bias, padding=padding, groups=len(bias))
+        return image[..., 0].mT
+
+    def forward(self, x: Tensor, real: Tensor) -> Tensor:
+        gated = functional.glu(self.expand(self.norm(x))) * real[..., None]
+        return self.project(functional.silu(self.depthwise_norm(self.mix(gated))))
 
 
 class Block(nn.Module):

@@ -6,16 +6,16 @@ the forward pass and 4 in the backward pass.
 
 import json
 import math
-import multiprocessing
-import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors import safe_open
 
 from tools.lockstep_conformer import subsampled
-from tools.twin.workload import RANKS
+from tools.twin.workload import RANKS, run
+
+SQUARE_SIZE = 2048  # As in kernels/benchmark.cc.
 
 
 class Model:
@@ -61,18 +61,15 @@ class Model:
         return total + 3 * sampled + 2 * (sampled - self.t5_forward_flops(source, 0))
 
 
-def best_product_rate(size: int) -> float:
-    torch.set_num_threads(1)
-    a, b, out = torch.rand(3, size, size)
-    times = []
-    for _ in range(10):
-        start = time.perf_counter()
-        torch.mm(a, b, out=out)
-        times.append(time.perf_counter() - start)
-    return 2 * size**3 / min(times)
+def best_product_rate(_: int) -> float:
+    """Of large square matrices on one core: Lockstep's or ATen's, whichever is faster."""
+    settings = {"filter": "^square_product", "repetitions": 3, "format": "json"}
+    report = run("kernels/benchmark", {f"benchmark_{k}": v for k, v in settings.items()})
+    runs = [each for each in json.loads(report)["benchmarks"] if each["run_type"] == "iteration"]
+    return float(2 * SQUARE_SIZE**3 / min(each["real_time"] / 1e3 for each in runs))
 
 
 def machine_flops() -> float:
-    """PyTorch's product of large square matrices, on as many cores at once as there are ranks."""
-    with multiprocessing.Pool(RANKS) as pool:
-        return sum(pool.map(best_product_rate, [2048] * RANKS))
+    """On as many cores at once as there are ranks."""
+    with ThreadPoolExecutor(RANKS) as pool:
+        return sum(pool.map(best_product_rate, range(RANKS)))

@@ -39,7 +39,7 @@ class Loss(torch.nn.Module):
 def make_loss(options: argparse.Namespace) -> Loss:
     network = Conformer(options.export / "initial", dropout=0.0 if options.plain else 0.1)
     if options.compile == "blocks":
-        ddp.compile_each([network.subsampling, *network.blocks])
+        ddp.compile_each(network.blocks)
     return Loss(network)
 
 

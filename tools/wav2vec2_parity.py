@@ -48,7 +48,8 @@ class Reference:
 def export(options: argparse.Namespace, folder: Path, **flags: object) -> tuple[Records, Any]:
     """The clips of step 1 in the corpus's order, each with our logits; and all our values."""
     flags |= {"max_steps": 1, "layer_drop": 0, "mask_time_prob": 0, "train_feature_encoder": True}
-    flags |= {"new_vocabulary": options.new_vocabulary}
+    # LibTorch rounds otherwise on another number of threads.
+    flags |= {"new_vocabulary": options.new_vocabulary, "threads": torch.get_num_threads()}
     step = Workload(options.model, options.data, flags, folder, plain=True).export(values=True)[0]
     values = load_file(folder / "step1.safetensors")
     clips = [
@@ -84,7 +85,7 @@ def check_corpus(options: argparse.Namespace, folder: Path, model: str) -> dict[
     theirs: list[Tensor] = []
     for seconds in options.batch_seconds:
         flags = {"micro_batches": 65536, "micro_batch_seconds": seconds, "gradients": False}
-        clips, _ = export(options, folder, threads=torch.get_num_threads(), **flags)
+        clips, _ = export(options, folder, **flags)
         theirs = theirs or [reference.logits(clip) for clip in clips]
         ours = [clip["logits"] for clip in clips]
         errors = [float((a - b).abs().max()) for a, b in zip(ours, theirs, strict=True)]

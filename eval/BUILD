@@ -144,6 +144,8 @@ cc_test(
     srcs = ["metrics_test.cc"],
     deps = [
         ":metrics",
+        "//base:random",
+        "//base:text",
         "//third_party:gtest",
     ],
 )

@@ -4,8 +4,8 @@
 #include <gtest/gtest.h>
 
 #include <array>
-#include <random>
 
+#include "base/random.h"
 #include "base/text.h"
 #include "eval/edit_distance.h"
 
@@ -26,10 +26,11 @@ TEST(WordErrors, CountsTheFewestEdits) {
 
 TEST(WordErrors, AreTheSameWithTheCommonEndsLeftOut) {
   const std::array<std::string_view, 7> pieces = {"a", "b", "é", "è", " ", " ", "\u00a0"};
-  std::mt19937 random(1);
+  uint64_t draws = 0;
+  const auto below = [&](int64_t limit) { return RandomKey(1).With(++draws).Below(limit); };
   const auto draw = [&] {
     std::string text;
-    for (size_t left = random() % 5; left > 0; --left) text += pieces[random() % pieces.size()];
+    for (auto left = below(5); left > 0; --left) text += pieces[below(pieces.size())];
     return text;
   };
   for (int trial = 0; trial < 5000; ++trial) {

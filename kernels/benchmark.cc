@@ -95,7 +95,7 @@ void RegisterLayers() {
 void RegisterUpdate() {
   constexpr int64_t kSize = 16 << 20;
   const at::Tensor sums = at::ones({kSize}, at::kLong);
-  const at::Tensor overflow = at::zeros({}, at::kLong);
+  at::Tensor overflow = at::zeros({}, at::kLong);
   const at::Tensor decays = at::ones({kSize / kBlockSize}, at::kBool);
   Register("add_as_integers", {{kSize}}, [=](const Tensors& x, Path path) {
     AddAsIntegers({{{x[0].detach(), sums, /*overwrite=*/false}}}, 1, 8, overflow, path);

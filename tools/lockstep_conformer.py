@@ -100,8 +100,6 @@ class Convolution(nn.Module):
         self.depthwise_norm = nn.LayerNorm(width)
         self.project = nn.Linear(width, width)
 
-    # torch.compile would compile a convolution's backward pass again for each length.
-    @torch.compiler.disable
     def mix(self, x: Tensor) -> Tensor:
         # As a 2-D convolution it stays channels-last, which is over twice as fast on the CPU.
         weight, bias = self.depthwise.weight[..., None], self.depthwise.bias

@@ -46,7 +46,8 @@ class Model:
         rows = source * (self.weights("encoder.") + memory)
         rows += target * (self.weights("decoder.", "shared.") - memory)
         scores = source**2 * self.config["num_layers"]
-        scores += target * (target / 2 + source) * self.config["num_decoder_layers"]
+        decoder_layers = self.config.get("num_decoder_layers") or self.config["num_layers"]
+        scores += target * (target / 2 + source) * decoder_layers
         return float(2 * rows + 4 * scores * self.config["num_heads"] * self.config["d_kv"])
 
     def flops(self, example: dict[str, Any], sample_length: float | None) -> float:

@@ -1,1 +1,13 @@
-exports_files([".clang-tidy"])
+exports_files(
+    [".clang-tidy"],
+    visibility = ["//:__subpackages__"],
+)
+
+filegroup(
+    name = "manual",
+    srcs = [
+        "LICENSE",
+        "README.md",
+    ] + glob(["docs/*"]),
+    visibility = ["//tools:__subpackages__"],
+)

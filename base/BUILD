@@ -1,3 +1,5 @@
+load(":version.bzl", "version_file")
+
 package(default_visibility = ["//:__subpackages__"])
 
 cc_library(
@@ -61,19 +63,35 @@ cc_library(
     ],
 )
 
+version_file(
+    name = "version",
+    libtorch = "//third_party:libtorch",
+)
+
+cc_library(
+    name = "machine",
+    srcs = ["machine.cc"],
+    hdrs = ["machine.h"],
+    deps = ["//third_party:absl"],
+)
+
 cc_library(
     name = "program",
     srcs = [
         "command_line.cc",
         "program.cc",
+        "shipped.cc",
         "whole_lines.cc",
     ],
     hdrs = [
         "command_line.h",
         "program.h",
+        "shipped.h",
         "whole_lines.h",
     ],
+    data = [":version"],
     deps = [
+        ":file",
         ":status",
         ":text",
         "//third_party:gflags",

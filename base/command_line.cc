@@ -48,6 +48,7 @@ std::string Shortest(const Flag& flag, const std::string& value) {
 
 struct Group {
   std::string title;
+  std::string topic;
   std::string file;
   std::set<std::string> earlier_flags;
 };
@@ -163,29 +164,42 @@ std::string FlagsAsFlagfile() {
 std::map<std::string, std::string> ChangedFlags() {
   std::map<std::string, std::string> changed;
   for (const Flag& flag : OwnFlags()) {
+    // A flagfile's line cannot end in a space.
     if (flag.current_value != flag.default_value)
-      changed[flag.name] = Shortest(flag, flag.current_value);
+      changed[flag.name] = absl::StripTrailingAsciiWhitespace(Shortest(flag, flag.current_value));
+  }
+  return changed;
+}
+
+std::map<std::string, std::string> ChangedTopics() {
+  std::map<std::string, std::string> changed;
+  for (const Flag& flag : OwnFlags()) {
+    const Group* group = GroupOf(flag);
+    if (flag.current_value != flag.default_value && group != nullptr && !group->topic.empty())
+      changed.emplace(group->topic, flag.name);
   }
   return changed;
 }
 
 std::string FlagsHelp() {
-  std::string text =
-      HelpOf(nullptr) + "  --flagfile=\n      A file with a flag on each line. Later flags win.\n";
+  std::string text = HelpOf(nullptr) +
+                     "  --flagfile=\n      A file with a flag on each line. Later flags win.\n"
+                     "  --version\n      Print the commit and LibTorch's release.\n";
   for (const Group& group : Groups())
     absl::StrAppend(&text, "\n", group.title, ":\n", HelpOf(&group));
   return text;
 }
 
-FlagGroup::FlagGroup(std::string title, const char* file) {
-  Group& group = Groups().emplace_back(std::move(title), file);
+FlagGroup::FlagGroup(std::string title, std::string topic, const char* file) {
+  Group& group = Groups().emplace_back(std::move(title), std::move(topic), file);
   for (const Flag& flag : OwnFlags()) group.earlier_flags.insert(flag.name);
 }
 
 absl::Status CheckRanges(std::initializer_list<FlagRange> ranges) {
   for (const auto& [flag, value, min, max] : ranges) {
     if (value >= min && value <= max) continue;
-    return BadInput("--", flag, " must be from ", min, " to ", max, ", not ", value);
+    return BadInput(
+        absl::StrFormat("--%s must be from %.15g to %.15g, not %.15g", flag, min, max, value));
   }
   return absl::OkStatus();
 }

@@ -3,7 +3,6 @@
 
 #include <absl/status/statusor.h>
 
-#include <filesystem>
 #include <initializer_list>
 #include <map>
 #include <string>
@@ -30,9 +29,15 @@ std::string FlagsHelp();
 // A heading in the help, for the flags that a file defines after it:
 //
 //   const lockstep::FlagGroup ranks_group("Ranks");
+//
+// Flags that suit only some models have a topic.
 struct FlagGroup {
-  explicit FlagGroup(std::string title, const char* file = __builtin_FILE());
+  explicit FlagGroup(std::string title, std::string topic = "",
+                     const char* file = __builtin_FILE());
 };
+
+// For each topic with a flag that is not at its default, the name of such a flag.
+std::map<std::string, std::string> ChangedTopics();
 
 struct FlagRange {
   template <typename Number>

@@ -51,13 +51,16 @@ absl::Status Exchange(const fs::path& fresh, const fs::path& path) {
   if (renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, path.c_str(), RENAME_EXCHANGE) == 0) {
     return absl::OkStatus();
   }
-  std::error_code ignored;
-  if (!fs::exists(path, ignored)) return Rename(fresh, path);
+  if (!Exists(path)) return Rename(fresh, path);
   // NFS cannot exchange. A crash between these renames leaves the old folder under `aside`.
   const fs::path aside = WithSuffix(path, absl::StrCat(".old", kPartialSuffix));
+  std::error_code ignored;
   fs::remove_all(aside, ignored);
   RETURN_IF_ERROR(Rename(path, aside));
-  RETURN_IF_ERROR(Rename(fresh, path));
+  if (absl::Status status = Rename(fresh, path); !status.ok()) {
+    fs::rename(aside, path, ignored);
+    return status;
+  }
   return Rename(aside, fresh);
 }
 
@@ -65,6 +68,11 @@ absl::Status Exchange(const fs::path& fresh, const fs::path& path) {
 
 Descriptor::~Descriptor() {
   if (value_ >= 0) close(value_);
+}
+
+bool Exists(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
 }
 
 absl::StatusOr<Descriptor> OpenFile(const fs::path& path, int flags) {
@@ -125,6 +133,20 @@ absl::Status WriteFile(const fs::path& path, std::string_view contents) {
   return WriteFile(path, std::span(&contents, 1));
 }
 
+absl::StatusOr<FileContents> ReadFiles(const fs::path& folder, std::span<const char* const> names) {
+  FileContents files;
+  for (const char* name : names) {
+    if (!Exists(folder / name)) continue;
+    ASSIGN_OR_RETURN(files[name], ReadFile(folder / name, kMaxSmallFileBytes));
+  }
+  return files;
+}
+
+absl::Status WriteFiles(const fs::path& folder, const FileContents& files) {
+  for (const auto& [name, contents] : files) RETURN_IF_ERROR(WriteFile(folder / name, contents));
+  return absl::OkStatus();
+}
+
 absl::Status MakeFolder(const fs::path& path) {
   RETURN_IF_ERROR(Fault(path, "make this folder"));
   std::error_code error;
@@ -152,8 +174,7 @@ absl::Status Rename(const fs::path& from, const fs::path& to) {
 
 absl::StatusOr<fs::path> SetAside(const fs::path& path, std::string_view suffix) {
   fs::path aside = WithSuffix(path, suffix);
-  std::error_code ignored;
-  for (int number = 2; fs::exists(aside, ignored); ++number)
+  for (int number = 2; Exists(aside); ++number)
     aside = WithSuffix(path, absl::StrCat(".", number, suffix));
   RETURN_IF_ERROR(Rename(path, aside));
   return aside;

@@ -7,9 +7,11 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace lockstep {
 
@@ -29,6 +31,9 @@ class Descriptor {
  private:
   int value_;
 };
+
+// False too where that cannot be found out.
+bool Exists(const std::filesystem::path& path);
 
 // open(2), with an error that names the file.
 absl::StatusOr<Descriptor> OpenFile(const std::filesystem::path& path, int flags);
@@ -51,9 +56,19 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
 absl::Status WriteFile(const std::filesystem::path& path, std::span<const std::string_view> pieces);
 absl::Status WriteFile(const std::filesystem::path& path, std::string_view contents);
 
+// By name: small files that a model folder passes on unchanged, such as a tokenizer's.
+using FileContents = std::map<std::string, std::string>;
+inline constexpr int64_t kMaxSmallFileBytes = 64 << 20;
+
+// Those of `names` that the folder has.
+absl::StatusOr<FileContents> ReadFiles(const std::filesystem::path& folder,
+                                       std::span<const char* const> names);
+absl::Status WriteFiles(const std::filesystem::path& folder, const FileContents& files);
+
 absl::Status MakeFolder(const std::filesystem::path& path);
 
-// Lets `fill` write a new folder, which then takes the place of `path`. On an error `path` stays.
+// Lets `fill` write a new folder, which then takes the place of `path`. After an error `path` is
+// whole: the old folder, or the new one if only the last steps failed.
 absl::Status PublishFolder(const std::filesystem::path& path,
                            absl::FunctionRef<absl::Status(const std::filesystem::path&)> fill);
 

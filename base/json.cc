@@ -12,6 +12,7 @@
 namespace lockstep {
 namespace {
 
+constexpr int kMaxJsonDepth = 64;
 // Checks a text's syntax and limits without building its value.
 class Checker final : public nlohmann::json_sax<Json> {
  public:
@@ -144,6 +145,21 @@ absl::StatusOr<bool> BooleanField(const Json& object, std::string_view key, bool
   if (!HasField(object, key)) return absent;
   if (object[key].is_boolean()) return object[key].get<bool>();
   return BadInput("\"", key, "\" must be true or false, not ", Shown(object[key]));
+}
+
+absl::Status UpdateIntegers(const Json& object, std::initializer_list<IntegerSetting> settings) {
+  for (const auto& [key, min, max, value] : settings) {
+    if (!HasField(object, key)) continue;
+    ASSIGN_OR_RETURN(value, IntegerField(object, key, min, max));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckFormatVersion(const Json& object, int64_t newest) {
+  ASSIGN_OR_RETURN(const int64_t version, IntegerField(object, "format_version", 1, INT32_MAX));
+  if (version <= newest) return absl::OkStatus();
+  return absl::UnimplementedError(absl::StrCat(
+      "format version ", version, " needs a newer Lockstep; this one reads up to ", newest));
 }
 
 absl::StatusOr<std::vector<std::string>> StringsField(const Json& object, std::string_view key) {

@@ -14,9 +14,7 @@ namespace lockstep {
 // Keeps keys in the order written, for files that people read.
 using Json = nlohmann::ordered_json;
 
-inline constexpr int kMaxJsonDepth = 64;
-
-// Refuses anything but an object, a key that an object has twice, and deeper nesting.
+// Refuses anything but an object, a key that an object has twice, and over 64 levels of nesting.
 absl::StatusOr<Json> ParseJsonObject(std::string_view text);
 absl::StatusOr<Json> ReadJsonObject(const std::filesystem::path& path);
 
@@ -37,6 +35,16 @@ absl::StatusOr<int64_t> IntegerField(const Json& object, std::string_view key, i
 absl::StatusOr<double> NumberField(const Json& object, std::string_view key, double min,
                                    double max);
 absl::StatusOr<bool> BooleanField(const Json& object, std::string_view key, bool absent);
+struct IntegerSetting {
+  const char* key;
+  int64_t min;
+  int64_t max;
+  int64_t& value;
+};
+// Sets those values whose keys the object has.
+absl::Status UpdateIntegers(const Json& object, std::initializer_list<IntegerSetting> settings);
+// A "format_version" above `newest` is kUnimplemented.
+absl::Status CheckFormatVersion(const Json& object, int64_t newest);
 // A string, or a list of at least one.
 absl::StatusOr<std::vector<std::string>> StringsField(const Json& object, std::string_view key);
 // A string, or a whole number as its digits.

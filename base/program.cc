@@ -10,6 +10,8 @@
 #include <iostream>
 
 #include "base/command_line.h"
+#include "base/file.h"
+#include "base/shipped.h"
 #include "base/status.h"
 #include "base/whole_lines.h"
 
@@ -29,13 +31,20 @@ absl::Status EnterUsersFolder() {
   return absl::ErrnoToStatus(errno, absl::StrCat("cannot enter ", folder));
 }
 
+absl::Status PrintVersion() {
+  ASSIGN_OR_RETURN(const std::filesystem::path path, ShippedFile("base/version.txt"));
+  ASSIGN_OR_RETURN(const std::string version, ReadFile(path));
+  std::cout << version;
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 int RunProgram(int argc, char** argv, std::string_view usage,
                absl::FunctionRef<absl::Status(const Arguments&)> body, Operands operands) {
   const Arguments arguments(argv + 1, argv + argc);
   if (std::ranges::any_of(arguments, [](auto& word) { return word == "--help" || word == "-h"; })) {
-    std::cout << usage << "\n\nFlags, with their defaults:\n" << FlagsHelp();
+    std::cout << AsTyped(usage) << "\n\nFlags, with their defaults:\n" << FlagsHelp();
     return EXIT_SUCCESS;
   }
   WriteWholeLines();
@@ -43,6 +52,7 @@ int RunProgram(int argc, char** argv, std::string_view usage,
   google::InitGoogleLogging(argv[0]);
   google::InstallPrefixFormatter(WriteLogPrefix);
   const absl::Status status = CatchExceptions([&] {
+    if (std::ranges::count(arguments, "--version") > 0) return PrintVersion();
     RETURN_IF_ERROR(EnterUsersFolder());
     Arguments taken;
     RETURN_IF_ERROR(SetFlags(arguments, operands == Operands::kTaken ? &taken : nullptr));
@@ -62,15 +72,6 @@ absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> body) {
     // c10 appends a stack trace.
     return absl::InternalError(message.substr(0, message.find("\nException raised from")));
   }
-}
-
-absl::StatusOr<std::filesystem::path> ShippedFile(std::string_view name) {
-  std::error_code error;
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
-  std::filesystem::path path = absl::StrCat(program.string(), ".runfiles/lockstep/", name);
-  if (std::filesystem::exists(path, error)) return path;
-  return absl::NotFoundError(
-      absl::StrCat(path.string(), " is missing; start the program with `bazel run`"));
 }
 
 }  // namespace lockstep

@@ -4,7 +4,6 @@
 #include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
-#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,16 +18,14 @@ enum class Operands {
   kTaken,    // `body` gets the operands.
 };
 
-// Sets up logging, moves to the folder where the user typed `bazel run`, answers --help, and sets
-// the flags. Then runs `body`, prints its error if any, and returns the exit code.
+// Sets up logging, moves to the folder where the user typed `bazel run`, answers --help and
+// --version, and sets the flags. Then runs `body`, prints its error if any, and returns the exit
+// code.
 int RunProgram(int argc, char** argv, std::string_view usage,
                absl::FunctionRef<absl::Status(const Arguments&)> body,
                Operands operands = Operands::kRefused);
 
 // The boundary at which LibTorch's exceptions become errors. Each process and thread has one.
 absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> body);
-
-// The path of a file that ships with the program, given its path in the repository.
-absl::StatusOr<std::filesystem::path> ShippedFile(std::string_view name);
 
 }  // namespace lockstep

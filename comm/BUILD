@@ -16,14 +16,12 @@ cc_library(
     name = "launcher",
     srcs = [
         "launcher.cc",
-        "machine.cc",
         "rendezvous.cc",
         "sockets.cc",
         "watchdog.cc",
     ],
     hdrs = [
         "launcher.h",
-        "machine.h",
         "rendezvous.h",
         "sockets.h",
         "watchdog.h",
@@ -120,6 +118,8 @@ torch_library(
         ":communicator",
         ":launcher",
         ":shm_exchange",
+        "//base:json",
+        "//base:machine",
         "//base:progress",
         "//base:status",
     ],
@@ -128,8 +128,6 @@ torch_library(
 torch_library(
     name = "job",
     srcs = [
-        "heap.cc",
-        "heap.h",
         "job.cc",
     ],
     hdrs = ["job.h"],
@@ -139,9 +137,12 @@ torch_library(
         ":communicator",
         ":launcher",
         ":shm",
+        "//base:machine",
         "//base:program",
+        "//base:progress",
         "//base:status",
         "//base:text",
+        "//kernels:heap",
     ],
 )
 
@@ -160,6 +161,7 @@ torch_test(
     name = "job_test",
     size = "medium",
     srcs = ["job_test.cc"],
+    tags = ["threads"],
     deps = [
         ":communicator",
         ":deal",
@@ -176,7 +178,7 @@ torch_library(
     visibility = ["//visibility:private"],
     deps = [
         ":job",
-        "//base:progress",
+        ":launcher",
         "//base:testing",
         "//third_party:gtest",
     ],
@@ -187,6 +189,7 @@ cc_test(
     name = "contract_test",
     size = "medium",
     args = ["--gtest_filter=Cpu*"],
+    tags = ["threads"],
     deps = [":contract"],
 )
 
@@ -202,6 +205,7 @@ torch_test(
     name = "launching_test",
     size = "medium",
     srcs = ["launching_test.cc"],
+    tags = ["threads"],
     deps = [
         ":c10d",
         ":job",
@@ -215,6 +219,7 @@ cc_test(
     name = "shm_exchange_test",
     size = "small",
     srcs = ["shm/exchange_test.cc"],
+    tags = ["threads"],
     deps = [
         ":launcher",
         ":shm_exchange",

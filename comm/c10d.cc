@@ -135,18 +135,17 @@ class C10dCommunicator final : public Communicator {
   absl::Status failure_;
 };
 
-c10::intrusive_ptr<c10d::Backend> MakeGloo(const Meeting& meeting, const Rendezvous& rendezvous) {
-  using Gloo = c10d::ProcessGroupGloo;
+using Gloo = c10d::ProcessGroupGloo;
+
+c10::intrusive_ptr<Gloo::Options> GlooOptions(const Meeting& meeting,
+                                              const Rendezvous& rendezvous) {
   // By itself Gloo takes the address of the host's name, which many machines map to loopback.
   const bool knows_address =
       IsLoopback(rendezvous.host) || std::getenv("GLOO_SOCKET_IFNAME") == nullptr;
-  const auto options = knows_address ? Gloo::Options::create(kCollectiveTimeout)
-                                     : Gloo::Options::create_default(kCollectiveTimeout);
+  auto options = knows_address ? Gloo::Options::create(kCollectiveTimeout)
+                               : Gloo::Options::create_default(kCollectiveTimeout);
   if (knows_address) options->devices = {Gloo::createDeviceForHostname(meeting.own_address)};
-  // Gloo announces each rank's connections on standard output.
-  std::cout.setstate(std::ios::failbit);
-  const absl::Cleanup unmute = [] { std::cout.clear(); };
-  return c10::make_intrusive<Gloo>(meeting.store, rendezvous.rank, rendezvous.size, options);
+  return options;
 }
 
 }  // namespace
@@ -154,8 +153,18 @@ c10::intrusive_ptr<c10d::Backend> MakeGloo(const Meeting& meeting, const Rendezv
 absl::StatusOr<std::unique_ptr<Communicator>> MakeGlooCommunicator(const Meeting& meeting,
                                                                    const Rendezvous& rendezvous,
                                                                    at::Device device) {
+  c10::intrusive_ptr<Gloo::Options> options;
+  RETURN_IF_ERROR(At("cannot open a network interface for Gloo", CatchExceptions([&] {
+                       options = GlooOptions(meeting, rendezvous);
+                       return absl::OkStatus();
+                     })));
+  // Gloo announces each rank's connections on standard output.
+  std::cout.setstate(std::ios::failbit);
+  const absl::Cleanup unmute = [] { std::cout.clear(); };
   c10::intrusive_ptr<c10d::Backend> group;
-  RETURN_IF_ERROR(WithPeers([&] { group = MakeGloo(meeting, rendezvous); }));
+  RETURN_IF_ERROR(WithPeers([&] {
+    group = c10::make_intrusive<Gloo>(meeting.store, rendezvous.rank, rendezvous.size, options);
+  }));
   return std::make_unique<C10dCommunicator>(std::move(group), device);
 }
 

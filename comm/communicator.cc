@@ -34,11 +34,10 @@ class SoloCommunicator final : public Communicator {
 };
 
 // From a matrix on the CPU in which this rank's row is filled, to one in which all are.
-absl::StatusOr<at::Tensor> GatherRows(Communicator& communicator, const at::Tensor& rows,
-                                      Deadline deadline) {
+absl::StatusOr<at::Tensor> GatherRows(Communicator& communicator, const at::Tensor& rows) {
   const at::Tensor gathered = rows.to(communicator.device());
   // With any deadline the host waits in the collective, which can report an abort; a copy cannot.
-  deadline = std::min(deadline, kNoDeadline - std::chrono::seconds(1));
+  const Deadline deadline = kNoDeadline - std::chrono::seconds(1);
   RETURN_IF_ERROR(communicator.StartAllGather(gathered)->WaitUntil(deadline));
   return gathered.cpu();
 }
@@ -59,13 +58,12 @@ std::unique_ptr<Collective> Communicator::Start(const Operation& operation,
   return Begin(operation, tensor.detach().view(-1));
 }
 
-absl::StatusOr<std::vector<std::string>> Communicator::AllGatherBytes(std::string_view bytes,
-                                                                      Deadline deadline) {
+absl::StatusOr<std::vector<std::string>> Communicator::AllGatherBytes(std::string_view bytes) {
   ASSIGN_OR_RETURN(const at::Tensor sizes,
-                   GatherRows(*this, at::full({size()}, std::ssize(bytes), at::kLong), deadline));
+                   GatherRows(*this, at::full({size()}, std::ssize(bytes), at::kLong)));
   at::Tensor rows = at::zeros({size(), sizes.max().item<int64_t>()}, at::kByte);
   bytes.copy(static_cast<char*>(rows[rank()].data_ptr()), bytes.size());
-  ASSIGN_OR_RETURN(rows, GatherRows(*this, rows, deadline));
+  ASSIGN_OR_RETURN(rows, GatherRows(*this, rows));
   std::vector<std::string> gathered(size());
   for (int peer = 0; peer < size(); ++peer) {
     gathered[peer] = std::string_view(static_cast<const char*>(rows[peer].const_data_ptr()),

@@ -28,8 +28,9 @@ class Collective {
 };
 
 // Every rank starts the same collectives in the same order, on tensors of one size and type, from
-// one thread at a time. After an error all later collectives fail, and the tensors of those that
-// failed hold anything and may still change. kUnavailable says that another rank is the cause.
+// one thread at a time. After an error all later collectives with data fail, and the tensors of
+// those that failed hold anything and may still change. kUnavailable says that another rank is the
+// cause.
 class Communicator {
  public:
   virtual ~Communicator() = default;
@@ -73,8 +74,7 @@ class Communicator {
   std::unique_ptr<Collective> StartBarrier() { return Start({CollectiveKind::kBarrier}, {}); }
 
   // Returns each rank's bytes, in rank order. Their sizes may differ.
-  absl::StatusOr<std::vector<std::string>> AllGatherBytes(std::string_view bytes,
-                                                          Deadline deadline = kNoDeadline);
+  absl::StatusOr<std::vector<std::string>> AllGatherBytes(std::string_view bytes);
 
  protected:
   // `values` is a vector that suits the operation and is not empty, or undefined for a barrier.

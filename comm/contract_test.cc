@@ -112,6 +112,14 @@ class Contract : public testing::TestWithParam<Team> {
   std::atomic<int>* arrivals = nullptr;
 };
 
+TEST_P(Contract, BroadcastsFromTheRootThatIsNamed) {
+  Run([&](Communicator& communicator) {
+    const at::Tensor value = communicator.Allocate(1, at::kLong).fill_(communicator.rank());
+    EXPECT_THAT(communicator.StartBroadcast(value, ranks - 1)->Wait(), IsOk());
+    EXPECT_EQ(value.item<int64_t>(), ranks - 1);
+  });
+}
+
 TEST_P(Contract, EachOperationOnEachTypeAndSize) {
   std::vector<Operation> operations{
       {kAllGather}, {kBroadcast}, {.kind = kBroadcast, .root = ranks - 1}};

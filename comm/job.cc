@@ -6,17 +6,17 @@
 #include <cstdlib>
 
 #include "base/choice.h"
+#include "base/machine.h"
 #include "base/program.h"
 #include "base/status.h"
 #include "base/whole_lines.h"
 #include "comm/c10d.h"
 #include "comm/check_same.h"
 #include "comm/cuda_parts.h"
-#include "comm/heap.h"
 #include "comm/launcher.h"
-#include "comm/machine.h"
 #include "comm/shm/shm_communicator.h"
 #include "comm/watchdog.h"
+#include "kernels/heap.h"
 
 namespace lockstep {
 namespace {
@@ -75,16 +75,17 @@ absl::StatusOr<Placement> Place(const JobOptions& options) {
 }
 
 int DefaultRanks(const JobOptions& options, const Placement& placement, const Workload& workload) {
-  const int64_t fitting = placement.gpus > 0
-                              ? placement.gpus
-                              : std::min<int64_t>(std::ssize(UsableCores()) / options.threads,
-                                                  AvailableMemoryBytes() / workload.bytes_per_rank);
+  const int64_t fitting =
+      placement.gpus > 0
+          ? placement.gpus
+          : std::min<int64_t>(
+                std::ssize(UsableCores()) / options.threads,
+                AvailableMemoryBytes() / std::max<int64_t>(workload.memory_bytes_per_rank, 1));
   return std::max<int64_t>(1, std::min(fitting, workload.useful_ranks));
 }
 
 void FixKernels(int threads, at::Device device) {
   at::set_num_threads(threads);
-  KeepFreedMemory();
   if (!device.is_cuda()) return;
   setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);
   at::globalContext().setAllowTF32CuDNN(false);
@@ -186,11 +187,13 @@ absl::Status RunRank(const JobOptions& options, const Placement& placement,
                                 ? at::Device(at::kCUDA, rendezvous.local_rank % placement.gpus)
                                 : at::Device(at::kCPU);
   FixKernels(options.threads, device);
+  KeepFreedMemory();
   const c10::DeviceGuard current_device(device);
-  ASSIGN_OR_RETURN(Connection connection, rendezvous.size > 1 || options.backend != "auto"
-                                              ? ConnectRanks(rendezvous, placement.backend, device,
-                                                             options.timeout, workload.buffer_bytes)
-                                              : ConnectAlone(device, options.timeout));
+  ASSIGN_OR_RETURN(Connection connection,
+                   rendezvous.size > 1 || options.backend != "auto"
+                       ? ConnectRanks(rendezvous, placement.backend, device, options.timeout,
+                                      workload.buffer_bytes_per_rank)
+                       : ConnectAlone(device, options.timeout));
   Communicator& communicator = *connection.communicator;
   absl::Status status = CatchExceptions([&] {
     RETURN_IF_ERROR(CompareRanks(communicator, workload));

@@ -9,6 +9,7 @@
 #include <map>
 #include <string>
 
+#include "base/progress.h"  // IWYU pragma: export
 #include "comm/communicator.h"
 #include "comm/rendezvous.h"
 
@@ -16,7 +17,7 @@ namespace lockstep {
 
 struct JobOptions {
   // Ranks to start here. 0: one for each GPU, or else for each `threads` cores, as far as the work
-  // and the memory allow. Must be 0 when the environment names this process's rank.
+  // and the memory allow. Must be 0 or 1 when the environment names this process's rank.
   int nproc = 0;
   // For each rank. Unlike the number of ranks, it may change the bits.
   int threads = 1;
@@ -30,9 +31,9 @@ struct Workload {
   // Further ranks would idle.
   int64_t useful_ranks = kMaxRanks;
   // An estimate, for the default number of ranks.
-  int64_t bytes_per_rank = 1;
+  int64_t memory_bytes_per_rank = 0;
   // The most that a rank will get from Communicator::Allocate.
-  int64_t buffer_bytes = 0;
+  int64_t buffer_bytes_per_rank = 0;
   // What must be equal on all ranks, by name. A difference ends the job at its start.
   std::map<std::string, std::string> identity;
 };
@@ -51,6 +52,7 @@ std::string KernelFingerprint(at::Device device);
 
 // Runs `body` on each rank: in this process if it is alone or if the environment names its rank,
 // and otherwise in children, as LaunchRanks does. After an error the process should exit.
+// It sets a rank's threads, makes malloc keep freed memory, and turns on CUDA's deterministic mode.
 absl::Status RunJob(const JobOptions& options, const Workload& workload,
                     absl::FunctionRef<absl::Status(Communicator&)> body);
 

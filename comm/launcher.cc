@@ -27,7 +27,7 @@ namespace {
 // A rank's last words, in memory that it shares with the launcher.
 struct Report {
   absl::StatusCode code;
-  std::array<char, 8188> message;
+  std::array<char, 1 << 18> message;  // Room for a list of 1,000 problems.
   Progress progress;
 };
 

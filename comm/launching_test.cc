@@ -266,7 +266,8 @@ TEST(Job, SharedMemoryIsTheDefaultAndGlooStandsInWhenItIsTooSmall) {
     return OutputOf(1, [&](int) {
       const rlimit limit{100 << 20, 100 << 20};
       PCHECK(setrlimit(RLIMIT_FSIZE, &limit) == 0);
-      return RunJob({.nproc = 2, .device = "cpu"}, {.buffer_bytes = buffer_bytes}, PrintBackend);
+      return RunJob({.nproc = 2, .device = "cpu"}, {.buffer_bytes_per_rank = buffer_bytes},
+                    PrintBackend);
     });
   };
   EXPECT_THAT(run(10 << 20), testing::EndsWith("backend shm\n"));

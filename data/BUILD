@@ -53,6 +53,7 @@ cc_library(
         ":audio",
         ":records",
         ":text_rules",
+        "//base:file",
         "//base:progress",
         "//base:random",
         "//base:status",
@@ -86,8 +87,14 @@ cc_library(
 
 cc_library(
     name = "vocabulary",
-    srcs = ["vocabulary.cc"],
-    hdrs = ["vocabulary.h"],
+    srcs = [
+        "vocabulary.cc",
+        "vocabulary_training.cc",
+    ],
+    hdrs = [
+        "vocabulary.h",
+        "vocabulary_training.h",
+    ],
     deps = [
         "//base:file",
         "//base:json",
@@ -177,12 +184,18 @@ cc_test(
     name = "batching_test",
     size = "small",
     srcs = ["batching_test.cc"],
+    tags = ["threads"],
     deps = [
         ":batch_plan",
         ":prefetcher",
         "//base:testing",
         "//third_party:gtest",
     ],
+)
+
+cc_library(
+    name = "field_names",
+    hdrs = ["field_names.h"],
 )
 
 cc_library(
@@ -215,7 +228,9 @@ cc_library(
     srcs = ["summary_corpus.cc"],
     hdrs = ["summary_corpus.h"],
     deps = [
+        ":field_names",
         ":records",
+        "//base:file",
         "//base:json",
         "//base:status",
         "//base:text",

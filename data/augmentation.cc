@@ -3,6 +3,8 @@
 #include <algorithm>
 
 namespace lockstep {
+
+constexpr double kMaxTimeMaskShare = 0.1;
 namespace {
 
 struct Band {
@@ -28,8 +30,8 @@ void MaskFeatures(const AugmentationOptions& options, RandomKey key, Features& f
     for (FeatureFrame& frame : features) std::fill_n(frame.begin() + band.start, band.width, 0.0F);
   }
   const int64_t frames = std::ssize(features);
-  const int64_t max_frames = std::min<int64_t>(
-      options.time_mask_frames, static_cast<int64_t>(options.time_mask_share * frames));
+  const int64_t max_frames =
+      std::min<int64_t>(options.time_mask_frames, static_cast<int64_t>(kMaxTimeMaskShare * frames));
   for (int mask = 0; mask < options.time_masks; ++mask) {
     const Band band = DrawBand(frames, max_frames, key.With("time").With(mask));
     std::fill_n(features.begin() + band.start, band.width, FeatureFrame{});

@@ -15,9 +15,7 @@ struct AugmentationOptions {
   int frequency_masks = 2;
   int frequency_mask_bins = 15;
   int time_masks = 2;
-  int time_mask_frames = 40;
-  // A time mask also covers at most this share of its clip.
-  double time_mask_share = 0.1;
+  int time_mask_frames = 40;  // And a tenth of the clip at most.
 };
 
 // `key` stands for one use of one clip.

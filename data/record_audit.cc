@@ -52,7 +52,8 @@ absl::StatusOr<int64_t> RecordAudit::Conclude(bool skip_bad_records,
     return BadInput(summary, " cannot be used. Mend them, or pass --skip_bad_records.", list);
   }
   // Not through glog, which cuts long messages.
-  if (!slice_.quiet) std::cerr << absl::StrCat("warning: skipping ", summary, ":", list, "\n");
+  if (!slice_.already_checked)
+    std::cerr << absl::StrCat("warning: skipping ", summary, ":", list, "\n");
   return bad;
 }
 

@@ -31,8 +31,7 @@ bool OpensRecords(std::string_view line) {
   const size_t value = line.find_first_not_of("\": \t", key_end);
   if (value == std::string_view::npos || line[value] != '{') return false;
   // A record may begin with an object too, but has something else beside it.
-  constexpr size_t kMaxRecordBytes = 1 << 16;
-  if (line.size() > kMaxRecordBytes) return true;
+  if (std::ssize(line) > kMaxLineBytes) return true;
   const absl::StatusOr<Json> whole = ParseJsonObject(absl::StrCat("{", line));
   return !whole.ok() || std::ranges::all_of(*whole, &Json::is_object);
 }

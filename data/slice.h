@@ -9,7 +9,7 @@ namespace lockstep {
 struct Slice {
   int64_t index = 0;
   int64_t count = 1;
-  bool quiet = false;  // It was read before, so its warnings are not repeated.
+  bool already_checked = false;  // It was read before, so no check or warning is repeated.
 
   // `record` counts from 0 over the whole corpus, bad records included.
   bool Holds(int64_t record) const { return record % count == index; }

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "base/file.h"
 #include "base/progress.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -39,6 +40,8 @@ absl::Status CutSegment(const Segment& segment, AudioClip& clip) {
   clip.samples = std::min<int64_t>(std::llround(length), clip.samples - clip.start);
   return absl::OkStatus();
 }
+
+constexpr double kMaxUtteranceSeconds = 300;
 
 absl::Status CheckLength(const AudioClip& clip, double min_seconds, double max_seconds) {
   const double seconds = clip.seconds();
@@ -123,7 +126,7 @@ class CorpusReader {
     clip.channel = record.channel;
     clip.speed = record.speed;
     if (record.segment) RETURN_IF_ERROR(CutSegment(*record.segment, clip));
-    RETURN_IF_ERROR(CheckLength(clip, options_.min_seconds, options_.max_seconds));
+    RETURN_IF_ERROR(CheckLength(clip, options_.min_seconds, kMaxUtteranceSeconds));
     return clip;
   }
 
@@ -145,7 +148,7 @@ absl::StatusOr<SpeechCorpus> ReadSpeechCorpus(const std::string& paths,
                                               const SpeechCorpusOptions& options) {
   std::vector<std::string> each = absl::StrSplit(paths, ',', absl::SkipEmpty());
   if (each.empty()) return BadInput("the path of a corpus is empty");
-  if (std::error_code ignored; fs::exists(paths, ignored)) each = {paths};
+  if (Exists(paths)) each = {paths};
   CorpusReader reader(paths, options);
   for (size_t i = 0; i < each.size(); ++i)
     RETURN_IF_ERROR(reader.Read(each[i], each.size() == 1 ? "" : absl::StrCat(i + 1, "/")));

@@ -29,7 +29,7 @@ struct Utterance {
 struct SpeechCorpus {
   std::string path;                   // As the user named it, if there is one.
   std::vector<std::string> files;     // To which the places refer.
-  std::vector<Utterance> utterances;  // At least one.
+  std::vector<Utterance> utterances;  // At least one, unless `bad_record` took them all.
   int64_t skipped = 0;
 
   // "path:line: 'id'", to begin a message.
@@ -38,7 +38,7 @@ struct SpeechCorpus {
 
 // How the user's corpora lie on this machine.
 struct SpeechSources {
-  SpeechFields fields;
+  FieldNames fields;
   std::filesystem::path data_root;     // Where relative paths may start.
   bool run_commands = false;           // That a corpus has in place of a file.
   std::filesystem::path header_cache;  // A folder, or empty for none.
@@ -48,7 +48,6 @@ struct SpeechCorpusOptions {
   SpeechSources sources;
   TextRules text_rules;
   double min_seconds = 0;
-  double max_seconds = 300;
   // Leave bad records out with a warning. Otherwise they are an error. Both list them.
   bool skip_bad_records = false;
   BadRecordVisitor bad_record;  // If set, gets them all instead, and the corpus may be left empty.

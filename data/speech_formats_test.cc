@@ -114,6 +114,19 @@ TEST_F(SpeechFormats, WhatCouldBeMisreadIsRefused) {
   EXPECT_THAT(Read(folder), FailsWith("has no wav.scp"));
 }
 
+TEST_F(SpeechFormats, OtherFieldsChangeNoLayout) {
+  for (const std::string& start : {std::string(R"("sources": ["web"], "tracks": 2)"),
+                                   R"("meta": {}, "notes": ")" + std::string(100000, 'n') + '"'}) {
+    EXPECT_THAT(Listed(Put("list", "{" + start + R"(, "id": "u", "wav": "a.wav", "txt": "x"})")),
+                ElementsAre("u  0+16000 x"));
+  }
+}
+
+TEST_F(SpeechFormats, AnIdFieldThatIsNamedMustBeThere) {
+  options.sources.fields.id = "name";
+  EXPECT_THAT(Read(Put("list", "id,wav,text\nu,a.wav,x")), FailsWith("has no id under name"));
+}
+
 TEST_F(SpeechFormats, AManifestMayNameAChannel) {
   EXPECT_THAT(FirstSamples(Put("list", "wav,channel,text\ntwo.wav,1,x")), ElementsAre(0.25, 0.25));
   EXPECT_THAT(FirstSamples(Put("list", "wav,channel,text\ntwo.wav,A,x")), ElementsAre(0.5, 0.5));

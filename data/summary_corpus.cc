@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/file.h"
 #include "base/lines.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -23,7 +24,7 @@ constexpr int kMaxNumberedSummaries = 9;
 
 // The field names to look for.
 struct Layout {
-  Layout(const SummaryFields& fields, bool with_references) {
+  Layout(const FieldNames& fields, bool with_references) {
     if (!fields.source.empty()) sources = {fields.source};
     if (!fields.target.empty()) targets = {fields.target};
     if (!fields.id.empty()) ids = {fields.id};
@@ -102,8 +103,7 @@ std::optional<AlignedFiles> FindAligned(const fs::path& path) {
       absl::ConsumeSuffix(&name, ".source") || absl::ConsumeSuffix(&name, ".target");
   AlignedFiles files{absl::StrCat(name, ".source", packing),
                      absl::StrCat(name, ".target", packing)};
-  std::error_code ignored;
-  if (is_named || (!fs::exists(path, ignored) && fs::exists(files.sources, ignored))) return files;
+  if (is_named || (!Exists(path) && Exists(files.sources))) return files;
   return std::nullopt;
 }
 
@@ -156,7 +156,7 @@ absl::Status ForEachAlignedRecord(const AlignedFiles& files, const Layout& layou
 absl::StatusOr<SummaryCorpus> ReadCorpus(const fs::path& path, bool with_references,
                                          const SummaryCorpusOptions& options) {
   const std::optional<AlignedFiles> aligned = FindAligned(path);
-  const Layout layout(aligned ? SummaryFields() : options.fields, with_references);
+  const Layout layout(aligned ? FieldNames() : options.fields, with_references);
   SummaryCorpus corpus{.path = path};
   RecordAudit audit(path, options.slice);
   int64_t position = 0;
@@ -168,8 +168,8 @@ absl::StatusOr<SummaryCorpus> ReadCorpus(const fs::path& path, bool with_referen
     if (id != layout.ids.end() || (!aligned && !options.fields.id.empty())) {
       ASSIGN_OR_RETURN(document.id,
                        IdField(*record, id != layout.ids.end() ? *id : options.fields.id));
-      RETURN_IF_ERROR(audit.ClaimId(document.id, {.line = line}));
     }
+    RETURN_IF_ERROR(audit.ClaimId(document.id, {.line = line}));
     RETURN_IF_ERROR(At(Quoted(document.id), ReadTexts(*record, layout, document)));
     if (options.check) RETURN_IF_ERROR(At(Quoted(document.id), options.check(document)));
     corpus.documents.push_back(std::move(document));

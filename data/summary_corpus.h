@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "data/field_names.h"
 #include "data/slice.h"
 
 namespace lockstep {
@@ -25,15 +26,8 @@ struct SummaryCorpus {
   int64_t skipped = 0;
 };
 
-// Empty: whichever of the usual names a record has.
-struct SummaryFields {
-  std::string source;
-  std::string target;
-  std::string id;
-};
-
 struct SummaryCorpusOptions {
-  SummaryFields fields;
+  FieldNames fields;
   bool skip_bad_records = false;
   // A further reason for which a record may be bad.
   std::function<absl::Status(const Document&)> check;

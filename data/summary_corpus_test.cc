@@ -43,6 +43,12 @@ TEST(SummaryCorpus, KnowsTheUsualFields) {
       "a: b => c");
 }
 
+TEST(SummaryCorpus, ARecordsNumberIsAnIdLikeAnyOther) {
+  EXPECT_THAT(Read(R"({"document": "a", "summary": "x"}
+      {"id": 1, "document": "b", "summary": "y"})"),
+              FailsWith("the id '1' is also on line 1"));
+}
+
 TEST(SummaryCorpus, EveryLayoutGivesTheSameDocuments) {
   const std::string expected = "1: a, \"b\" ]\n\nc => x; 2: \"d\" e => y";
   const std::string first = R"({"document": "a, \"b\" ]\n\nc", "summary": "x"})";

@@ -2,17 +2,16 @@
 
 #include <absl/strings/str_replace.h>
 #include <sentencepiece_processor.h>
-#include <sentencepiece_trainer.h>
 
 #include <algorithm>
 #include <map>
 #include <set>
 
-#include "base/choice.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "data/vocabulary_training.h"
 
 namespace lockstep {
 namespace {
@@ -26,7 +25,7 @@ constexpr const char* kUnknownName = "<unk>";
 
 class CharacterVocabulary final : public Vocabulary {
  public:
-  static constexpr std::string_view kFileName = "characters.json";
+  static constexpr std::string_view kFileName = kCharactersFile;
 
   static VocabularyOr Build(const std::vector<std::string>& texts) {
     std::set<std::string_view> characters;
@@ -42,7 +41,7 @@ class CharacterVocabulary final : public Vocabulary {
     ASSIGN_OR_RETURN(Json file, ParseJsonObject(contents));
     const Json& tokens = file["tokens"];
     if (!tokens.is_array() || tokens.size() < 2 || tokens[kBlank] != kBlankName ||
-        !std::ranges::all_of(tokens, &Json::is_string)) {
+        tokens[kUnknown] != kUnknownName || !std::ranges::all_of(tokens, &Json::is_string)) {
       return BadInput("\"tokens\" must list strings, from ", kBlankName, " and ", kUnknownName);
     }
     return std::make_unique<CharacterVocabulary>(tokens.get<std::vector<std::string>>());
@@ -82,14 +81,15 @@ class CharacterVocabulary final : public Vocabulary {
 
 class PieceVocabulary final : public Vocabulary {
  public:
-  static constexpr std::string_view kFileName = "tokenizer.model";
+  static constexpr std::string_view kFileName = kPiecesFile;
 
   static VocabularyOr Build(const VocabularyOptions& options,
                             const std::vector<std::string>& texts) {
+    const char* kind = options.units == VocabularyUnits::kWord ? "word" : "unigram";
     ASSIGN_OR_RETURN(const std::string model,
                      At("--vocabulary_size",
                         TrainSentencePiece(texts, options.size,
-                                           {{"model_type", options.units},
+                                           {{"model_type", kind},
                                             // Decoding must give the transcript back as it was.
                                             {"normalization_rule_name", "identity"},
                                             {"pad_id", std::to_string(kBlank)},
@@ -136,7 +136,7 @@ class PieceVocabulary final : public Vocabulary {
 template <typename Kind>
 VocabularyOr Load(const std::filesystem::path& folder) {
   const std::filesystem::path path = folder / Kind::kFileName;
-  ASSIGN_OR_RETURN(const std::string contents, ReadFile(path, 64 << 20));
+  ASSIGN_OR_RETURN(const std::string contents, ReadFile(path, kMaxSmallFileBytes));
   return At(path.string(), Kind::Parse(contents));
 }
 
@@ -156,46 +156,18 @@ std::vector<std::string> UnknownUnits(const Vocabulary& vocabulary, std::string_
   return {units.begin(), units.end()};
 }
 
-void CoveringTexts::Offer(const std::string& text) {
-  const size_t known = seen_.size();
-  for (const std::string_view unit : words_ ? Words(text) : Characters(text))
-    seen_.insert(std::string(unit));
-  if (seen_.size() > known) texts_.push_back(text);
-}
-
-absl::StatusOr<std::string> TrainSentencePiece(
-    const std::vector<std::string>& texts, int64_t size,
-    std::unordered_map<std::string, std::string> options) {
-  sentencepiece::SetMinLogLevel(/*errors=*/2);
-  options.insert({{"vocab_size", std::to_string(size)},
-                  {"hard_vocab_limit", "false"},
-                  {"character_coverage", "1"},
-                  {"max_sentence_length", "1048576"},
-                  // The order of its floating-point sums depends on the threads.
-                  {"num_threads", "1"},
-                  {"bos_id", "-1"}});
-  std::string model;
-  const auto status = sentencepiece::SentencePieceTrainer::Train(options, texts, &model);
-  if (status.ok()) return model;
-  return BadInput("SentencePiece cannot build ", size, " units from this text: ", status.message());
-}
-
 VocabularyOr BuildVocabulary(const VocabularyOptions& options,
                              const std::vector<std::string>& texts) {
-  // Not bpe: SentencePiece breaks its ties in hash order, which differs from process to process.
-  ASSIGN_OR_RETURN(const bool pieces,
-                   ParseChoice<bool>("--vocabulary", options.units,
-                                     {{"char", false}, {"unigram", true}, {"word", true}}));
   if (std::ranges::all_of(texts, &std::string::empty)) return BadInput("every transcript is empty");
-  return pieces ? PieceVocabulary::Build(options, texts) : CharacterVocabulary::Build(texts);
+  if (options.units == VocabularyUnits::kChar) return CharacterVocabulary::Build(texts);
+  return PieceVocabulary::Build(options, texts);
 }
 
 VocabularyOr LoadVocabulary(const std::filesystem::path& folder) {
-  std::error_code ignored;
-  if (std::filesystem::exists(folder / PieceVocabulary::kFileName, ignored)) {
+  if (Exists(folder / PieceVocabulary::kFileName)) {
     return Load<PieceVocabulary>(folder);
   }
-  if (std::filesystem::exists(folder / CharacterVocabulary::kFileName, ignored)) {
+  if (Exists(folder / CharacterVocabulary::kFileName)) {
     return Load<CharacterVocabulary>(folder);
   }
   return BadInput(folder.string(), " has neither ", PieceVocabulary::kFileName, " nor ",

@@ -8,8 +8,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 namespace lockstep {
@@ -41,9 +39,12 @@ class Vocabulary {
 // The characters of `text` that it cannot write, or with pieces the words.
 std::vector<std::string> UnknownUnits(const Vocabulary& vocabulary, std::string_view text);
 
+// Characters, or two of SentencePiece's kinds. Not its BPE, which breaks ties in an order that
+// differs from process to process.
+enum class VocabularyUnits { kChar, kUnigram, kWord };
+
 struct VocabularyOptions {
-  // char, or SentencePiece's unigram or word.
-  std::string units = "char";
+  VocabularyUnits units = VocabularyUnits::kChar;
   // For SentencePiece: at most this many, blank and unknown included.
   int size = 500;
 };
@@ -51,25 +52,9 @@ struct VocabularyOptions {
 absl::StatusOr<std::unique_ptr<Vocabulary>> BuildVocabulary(const VocabularyOptions& options,
                                                             const std::vector<std::string>& texts);
 
-// A few of many texts, which between them have every character, or every word, of them all.
-class CoveringTexts {
- public:
-  explicit CoveringTexts(bool words) : words_(words) {}
-
-  void Offer(const std::string& text);
-  const std::vector<std::string>& texts() const { return texts_; }
-
- private:
-  bool words_;
-  std::unordered_set<std::string> seen_;
-  std::vector<std::string> texts_;
-};
-
-// A serialized model of at most `size` units, the same for the same texts. `options` are the
-// trainer's own.
-absl::StatusOr<std::string> TrainSentencePiece(
-    const std::vector<std::string>& texts, int64_t size,
-    std::unordered_map<std::string, std::string> options);
+// A folder has one of them.
+inline constexpr const char* kCharactersFile = "characters.json";
+inline constexpr const char* kPiecesFile = "tokenizer.model";
 
 absl::StatusOr<std::unique_ptr<Vocabulary>> LoadVocabulary(const std::filesystem::path& folder);
 

@@ -8,8 +8,9 @@ namespace {
 const std::vector<std::string> texts{"HELLO WORLD", "", "ＦＵＬＬ é 今天", "HELLO AGAIN"};
 
 TEST(Vocabulary, GivesTheTrainingTextBackAfterSaving) {
-  for (const char* units : {"char", "unigram", "word"}) {
-    SCOPED_TRACE(units);
+  using enum VocabularyUnits;
+  for (const VocabularyUnits units : {kChar, kUnigram, kWord}) {
+    SCOPED_TRACE(static_cast<int>(units));
     const auto built = Must(BuildVocabulary({.units = units, .size = 40}, texts));
     const std::filesystem::path folder = ScratchFolder();
     Must(built->Save(folder));
@@ -26,13 +27,16 @@ TEST(Vocabulary, GivesTheTrainingTextBackAfterSaving) {
 }
 
 TEST(Vocabulary, ErrorsNameTheCause) {
-  EXPECT_THAT(BuildVocabulary({.units = "unigram", .size = 4}, texts),
+  EXPECT_THAT(BuildVocabulary({.units = VocabularyUnits::kUnigram, .size = 4}, texts),
               FailsWith("--vocabulary_size"));
   EXPECT_THAT(BuildVocabulary({}, {""}), FailsWith("every transcript is empty"));
   EXPECT_THAT(LoadVocabulary(ScratchFile("tokenizer.model", "junk").parent_path()),
               FailsWith("tokenizer.model: not a SentencePiece model"));
   EXPECT_THAT(LoadVocabulary(ScratchFile("characters.json", "{}").parent_path()),
               FailsWith("must list strings"));
+  EXPECT_THAT(LoadVocabulary(
+                  ScratchFile("characters.json", R"({"tokens": ["<blank>", "a"]})").parent_path()),
+              FailsWith("from <blank> and <unk>"));
 }
 
 }  // namespace

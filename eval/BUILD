@@ -1,8 +1,9 @@
-load("//third_party:torch.bzl", "torch_binary", "torch_library")
+load("//base:program.bzl", "program")
+load("//third_party:torch.bzl", "torch_library")
 
 package(default_visibility = [
     "//tools:__subpackages__",
-    "//trainer:__pkg__",
+    "//trainer:__subpackages__",
 ])
 
 cc_library(
@@ -29,12 +30,20 @@ cc_library(
 cc_library(
     name = "metrics",
     srcs = [
+        "custom_metric.cc",
         "edit_distance.cc",
         "metrics.cc",
     ],
     hdrs = [
+        "custom_metric.h",
         "edit_distance.h",
         "metrics.h",
+        "tally.h",
+    ],
+    visibility = [
+        "//api:__pkg__",
+        "//tools:__subpackages__",
+        "//trainer:__subpackages__",
     ],
     deps = [
         ":rouge",
@@ -42,6 +51,7 @@ cc_library(
         "//base:status",
         "//base:text",
         "//data:text_rules",
+        "//third_party:glog",
     ],
 )
 
@@ -52,7 +62,7 @@ cc_library(
     deps = [
         "//base:program",
         "//data:speech_corpus",
-        "//data:summary_corpus",
+        "//models:flag_topics",
         "//third_party:gflags",
     ],
 )
@@ -70,20 +80,39 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "losses",
+    hdrs = ["losses.h"],
+    deps = [
+        "//base:json",
+        "//models:task",
+    ],
+)
+
 torch_library(
     name = "evaluator",
     srcs = ["evaluator.cc"],
     hdrs = [
         "evaluator.h",
-        "losses.h",
     ],
     deps = [
+        ":losses",
         ":metrics",
-        "//base:file",
         "//base:json",
         "//base:status",
         "//comm:communicator",
         "//data:batch_plan",
+        "//models:task",
+    ],
+)
+
+torch_library(
+    name = "replicas",
+    srcs = ["replicas.cc"],
+    hdrs = ["replicas.h"],
+    deps = [
+        "//base:status",
+        "//comm:communicator",
         "//models:task",
     ],
 )
@@ -105,16 +134,18 @@ torch_library(
     ],
 )
 
-torch_binary(
+program(
     name = "evaluate",
     srcs = [
         "evaluate_main.cc",
         "evaluation_report.cc",
         "evaluation_report.h",
     ],
+    library = torch_library,
     deps = [
         ":common_flags",
         ":evaluator",
+        ":replicas",
         ":rouge_flags",
         ":score_report",
         "//base:file",
@@ -125,12 +156,14 @@ torch_binary(
     ],
 )
 
-torch_binary(
+program(
     name = "predict",
     srcs = ["predict_main.cc"],
+    library = torch_library,
     deps = [
         ":common_flags",
         ":evaluator",
+        ":replicas",
         "//base:program",
         "//base:status",
         "//base:text",
@@ -170,10 +203,11 @@ cc_library(
         "//base:random",
         "//base:status",
         "//base:text",
+        "//data:field_names",
     ],
 )
 
-cc_binary(
+program(
     name = "score",
     srcs = ["score_main.cc"],
     deps = [

@@ -24,8 +24,14 @@ const lockstep::FlagGroup bad_records_group("Bad records");
 DEFINE_bool(skip_bad_records, false,
             "List, count and leave out bad records, where the default is to stop.");
 
+const lockstep::FlagGroup search_group("Decoding (auto: as the model has stored it)",
+                                       lockstep::kBeamsTopic);
+DEFINE_string(
+    num_beams, "auto",
+    "The width of the beam search. Unless stored, 1 (greedy) for summaries and 10 for speech.");
+
 const lockstep::FlagGroup recognizer_group(
-    "A recognizer's text and decoding (auto: as the model has stored it)");
+    "A recognizer's text and decoding (auto: as the model has stored it)", lockstep::kSpeechTopic);
 DEFINE_string(normalize_text, "auto",
               "For transcripts and outputs: none, or some of nfkc,lower,upper,no_punctuation,cjk.");
 DEFINE_string(
@@ -36,7 +42,8 @@ DEFINE_string(decoding_ctc_weight, "auto",
               "CTC's share of a score in the two decoders with attention. 0.3 unless stored.");
 
 const lockstep::FlagGroup text_group(
-    "A summarizer's input and decoding (auto: as the model has stored it)");
+    "A summarizer's input and decoding (auto: as the model has stored it)",
+    lockstep::kSummariesTopic);
 DEFINE_string(prefix, "auto", "Goes before each document.");
 DEFINE_string(max_source_tokens, "auto",
               "Longer documents are cut, and counted. 512 unless stored.");
@@ -46,9 +53,6 @@ DEFINE_string(min_new_tokens, "auto", "A generated summary cannot end sooner. 0 
 DEFINE_string(max_new_tokens, "auto", "A generated summary is cut here. 128 unless stored.");
 DEFINE_string(no_repeat_ngram_size, "auto",
               "No run of so many tokens is generated twice. 0 (no limit) unless stored.");
-DEFINE_string(
-    num_beams, "auto",
-    "The width of the beam search. Unless stored, 1 (greedy) for summaries and 10 for speech.");
 DEFINE_string(length_penalty, "auto",
               "Beams compete by log-probability over length to this power. 1 unless stored.");
 
@@ -74,11 +78,13 @@ Json SettingsFromFlags(std::initializer_list<const char*> names) {
 }
 
 TaskOptions TaskOptionsFromFlags(const std::string& model) {
-  TaskOptions options{.model = model, .skip_bad_records = FLAGS_skip_bad_records};
+  TaskOptions options{.model = model,
+                      .skip_bad_records = FLAGS_skip_bad_records,
+                      .changed_topics = ChangedTopics()};
   options.speech.sources = SpeechSourcesFromFlags();
   options.speech.settings =
       SettingsFromFlags({"normalize_text", "decoder", "num_beams", "decoding_ctc_weight"});
-  options.summary.fields = SummaryFieldsFromFlags();
+  options.summary.fields = FieldNamesFromFlags();
   options.summary.settings =
       SettingsFromFlags({"max_source_tokens", "max_target_tokens", "min_new_tokens",
                          "max_new_tokens", "no_repeat_ngram_size", "num_beams", "length_penalty"});
@@ -99,9 +105,10 @@ std::string FlagsThatRanksShare() {
 Workload EvaluationWorkload(Task& task, const Dataset& dataset) {
   // The weights, the copy being loaded, and room for LibTorch and activations.
   return {.useful_ranks = std::ssize(PlanEvaluation(dataset.lengths(), dataset.budget())),
-          .bytes_per_rank = 8 * CountParameters(task.module()) + (1 << 30),
+          .memory_bytes_per_rank = 8 * CountParameters(task.module()) + (1 << 30),
           .identity = {{"flags", FlagsThatRanksShare()},
-                       {"data, vocabulary or decoding", Digest(dataset)}}};
+                       {"data or vocabulary", Digest(dataset)},
+                       {"decoding", task.DecodingSettings().dump()}}};
 }
 
 }  // namespace lockstep

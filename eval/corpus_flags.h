@@ -2,11 +2,10 @@
 #pragma once
 
 #include "data/speech_corpus.h"
-#include "data/summary_corpus.h"
 
 namespace lockstep {
 
 SpeechSources SpeechSourcesFromFlags();
-SummaryFields SummaryFieldsFromFlags();
+FieldNames FieldNamesFromFlags();
 
 }  // namespace lockstep

@@ -9,6 +9,7 @@
 #include "base/stopwatch.h"
 #include "eval/common_flags.h"
 #include "eval/evaluation_report.h"
+#include "eval/replicas.h"
 #include "eval/rouge_flags.h"
 #include "models/registry.h"
 
@@ -18,8 +19,9 @@ DEFINE_string(data, "", "The corpus to score. For speech, several with commas be
 DEFINE_string(
     out, "",
     "The folder for scores.json, hypotheses.jsonl and more. Without it, scores are only printed.");
-DEFINE_int32(nbest, 0,
-             "A recognizer lists so many hypotheses for each utterance, with their scores.");
+
+const lockstep::FlagGroup speech_group("Speech", lockstep::kSpeechTopic);
+DEFINE_int32(nbest, 0, "List so many hypotheses for each utterance, with their scores.");
 
 namespace lockstep {
 namespace {

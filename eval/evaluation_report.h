@@ -1,4 +1,4 @@
-// What //eval:evaluate prints and writes.
+// What `evaluate` prints and writes.
 #pragma once
 
 #include <filesystem>

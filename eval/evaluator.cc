@@ -1,9 +1,6 @@
 #include "eval/evaluator.h"
 
-#include <absl/crc/crc32c.h>
-
 #include "base/status.h"
-#include "comm/check_same.h"
 #include "comm/map_in_order.h"
 #include "data/batch_plan.h"
 
@@ -35,18 +32,8 @@ Json Settings(const Task& task, const Scorer& scorer) {
   Json settings = Json::object();
   if (!scorer.Settings().empty()) settings["rouge_settings"] = scorer.Settings();
   if (task.text_rules()) settings["normalize_text"] = task.text_rules()->Names();
-  if (!task.DescribeDecoding().empty()) settings["decoder"] = task.DescribeDecoding();
+  if (!task.DecodingSettings().empty()) settings["decoding"] = task.DecodingSettings();
   return settings;
-}
-
-std::string WeightsChecksum(const torch::nn::Module& module) {
-  absl::crc32c_t checksum{0};
-  for (const at::Tensor& parameter : module.parameters()) {
-    const at::Tensor dense = parameter.detach().cpu().contiguous();
-    checksum = absl::ExtendCrc32c(
-        checksum, {static_cast<const char*>(dense.const_data_ptr()), dense.nbytes()});
-  }
-  return absl::StrCat(checksum);
 }
 
 }  // namespace
@@ -85,32 +72,9 @@ std::string Evaluation::Summary() const {
   return text;
 }
 
-std::string SettingsAsText(const Json& scores) {
-  std::string text;
-  for (const auto& [key, label] : {std::pair{"rouge_settings", "ROUGE"},
-                                   {"normalize_text", "Text normalization"},
-                                   {"decoder", "Decoder"}}) {
-    if (scores.contains(key)) absl::StrAppend(&text, label, ": ", scores.value(key, ""), "\n");
-  }
-  return text;
-}
-
-absl::Status InitializeTask(Task& task, RandomKey key, Communicator& communicator) {
-  task.module().to(communicator.device());
-  RETURN_IF_ERROR(task.Initialize(key, [&](int64_t pieces, auto compute) {
-    return MapInOrder(communicator, std::vector<int64_t>(pieces, 1), compute);
-  }));
-  // Each machine may have read its own copy of a model folder.
-  return CheckSameWeights(task, communicator);
-}
-
-absl::Status CheckSameWeights(Task& task, Communicator& communicator) {
-  if (communicator.size() == 1) return absl::OkStatus();
-  return CheckSame(communicator, "weights", WeightsChecksum(task.module()));
-}
-
 absl::StatusOr<Scorer> MakeScorer(const Task& task, const Dataset& dataset,
                                   const RougeOptions& rouge) {
+  if (dataset.lengths().empty()) return BadInput("the corpus to score has no examples");
   ASSIGN_OR_RETURN(Scorer scorer,
                    Scorer::Create(task.metrics(), rouge, task.text_rules().value_or(TextRules())));
   scorer.WarnOfUnseenText(dataset.lengths().size(),
@@ -145,15 +109,6 @@ absl::StatusOr<Evaluation> Evaluate(Task& task, const Dataset& dataset, const Sc
     }
   }
   return evaluation;
-}
-
-std::string Digest(const Dataset& dataset) {
-  RandomKey hash = RandomKey(dataset.Checksum()).With(dataset.budget());
-  for (int64_t example = 0; const int64_t length : dataset.lengths()) {
-    hash = hash.With(length);
-    for (const std::string& reference : dataset.references(example++)) hash = hash.With(reference);
-  }
-  return absl::StrCat(hash.bits());
 }
 
 }  // namespace lockstep

@@ -20,7 +20,7 @@ struct Evaluation {
   std::vector<Score> scores;            // In the order of the scorer's metrics.
   std::vector<std::string> hypotheses;  // In corpus order.
   std::vector<Json> details;            // Likewise: an object for each.
-  Json settings;                        // How the texts were made and scored, in words.
+  Json settings;                        // How the texts were made and scored.
   Json omissions;                       // The dataset's.
 
   // Less is better: the score of that name, negated if need be, and then the loss. With "loss" the
@@ -33,25 +33,12 @@ struct Evaluation {
   std::string Summary() const;
 };
 
-// A line for each of the settings among scores, such as "ROUGE: ...".
-std::string SettingsAsText(const Json& scores);
-
-// Gives the task its weights on this rank's device, and checks that all ranks have the same. A
-// collective.
-absl::Status InitializeTask(Task& task, RandomKey key, Communicator& communicator);
-
-// A collective.
-absl::Status CheckSameWeights(Task& task, Communicator& communicator);
-
-// For the task's metrics. Warns of references in `dataset` that it cannot score.
+// For the task's metrics. Refuses an empty dataset, and warns of references that it cannot score.
 absl::StatusOr<Scorer> MakeScorer(const Task& task, const Dataset& dataset,
-                                  const RougeOptions& rouge = {});
+                                  const RougeOptions& rouge);
 
 // A collective. Every rank gets the same bits, however many there are.
 absl::StatusOr<Evaluation> Evaluate(Task& task, const Dataset& dataset, const Scorer& scorer,
                                     Communicator& communicator);
-
-// A checksum of the examples, for ranks to compare.
-std::string Digest(const Dataset& dataset);
 
 }  // namespace lockstep

@@ -11,6 +11,7 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "eval/custom_metric.h"
 #include "eval/edit_distance.h"
 
 namespace lockstep {
@@ -35,8 +36,6 @@ size_t TokenBytes(std::string_view text, RougeTokenizer tokenizer) {
 
 }  // namespace
 
-double Tally::Percent() const { return 100 * sum / std::max<int64_t>(count, 1); }
-
 Tally WordErrors(std::string_view reference, std::string_view hypothesis) {
   const auto [said, heard] = WithoutCommonWords(reference, hypothesis);
   return {EditErrors(Words(said), Words(heard)).sum, CountWords(reference)};
@@ -46,7 +45,9 @@ Tally CharacterErrors(std::string_view reference, std::string_view hypothesis) {
   return EditErrors(Characters(SingleSpaced(reference)), Characters(SingleSpaced(hypothesis)));
 }
 
-std::string Metric::Label() const { return RougeType(name) ? name : absl::AsciiStrToUpper(name); }
+std::string Metric::Label() const {
+  return name == "wer" || name == "cer" ? absl::AsciiStrToUpper(name) : name;
+}
 
 Tally Score::Total() const {
   Tally total;
@@ -66,12 +67,29 @@ Json ScoresToJson(std::span<const Score> scores) {
   return json;
 }
 
+std::string SettingsAsText(const Json& scores) {
+  std::string text;
+  for (const auto& [key, label] :
+       {std::pair{"rouge_settings", "ROUGE"}, {"normalize_text", "Text normalization"}}) {
+    if (scores.contains(key)) absl::StrAppend(&text, label, ": ", scores.value(key, ""), "\n");
+  }
+  if (!scores.contains("decoding")) return text;
+  text += "Decoding:";
+  for (const auto& [name, value] : scores["decoding"].items())
+    absl::StrAppend(&text, " ", name, "=",
+                    value.is_string() ? value.get<std::string>() : value.dump());
+  return text + "\n";
+}
+
 absl::StatusOr<Scorer> Scorer::Create(std::span<const std::string> names, const RougeOptions& rouge,
                                       const TextRules& rules) {
   Scorer scorer;
   scorer.rules_ = rules;
   for (const std::string& name : names) {
-    if (name == "wer") {
+    // So that a name which a later release takes keeps its meaning.
+    if (const CustomMetric* custom = FindCustomMetric(name)) {
+      scorer.metrics_.push_back({.name = name, .lower_is_better = custom->lower_is_better});
+    } else if (name == "wer") {
       scorer.metrics_.push_back({name, "word_errors", "words", /*lower_is_better=*/true});
     } else if (name == "cer") {
       scorer.metrics_.push_back({name, "character_errors", "characters", /*lower_is_better=*/true});
@@ -79,7 +97,7 @@ absl::StatusOr<Scorer> Scorer::Create(std::span<const std::string> names, const 
       scorer.metrics_.push_back({.name = name});
       scorer.rouge_ = rouge;
     } else {
-      return BadInput("the metric ", Quoted(name), " is not among wer, cer, ",
+      return BadInput("the metric ", Quoted(name), " is not registered, nor among wer, cer, ",
                       absl::StrJoin(kRougeTypes, ", "));
     }
   }
@@ -98,7 +116,9 @@ std::vector<Tally> Scorer::Tallies(std::span<const std::string> references,
   const RougeScores rouge = rouge_ ? Rouge(references, hypothesis, *rouge_) : RougeScores();
   std::vector<Tally> tallies;
   for (const Metric& metric : metrics_) {
-    if (const std::optional<size_t> type = RougeType(metric.name)) {
+    if (const CustomMetric* custom = FindCustomMetric(metric.name)) {
+      tallies.push_back(custom->tally(references, hypothesis));
+    } else if (const std::optional<size_t> type = RougeType(metric.name)) {
       tallies.push_back({rouge[*type].f1, 1});
     } else if (metric.name == "wer") {
       tallies.push_back(rules_.cjk

@@ -13,22 +13,9 @@
 #include "base/json.h"
 #include "data/text_rules.h"
 #include "eval/rouge.h"
+#include "eval/tally.h"
 
 namespace lockstep {
-
-// An example's part of a score. A corpus's score is 100 * sum / count over all its examples.
-struct Tally {
-  double sum = 0;
-  int64_t count = 0;
-
-  void operator+=(const Tally& other) {
-    sum += other.sum;
-    count += other.count;
-  }
-
-  // With a count of 0, each error counts as 100.
-  double Percent() const;
-};
 
 // The fewest substitutions, insertions and deletions, and the reference's length.
 Tally WordErrors(std::string_view reference, std::string_view hypothesis);
@@ -55,10 +42,13 @@ struct Score {
 // Each score's percentage, with the sum and the count behind an error rate.
 Json ScoresToJson(std::span<const Score> scores);
 
+// For each of the settings among scores, a line such as "ROUGE: ...".
+std::string SettingsAsText(const Json& scores);
+
 class Scorer {
  public:
-  // The names are among wer, cer and kRougeTypes. The texts have been through `rules`, which say
-  // what a word is.
+  // The names are among wer, cer, kRougeTypes and the registered ones. The texts have been through
+  // `rules`, which say what a word is.
   static absl::StatusOr<Scorer> Create(std::span<const std::string> names,
                                        const RougeOptions& rouge = {}, const TextRules& rules = {});
 

@@ -10,18 +10,22 @@
 #include "base/text.h"
 #include "eval/common_flags.h"
 #include "eval/evaluator.h"
+#include "eval/replicas.h"
 
 DEFINE_string(model, "", "A model folder, or a model's name on the Hugging Face Hub.");
+DEFINE_bool(
+    json, false,
+    "Print JSON Lines with id and text, as `score` reads them, and for speech the words' times.");
+
+const lockstep::FlagGroup speech_group("Speech", lockstep::kSpeechTopic);
+DEFINE_int32(nbest, 0,
+             "With --json, list so many hypotheses for a recording that fits one window.");
+DEFINE_double(window_seconds, lockstep::SpeechOptions().window_seconds,
+              "A longer recording is transcribed in overlapping windows of this length.");
+
+const lockstep::FlagGroup summaries_group("Summaries", lockstep::kSummariesTopic);
 DEFINE_bool(each_line, false,
             "Each line of a text file is a document, where the default is the whole file.");
-DEFINE_bool(json, false,
-            "Print JSON Lines with id and text, as //eval:score reads them, and for speech the "
-            "words' times.");
-DEFINE_int32(
-    nbest, 0,
-    "With --json, a recognizer lists so many hypotheses for a recording that fits one window.");
-DEFINE_double(window_seconds, 30,
-              "A longer recording is transcribed in overlapping windows of this length.");
 DEFINE_bool(sample, false, "Draw each summary at random, in place of the likeliest.");
 DEFINE_uint64(seed, 0, "Decides the samples.");
 DEFINE_double(temperature, 1, "Below 1, samples stay closer to the likeliest summary.");
@@ -44,6 +48,8 @@ absl::Status Main(const Arguments& operands) {
                                {"nbest", FLAGS_nbest, 0, 100},
                                {"window_seconds", FLAGS_window_seconds, 1, 300}}));
   if (FLAGS_nbest > 0 && !FLAGS_json) return BadInput("--nbest needs --json");
+  if (!FLAGS_sample && (FLAGS_seed != 0 || FLAGS_temperature != 1))
+    return BadInput("--seed and --temperature need --sample");
   ASSIGN_OR_RETURN(const JobOptions job, JobOptionsFromFlags());
   TaskOptions options = TaskOptionsFromFlags(FLAGS_model);
   options.speech.nbest = FLAGS_nbest;
@@ -55,6 +61,7 @@ absl::Status Main(const Arguments& operands) {
   ASSIGN_OR_RETURN(
       const std::unique_ptr<Dataset> inputs,
       task->OpenUnlabelled(operands.empty() ? Arguments{std::string(kStandardInput)} : operands));
+  if (inputs->lengths().empty()) return BadInput("the input is empty");
   return RunJob(job, EvaluationWorkload(*task, *inputs), [&](Communicator& communicator) {
     RETURN_IF_ERROR(InitializeTask(*task, RandomKey(0), communicator));
     ASSIGN_OR_RETURN(const Evaluation result, Evaluate(*task, *inputs, Scorer(), communicator));

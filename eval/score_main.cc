@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/choice.h"
+#include "base/command_line.h"
 #include "base/file.h"
 #include "base/program.h"
 #include "base/status.h"
@@ -12,12 +13,15 @@
 
 DEFINE_string(metric, "", "wer, cer or rouge.");
 DEFINE_string(hyp, "", "The system's texts.");
-DEFINE_string(ref, "",
-              "The references. Without it, those in --hyp, as //eval:evaluate writes them.");
+DEFINE_string(ref, "", "The references. Without it, those in --hyp, as `evaluate` writes them.");
 DEFINE_string(baseline, "", "Another system's texts, for a paired test.");
-DEFINE_string(
-    format, "auto",
-    "json (JSON Lines with id and text), table (an id and its text on each line), lines, or auto.");
+DEFINE_string(input_format, "auto",
+              "jsonl (JSON Lines with id and text), table (an id and its text on each line), "
+              "lines, or auto.");
+DEFINE_string(target_field, "",
+              "The field of --ref's JSON records that has the references, if it has none of the "
+              "usual names.");
+DEFINE_string(id_field, "", "The field of those records that has the id.");
 DEFINE_string(
     normalize_text, "none",
     "For all texts of wer and cer: none, or some of nfkc,lower,upper,no_punctuation,cjk.");
@@ -39,13 +43,11 @@ constexpr std::string_view kUsage = R"(Scores texts against references, with con
 
 absl::Status CheckFlags() {
   if (FLAGS_metric.empty() || FLAGS_hyp.empty())
-    return BadInput("--metric, --ref and --hyp are needed; see --help");
+    return BadInput("--metric and --hyp are needed; see --help");
   RETURN_IF_ERROR(
       ParseChoice<bool>("--metric", FLAGS_metric, {{"wer", true}, {"cer", true}, {"rouge", true}})
           .status());
-  if (FLAGS_bootstrap < 0 || FLAGS_bootstrap > 1'000'000) {
-    return BadInput("--bootstrap must be from 0 to 1000000, not ", FLAGS_bootstrap);
-  }
+  RETURN_IF_ERROR(CheckRanges({{"bootstrap", FLAGS_bootstrap, 0, 1e6}}));
   if (FLAGS_alignments && (FLAGS_json || FLAGS_metric != "wer")) {
     return BadInput("--alignments goes with --metric=wer, and not with --json");
   }
@@ -62,7 +64,8 @@ absl::Status CheckFlags() {
 absl::StatusOr<TextPairs> ReadPairs(const std::string& hypotheses, TextLayout layout,
                                     const TextRules& rules) {
   ASSIGN_OR_RETURN(TextPairs pairs,
-                   ReadTextPairs(FLAGS_ref.empty() ? FLAGS_hyp : FLAGS_ref, hypotheses, layout));
+                   ReadTextPairs(FLAGS_ref.empty() ? FLAGS_hyp : FLAGS_ref, hypotheses, layout,
+                                 {.target = FLAGS_target_field, .id = FLAGS_id_field}));
   if (FLAGS_normalize_text == "none") return pairs;
   const auto normalize = [&](std::string& text) {
     text = FLAGS_metric == "wer" ? rules.Spaced(rules.Apply(text)) : rules.Apply(text);
@@ -78,9 +81,9 @@ absl::Status Main(const Arguments&) {
   ReportOptions options{.metric = FLAGS_metric, .resamples = FLAGS_bootstrap, .seed = FLAGS_seed};
   ASSIGN_OR_RETURN(options.rouge, RougeOptionsFromFlags());
   ASSIGN_OR_RETURN(const TextLayout layout,
-                   ParseChoice<TextLayout>("--format", FLAGS_format,
+                   ParseChoice<TextLayout>("--input_format", FLAGS_input_format,
                                            {{"auto", TextLayout::kAuto},
-                                            {"json", TextLayout::kJson},
+                                            {"jsonl", TextLayout::kJson},
                                             {"table", TextLayout::kTable},
                                             {"lines", TextLayout::kLines}}));
   ASSIGN_OR_RETURN(const TextRules rules,
@@ -92,7 +95,7 @@ absl::Status Main(const Arguments&) {
   if (!FLAGS_baseline.empty()) {
     ASSIGN_OR_RETURN(baseline, ReadPairs(FLAGS_baseline, layout, rules));
     if (baseline->references != system.references)
-      return BadInput("--hyp and --baseline have different layouts; pass --format");
+      return BadInput("--hyp and --baseline have different layouts; pass --input_format");
   }
   ASSIGN_OR_RETURN(Json report, ScoreReport(system, baseline ? &*baseline : nullptr, options));
   if (FLAGS_metric != "rouge") report["normalize_text"] = rules.Names();

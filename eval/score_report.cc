@@ -110,15 +110,12 @@ std::string ReportAsText(const Json& report) {
                             "characters", "character_errors"}) {
     if (report.contains(count)) absl::StrAppend(&text, ", ", count, " ", report[count].dump());
   }
-  if (report.contains("rouge_settings"))
-    absl::StrAppend(&text, "\nROUGE: ", report.value("rouge_settings", ""));
-  if (report.contains("normalize_text"))
-    absl::StrAppend(&text, "\nText normalization: ", report.value("normalize_text", ""));
+  absl::StrAppend(&text, "\n", SettingsAsText(report));
   if (report.contains("bootstrap")) {
-    absl::StrAppend(&text, "\nIntervals: 95%, from ", report["bootstrap"]["resamples"].dump(),
-                    " bootstrap resamples with seed ", report["bootstrap"]["seed"].dump());
+    absl::StrAppend(&text, "Intervals: 95%, from ", report["bootstrap"]["resamples"].dump(),
+                    " bootstrap resamples with seed ", report["bootstrap"]["seed"].dump(), "\n");
   }
-  return absl::StrCat(text, "\nRead ", Printable(report.value("read_as", "")), "\n");
+  return absl::StrCat(text, "Read ", Printable(report.value("read_as", "")), "\n");
 }
 
 absl::StatusOr<std::string> ExampleScores(const TextPairs& pairs, const ReportOptions& options) {

@@ -40,7 +40,8 @@ struct File {
   TextLayout layout;
   std::vector<std::string> lines;  // Not of JSON.
   std::vector<Entry> entries;
-  std::string field;  // Of JSON: the one that has the texts.
+  std::string field;     // Of JSON: the one that has the texts.
+  std::string id_field;  // Empty: any of the usual ones.
 };
 
 std::pair<std::string_view, std::string_view> IdAndText(std::string_view line) {
@@ -88,8 +89,8 @@ TextLayout GuessLayout(const File& references, const File& hypotheses) {
     return TextLayout::kLines;
   }
   if (ours != theirs || has_json) return TextLayout::kTable;
-  std::cerr
-      << "warning: each line's first word is scored as text; if it is an id, pass --format=table\n";
+  std::cerr << "warning: each line's first word is scored as text; if it is an id, pass "
+               "--input_format=table\n";
   return TextLayout::kLines;
 }
 
@@ -100,7 +101,9 @@ absl::Status AddRecord(const absl::StatusOr<Json>& record, int64_t line, File& f
                                 [&](std::string_view name) { return record->contains(name); });
   };
   Entry entry{.id = absl::StrCat(file.entries.size() + 1), .line = line};
-  if (const auto id = first_of(kIdFields); id != Names(kIdFields).end()) {
+  if (!file.id_field.empty()) {
+    ASSIGN_OR_RETURN(entry.id, IdField(*record, file.id_field));
+  } else if (const auto id = first_of(kIdFields); id != Names(kIdFields).end()) {
     ASSIGN_OR_RETURN(entry.id, IdField(*record, *id));
   }
   if (const auto field = first_of(file.fields); file.field.empty())
@@ -247,17 +250,24 @@ absl::StatusOr<TextPairs> Match(File& references, File& hypotheses) {
   }
   if (problems.count() == 0) return pairs;
   return BadInput("the files do not pair up. Read ", pairs.read_as,
-                  " (see --format):", problems.List());
+                  " (see --input_format):", problems.List());
 }
 
 }  // namespace
 
 absl::StatusOr<TextPairs> ReadTextPairs(const std::string& reference_path,
-                                        const std::string& hypothesis_path, TextLayout layout) {
-  File references{.path = reference_path, .fields = kReferenceFields, .layout = layout};
+                                        const std::string& hypothesis_path, TextLayout layout,
+                                        const FieldNames& fields) {
+  File references{.path = reference_path,
+                  .fields = kReferenceFields,
+                  .layout = layout,
+                  .field = fields.target,
+                  .id_field = fields.id};
   File hypotheses{.path = hypothesis_path, .fields = kHypothesisFields, .layout = layout};
   RETURN_IF_ERROR(Read(references));
   RETURN_IF_ERROR(Read(hypotheses));
+  if (references.layout != TextLayout::kJson && !(fields.target.empty() && fields.id.empty()))
+    return BadInput(reference_path, " is not JSON Lines, so it has no fields to name");
   if (layout == TextLayout::kAuto) layout = GuessLayout(references, hypotheses);
   for (File* file : {&references, &hypotheses}) {
     if (file->layout == TextLayout::kAuto) file->layout = layout;

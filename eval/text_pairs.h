@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "data/field_names.h"
+
 namespace lockstep {
 
 enum class TextLayout {
@@ -24,8 +26,10 @@ struct TextPairs {
   std::string read_as;               // For the user to check: "a.txt as lines; b.txt as lines".
 };
 
-// Fails unless each reference has one hypothesis, and each hypothesis its references.
+// Fails unless each reference has one hypothesis, and each hypothesis its references. `fields` are
+// those of the references' JSON records.
 absl::StatusOr<TextPairs> ReadTextPairs(const std::string& reference_path,
-                                        const std::string& hypothesis_path, TextLayout layout);
+                                        const std::string& hypothesis_path, TextLayout layout,
+                                        const FieldNames& fields = {});
 
 }  // namespace lockstep

@@ -107,6 +107,17 @@ torch_library(
     ],
 )
 
+cc_library(
+    name = "heap",
+    srcs = ["heap.cc"],
+    hdrs = ["heap.h"],
+    visibility = ["//comm:__pkg__"],
+    deps = [
+        "//third_party:absl",
+        "//third_party:libtorch",
+    ],
+)
+
 cc_test(
     name = "simd_test",
     size = "small",
@@ -134,6 +145,7 @@ torch_binary(
     srcs = ["benchmark.cc"],
     visibility = ["//tools:__pkg__"],
     deps = [
+        ":heap",
         ":kernels",
         "//third_party:benchmark",
     ],
@@ -155,6 +167,7 @@ cc_test(
     name = "device_test",
     size = "small",
     args = ["--gtest_filter=-Gpu*"],
+    tags = ["threads"],
     deps = [":device_cases"],
 )
 

@@ -18,7 +18,7 @@ inline constexpr uint32_t kHashMultipliers[] = {0x61c88647, 0x21f0aaad, 0x735a2d
 
 // The same mask, for an array that starts at element `first`.
 constexpr DropoutMask MaskFrom(DropoutMask mask, int64_t first) {
-  const uint32_t low = mask.key + first * kHashMultipliers[0];
+  const uint32_t low = mask.key + static_cast<uint64_t>(first) * kHashMultipliers[0];
   return {mask.key >> 32 << 32 | low, mask.threshold, mask.scale};
 }
 

@@ -1,7 +1,6 @@
 // Each kernel beside its ATen form on one thread, forward and backward, at the sizes of a
 // micro-batch of conformer-base or t5-small.
 #include <benchmark/benchmark.h>
-#include <malloc.h>
 
 #include "kernels/adamw.h"
 #include "kernels/attention.h"
@@ -9,6 +8,7 @@
 #include "kernels/depthwise_convolution.h"
 #include "kernels/dropout.h"
 #include "kernels/gradient_sum.h"
+#include "kernels/heap.h"
 #include "kernels/linear.h"
 #include "kernels/norm.h"
 #include "kernels/subsampling.h"
@@ -116,9 +116,7 @@ void RegisterUpdate() {
 int main(int count, char** arguments) {
   benchmark::Initialize(&count, arguments);
   if (benchmark::ReportUnrecognizedArguments(count, arguments)) return 2;
-  // As in training, freed memory is kept, so that no page faults are timed.
-  mallopt(M_MMAP_MAX, 0);
-  mallopt(M_TRIM_THRESHOLD, -1);
+  lockstep::KeepFreedMemory();
   at::set_num_threads(1);
   lockstep::kernels::RegisterLayers();
   lockstep::kernels::RegisterUpdate();

@@ -20,8 +20,8 @@ struct Contribution {
   bool overwrite;       // Or add.
 };
 
-// Adds each gradient / `loss_scale`, a power of two, to its int64 sums; on a GPU in one launch. An
-// element that is not finite, or so large that `addends` of its size could wrap, counts as 0 and
+// Adds each gradient / `loss_scale`, a power of two, to its int64 sums; on a GPU in few launches.
+// An element that is not finite, or so large that `addends` of its size could wrap, counts as 0 and
 // sets the int64 scalar `overflow` to 1.
 void AddAsIntegers(std::span<const Contribution> contributions, double loss_scale, int64_t addends,
                    const at::Tensor& overflow, Path path = Path::kFastest);

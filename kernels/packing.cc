@@ -8,6 +8,10 @@
 
 namespace lockstep::kernels {
 
+at::Tensor IsPadding(std::span<const int64_t> lengths, int64_t places, at::Device device) {
+  return at::arange(places, device).ge(Indices(lengths, device).unsqueeze(1));
+}
+
 Packing::Packing(std::span<const int64_t> lengths, at::Device device)
     : longest_(std::ranges::max(lengths)) {
   std::inclusive_scan(lengths.begin(), lengths.end(), std::back_inserter(starts_));

@@ -9,6 +9,9 @@
 
 namespace lockstep::kernels {
 
+// [sequence, place]: true from each sequence's length on.
+at::Tensor IsPadding(std::span<const int64_t> lengths, int64_t places, at::Device device);
+
 class Packing {
  public:
   // At least one length is positive.

@@ -13,8 +13,7 @@ enum class Path {
 };
 
 inline bool UsesVectorCode(Path path, const at::Tensor& tensor) {
-  return path == Path::kFastest && tensor.is_cpu() &&
-         (tensor.scalar_type() == at::kFloat || tensor.scalar_type() == at::kLong);
+  return path == Path::kFastest && tensor.is_cpu() && tensor.scalar_type() == at::kFloat;
 }
 
 // Under autocast, products are LibTorch's, in 16 bits.

@@ -5,7 +5,6 @@
 #include "kernels/cpu.h"
 #include "kernels/differentiable.h"
 #include "kernels/simd.h"
-#include "kernels/transfer.h"
 
 namespace lockstep::kernels {
 namespace {
@@ -23,8 +22,7 @@ at::Tensor SubsamplePadded(const at::Tensor& features, const Packing& clips,
   for (int64_t clip = 0; clip < clips.sequences(); ++clip) ends[clip] = 4 * clips.length(clip) + 3;
   const int64_t frames = std::ranges::max(ends);
   // Padding that is not finite would reach the weights' gradients.
-  const at::Tensor padding =
-      at::arange(frames, features.device()).ge(Indices(ends, features.device()).unsqueeze(1));
+  const at::Tensor padding = IsPadding(ends, frames, features.device());
   const at::Tensor patches = features.slice(1, 0, frames)
                                  .masked_fill(padding.unsqueeze(2), 0)
                                  .unfold(1, 3, 2)
@@ -83,7 +81,7 @@ class Subsampler {
 
   at::Tensor Forward() const {
     at::Tensor out = at::empty({clips_.rows(), out_bins_ * channels_}, at::kFloat);
-    ForEachPart([&](const Part& part) {
+    ForEachPartInTurn([&](const Part& part) {
       MultiplyMatrices(part.second_patches.Read(), AsMatrix(second_).Read(), {In(second_bias_)},
                        Pixels(out, part));
       Relu(Pixels(out, part));
@@ -97,7 +95,7 @@ class Subsampler {
     const at::Tensor of_second = at::zeros({channels_, 9 * channels_}, at::kFloat);
     const at::Tensor of_middle = at::empty_like(middle_);
     const at::Tensor turned = second_.t().contiguous();
-    ForEachPart([&](const Part& part) {
+    ForEachPartInTurn([&](const Part& part) {
       const Matrix pixels = Pixels(given, part).Read();
       MultiplyMatrices(pixels.Transposed(), part.second_patches.Read(),
                        Addend::Of(AsMatrix(of_second)), AsMatrix(of_second));
@@ -130,7 +128,7 @@ class Subsampler {
   }
 
   // Fills both kinds of patches and the middle for each call.
-  void ForEachPart(absl::FunctionRef<void(const Part&)> body) const {
+  void ForEachPartInTurn(absl::FunctionRef<void(const Part&)> body) const {
     const auto copy = [](float* patch, const float* image, int64_t size) {
       std::copy_n(image, size, patch);
     };

@@ -1,10 +1,11 @@
 load("//third_party:torch.bzl", "torch_library", "torch_test")
 
 package(default_visibility = [
+    "//api:__pkg__",
     "//eval:__pkg__",
     "//models:__subpackages__",
     "//tools:__subpackages__",
-    "//trainer:__pkg__",
+    "//trainer:__subpackages__",
 ])
 
 cc_library(
@@ -19,6 +20,24 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "flag_topics",
+    hdrs = ["flag_topics.h"],
+)
+
+cc_library(
+    name = "task_options",
+    hdrs = ["task_options.h"],
+    deps = [
+        ":flag_topics",
+        "//base:json",
+        "//data:augmentation",
+        "//data:speech_corpus",
+        "//data:summary_corpus",
+        "//data:vocabulary",
+    ],
+)
+
 torch_library(
     name = "registry",
     srcs = ["registry.cc"],
@@ -27,13 +46,11 @@ torch_library(
         ":hub",
         ":model_folder",
         ":task",
+        ":task_options",
+        "//base:file",
         "//base:json",
         "//base:status",
         "//base:text",
-        "//data:augmentation",
-        "//data:speech_corpus",
-        "//data:summary_corpus",
-        "//data:vocabulary",
     ],
 )
 

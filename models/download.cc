@@ -56,6 +56,23 @@ int OnProgress(Transfer* transfer, curl_off_t total, curl_off_t done, curl_off_t
   return 0;
 }
 
+// Null if libcurl's own will do.
+const char* Certificates(CURL* curl) {
+  // The names by which Python's clients find a site's own.
+  for (const char* name : {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}) {
+    if (const char* bundle = std::getenv(name); bundle != nullptr && *bundle != 0) return bundle;
+  }
+  const char* own = nullptr;
+  curl_easy_getinfo(curl, CURLINFO_CAINFO, &own);
+  if (own != nullptr && Exists(own)) return nullptr;
+  // The archive brings none. These are Debian's, Red Hat's and SUSE's.
+  for (const char* bundle : {"/etc/ssl/certs/ca-certificates.crt",
+                             "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+    if (Exists(bundle)) return bundle;
+  }
+  return nullptr;
+}
+
 void Configure(CURL* curl, const std::string& token, Transfer& transfer) {
   constexpr long kSilentSeconds = 120;
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -69,11 +86,7 @@ void Configure(CURL* curl, const std::string& token, Transfer& transfer) {
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token.c_str());
   }
-  // The names by which Python's clients find a site's own certificates.
-  for (const char* name : {"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"}) {
-    const char* bundle = std::getenv(name);
-    if (bundle != nullptr && *bundle != 0) curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
-  }
+  if (const char* bundle = Certificates(curl)) curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, OnBody);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, OnHeader);
@@ -114,8 +127,8 @@ absl::StatusOr<HttpResponse> Download(const std::string& url, const std::string&
   ASSIGN_OR_RETURN(Descriptor file, OpenFile(path, O_WRONLY | O_CREAT | O_TRUNC));
   Transfer transfer{.path = path, .label = label, .file = std::move(file)};
   ASSIGN_OR_RETURN(HttpResponse response, Perform(url, token, transfer));
-  if (fsync(transfer.file.get()) == 0) return response;
-  return absl::ErrnoToStatus(errno, path.string() + ": cannot write");
+  RETURN_IF_ERROR(Sync(transfer.file, path));
+  return response;
 }
 
 }  // namespace lockstep

@@ -42,11 +42,6 @@ std::string FirstLine(const fs::path& path) {
   return std::string(absl::StripAsciiWhitespace(line));
 }
 
-bool Exists(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
 // Safe as a part of a path and of a URL.
 bool IsPlainName(std::string_view name) {
   return !name.empty() && name[0] != '.' && std::ranges::all_of(name, [](char c) {
@@ -59,15 +54,16 @@ bool IsHash(std::string_view text, size_t digits) {
 }
 
 // The hub names a large file by its SHA-256, and a small one as git does.
-std::string BlobName(const fs::path& path, bool as_git) {
+absl::StatusOr<std::string> BlobName(const fs::path& path, bool as_git) {
   const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> hash(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   EVP_DigestInit(hash.get(), as_git ? EVP_sha1() : EVP_sha256());
   const std::string header = absl::StrCat("blob ", fs::file_size(path));
   if (as_git) EVP_DigestUpdate(hash.get(), header.c_str(), header.size() + 1);
-  std::string bytes(1 << 20, 0);
-  for (std::ifstream file(path, std::ios::binary); file;) {
-    EVP_DigestUpdate(hash.get(), bytes.data(), file.read(bytes.data(), std::ssize(bytes)).gcount());
-  }
+  RETURN_IF_ERROR(ForEachPiece(path, [&](std::string_view piece) {
+    EVP_DigestUpdate(hash.get(), piece.data(), piece.size());
+    return absl::OkStatus();
+  }));
+  std::string bytes(EVP_MAX_MD_SIZE, 0);
   unsigned size = 0;
   EVP_DigestFinal(hash.get(), reinterpret_cast<unsigned char*>(bytes.data()), &size);
   return absl::BytesToHexString(bytes.substr(0, size));
@@ -195,13 +191,12 @@ absl::StatusOr<std::string> HubModel::FetchBlob(const std::string& url, const st
   const absl::Cleanup remove = [&] { fs::remove(download, error); };
   ASSIGN_OR_RETURN(const HttpResponse response, Download(url, options_.token, download, label));
   RETURN_IF_ERROR(CheckStatus(url, response));
-  std::string blob = BlobName(download, /*as_git=*/IsHash(etag, kSha1Digits));
+  ASSIGN_OR_RETURN(std::string blob, BlobName(download, /*as_git=*/IsHash(etag, kSha1Digits)));
   if (is_checksum && blob != etag) {
     return absl::DataLossError(
         absl::StrCat(url, " came with the checksum ", blob, ", and the hub states ", etag));
   }
-  fs::rename(download, blobs / blob, error);
-  if (error) return absl::ErrnoToStatus(error.value(), "cannot add to " + blobs.string());
+  RETURN_IF_ERROR(Rename(download, blobs / blob));
   return blob;
 }
 

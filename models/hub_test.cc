@@ -153,14 +153,14 @@ TEST_F(HubTest, ErrorsNameTheCause) {
 }
 
 TEST_F(HubTest, TheRegistryFetchesShardsOfModelsThatItKnows) {
-  EXPECT_THAT(TaskOf("owner/name"), FailsWith("'toy' is not among"));
+  EXPECT_THAT(FamilyOf("owner/name"), FailsWith("'toy' is not among"));
   EXPECT_THAT(hub.Requests(), testing::Not(HasSubstr("safetensors")));
-  RegisterModelFamily({.model_type = "toy", .task = "toys"});
-  EXPECT_THAT(TaskOf("owner/name"), FailsWith("To convert"));
+  RegisterModelFamily({.model_type = "toy"});
+  EXPECT_THAT(FamilyOf("owner/name"), FailsWith("To convert"));
   hub.Serve("model.safetensors.index.json", {R"({"weight_map": {"a": "one", "b": "two"}})"});
   hub.Serve("one", {"1"});
   hub.Serve("two", {"2"});
-  EXPECT_EQ(Must(TaskOf("owner/sharded")), "toys");
+  EXPECT_EQ(Must(FamilyOf("owner/sharded"))->model_type, "toy");
   EXPECT_EQ(Must(ReadFile(Must(Open("owner/sharded")).folder() / "two")), "2");
 }
 

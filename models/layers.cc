@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "kernels/dropout.h"
-#include "kernels/transfer.h"
 
 namespace lockstep {
 
@@ -37,10 +36,6 @@ void InitializeParameters(torch::nn::Module& module, RandomKey key) {
 WeightAndBias::WeightAndBias(at::IntArrayRef shape)
     : weight(register_parameter("weight", torch::empty(shape))),
       bias(register_parameter("bias", torch::empty({shape[0]}))) {}
-
-at::Tensor IsPadding(std::span<const int64_t> lengths, int64_t places, at::Device device) {
-  return at::arange(places, device).ge(kernels::Indices(lengths, device).unsqueeze(1));
-}
 
 at::Tensor PositionAngles(int64_t first, int64_t count, int64_t width) {
   const at::Tensor rates = at::pow(10000.0, at::arange(0, width, 2, at::kDouble) / -width);

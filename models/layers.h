@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 
 #include "base/random.h"
 #include "kernels/attention.h"
@@ -46,9 +45,6 @@ struct LayerNorm : WeightAndBias {
   double epsilon;
   kernels::Path path;
 };
-
-// [row, place]: true from each row's length on.
-at::Tensor IsPadding(std::span<const int64_t> lengths, int64_t places, at::Device device);
 
 // [position, width / 2], in fp64 on the CPU: the angles of sinusoidal or rotary positions.
 at::Tensor PositionAngles(int64_t first, int64_t count, int64_t width);

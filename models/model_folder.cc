@@ -1,5 +1,6 @@
 #include "models/model_folder.h"
 
+#include "base/file.h"
 #include "base/problems.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -37,13 +38,6 @@ std::string CopyInto(const at::Tensor& weight, const at::Tensor& stored, bool is
 
 }  // namespace
 
-absl::Status CheckFormatVersion(const Json& config, int64_t newest) {
-  ASSIGN_OR_RETURN(const int64_t version, IntegerField(config, "format_version", 1, INT_MAX));
-  if (version <= newest) return absl::OkStatus();
-  return BadInput("format version ", version, " needs a newer Lockstep; this one reads up to ",
-                  newest);
-}
-
 NamedTensors ParametersOf(const torch::nn::Module& module) {
   NamedTensors parameters;
   for (const auto& parameter : module.named_parameters())
@@ -69,11 +63,9 @@ absl::Status SaveWeights(const std::filesystem::path& folder, const NamedTensors
 }
 
 absl::StatusOr<std::set<std::string>> WeightFiles(const std::filesystem::path& folder) {
-  std::error_code ignored;
-  if (std::filesystem::exists(folder / kWeightsFile, ignored))
-    return std::set{std::string(kWeightsFile)};
+  if (Exists(folder / kWeightsFile)) return std::set{std::string(kWeightsFile)};
   const std::string path = folder / kWeightsIndexFile;
-  if (!std::filesystem::exists(path, ignored)) return NoWeights(folder);
+  if (!Exists(path)) return NoWeights(folder);
   ASSIGN_OR_RETURN(Json index, ReadJsonObject(path));
   std::set<std::string> files;
   for (const Json& file : index["weight_map"]) {
@@ -103,7 +95,7 @@ absl::Status LoadWeights(const std::filesystem::path& folder, const NamedTensors
   std::set<std::string> loaded;
   const auto load = [&](const std::string& stored_name, const at::Tensor& tensor) {
     const std::string& name =
-        leniency.copies.contains(stored_name) ? leniency.copies.at(stored_name) : stored_name;
+        leniency.own_names.contains(stored_name) ? leniency.own_names.at(stored_name) : stored_name;
     if (leniency.fresh.contains(name)) return absl::OkStatus();
     if (weights.contains(name)) {
       const std::string problem = CopyInto(weights.at(name), tensor, !loaded.insert(name).second);

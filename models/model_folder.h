@@ -25,9 +25,6 @@ inline constexpr std::string_view kHowToConvert =
     "Lockstep reads safetensors. To convert, load the model in transformers with from_pretrained, "
     "and call save_pretrained on it and on its tokenizer.";
 
-// Refuses a "format_version" above `newest`.
-absl::Status CheckFormatVersion(const Json& config, int64_t newest);
-
 NamedTensors ParametersOf(const torch::nn::Module& module);
 int64_t CountParameters(const torch::nn::Module& module);
 
@@ -42,8 +39,8 @@ absl::StatusOr<std::set<std::string>> StoredWeightNames(const std::filesystem::p
 
 // Differences between the stored names and a model's that are no error.
 struct Leniency {
-  // From the name of a tied copy to the weight's own. All that are stored must be equal.
-  std::map<std::string, std::string> copies;
+  // From a stored name to the model's own. Several stored tensors for one weight must be equal.
+  std::map<std::string, std::string> own_names;
   std::set<std::string> unused;
   // The model's names that are not loaded, whether or not they are stored.
   std::set<std::string> fresh;

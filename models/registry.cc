@@ -4,6 +4,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
+#include "base/file.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "models/hub.h"
@@ -49,8 +50,7 @@ struct Found {
 
 absl::StatusOr<Found> FindInFolder(const std::filesystem::path& folder) {
   const std::string path = folder / kConfigFile;
-  if (std::error_code ignored; !std::filesystem::exists(path, ignored) &&
-                               std::filesystem::exists(folder / "adapter_config.json", ignored)) {
+  if (!Exists(path) && Exists(folder / "adapter_config.json")) {
     return BadInput(folder.string(),
                     " holds a PEFT adapter, not a model; in Python, call "
                     "merge_and_unload and then save_pretrained");
@@ -89,7 +89,7 @@ absl::StatusOr<Found> Find(const std::string& model) {
       absl::StrCat("--model: ", Quoted(model), " is neither a folder nor a preset (",
                    absl::StrJoin(presets, ", "), ")");
   // A mistyped local path is nothing to send to the hub.
-  if (!IsHubName(model) || std::filesystem::exists(model.substr(0, model.find('/')), ignored)) {
+  if (!IsHubName(model) || Exists(model.substr(0, model.find('/')))) {
     return BadInput(neither);
   }
   ASSIGN_OR_RETURN(HubModel hub, At(neither + ", and as a hub name",
@@ -108,8 +108,24 @@ bool RegisterModelFamily(ModelFamily family) {
   return true;
 }
 
+std::set<std::string> RegisteredModelTypes() {
+  std::set<std::string> types;
+  for (const auto& [type, family] : Families()) types.insert(type);
+  return types;
+}
+
+absl::StatusOr<const ModelFamily*> FamilyOf(const std::string& model) {
+  ASSIGN_OR_RETURN(const Found found, Find(model));
+  return found.family;
+}
+
 absl::StatusOr<std::unique_ptr<Task>> CreateTask(const TaskOptions& options) {
   ASSIGN_OR_RETURN(const Found found, Find(options.model));
+  for (const auto& [topic, flag] : options.changed_topics) {
+    if (found.family->topics.contains(topic)) continue;
+    return BadInput("--", flag, " does nothing for a model of the type ", found.family->model_type,
+                    "; --help groups the flags by model");
+  }
   if (!found.source.folder) {
     ASSIGN_OR_RETURN(const Json config, Changed(found.source.config, options.model_options));
     return At(options.model, found.family->create({.config = config}, options));
@@ -123,11 +139,6 @@ absl::StatusOr<std::unique_ptr<Task>> CreateTrainedTask(const TaskOptions& optio
   if (options.model.empty()) return BadInput("--model is needed; see --help");
   if (FamilyOfPreset(options.model) == nullptr) return CreateTask(options);
   return BadInput("--model=", options.model, " is an untrained preset; give a model folder");
-}
-
-absl::StatusOr<std::string> TaskOf(const std::string& model) {
-  ASSIGN_OR_RETURN(const Found found, Find(model));
-  return found.family->task;
 }
 
 }  // namespace lockstep

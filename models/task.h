@@ -56,7 +56,7 @@ struct LengthUnit {
 };
 
 // A corpus made ready for a task, which must outlive it. Safe to use from several threads.
-// `augmentation` is the key of an epoch; a dataset adds the example to it.
+// For what it draws, such as augmentation, it adds the example to `epoch_key`.
 class Dataset {
  public:
   virtual ~Dataset() = default;
@@ -71,22 +71,34 @@ class Dataset {
   virtual std::string_view speaker(int64_t /*example*/) const { return ""; }
   // At least one, unless the dataset is unlabelled.
   virtual std::span<const std::string> references(int64_t example) const = 0;
-  // Of what else the model sees or does with the examples: their tokens, and how it decodes.
+  // Of what the model sees of the examples beside their lengths and references. A resume is refused
+  // if it has changed.
   virtual uint64_t Checksum() const = 0;
   // Counts of what was left out or cut, by name, such as "skipped_records".
-  virtual Json Omissions() const = 0;
+  virtual Json Omissions() const { return Json::object(); }
 
   // The count of each loss term that the loaded batch will have, without reading any file.
   virtual std::vector<int64_t> Counts(std::span<const int64_t> examples,
-                                      RandomKey augmentation) const = 0;
+                                      RandomKey epoch_key) const = 0;
 
   virtual absl::StatusOr<std::unique_ptr<Batch>> Load(std::span<const int64_t> examples,
-                                                      RandomKey augmentation) const = 0;
+                                                      RandomKey epoch_key) const = 0;
 
   // Where long inputs were cut into several examples, makes their outputs one for each input. An
   // output has "id", "text" and the details.
   virtual std::vector<Json> Join(std::vector<Json> outputs) const { return outputs; }
 };
+
+// For ranks to compare. Checkpoints store it, so the way that it is computed is part of their
+// format.
+inline std::string Digest(const Dataset& dataset) {
+  RandomKey hash = RandomKey(dataset.Checksum()).With(dataset.budget());
+  for (int64_t example = 0; const int64_t length : dataset.lengths()) {
+    hash = hash.With(length);
+    for (const std::string& reference : dataset.references(example++)) hash = hash.With(reference);
+  }
+  return std::to_string(hash.bits());
+}
 
 struct Predictions {
   std::vector<LossSum> losses;
@@ -108,13 +120,14 @@ class Task {
   virtual torch::nn::Module& module() = 0;
   // Those of Loss, or of Predict.
   virtual std::vector<LossTerm> terms(Split split) const = 0;
-  // The names of the scores that suit its texts. By default the first chooses the best model.
+  // The names of the scores that suit its texts, at least one. By default the first chooses the
+  // best model.
   virtual std::vector<std::string> metrics() const = 0;
   // Those that its references and its texts have been through, if it has any.
   virtual std::optional<TextRules> text_rules() const { return std::nullopt; }
 
-  // A few words to print beside its scores, or none.
-  virtual std::string DescribeDecoding() const { return ""; }
+  // The settings that decide its texts, by name. They stand beside its scores.
+  virtual Json DecodingSettings() const { return Json::object(); }
 
   // A new model builds its vocabulary and its module from the training split, so that is opened
   // first. Bad records are listed here.

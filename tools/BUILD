@@ -1,6 +1,7 @@
+load("//base:program.bzl", "program")
 load("//third_party:torch.bzl", "torch_binary")
 
-cc_binary(
+program(
     name = "average",
     srcs = ["average.cc"],
     deps = [
@@ -12,7 +13,7 @@ cc_binary(
     ],
 )
 
-cc_binary(
+program(
     name = "check_data",
     srcs = [
         "check_data.cc",
@@ -36,12 +37,14 @@ sh_test(
     size = "medium",
     srcs = ["speech_test.sh"],
     data = [
+        ":average",
         ":check_data",
         "//eval:evaluate",
         "//eval:predict",
         "//eval:score",
         "//models/asr:testdata",
         "//trainer:demo",
+        "//trainer:test_helpers",
     ],
 )
 
@@ -52,12 +55,14 @@ torch_binary(
         "//base:file",
         "//base:program",
         "//base:status",
+        "//comm:communicator",
         "//data:speech_corpus",
+        "//eval:replicas",
         "//models:families",
         "//models:model_folder",
         "//models/asr:speech_task",
         "//models/summarization:t5_task",
-        "//trainer:train_flags",
+        "//trainer:run_flags",
     ],
 )
 
@@ -81,13 +86,14 @@ MPIRUN = "@lockstep_mpi//:prefix/bin/mpirun"
 [
     sh_binary(
         name = name,
-        srcs = ["run_with_peers.sh"],
+        srcs = ["run_python.sh"],
         args = [
             "$(rootpath %s)" % PYTHON,
             "tools." + name,
         ],
         data = [
             name + ".py",
+            "binaries.py",
             "lockstep_conformer.py",
             "two_nodes.py",
             ":export_run",
@@ -118,3 +124,76 @@ MPIRUN = "@lockstep_mpi//:prefix/bin/mpirun"
         "wav2vec2_parity",
     ]
 ]
+
+PROGRAMS = [
+    ":average",
+    ":check_data",
+    "//eval:evaluate",
+    "//eval:predict",
+    "//eval:score",
+    "//trainer:train",
+]
+
+sh_binary(
+    name = "flags_page",
+    srcs = ["flags_page.sh"],
+    data = PROGRAMS,
+)
+
+sh_test(
+    name = "flags_page_test",
+    size = "small",
+    srcs = ["flags_page.sh"],
+    data = PROGRAMS + ["//:manual"],
+)
+
+PLAIN_PYTHON = "@lockstep_lint//:prefix/bin/python"
+
+[
+    sh_binary(
+        name = name,
+        srcs = ["run_python.sh"],
+        args = [
+            "$(rootpath %s)" % PLAIN_PYTHON,
+            "tools." + name,
+        ],
+        data = [
+            name + ".py",
+            PLAIN_PYTHON,
+        ],
+        tags = ["manual"],
+    )
+    for name in [
+        "compile_commands",
+        "update_locks",
+    ]
+]
+
+READELF = "@lockstep_toolchain//:prefix/bin/llvm-readelf"
+
+sh_binary(
+    name = "dist",
+    srcs = ["run_python.sh"],
+    args = [
+        "$(rootpath %s)" % PLAIN_PYTHON,
+        "tools.archive.pack",
+        "$(rootpath //third_party:prefix_marker)",
+        "$(rootpath %s)" % READELF,
+    ],
+    data = [
+        PLAIN_PYTHON,
+        READELF,
+        "//third_party:prefix_marker",
+        "//tools/archive:contents",
+    ],
+    tags = ["manual"],
+)
+
+sh_binary(
+    name = "run_sanitized",
+    srcs = ["run_sanitized.sh"],
+    data = [
+        "//third_party/libtorch:tsan.supp",
+        "@lockstep_toolchain//:prefix/bin/llvm-symbolizer",
+    ],
+)

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "base/file.h"
 #include "base/program.h"
 #include "base/status.h"
 #include "trainer/checkpoint_folder.h"
@@ -20,10 +21,10 @@ absl::Status Main(const Arguments& folders) {
   if (FLAGS_out.empty() || folders.empty())
     return BadInput("--out and the folders to average are needed; see --help");
   const std::filesystem::path out = (std::filesystem::path(FLAGS_out) / "").parent_path();
-  if (std::filesystem::exists(out)) return BadInput(FLAGS_out, " exists; choose another --out");
+  if (Exists(out)) return BadInput(FLAGS_out, " exists; choose another --out");
   const std::vector<std::filesystem::path> paths(folders.begin(), folders.end());
   for (const std::filesystem::path& path : paths) {
-    if (std::filesystem::exists(path / kChecksumsFile)) RETURN_IF_ERROR(VerifyCheckpoint(path));
+    if (Exists(path / kChecksumsFile)) RETURN_IF_ERROR(VerifyCheckpoint(path));
   }
   RETURN_IF_ERROR(AverageModels(paths, out));
   std::cout << "The mean of " << folders.size() << " models is " << out.string() << "\n";

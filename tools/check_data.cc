@@ -9,7 +9,7 @@
 
 DEFINE_string(normalize_text, "none",
               "For the transcripts: none, or some of nfkc,lower,upper,no_punctuation,cjk.");
-DEFINE_bool(decode, true,
+DEFINE_bool(read_audio, true,
             "Read all the audio, to find damage, silence and copies. Otherwise the headers alone.");
 DEFINE_bool(json, false, "Print the figures as JSON.");
 DEFINE_bool(list, false,
@@ -69,7 +69,7 @@ absl::Status Main(const Arguments& corpora) {
   std::vector<CorpusSurvey> surveys;
   int64_t problems = 0;
   for (const std::string& corpus : corpora) {
-    surveys.push_back(CorpusSurvey::Of(corpus, options, FLAGS_decode, Printer("warning")));
+    surveys.push_back(CorpusSurvey::Of(corpus, options, FLAGS_read_audio, Printer("warning")));
     problems += surveys.back().problems();
     if (FLAGS_list) PrintUtterances(surveys.back().corpus());
   }

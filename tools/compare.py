@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from tools.binaries import require
 from tools.twin import scoring_sides, training_sides
 from tools.twin.sides import Sides
-from tools.twin.workload import require
 
 TRAINING = training_sides.BENCHMARKS
 # For each value of --against, the benchmarks that have such a peer.

@@ -13,10 +13,11 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from tools.binaries import read_records, run
 from tools.lockstep_conformer import BLANK, Conformer, subsampled
 from tools.twin.speech_data import Batch, Clip, Loader, filter_bank, read_samples
 from tools.twin.speech_train import ctc_sum
-from tools.twin.workload import Workload, read_records, run
+from tools.twin.workload import PLAIN_CONFORMER, Workload
 
 TOLERANCE = 1e-4
 STEPS = 10
@@ -105,7 +106,7 @@ def search_errors(folder: Path, clip: Clip) -> dict[str, float]:
 
 def joint_errors(corpus: Path, folder: Path) -> dict[str, float]:
     flags = {"micro_batch_seconds": 12, "max_steps": 1, "label_smoothing": SMOOTHING}
-    workload = Workload("conformer-joint-tiny", corpus, flags, folder, plain=True)
+    workload = Workload("conformer-joint-tiny", corpus, {**flags, **PLAIN_CONFORMER}, folder)
     step = workload.export(values=True)[0]
     errors = first_step_errors(folder, step)
     # Without spaces, a text gives its tokens back.
@@ -123,7 +124,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         flags = {"micro_batch_seconds": 12, "max_steps": STEPS}
-        workload = Workload(options.model, options.train, flags, folder, plain=True)
+        workload = Workload(options.model, options.train, {**flags, **PLAIN_CONFORMER}, folder)
         errors = first_step_errors(folder, workload.export(values=True)[0]) | loss_errors(workload)
         errors |= score_errors(folder / "initial", options.train, folder / "scores")
         errors |= joint_errors(options.train, folder / "joint")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from safetensors import safe_open
 
-from tools.twin.workload import Flags, read_records, require, train_command
+from tools.binaries import Flags, read_records, require, train_command
 from tools.two_nodes import TwoNodes, isolate
 
 BUCKET_BYTES = 10 << 20

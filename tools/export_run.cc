@@ -1,7 +1,7 @@
 // Writes what a PyTorch twin needs to repeat a run, and values to compare it with.
 // Takes the flags of `train`. Under --out:
 //
-//   initial/            the model before step 1
+//   initial/            the model with first weights
 //   plan.json           the steps, as lists of micro-batches of examples
 //   step1.safetensors   with --values: step 1's logits, gradients and filter banks
 
@@ -9,10 +9,11 @@
 #include "base/program.h"
 #include "base/status.h"
 #include "data/speech_corpus.h"
+#include "eval/replicas.h"
 #include "models/asr/speech_task.h"
 #include "models/safetensors.h"
 #include "models/summarization/summary_dataset.h"
-#include "trainer/train_flags.h"
+#include "trainer/run_flags.h"
 
 DEFINE_bool(values, false, "Also write step1.safetensors.");
 DEFINE_bool(gradients, true, "With the gradients in it.");
@@ -20,7 +21,7 @@ DEFINE_bool(gradients, true, "With the gradients in it.");
 namespace lockstep {
 namespace {
 
-void AddGradients(Task& task, const Step& step, const TrainOptions& options,
+void AddGradients(Task& task, const Step& step, const StepOptions& options,
                   Communicator& communicator, NamedTensors& values) {
   const FlatParameters parameters(task.module());
   GradientReducer reducer(parameters, communicator, {.reduction = options.reducer.reduction},
@@ -79,8 +80,7 @@ Json Describe(const Utterance& utterance) {
 }
 
 Json Describe(const SummaryBatch& batch, int64_t row) {
-  const at::Tensor source = batch.sources.tokens[row].masked_select(batch.sources.real[row]);
-  return {{"source", std::span(source.const_data_ptr<int64_t>(), source.numel())},
+  return {{"source", batch.sources[row]},
           {"target", batch.targets[row]},
           {"references", batch.references[row]}};
 }
@@ -113,12 +113,12 @@ absl::Status Main(const Arguments&) {
     ASSIGN_OR_RETURN(
         speech, ReadSpeechCorpus(options.train_corpus, {.text_rules = task->text_rules().value()}));
   }
-  RETURN_IF_ERROR(InitializeTask(*task, RandomKey(options.train.plan.seed), *alone));
+  RETURN_IF_ERROR(InitializeTask(*task, RandomKey(options.step.plan.seed), *alone));
   RETURN_IF_ERROR(PublishModel(*task, options.out / "initial"));
 
   Json steps;
   NamedTensors values;
-  for (StepSource source(data, options.train.plan, 0, 1);;) {
+  for (StepSource source(data, options.step.plan, 0, 1);;) {
     ASSIGN_OR_RETURN(const std::optional<Step> step, source.Next());
     if (!step) break;
     steps.push_back(ExamplesOf(*step, *dataset, speech));
@@ -127,7 +127,7 @@ absl::Status Main(const Arguments&) {
       RETURN_IF_ERROR(
           AddFeaturesAndLogits(dynamic_cast<SpeechTask&>(*task), *step, *speech, values));
     if (t5 != nullptr) AddLogits(*t5, *step, values);
-    if (FLAGS_gradients) AddGradients(*task, *step, options.train, *alone, values);
+    if (FLAGS_gradients) AddGradients(*task, *step, options.step, *alone, values);
   }
   RETURN_IF_ERROR(WriteJson(options.out / "plan.json", steps));
   return FLAGS_values ? WriteSafetensors(options.out / "step1.safetensors", values)

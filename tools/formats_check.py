@@ -13,9 +13,9 @@ from pathlib import Path
 
 import soundfile
 
+from tools.binaries import read_records, require, run, write_records
 from tools.twin.speech_data import SAMPLE_RATE as RATE
 from tools.twin.speech_data import read_samples
-from tools.twin.workload import read_records, require, run, write_records
 
 
 @dataclass(frozen=True)

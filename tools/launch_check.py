@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools.twin.workload import Flags, binary, require, train_command
+from tools.binaries import Flags, binary, require, train_command
 from tools.two_nodes import ADDRESSES, Process, TwoNodes, isolate
 
 TIMEOUT = 10

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tools.twin.workload import Flags, read_records, run, train_command
+from tools.binaries import Flags, read_records, run, train_command
 
 
 def write_manifest(source: Path, size: int, path: Path) -> None:

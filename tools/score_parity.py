@@ -13,8 +13,8 @@ import jiwer
 from rouge_score.rouge_scorer import RougeScorer
 from rouge_score.tokenizers import DefaultTokenizer
 
+from tools.binaries import Flags, Records, parse_records, read_records, run, write_records
 from tools.twin.scoring_sides import read_table
-from tools.twin.workload import Flags, Records, parse_records, read_records, run, write_records
 
 TYPES = ["rouge1", "rouge2", "rougeL", "rougeLsum"]
 TOLERANCE = 1e-5

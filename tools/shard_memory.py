@@ -6,8 +6,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from tools.binaries import Flags, require, train_command
 from tools.twin import memory
-from tools.twin.workload import Flags, require, train_command
 
 
 def peak_megabytes(flags: Flags) -> list[int]:

@@ -1,20 +1,12 @@
 #!/usr/bin/env bash
-# check_data, evaluate, predict and score on speech, as a user runs them; and input past each limit,
-# with 2 GB of address space.
+# check_data, evaluate, predict, score and average on speech, as a user runs them; and input past
+# each limit, with 2 GB of address space.
 set -euo pipefail
+source trainer/test_helpers.sh
 
 work=$TEST_TMPDIR
 demo=$PWD/trainer/demo/speech
 model=--model=models/asr/testdata/group
-
-# Requires the text $1 in the output of the command that follows, whether or not that fails.
-says() {
-  "${@:2}" >"$work/output" 2>&1 || true
-  grep -qF -- "$1" "$work/output" && return
-  echo "FAILED: ${*:2} does not say $1:" >&2
-  head -c 2000 "$work/output" >&2
-  exit 1
-}
 
 # Writes a WAV file of $2 bytes of silence at 1 kHz, without a stated length.
 silence() {
@@ -28,6 +20,7 @@ says "test.csv:3: 'absent.wav': absent.wav is missing" tools/check_data "$demo/d
 says "the same audio 1, id 0, text 0" tools/check_data "$demo/dev.jsonl" "$work/test.csv"
 says '"unseen_words":1,"unseen_characters":1' tools/check_data --json "$demo/dev.jsonl" "$work/test.csv"
 tools/check_data "$demo/dev.jsonl" >/dev/null
+says '"id":"copy.opus"' tools/check_data --list --noread_audio "$work/test.csv"
 
 says "Text normalization: upper" eval/evaluate $model --data="$demo/dev.jsonl" --out="$work/dev" --num_beams=3 --nbest=2
 says '"nbest":[{"text":' cat "$work/dev/hypotheses.jsonl"
@@ -35,6 +28,12 @@ says real_time_factor cat "$work/dev/timings.json"
 says "-dev-000)" cat "$work/dev/ref.trn"
 insertions=$(grep -m 1 '"insertions"' "$work/dev/scores.json" | tr -d ' ')
 says "$insertions" eval/score --metric=wer --json --hyp="$work/dev/hypotheses.jsonl"
+says '"num_beams": 3' cat "$work/dev/scores.json"
+says "  ref: " eval/score --metric=wer --alignments --hyp="$work/dev/hypotheses.jsonl"
+says "difference +0.00" eval/score --metric=wer --{hyp,baseline}="$work/dev/hypotheses.jsonl" --input_format=jsonl
+tools/average --out="$work/mean" models/asr/testdata/group{,}
+[[ $(eval/predict --model="$work/mean" "$work/copy.opus") == "$(eval/predict $model "$work/copy.opus")" ]]
+says "--sample does nothing" eval/predict $model --sample "$work/copy.opus"
 says '"words":[{"word":' eval/predict $model --json --window_seconds=1 "$work/copy.opus"
 [[ $(eval/predict $model --window_seconds=1 "$work/copy.opus" "$work/copy.opus" | uniq -c) == *\ 2\ * ]]
 
@@ -49,7 +48,8 @@ chmod -R u+w "$work/model"
 printf '\0\0\0\xc0\0\0\0\0' >"$work/model/model.safetensors"
 truncate --size=4G "$work/model/model.safetensors"
 
-ulimit -v 2000000
+# A sanitizer reserves far more.
+[[ -n ${ASAN_OPTIONS-} ]] || ulimit -v 2000000
 says "too long: 1e+06 s" tools/check_data "$work/long.csv"
 says "nested deeper than the limit" tools/check_data "$work/deep.jsonl"
 says "longer than the limit" tools/check_data "$work/line.jsonl"

@@ -10,8 +10,9 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoTokenizer, T5ForConditionalGeneration, logging
 
+from tools.binaries import Records, parse_records, read_records, run, write_records
 from tools.twin.t5_train import IGNORED, Examples, model_inputs
-from tools.twin.workload import Records, Workload, parse_records, read_records, run, write_records
+from tools.twin.workload import PLAIN_T5, Workload
 
 TOLERANCE = 1e-3
 PREFIX = "summarize:"
@@ -71,7 +72,7 @@ def count_equal_texts(model: Any, tokenizer: Any, name: str, corpus: Path, beams
 
 def check(options: argparse.Namespace, folder: Path) -> bool:
     flags = {"prefix": PREFIX, "micro_batch_examples": 2, "max_epochs": 1}
-    workload = Workload(options.model, options.train, flags, folder, plain=True)
+    workload = Workload(options.model, options.train, {**flags, **PLAIN_T5}, folder)
     plan = workload.export(values=True)
     written, report = T5ForConditionalGeneration.from_pretrained(
         folder / "initial", output_loading_info=True
@@ -96,9 +97,8 @@ def check(options: argparse.Namespace, folder: Path) -> bool:
 
     errors = first_step_errors(model, folder, plan[0])
     if options.steps > 0:
-        short = Workload(
-            options.model, options.train, flags | {"max_steps": options.steps}, folder, True
-        )
+        few_steps = {**workload.flags, "max_steps": options.steps}
+        short = Workload(options.model, options.train, few_steps, folder)
         short.export()
         errors[f"loss, worst of {options.steps} steps"] = short.loss_error("t5_train")
     for what, error in errors.items():

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Self
 
-from tools.twin.workload import Flags, train_command
+from tools.binaries import Flags, train_command
 
 ADDRESSES = ("10.77.0.1", "10.77.0.2")
 Process = subprocess.Popen[bytes]

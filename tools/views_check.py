@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tensorboard.plugin_util import markdown_to_safe_html
 from tensorboard.util.tensor_util import make_ndarray
 
-from tools.twin.workload import read_records, require, run, write_records
+from tools.binaries import read_records, require, run, write_records
 
 PRESETS = {"conformer-tiny": "speech", "conformer-base": "speech", "t5-tiny": "summaries"}
 MARKUP = "<script>document.title=1</script> *a* <b>b</b>"
@@ -32,7 +32,8 @@ def train(preset: str, folder: Path) -> Path:
     out = folder / preset
     flags = {"model": preset, "train": corpus, "dev": corpus, "out": out, "device": "cpu"}
     flags |= {"max_steps": 6, "eval_every": 2, "checkpoint_every": 2, "log_every": 1}
-    flags |= {"micro_batches": 1, "micro_batch_examples": 2, "max_new_tokens": 8}
+    flags |= {"micro_batches": 1, "micro_batch_examples": 2}
+    flags |= {"max_new_tokens": 8} if preset == "t5-tiny" else {}
     run("trainer/train", flags | {"stop_after_steps": 4})
     shutil.rmtree(out / "checkpoints/step-4")
     run("trainer/train", flags)

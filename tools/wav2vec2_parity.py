@@ -15,8 +15,9 @@ from safetensors.torch import load_file
 from torch import Tensor
 from transformers import Wav2Vec2ForCTC, Wav2Vec2Processor, logging
 
+from tools.binaries import Records, require, run
 from tools.twin.speech_data import SAMPLE_RATE, read_samples
-from tools.twin.workload import Records, Workload, require, run
+from tools.twin.workload import PLAIN_WAV2VEC2, Workload
 
 TOLERANCE = 1e-3
 WER_TOLERANCE = 0.1
@@ -50,7 +51,9 @@ def export(options: argparse.Namespace, folder: Path, **flags: object) -> tuple[
     flags |= {"max_steps": 1, "layer_drop": 0, "mask_time_prob": 0, "train_feature_encoder": True}
     # LibTorch rounds otherwise on another number of threads.
     flags |= {"new_vocabulary": options.new_vocabulary, "threads": torch.get_num_threads()}
-    step = Workload(options.model, options.data, flags, folder, plain=True).export(values=True)[0]
+    step = Workload(options.model, options.data, {**flags, **PLAIN_WAV2VEC2}, folder).export(
+        values=True
+    )[0]
     values = load_file(folder / "step1.safetensors")
     clips = [
         clip | {"logits": values[f"logits.{index}.{row}"]}

@@ -1,6 +1,10 @@
-load("//third_party:torch.bzl", "torch_binary", "torch_library", "torch_test")
+load("//base:program.bzl", "program")
+load("//third_party:torch.bzl", "torch_library", "torch_test")
 
-package(default_visibility = ["//tools:__subpackages__"])
+package(default_visibility = [
+    "//tools:__subpackages__",
+    "//trainer:__subpackages__",
+])
 
 cc_library(
     name = "schedule",
@@ -23,10 +27,35 @@ cc_library(
 )
 
 cc_library(
-    name = "votes",
-    srcs = ["votes.cc"],
-    hdrs = ["votes.h"],
+    name = "stop_signals",
+    srcs = ["stop_signals.cc"],
+    hdrs = ["stop_signals.h"],
     deps = ["//third_party:glog"],
+)
+
+cc_library(
+    name = "hook",
+    hdrs = [
+        "hook.h",
+        "step_result.h",
+        "votes.h",
+    ],
+    visibility = ["//api:__pkg__"],
+    deps = [
+        ":position",
+        "//comm:communicator",
+        "//eval:losses",
+    ],
+)
+
+torch_library(
+    name = "freeze",
+    srcs = ["freeze.cc"],
+    hdrs = ["freeze.h"],
+    deps = [
+        "//base:status",
+        "//base:text",
+    ],
 )
 
 torch_library(
@@ -43,7 +72,6 @@ torch_library(
     ],
     deps = [
         "//base:status",
-        "//base:text",
         "//comm:communicator",
         "//kernels",
         "//models:model_folder",
@@ -88,7 +116,6 @@ torch_library(
         "//comm:deal",
         "//data:batch_plan",
         "//data:prefetcher",
-        "//eval:evaluator",
         "//models:task",
     ],
 )
@@ -98,20 +125,18 @@ torch_library(
     srcs = ["step_runner.cc"],
     hdrs = [
         "loss_scale.h",
-        "step_result.h",
         "step_runner.h",
     ],
     deps = [
         ":gradient_reducer",
+        ":hook",
         ":position",
         ":step_source",
         ":updater",
-        ":votes",
         "//base:progress",
         "//base:status",
         "//base:text",
         "//comm:communicator",
-        "//eval:evaluator",
         "//models:layers",
         "//models:task",
     ],
@@ -188,10 +213,12 @@ torch_library(
     deps = [
         ":report_files",
         ":step",
+        ":stop_signals",
+        "//base:machine",
         "//base:progress",
         "//base:status",
         "//base:text",
-        "//comm:launcher",
+        "//comm:communicator",
     ],
 )
 
@@ -213,11 +240,13 @@ torch_library(
         ":position",
         ":reporters",
         ":step",
+        ":stop_signals",
         "//base:file",
         "//base:progress",
         "//base:status",
         "//base:text",
         "//eval:evaluator",
+        "//eval:replicas",
         "//models:model_folder",
     ],
 )
@@ -236,29 +265,32 @@ torch_library(
     ],
     deps = [
         ":checkpoint_folder",
+        ":freeze",
         ":loop",
         ":reporters",
+        ":stop_signals",
         "//base:file",
         "//base:progress",
         "//base:status",
         "//base:text",
         "//comm:job",
+        "//eval:replicas",
         "//models:model_folder",
         "//models:registry",
     ],
 )
 
 torch_library(
-    name = "train_flags",
+    name = "run_flags",
     srcs = [
+        "run_flags.cc",
         "step_flags.cc",
         "task_flags.cc",
-        "train_flags.cc",
     ],
     hdrs = [
+        "run_flags.h",
         "step_flags.h",
         "task_flags.h",
-        "train_flags.h",
     ],
     deps = [
         ":run",
@@ -270,18 +302,39 @@ torch_library(
     ],
 )
 
+torch_test(
+    name = "run_flags_test",
+    srcs = ["run_flags_test.cc"],
+    deps = [
+        ":run_flags",
+        "//base:testing",
+        "//models:families",
+    ],
+)
+
+filegroup(
+    name = "recipes",
+    srcs = glob(["recipes/*"]),
+)
+
+filegroup(
+    name = "test_helpers",
+    srcs = ["test_helpers.sh"],
+)
+
 filegroup(
     name = "demo",
     srcs = glob(["demo/**"]),
 )
 
-torch_binary(
+program(
     name = "train",
     srcs = ["train_main.cc"],
     data = [":demo"],
+    library = torch_library,
     deps = [
         ":run",
-        ":train_flags",
+        ":run_flags",
         "//base:file",
         "//base:program",
         "//base:status",
@@ -316,10 +369,13 @@ torch_test(
     name = "ranks_test",
     size = "medium",
     srcs = ["ranks_test.cc"],
+    tags = ["threads"],
     deps = [
         ":step",
         ":toy_task",
         "//comm:on_ranks",
+        "//eval:evaluator",
+        "//eval:replicas",
     ],
 )
 
@@ -328,11 +384,13 @@ torch_test(
     srcs = ["update_test.cc"],
     data = ["testdata/updates.json"],
     deps = [
+        ":freeze",
         ":position",
         ":step",
         ":toy_task",
         ":updater",
         "//base:testing",
+        "//eval:replicas",
     ],
 )
 
@@ -346,6 +404,7 @@ torch_test(
 torch_test(
     name = "run_test",
     srcs = ["run_test.cc"],
+    tags = ["threads"],
     deps = [
         ":model_average",
         ":toy_run",
@@ -353,6 +412,7 @@ torch_test(
 )
 
 TINY_RUN = [
+    ":test_helpers",
     ":demo",
     ":train",
     "testdata/clips.jsonl",
@@ -390,7 +450,10 @@ sh_test(
     name = "formats_test",
     size = "small",
     srcs = ["formats_test.sh"],
-    data = TINY_RUN + ["//eval:evaluate"] + glob(["testdata/format-*/**"]),
+    data = TINY_RUN + [
+        "//eval:evaluate",
+        "//trainer/conformance:summaries.jsonl",
+    ] + glob(["testdata/format-*/**"]),
 )
 
 [sh_test(
@@ -400,6 +463,7 @@ sh_test(
     args = args,
     data = [
         ":demo",
+        ":test_helpers",
         ":train",
         "//eval:evaluate",
     ],
@@ -423,6 +487,7 @@ sh_test(
     size = "medium",
     srcs = ["summaries_test.sh"],
     data = [
+        ":test_helpers",
         ":train",
         "//eval:evaluate",
         "//eval:predict",

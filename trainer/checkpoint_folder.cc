@@ -6,7 +6,6 @@
 #include <glog/logging.h>
 
 #include <algorithm>
-#include <climits>
 #include <set>
 
 #include "base/file.h"
@@ -35,13 +34,7 @@ absl::StatusOr<Json> Fingerprint(const fs::path& file) {
 absl::Status CheckFiles(const fs::path& folder) {
   const std::string path = folder / kChecksumsFile;
   ASSIGN_OR_RETURN(Json listing, ReadJsonObject(path));
-  ASSIGN_OR_RETURN(const int64_t version,
-                   At(path, IntegerField(listing, "format_version", 1, INT_MAX)));
-  if (version > kFormatVersion) {
-    return absl::UnimplementedError(absl::StrCat(path, ": format version ", version,
-                                                 " needs a newer Lockstep; this one reads up to ",
-                                                 kFormatVersion));
-  }
+  RETURN_IF_ERROR(At(path, CheckFormatVersion(listing, kFormatVersion)));
   const Json& files = listing["files"];
   if (!files.contains(kStateFile) || !files.contains(kOptimizerFile))
     return BadInput(path, ": files are left out");

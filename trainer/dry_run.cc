@@ -47,7 +47,7 @@ absl::Status LoadEpoch(TrainingData& data, PlanOptions plan, Communicator& commu
 absl::Status DryRun(const RunOptions& options) {
   ASSIGN_OR_RETURN(RunInputs inputs, RunInputs::Open(options, std::nullopt));
   return RunJob(options.job, inputs.ToWorkload(options), [&](Communicator& communicator) {
-    return LoadEpoch(*inputs.train, options.train.plan, communicator);
+    return LoadEpoch(*inputs.train, options.step.plan, communicator);
   });
 }
 

@@ -1,7 +1,6 @@
 // The trainable parameters of a module, laid out in one buffer.
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
@@ -38,9 +37,5 @@ struct FlatParameters {
   std::vector<Entry> entries;
   at::Tensor weights;
 };
-
-// Takes the parameters that `patterns` name out of training. A pattern is a parameter's or a
-// module's name, in which * stands for any text. It is an error to match none, or all.
-absl::Status Freeze(torch::nn::Module& module, std::span<const std::string> patterns);
 
 }  // namespace lockstep

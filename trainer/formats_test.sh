@@ -7,7 +7,7 @@ for stored in trainer/testdata/format-*; do
   out=$TEST_TMPDIR/${stored##*/}
   cp -rL "$stored" "$out"
   chmod -R u+w "$out"
-  eval/evaluate --model "$out"/checkpoints/step-* --data=trainer/testdata/clips.jsonl --device=cpu
+  eval/evaluate --model "$out"/checkpoints/step-* --data="$(sed -n 's/^--dev=//p' "$stored/recipe.flags")" --device=cpu
   trainer/train --flagfile="$stored/recipe.flags" --out="$out" | tee "$out/log"
   grep -q "^Resuming from" "$out/log"
   # Not to the last bit, which depends on the processor.

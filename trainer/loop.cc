@@ -2,6 +2,8 @@
 
 #include "base/progress.h"
 #include "base/status.h"
+#include "eval/replicas.h"
+#include "trainer/stop_signals.h"
 
 namespace lockstep {
 namespace {

@@ -20,7 +20,7 @@ struct SavingOptions {
 struct Loop {
   Task& task;
   TrainingData& data;
-  const TrainOptions& options;
+  const StepOptions& options;
   const SavingOptions& saving;
   Communicator& communicator;
   StepRunner& runner;

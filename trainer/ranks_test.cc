@@ -1,6 +1,7 @@
 // Nothing may depend on the number of ranks. The ranks are real processes.
 #include "comm/on_ranks.h"
 #include "eval/evaluator.h"
+#include "eval/replicas.h"
 #include "trainer/step_runner.h"
 #include "trainer/toy_task.h"
 
@@ -55,7 +56,7 @@ Json Describe(const StepResult& result, Task& task, StepRunner& runner) {
   return step;
 }
 
-std::vector<Json> TrainOn(int ranks, const ToyTask::Options& toy, const TrainOptions& options,
+std::vector<Json> TrainOn(int ranks, const ToyTask::Options& toy, const StepOptions& options,
                           int64_t slices = 1, const std::string& backend = "auto") {
   const auto train = [&](Communicator& communicator) {
     ToyTask task(toy);
@@ -93,11 +94,11 @@ TEST(Ranks, EachTermIsDividedByItsCountOverTheWholeStep) {
 
 TEST(Ranks, AllReplicasHaveTheSameBitsAfterEveryStep) {
   // One example takes the branch, so most steps drop it on all ranks, and the rest on all but one.
-  TrainOptions options{.plan = {.micro_batches = 5, .max_epochs = 3},
-                       .update = {.schedule = {.warmup_steps = 2},
-                                  .clip_norm = 1,
-                                  .gradient_noise = 0.01,
-                                  .ema_decay = 0.9}};
+  StepOptions options{.plan = {.micro_batches = 5, .max_epochs = 3},
+                      .update = {.schedule = {.warmup_steps = 2},
+                                 .clip_norm = 1,
+                                 .gradient_noise = 0.01,
+                                 .ema_decay = 0.9}};
   const Json alone = TrainOn(1, VariedToy(30), options)[0]["steps"];
   EXPECT_NE(alone.front()["weights"]["tied"], alone.back()["weights"]["tied"]);
   EXPECT_EQ(alone.front()["weights"]["frozen"], alone.back()["weights"]["frozen"]);
@@ -113,7 +114,7 @@ TEST(Ranks, BackendsBucketsAndShardsChangeNoBit) {
   ToyTask::Options toy = VariedToy(20);
   toy.examples[5].token_loss = NAN;
   for (const OptimizerKind kind : {OptimizerKind::kAdamW, OptimizerKind::kSgd}) {
-    TrainOptions options{
+    StepOptions options{
         .plan = {.micro_batches = 5, .max_epochs = 2},
         .update = {.optimizer = {kind}, .clip_norm = 1, .gradient_noise = 0.01, .ema_decay = 0.9}};
     const Json alone = TrainOn(1, toy, options)[0]["steps"];
@@ -141,7 +142,7 @@ TEST(Ranks, ShardsChangeNoBitOfTwoRanksFloatSums) {
 }
 
 TEST(Ranks, FloatSumsKeepReplicasEqualAndTheGradientClose) {
-  TrainOptions options{.plan = {.micro_batches = 5, .max_steps = 4}};
+  StepOptions options{.plan = {.micro_batches = 5, .max_steps = 4}};
   const auto exact = TrainOn(1, VariedToy(30), options)[0]["steps"].back()["norm"].get<double>();
   for (const auto& [reduction, tolerance] :
        {std::pair{Reduction::kFp32, 1e-6}, {Reduction::kBf16, 2e-2}}) {
@@ -154,8 +155,8 @@ TEST(Ranks, FloatSumsKeepReplicasEqualAndTheGradientClose) {
 
 TEST(Ranks, TheBytesSentDoNotGrowWithTheMicroBatches) {
   const auto bytes = [](int micro_batches, Reduction reduction) {
-    const TrainOptions options{.plan = {.micro_batches = micro_batches, .max_steps = 1},
-                               .reducer = {reduction}};
+    const StepOptions options{.plan = {.micro_batches = micro_batches, .max_steps = 1},
+                              .reducer = {reduction}};
     return TrainOn(2, VariedToy(30), options)[1]["bytes"].get<int>();
   };
   // Three matrices of three blocks, and the scale's block.
@@ -194,10 +195,10 @@ TEST(Ranks, ASkippedStepLeavesWeightsMomentsAndTheAverageAlone) {
   ToyTask::Options toy = VariedToy(20);
   toy.examples[5].token_loss = NAN;
   for (const Reduction reduction : {Reduction::kExact, Reduction::kFp32}) {
-    const TrainOptions options{.plan = {.micro_batches = 2, .max_epochs = 4},
-                               .reducer = {reduction},
-                               .update = {.ema_decay = 0.9},
-                               .max_skipped_steps = 3};
+    const StepOptions options{.plan = {.micro_batches = 2, .max_epochs = 4},
+                              .reducer = {reduction},
+                              .update = {.ema_decay = 0.9},
+                              .max_skipped_steps = 3};
     const Json steps = TrainOn(2, toy, options)[1]["steps"];
     EXPECT_EQ(
         std::ranges::count_if(steps, [](const Json& step) { return step["skipped"].get<bool>(); }),
@@ -211,10 +212,10 @@ TEST(Ranks, ASkippedStepLeavesWeightsMomentsAndTheAverageAlone) {
 
 TEST(Ranks, Fp16HalvesItsScaleOnOverflowAndClipsWhatIsUnscaled) {
   const ToyTask::Options toy{.examples = {{}, {}, {}}, .fit_weight = 200, .dropout = 0};
-  TrainOptions options{.plan = {.max_steps = 30},
-                       .update = {.schedule = {.learning_rate = 0}},
-                       .loss_scale_window = 5,
-                       .max_skipped_steps = 1};
+  StepOptions options{.plan = {.max_steps = 30},
+                      .update = {.schedule = {.learning_rate = 0}},
+                      .loss_scale_window = 5,
+                      .max_skipped_steps = 1};
   const auto norm = TrainOn(1, toy, options)[0]["steps"][0]["norm"].get<double>();
   options.precision = at::kHalf;
   const Json steps = TrainOn(1, toy, options)[0]["steps"];
@@ -256,7 +257,7 @@ TEST(Ranks, EvaluationCountsEachExampleOnce) {
                                 Must(InitializeTask(task, RandomKey(1), communicator));
                                 const auto dev = Must(task.Open("", Split::kEvaluation));
                                 const Evaluation evaluation = Must(Evaluate(
-                                    task, *dev, Must(MakeScorer(task, *dev)), communicator));
+                                    task, *dev, Must(MakeScorer(task, *dev, {})), communicator));
                                 EXPECT_THAT(evaluation.hypotheses,
                                             testing::ElementsAre("wrong", "a", "a", "a", "a"));
                                 return evaluation.ToJson();

@@ -21,7 +21,7 @@ class Resume : public ToyRun {
 
   // Each change to the disk from step 4 to the end meets `fault` in turn, in a process of its own.
   void ExpectTheSameAfterEachFault(absl::FunctionRef<int()> fault) {
-    options.train.plan.max_steps = 5;
+    options.step.plan.max_steps = 5;
     options.selection = {.interval = {.steps = 2}, .keep_best = 1};
     options.saving.keep_last = 1;
     const Files expected = UnbrokenResults();
@@ -62,10 +62,10 @@ class Resume : public ToyRun {
 
 TEST_F(Resume, KeepsTheMovingAverageTheNoiseAndTheLossScale) {
   toy.fit_weight = 20;
-  options.train.precision = at::kHalf;
-  options.train.loss_scale_window = 2;
-  options.train.update.gradient_noise = 0.1;
-  options.train.update.ema_decay = 0.8;
+  options.step.precision = at::kHalf;
+  options.step.loss_scale_window = 2;
+  options.step.update.gradient_noise = 0.1;
+  options.step.update.ema_decay = 0.8;
   ExpectTheSameAfterAPauseAtEachStep();
   EXPECT_THAT(Json(Records()).dump(),
               testing::AllOf(HasSubstr(R"("skipped":true)"), HasSubstr(R"("skipped":false)")));
@@ -73,8 +73,8 @@ TEST_F(Resume, KeepsTheMovingAverageTheNoiseAndTheLossScale) {
 
 TEST_F(Resume, KeepsPlateausAndEarlyStopping) {
   toy.dev_factor = -100;
-  options.train.update.optimizer.kind = OptimizerKind::kAdafactor;
-  options.train.update.schedule = {
+  options.step.update.optimizer.kind = OptimizerKind::kAdafactor;
+  options.step.update.schedule = {
       .learning_rate = 0.02, .warmup_steps = 0, .decay = Decay::kPlateau, .plateau_patience = 1};
   options.selection = {.interval = {.steps = 2}, .patience = 3};
   ExpectTheSameAfterAPauseAtEachStep();
@@ -85,9 +85,9 @@ TEST_F(Resume, KeepsPlateausAndEarlyStopping) {
 
 TEST_F(Resume, GoesOnWithinASlice) {
   options.data_slices = 3;
-  options.train.plan = {.micro_batches = 2, .max_epochs = 2};
-  options.train.precision = at::kBFloat16;
-  options.train.update.optimizer.kind = OptimizerKind::kSgd;
+  options.step.plan = {.micro_batches = 2, .max_epochs = 2};
+  options.step.precision = at::kBFloat16;
+  options.step.update.optimizer.kind = OptimizerKind::kSgd;
   options.freeze = {"branch"};
   ExpectTheSameAfterAPauseAtEachStep();
   EXPECT_EQ(Records().front()["slice"], 1);
@@ -96,7 +96,7 @@ TEST_F(Resume, GoesOnWithinASlice) {
 
 TEST_F(Resume, LoadsNothingOfTheStepsBefore) {
   options.dev_corpus = "";
-  options.train.plan = {.micro_batches = 3, .max_epochs = 1};
+  options.step.plan = {.micro_batches = 3, .max_epochs = 1};
   Must(Train(1, 2));
   const size_t before = hook.ids.size();
   ToyTask::loaded_examples = 0;
@@ -176,7 +176,7 @@ TEST_F(Resume, NamesWhatHasChanged) {
   EXPECT_THAT(Train(), FailsWith("--train=: its texts or lengths"));
   toy.examples.pop_back();
   EXPECT_THAT(Train(), FailsWith("--dev=dev: had 20 examples, and now has 19"));
-  options.train.plan.max_steps = 1;
+  options.step.plan.max_steps = 1;
   EXPECT_THAT(Train(), FailsWith("--max_steps: the run is past it"));
 }
 
@@ -221,16 +221,16 @@ TEST_F(Resume, ClocksSaveAndPauseButChooseNothing) {
 }
 
 TEST_F(Resume, AFinishedRunStaysAsItIsOrIsExtended) {
-  options.train.update.schedule.decay = Decay::kPlateau;
-  options.train.update.schedule.plateau_patience = 0;
+  options.step.update.schedule.decay = Decay::kPlateau;
+  options.step.update.schedule.plateau_patience = 0;
   toy.dev_factor = -100;
   const Files longer = UnbrokenResults();
-  options.train.plan.max_steps = 7;
+  options.step.plan.max_steps = 7;
   Must(Train());
   const Files shorter = Results();
   Must(Train(2));
   EXPECT_EQ(Results(), shorter);
-  options.train.plan.max_steps = 12;
+  options.step.plan.max_steps = 12;
   Must(Train(1, 1));
   EXPECT_TRUE(Has("final.earlier") && !Has("final"));
   Must(Train());

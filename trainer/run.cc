@@ -6,11 +6,13 @@
 #include "base/progress.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "eval/replicas.h"
 #include "models/model_folder.h"
 #include "trainer/reporters/console.h"
 #include "trainer/reporters/files.h"
 #include "trainer/run_folder.h"
 #include "trainer/run_inputs.h"
+#include "trainer/stop_signals.h"
 
 namespace lockstep {
 namespace {
@@ -37,10 +39,10 @@ void PrintOpening(const Run& run, const Communicator& communicator) {
       options.out.string());
   if (run.checkpoint) std::cout << "Resuming from " << run.checkpoint->folder.string() << "\n";
   std::cout << std::flush;
-  const int idle = communicator.size() - options.train.plan.micro_batches;
+  const int idle = communicator.size() - options.step.plan.micro_batches;
   LOG_IF(WARNING, idle > 0) << idle << " of the " << communicator.size()
                             << " ranks will idle, as --micro_batches is "
-                            << options.train.plan.micro_batches;
+                            << options.step.plan.micro_batches;
   const std::string kernels = KernelFingerprint(communicator.device());
   LOG_IF(WARNING, run.checkpoint && run.checkpoint->state.at("kernels") != kernels)
       << "the bits will differ from an unbroken run's: the checkpoint is from "
@@ -95,8 +97,8 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
     RETURN_IF_ERROR(WriteFile(options.out / "flags.txt", options.flags));
   }
   RETURN_IF_ERROR(
-      InitializeTask(task, RandomKey(options.train.plan.seed).With("weights"), communicator));
-  StepRunner runner(task, communicator, options.train);
+      InitializeTask(task, RandomKey(options.step.plan.seed).With("weights"), communicator));
+  StepRunner runner(task, communicator, options.step);
   ModelSelection selection(task, run.inputs.dev.get(), run.inputs.scorer, options.selection);
   Json identity = run.inputs.Identity(options);
   identity["kernels"] = KernelFingerprint(communicator.device());
@@ -106,8 +108,8 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
   ASSIGN_OR_RETURN(const Reporters reporters,
                    writes ? OpenReporters(run, selection, communicator) : Reporters());
 
-  Loop loop{task,   *run.inputs.train, options.train, options.saving, communicator,
-            runner, selection,         checkpointer,  reporters,      run.since_start};
+  Loop loop{task,   *run.inputs.train, options.step, options.saving, communicator,
+            runner, selection,         checkpointer, reporters,      run.since_start};
   // final/ is the sign that a run is finished.
   if (writes && !loop.IsFinished()) RETURN_IF_ERROR(KeepEarlier(options.out / "final"));
   const absl::StatusOr<std::optional<std::string>> pause = loop.Run();

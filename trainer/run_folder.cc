@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <thread>
 
+#include "base/file.h"
 #include "base/status.h"
 
 namespace lockstep {
@@ -20,8 +21,7 @@ constexpr const char* kLockFile = ".lock";
 
 absl::StatusOr<std::unique_ptr<FolderClaim>> FolderClaim::Take(const fs::path& out) {
   auto claim = std::make_unique<FolderClaim>(out);
-  std::error_code ignored;
-  const bool is_new = !fs::exists(out, ignored);
+  const bool is_new = !Exists(out);
   RETURN_IF_ERROR(MakeFolder(out));
   ASSIGN_OR_RETURN(claim->lock_, OpenFile(out / kLockFile, O_WRONLY | O_CREAT));
   // The ranks of a run that was just killed take a moment to go.
@@ -48,7 +48,7 @@ FolderClaim::~FolderClaim() {
 
 absl::Status CheckNoModels(const fs::path& out) {
   for (const char* model : {"final", "best", "average"}) {
-    if (std::error_code ignored; !fs::exists(out / model, ignored)) continue;
+    if (!Exists(out / model)) continue;
     return BadInput((out / model).string(),
                     " is from an earlier run that has no checkpoint to resume; choose another "
                     "--out, or remove that folder");

@@ -6,6 +6,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "models/model_folder.h"
+#include "trainer/freeze.h"
 
 namespace lockstep {
 namespace {
@@ -36,7 +37,7 @@ absl::Status CheckFlags(const RunOptions& options, const Checkpoint& checkpoint)
       changes.Add("--" + name,
                   absl::StrCat("was ", in(stored), ", and is now ", in(options.recipe)));
   }
-  const PlanOptions& plan = options.train.plan;
+  const PlanOptions& plan = options.step.plan;
   const auto position = checkpoint.state.at("position").get<Position>();
   if (plan.max_steps > 0 && position.step > plan.max_steps)
     changes.Add("--max_steps", "the run is past it");
@@ -107,11 +108,12 @@ Json RunInputs::Identity(const RunOptions& options) const {
 Workload RunInputs::ToWorkload(const RunOptions& options) const {
   const int64_t parameters = CountParameters(task->module());
   // Weights, integer sums and two moments, as much again for activations, and room for LibTorch.
-  return {.useful_ranks = options.train.plan.micro_batches,
-          .bytes_per_rank = 40 * parameters + (512 << 20),
-          .buffer_bytes = (options.train.reducer.shards ? 12 : 8) * parameters,
+  return {.useful_ranks = options.step.plan.micro_batches,
+          .memory_bytes_per_rank = 40 * parameters + (512 << 20),
+          .buffer_bytes_per_rank = (options.step.reducer.shards ? 12 : 8) * parameters,
           .identity = {{"flags", options.shared_flags},
-                       {"training data, vocabulary or decoding", train->digest()},
+                       {"training data or vocabulary", train->digest()},
+                       {"decoding", task->DecodingSettings().dump()},
                        {"dev data", dev ? Digest(*dev) : ""}}};
 }
 

@@ -12,7 +12,7 @@ namespace lockstep {
 
 struct RunOptions {
   TaskOptions task;
-  TrainOptions train;
+  StepOptions step;
   JobOptions job;
   std::filesystem::path train_corpus;
   std::filesystem::path dev_corpus;  // May be empty; then there is no best/ or average/.

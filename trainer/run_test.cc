@@ -34,7 +34,7 @@ TEST_F(ToyRun, PublishesAndEvaluatesTheMovingAverage) {
   const at::Tensor trained = Tied(options.out / "final");
   const Json plain = Records().back();
   options.out = ScratchFolder();
-  options.train.update.ema_decay = 0.9;
+  options.step.update.ema_decay = 0.9;
   Must(Train());
   EXPECT_FALSE(Tied(options.out / "final").equal(trained));
   EXPECT_NE(Records().back()["loss"], plain["loss"]);
@@ -48,7 +48,7 @@ TEST_F(ToyRun, CatchesRanksThatHaveParted) {
     if (step == 4 && rank == 2) task.module().named_parameters()["tied"].data()[0][0] += 1e-6;
   };
   EXPECT_THAT(Train(3), FailsWith("step 6: ranks 0 and 2 differ in their weights"));
-  options.train.replica_check_every = 5;
+  options.step.replica_check_every = 5;
   EXPECT_THAT(Train(3), FailsWith("step 5: ranks 0 and 2 differ in their weights"));
   EXPECT_THAT(Checkpoints(), ElementsAre("step-3"));
 }
@@ -117,6 +117,14 @@ TEST_F(ToyRun, AFailedStartLeavesNoFolder) {
   options.freeze = {"nothing"};
   EXPECT_THAT(Train(), FailsWith("--freeze"));
   EXPECT_FALSE(fs::exists(options.out));
+}
+
+TEST_F(ToyRun, ATaskWithoutExamplesIsRefused) {
+  options.data_slices = 21;
+  EXPECT_THAT(Train(), FailsWith("too few examples for --data_slices"));
+  toy.examples.clear();
+  options.data_slices = 1;
+  EXPECT_THAT(Train(), FailsWith("has no examples"));
 }
 
 }  // namespace

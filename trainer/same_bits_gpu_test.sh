@@ -4,6 +4,7 @@
 #
 #   same_bits_gpu_test.sh [cpu]    with `cpu`, tries this script itself on CPU ranks
 set -euo pipefail
+source trainer/test_helpers.sh
 
 device=${1:-cuda} backend=nccl precisions=(fp32 tf32 bf16 fp16)
 [[ $device == cpu ]] && backend=gloo precisions=(fp32 bf16)
@@ -22,7 +23,7 @@ fi
 # Trains into the folder named $1.
 run() {
   trainer/train "${flags[@]}" --out="$work/$1" "${@:2}" | grep "^Training"
-  sed -i 's/,"timings":{[^}]*}//' "$work/$1/metrics.jsonl"
+  drop_timings "$work/$1/metrics.jsonl"
 }
 
 first_loss() { head -n 1 "$work/$1/metrics.jsonl" | sed 's/.*"loss":\([^,]*\).*/\1/'; }

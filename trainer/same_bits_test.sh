@@ -6,6 +6,7 @@
 #   same_bits_test.sh [summaries]
 #   tools/bazel run //trainer:same_bits_test -- TRAIN DEV [FLAG...]
 set -euo pipefail
+source trainer/test_helpers.sh
 
 train=$PWD/trainer/train
 evaluate=$PWD/eval/evaluate
@@ -25,15 +26,10 @@ fi
 dev=$2
 flags=(--train="$1" --dev="$dev" --micro_batches=5 --log_every=1 --device=cpu "${@:3}")
 
-fail() {
-  echo "FAILED: $*" >&2
-  exit 1
-}
-
 # Trains into the folder named $1, and prints its weights' hash and its last dev record.
 run() {
   "$train" "${flags[@]}" --out="$work/$1" "${@:2}" >/dev/null
-  sed -i 's/,"timings":{[^}]*}//' "$work/$1/metrics.jsonl"
+  drop_timings "$work/$1/metrics.jsonl"
   echo "$1: $(sha256sum <"$work/$1/final/model.safetensors" | cut -c1-16) $(tail -n 1 "$work/$1/metrics.jsonl")"
 }
 
@@ -52,7 +48,7 @@ run shm-shards --nproc=8 --backend=shm --shard_optimizer --bucket_mb=0.05
 for name in gloo gloo-shards shm-shards; do same_files "$name" --exclude=dev || fail "$name differs"; done
 
 scores=$(tr -d ' \n{}' <"$work/ranks-1/dev/scores.json" | sed 's/,"intervals".*//')
-tail -n 1 "$work/ranks-1/metrics.jsonl" | tr -d ' ' | grep -qF "$scores" || fail "training and evaluate score differently"
+tail -n 1 "$work/ranks-1/metrics.jsonl" | tr -d ' {}' | grep -qF "$scores" || fail "training and evaluate score differently"
 
 "$train" --flagfile="$work/ranks-2/flags.txt" --out="$work/again" >/dev/null
 same_weights ranks-1 again || fail "flags.txt does not repeat the run"

@@ -17,7 +17,7 @@ struct Schedule {
 
   // For the update numbered `update` from 1, with the share `done` of the run before it. The
   // warm-up's ramp multiplies the decay.
-  double Rate(int64_t update, double done, int64_t plateaus = 0) const;
+  double Rate(int64_t update, double done, int64_t plateaus) const;
 
   // Whether the rate drops, when so many evaluations in a row have brought no new best.
   bool IsPlateau(int64_t stale_evaluations) const {

@@ -4,6 +4,7 @@
 #
 #   soak.sh [KILLS [SEED]]
 set -euo pipefail
+source trainer/test_helpers.sh
 
 wanted=${1:-100}
 RANDOM=${2:-1}
@@ -24,11 +25,7 @@ recipes=(
   "$summaries --optimizer=adafactor --learning_rate=0.1 --schedule=plateau --plateau_patience=0 --precision=bf16 --data_slices=3"
 )
 
-fail() {
-  cat "$work/log" >&2
-  echo "FAILED: $*" >&2
-  exit 1
-}
+fail_with_log() { fail "$*"$'\n'"$(<"$work/log")"; }
 
 records() { if [[ -f $1/metrics.jsonl ]]; then wc -l <"$1/metrics.jsonl"; else echo 0; fi; }
 
@@ -51,8 +48,8 @@ attempt() {
   wait "$running" 2>/dev/null || status=$?
   running=
   ((status == 0)) && return 0
-  ((status == 137)) || grep -q "ended by signal 9" "$work/log" || fail "a resume failed"
-  if grep -q damaged "$work/log"; then fail "a kill damaged a checkpoint"; fi
+  ((status == 137)) || grep -q "ended by signal 9" "$work/log" || fail_with_log "a resume failed"
+  if grep -q damaged "$work/log"; then fail_with_log "a kill damaged a checkpoint"; fi
   kills=$((kills + 1))
   if [[ -n $(compgen -G "$1/*.partial"; compgen -G "$1/checkpoints/*.partial") ]]; then mid_write=$((mid_write + 1)); fi
   return 1
@@ -62,11 +59,11 @@ kills=0 mid_write=0
 for ((round = 0; kills < wanted || round < 2; round++)); do
   read -rd '' -a flags <<<"${recipes[round % ${#recipes[@]}]} $common --seed=$round" || true
   whole=$work/whole-$round broken=$work/broken-$round
-  trainer/train "${flags[@]}" --out="$whole" --nproc=1 >"$work/log" 2>&1 || fail "the unbroken run failed"
+  trainer/train "${flags[@]}" --out="$whole" --nproc=1 >"$work/log" 2>&1 || fail_with_log "the unbroken run failed"
   until attempt "$broken"; do :; done
-  sed -i 's/,"timings":{[^}]*}//' {"$whole","$broken"}/metrics.jsonl
+  drop_timings {"$whole","$broken"}/metrics.jsonl
   for result in final best average metrics.jsonl report.html checkpoints/step-24; do
-    diff -r {"$whole","$broken"}/"$result" || fail "$result differs with ${flags[*]}"
+    diff -r {"$whole","$broken"}/"$result" || fail_with_log "$result differs with ${flags[*]}"
   done
   echo "run $((round + 1)) has the same files; $kills kills so far, $mid_write of them in the middle of a write"
 done

@@ -9,7 +9,7 @@ const lockstep::FlagGroup plan_group("Steps");
 DEFINE_uint64(seed, 0,
               "Decides the first weights, the order of the data, augmentation and dropout.");
 DEFINE_int32(
-    micro_batches, 8,
+    micro_batches, lockstep::PlanOptions().micro_batches,
     "Micro-batches in a step, on all ranks together; so also the most ranks that have work.");
 DEFINE_int64(micro_batch_examples, 0, "The most examples in a micro-batch. 0: as many as fit.");
 DEFINE_int64(max_epochs, 0,
@@ -18,20 +18,27 @@ DEFINE_int64(max_steps, 0, "The run ends after so many steps. 0: no limit.");
 
 const lockstep::FlagGroup optimization_group("Optimization");
 DEFINE_string(optimizer, "adamw", "adamw, adafactor, or sgd with Nesterov momentum.");
-DEFINE_double(learning_rate, 1e-3,
+DEFINE_double(learning_rate, lockstep::Schedule().learning_rate,
               "The rate that the warm-up and the decay multiply. Adafactor's is relative to the "
               "weights' size; try 0.01.");
-DEFINE_int64(warmup_steps, 200, "Steps over which the rate rises from 0.");
+DEFINE_int64(warmup_steps, lockstep::Schedule().warmup_steps,
+             "Steps over which the rate rises from 0.");
 DEFINE_string(schedule, "linear",
               "The rate's decay: constant, inverse_sqrt, plateau, or linear or cosine to 0 at the "
               "run's end.");
-DEFINE_double(plateau_factor, 0.5, "Multiplies the rate at each plateau.");
-DEFINE_int64(plateau_patience, 2, "A plateau is more than so many evaluations without a new best.");
-DEFINE_double(adam_beta1, 0.9, "AdamW's decay of the gradient's mean.");
-DEFINE_double(adam_beta2, 0.98, "AdamW's decay of the gradient's mean square.");
-DEFINE_double(momentum, 0.9, "SGD's momentum.");
-DEFINE_double(weight_decay, 0.01, "For matrices and kernels; biases and norms have none.");
-DEFINE_double(clip_norm, 5, "A step's gradient is scaled down to this norm. 0: never.");
+DEFINE_double(plateau_factor, lockstep::Schedule().plateau_factor,
+              "Multiplies the rate at each plateau.");
+DEFINE_int64(plateau_patience, lockstep::Schedule().plateau_patience,
+             "A plateau is more than so many evaluations without a new best.");
+DEFINE_double(adam_beta1, lockstep::OptimizerOptions().adam_beta1,
+              "AdamW's decay of the gradient's mean.");
+DEFINE_double(adam_beta2, lockstep::OptimizerOptions().adam_beta2,
+              "AdamW's decay of the gradient's mean square.");
+DEFINE_double(momentum, lockstep::OptimizerOptions().momentum, "SGD's momentum.");
+DEFINE_double(weight_decay, lockstep::OptimizerOptions().weight_decay,
+              "For matrices and kernels; biases and norms have none.");
+DEFINE_double(clip_norm, lockstep::UpdateOptions().clip_norm,
+              "A step's gradient is scaled down to this norm. 0: never.");
 DEFINE_double(
     gradient_noise, 0,
     "The variance of the noise added to the first clipped gradient. It falls as update^-0.55.");
@@ -44,11 +51,11 @@ DEFINE_string(precision, "fp32",
               "Of matrix products in training: fp32, tf32 (GPUs only), bf16 or fp16. Weights, "
               "losses and evaluation "
               "stay in fp32.");
-DEFINE_int64(loss_scale_window, 2000,
+DEFINE_int64(loss_scale_window, lockstep::StepOptions().loss_scale_window,
              "In fp16, so many steps without an overflow double the loss scale.");
-DEFINE_int64(max_skipped_steps, 10,
+DEFINE_int64(max_skipped_steps, lockstep::StepOptions().max_skipped_steps,
              "So many steps in a row with a gradient that is not finite end the run.");
-DEFINE_int64(replica_check_every, 1000,
+DEFINE_int64(replica_check_every, lockstep::StepOptions().replica_check_every,
              "Steps between comparisons of the ranks' weights. 0: only before each checkpoint.");
 DEFINE_string(
     reduction, "exact",
@@ -105,7 +112,7 @@ absl::StatusOr<UpdateOptions> UpdateOptionsFromFlags() {
 
 }  // namespace
 
-absl::StatusOr<TrainOptions> TrainOptionsFromFlags() {
+absl::StatusOr<StepOptions> StepOptionsFromFlags() {
   RETURN_IF_ERROR(CheckRanges({
       {"micro_batches", FLAGS_micro_batches, 1, 65536},
       {"micro_batch_examples", FLAGS_micro_batch_examples, 0, 1e9},
@@ -116,7 +123,7 @@ absl::StatusOr<TrainOptions> TrainOptionsFromFlags() {
       {"replica_check_every", FLAGS_replica_check_every, 0, 1e12},
       {"bucket_mb", FLAGS_bucket_mb, 0, 1e6},
   }));
-  TrainOptions options{
+  StepOptions options{
       .plan = {.seed = FLAGS_seed,
                .micro_batches = FLAGS_micro_batches,
                .max_epochs = FLAGS_max_epochs == 0 && FLAGS_max_steps == 0 ? kDefaultEpochs

@@ -7,6 +7,6 @@
 
 namespace lockstep {
 
-absl::StatusOr<TrainOptions> TrainOptionsFromFlags();
+absl::StatusOr<StepOptions> StepOptionsFromFlags();
 
 }  // namespace lockstep

@@ -1,11 +1,9 @@
-// What a step did, and the hooks that users' code can have on it.
+// What a step did.
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
-#include "comm/communicator.h"
 #include "eval/losses.h"
 #include "trainer/position.h"
 #include "trainer/votes.h"
@@ -37,29 +35,6 @@ struct StepResult {
   bool lowers_loss_scale = false;
   Votes votes;
   Timings timings;
-};
-
-struct MicroBatchResult {
-  const Position& position;
-  int64_t index;  // In the step.
-  const Batch& batch;
-  std::span<const std::string> ids;
-  std::span<const LossSum> sums;
-};
-
-// Users' code in the loop. An error ends the run. The bits stay the same on any number of ranks
-// if it changes the weights only in AfterStep, and alike on all ranks.
-class Hook {
- public:
-  virtual ~Hook() = default;
-
-  // After the backward pass, on the one rank that ran it, so it must use no collective.
-  virtual absl::Status AfterMicroBatch(const MicroBatchResult& result, Task& task) = 0;
-
-  // On every rank, before evaluation and saving. Whether it uses a collective must follow from the
-  // result and from earlier collectives, never from a clock or the rank.
-  virtual absl::Status AfterStep(const StepResult& result, Task& task,
-                                 Communicator& communicator) = 0;
 };
 
 }  // namespace lockstep

@@ -28,7 +28,7 @@ void AllowTf32(bool allowed) {
 
 }  // namespace
 
-StepRunner::StepRunner(Task& task, Communicator& communicator, const TrainOptions& options)
+StepRunner::StepRunner(Task& task, Communicator& communicator, const StepOptions& options)
     : task_(task),
       communicator_(communicator),
       options_(options),

@@ -9,14 +9,14 @@
 #include "models/task.h"
 #include "trainer/flat_parameters.h"
 #include "trainer/gradient_reducer.h"
+#include "trainer/hook.h"
 #include "trainer/loss_scale.h"
-#include "trainer/step_result.h"
 #include "trainer/step_source.h"
 #include "trainer/updater.h"
 
 namespace lockstep {
 
-struct TrainOptions {
+struct StepOptions {
   PlanOptions plan;
   ReducerOptions reducer;
   UpdateOptions update;
@@ -31,7 +31,7 @@ struct TrainOptions {
 class StepRunner {
  public:
   // The task has its weights, on the communicator's device. Both outlive the runner.
-  StepRunner(Task& task, Communicator& communicator, const TrainOptions& options);
+  StepRunner(Task& task, Communicator& communicator, const StepOptions& options);
 
   // A collective. Asks for this rank's votes when its own work is done.
   absl::StatusOr<StepResult> Run(const Step& step, absl::FunctionRef<Votes()> vote);
@@ -59,7 +59,7 @@ class StepRunner {
 
   Task& task_;
   Communicator& communicator_;
-  const TrainOptions options_;
+  const StepOptions options_;
   const std::vector<LossTerm> terms_;
   FlatParameters parameters_;
   GradientReducer reducer_;

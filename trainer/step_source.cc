@@ -66,9 +66,9 @@ absl::StatusOr<std::optional<Step>> StepSource::Next() {
   if (options_.EndsAt(position_)) return std::nullopt;
   RETURN_IF_ERROR(Advance());
   Step step{.position = position_, .plan = std::move(slice_plan_.at(position_.step_in_slice - 1))};
-  const RandomKey augmentation = SliceKey("augmentation");
+  const RandomKey epoch_key = SliceKey("augmentation");
   for (const MicroBatch& micro_batch : step.plan) {
-    step.counts.push_back(dataset_->Counts(micro_batch.examples, augmentation));
+    step.counts.push_back(dataset_->Counts(micro_batch.examples, epoch_key));
     std::vector<std::string>& ids = step.ids.emplace_back();
     for (const int64_t example : micro_batch.examples) {
       ids.push_back(dataset_->id(example));
@@ -77,7 +77,7 @@ absl::StatusOr<std::optional<Step>> StepSource::Next() {
   }
   for (const int64_t index : Deal(PaddedLengths(step.plan), rank_, ranks_)) {
     ASSIGN_OR_RETURN(std::unique_ptr<Batch> batch,
-                     dataset_->Load(step.plan[index].examples, augmentation));
+                     dataset_->Load(step.plan[index].examples, epoch_key));
     step.mine.push_back({index, std::move(batch)});
     NoteProgress();
   }

@@ -1,14 +1,10 @@
 #!/usr/bin/env bash
 # The reward alone teaches a toy task, and train, evaluate, predict and score agree on the result.
 set -euo pipefail
+source trainer/test_helpers.sh
 
 work=$(mktemp -d "${TEST_TMPDIR:-/tmp}/summaries.XXXXXX")
 trap 'rm -rf "$work"' EXIT
-
-fail() {
-  echo "FAILED: $*" >&2
-  exit 1
-}
 
 # The first value of the key $1 in the JSON on standard input.
 value() { grep -m 1 -o "\"$1\": *[^,}]*" | sed 's/.*: *//'; }
@@ -34,4 +30,9 @@ scored=$(eval/score --metric=rouge --json --bootstrap=0 --ref="$work/dev/hypothe
   --hyp="$work/predicted.jsonl" | value rougeL)
 [[ $scored != 0.0 && $scored == "$(value rougeL <"$work/dev/scores.json")" ]] || fail "evaluate does not give $scored"
 [[ $(echo "red green blue grey" | eval/predict "$model") == *green* ]] || fail "standard input is not summarized"
+printf 'red\nblue\n' >"$work/lines.txt"
+[[ $(eval/predict "$model" --each_line --sample --seed=1 "$work/lines.txt" | wc -l) == 2 ]] || fail "lines are not summarized"
+echo '{"name": 1, "text": "red", "gist": "green"}' >"$work/named.jsonl"
+echo '{"id": 1, "text": "green"}' >"$work/green.jsonl"
+says "rouge1    100.00" eval/score --metric=rouge --ref="$work/named.jsonl" --hyp="$work/green.jsonl" --target_field=gist --id_field=name
 echo PASSED

@@ -8,6 +8,6 @@
 
 namespace lockstep {
 
-absl::Status AddTrainingFlags(const RougeOptions& rouge, TaskOptions& options);
+absl::Status AddTaskFlags(const RougeOptions& rouge, TaskOptions& options);
 
 }  // namespace lockstep

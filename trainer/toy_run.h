@@ -87,9 +87,9 @@ class ToyRun : public testing::Test {
   static inline ToyTask::Options toy;
   AfterStepHook hook;
   RunOptions options{.task = {.model = "toy"},
-                     .train = {.plan = {.micro_batches = 3, .max_steps = 12},
-                               .update = {.schedule = {.learning_rate = 0.02, .warmup_steps = 2}},
-                               .hooks = {&hook}},
+                     .step = {.plan = {.micro_batches = 3, .max_steps = 12},
+                              .update = {.schedule = {.learning_rate = 0.02, .warmup_steps = 2}},
+                              .hooks = {&hook}},
                      .job = {.device = "cpu"},
                      .dev_corpus = "dev",
                      .out = ScratchFolder(),

@@ -122,7 +122,6 @@ class ToyTask final : public Task {
       return {&options_.examples[InCorpus(example)].reference, 1};
     }
     uint64_t Checksum() const override { return 0; }
-    Json Omissions() const override { return Json::object(); }
     std::vector<int64_t> Counts(std::span<const int64_t> examples, RandomKey) const override {
       int64_t tokens = 0;
       for (const int64_t example : examples) tokens += lengths_[example];

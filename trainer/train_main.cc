@@ -5,9 +5,10 @@
 #include "base/command_line.h"
 #include "base/file.h"
 #include "base/program.h"
+#include "base/shipped.h"
 #include "base/status.h"
 #include "trainer/run.h"
-#include "trainer/train_flags.h"
+#include "trainer/run_flags.h"
 
 namespace lockstep {
 namespace {
@@ -30,7 +31,9 @@ To try next:
 // Puts the recipe and the corpus of the model's task under the user's flags. Returns what to print
 // at the end, for absl::Substitute.
 absl::StatusOr<std::string> SetDemoFlags(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const std::string task, TaskOf(FLAGS_model));
+  ASSIGN_OR_RETURN(const ModelFamily* family, FamilyOf(FLAGS_model));
+  const std::string& task = family->demo;
+  if (task.empty()) return BadInput("--train is needed, as ", FLAGS_model, " has no demo");
   ASSIGN_OR_RETURN(const std::filesystem::path demo, ShippedFile("trainer/demo/" + task));
   RETURN_IF_ERROR(SetFlags({"--flagfile", demo / "demo.flags", "--train", demo / "train.jsonl",
                             "--dev", demo / "dev.jsonl"}));
@@ -40,13 +43,12 @@ absl::StatusOr<std::string> SetDemoFlags(const Arguments& arguments) {
   return absl::Substitute(kAfterDemo, "$0", task) + more;
 }
 
-// Sets --out to the folder in which this same command was interrupted, or else to a new one.
+// Sets --out to the folder in which this run was interrupted, or else to a new one.
 void ChooseRunFolder(std::string_view name) {
-  std::error_code ignored;
   FLAGS_out = absl::StrCat("runs/", name);
-  for (int number = 2; std::filesystem::exists(FLAGS_out, ignored); ++number) {
-    if (!std::filesystem::exists(FLAGS_out + "/final", ignored) &&
-        ReadFile(FLAGS_out + "/flags.txt").value_or("") == FlagsAsFlagfile()) {
+  for (int number = 2; Exists(FLAGS_out); ++number) {
+    if (!Exists(FLAGS_out + "/final") &&
+        DescribesThisRun(ReadFile(FLAGS_out + "/flags.txt").value_or(""))) {
       return;
     }
     FLAGS_out = absl::StrCat("runs/", name, "-", number);
@@ -59,7 +61,7 @@ absl::Status Main(const Arguments& arguments) {
   if (FLAGS_train.empty()) return BadInput("--train needs the path of a corpus");
   if (FLAGS_out.empty()) ChooseRunFolder(is_demo ? "demo" : "run");
   ASSIGN_OR_RETURN(RunOptions options, RunOptionsFromFlags());
-  options.closing_text = absl::Substitute(closing_text, FLAGS_out);
+  options.closing_text = AsTyped(absl::Substitute(closing_text, FLAGS_out));
   return FLAGS_dry_run ? DryRun(options) : RunTraining(options);
 }
 

@@ -5,7 +5,6 @@
 
 #include "base/status.h"
 #include "base/text.h"
-#include "eval/evaluator.h"
 
 namespace lockstep {
 namespace {
@@ -26,6 +25,9 @@ absl::StatusOr<TrainingData> TrainingData::Open(Task& task, const std::filesyste
     data.Release();
     absl::StatusOr<std::unique_ptr<Dataset>> dataset =
         task.Open(corpus, Split::kTrain, {slice, slices});
+    if (dataset.ok() && (*dataset)->lengths().empty())
+      dataset = BadInput(corpus.string(), slices > 1 ? " has too few examples for --data_slices"
+                                                     : " has no examples");
     if (!dataset.ok()) {
       // A fault of the whole file shows in every slice.
       if (!errors.empty() && errors.back() == dataset.status().message()) break;
@@ -54,7 +56,8 @@ std::string TrainingData::digest() const {
 absl::StatusOr<const Dataset*> TrainingData::Hold(int64_t slice) {
   if (held_ && held_slice_ == slice) return held_.get();
   Release();
-  ASSIGN_OR_RETURN(held_, task_->Open(corpus_, Split::kTrain, {slice, slices(), /*quiet=*/true}));
+  ASSIGN_OR_RETURN(
+      held_, task_->Open(corpus_, Split::kTrain, {slice, slices(), /*already_checked=*/true}));
   held_slice_ = slice;
   if (Digest(*held_) == digests_[slice]) return held_.get();
   Release();

@@ -3,7 +3,8 @@
 #include <torch/optim/adamw.h>
 
 #include "base/status_matchers.h"
-#include "eval/evaluator.h"
+#include "eval/replicas.h"
+#include "trainer/freeze.h"
 #include "trainer/interval.h"
 #include "trainer/step_runner.h"
 #include "trainer/toy_task.h"
@@ -83,7 +84,7 @@ TEST(Update, TenClippedStepsMatchLibTorchsAdamW) {
   ToyTask ours(toy);
   ToyTask theirs(toy);
   for (ToyTask* task : {&ours, &theirs}) Must(InitializeTask(*task, RandomKey(1), *solo));
-  const TrainOptions options{
+  const StepOptions options{
       .plan = {.max_steps = 10},
       .update = {.optimizer = {.weight_decay = 0.1},
                  .schedule = {.learning_rate = 0.01, .warmup_steps = 0, .decay = Decay::kNone},
@@ -170,7 +171,8 @@ TEST(Freeze, TakesModulesAndWildcards) {
 
 TEST(Schedule, WarmsUpAndDecays) {
   const auto rate = [](Decay decay, int64_t update, double done) {
-    return Schedule{.learning_rate = 2, .warmup_steps = 100, .decay = decay}.Rate(update, done);
+    return Schedule{.learning_rate = 2, .warmup_steps = 100, .decay = decay}.Rate(update, done,
+                                                                                  /*plateaus=*/0);
   };
   EXPECT_DOUBLE_EQ(rate(Decay::kNone, 25, 0.5), 0.5);
   EXPECT_DOUBLE_EQ(rate(Decay::kInverseSqrt, 400, 0.5), 1);

@@ -18,6 +18,7 @@
 #include "base/choice.h"
 #include "base/file.h"
 #include "base/program.h"
+#include "base/shipped.h"
 #include "base/status.h"
 
 DEFINE_string(backends, "shm,gloo,openmpi", "Of shm, gloo, nccl and openmpi.");
@@ -29,27 +30,25 @@ DEFINE_string(launcher, "",
 namespace lockstep {
 namespace {
 
-using Words = std::vector<std::string>;
-
-absl::StatusOr<Words> CommandOf(const Team& team) {
+absl::StatusOr<Arguments> CommandOf(const Team& team) {
   if (team.backend == "openmpi") {
     ASSIGN_OR_RETURN(const auto mpirun, ShippedFile("../lockstep_mpi/prefix/bin/mpirun"));
     ASSIGN_OR_RETURN(const auto program, ShippedFile("comm/benchmark_mpi_rank"));
-    return Words{canonical(mpirun),
-                 "--allow-run-as-root",
-                 "--oversubscribe",
-                 "--mca",
-                 "pml",
-                 "ob1",
-                 "--mca",
-                 "btl",
-                 "self,sm",
-                 "-n",
-                 absl::StrCat(team.ranks),
-                 program};
+    return Arguments{canonical(mpirun),
+                     "--allow-run-as-root",
+                     "--oversubscribe",
+                     "--mca",
+                     "pml",
+                     "ob1",
+                     "--mca",
+                     "btl",
+                     "self,sm",
+                     "-n",
+                     absl::StrCat(team.ranks),
+                     program};
   }
   ASSIGN_OR_RETURN(const auto program, ShippedFile("comm/benchmark_rank"));
-  Words words = absl::StrSplit(FLAGS_launcher, ' ', absl::SkipEmpty());
+  Arguments words = absl::StrSplit(FLAGS_launcher, ' ', absl::SkipEmpty());
   const int nproc = words.empty() ? team.ranks : 0;
   words.insert(words.end(),
                {program, "--backend=" + team.backend, absl::StrCat("--nproc=", nproc)});
@@ -59,7 +58,7 @@ absl::StatusOr<Words> CommandOf(const Team& team) {
 // A team's processes, which end with their input.
 class RunningTeam {
  public:
-  RunningTeam(Team team, Words command) : team(std::move(team)) {
+  RunningTeam(Team team, Arguments command) : team(std::move(team)) {
     std::array<int, 2> requests{};
     std::array<int, 2> replies{};
     PCHECK(pipe2(requests.data(), O_CLOEXEC) == 0 && pipe2(replies.data(), O_CLOEXEC) == 0);
@@ -109,7 +108,7 @@ absl::Status first_error;
 
 absl::StatusOr<Json> Measure(const Team& team, const Json& request) {
   if (!running || running->team != team) {
-    ASSIGN_OR_RETURN(Words command, CommandOf(team));
+    ASSIGN_OR_RETURN(Arguments command, CommandOf(team));
     running.emplace(team, std::move(command));
   }
   ASSIGN_OR_RETURN(Json reply, running->Ask(request));

@@ -20,9 +20,6 @@ class MpiCommunicator final : public Communicator {
   int size() const override { return size_; }
   std::string_view backend() const override { return "openmpi"; }
   at::Device device() const override { return at::kCPU; }
-  at::Tensor Allocate(int64_t size, at::ScalarType type) override {
-    return at::zeros({size}, type);
-  }
   void Abort() override { MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE); }
 
  private:

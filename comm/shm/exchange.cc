@@ -56,8 +56,8 @@ struct Exchange::Desk {
   std::array<Note, kMaxPosted> notes;
 };
 
-Exchange::Exchange(SharedFile file, int rank, int ranks, bool spins)
-    : file_(std::make_shared<SharedFile>(std::move(file))),
+Exchange::Exchange(std::shared_ptr<const SharedFile> file, int rank, int ranks, bool spins)
+    : file_(std::move(file)),
       rank_(rank),
       ranks_(ranks),
       spins_(spins),
@@ -70,8 +70,8 @@ Exchange::~Exchange() {
   file_->SetPresent(rank_, false).IgnoreError();
 }
 
-absl::StatusOr<std::unique_ptr<Exchange>> Exchange::Join(SharedFile file, int rank, int ranks,
-                                                         bool spins) {
+absl::StatusOr<std::unique_ptr<Exchange>> Exchange::Join(std::shared_ptr<const SharedFile> file,
+                                                         int rank, int ranks, bool spins) {
   std::unique_ptr<Exchange> exchange(new Exchange(std::move(file), rank, ranks, spins));
   const Extent header{.bytes = exchange->HeaderBytes()};
   RETURN_IF_ERROR(exchange->file_->Reserve(header));

@@ -44,8 +44,8 @@ class Exchange {
 
   // A rank that `spins` polls for a moment before it sleeps. All ranks must have joined before one
   // posts.
-  static absl::StatusOr<std::unique_ptr<Exchange>> Join(SharedFile file, int rank, int ranks,
-                                                        bool spins);
+  static absl::StatusOr<std::unique_ptr<Exchange>> Join(std::shared_ptr<const SharedFile> file,
+                                                        int rank, int ranks, bool spins);
   ~Exchange();
 
   absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t bytes);
@@ -70,7 +70,7 @@ class Exchange {
     std::byte* data;
   };
 
-  Exchange(SharedFile file, int rank, int ranks, bool spins);
+  Exchange(std::shared_ptr<const SharedFile> file, int rank, int ranks, bool spins);
 
   Board& board() const;
   Desk& desk(int rank) const;

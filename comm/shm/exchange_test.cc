@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 
 #include "base/random.h"
 #include "base/status_matchers.h"
@@ -27,10 +28,11 @@ class TwoRanks {
     const Descriptor call = Must(SharedFile::Call(name));
     SharedFile file = Must(SharedFile::Create(1 << 20));
     Must(file.Offer(listener, 1));
-    exchange = Must(Exchange::Join(std::move(file), 0, 2, false));
+    exchange = Must(Exchange::Join(std::make_shared<SharedFile>(std::move(file)), 0, 2, false));
     child_ = fork();
     if (child_ == 0) {
-      const auto own = Must(Exchange::Join(Must(SharedFile::Take(call)), 1, 2, false));
+      const auto own = Must(
+          Exchange::Join(std::make_shared<SharedFile>(Must(SharedFile::Take(call))), 1, 2, false));
       raise(SIGSTOP);
       other(*own);
       pause();
@@ -75,6 +77,51 @@ TEST(Exchange, DifferentCollectivesAreAnError) {
   const TwoRanks ranks([](Exchange& own) { own.Post(kBarrier, nullptr, nullptr); });
   EXPECT_THAT(ranks.Run({{CollectiveKind::kAllReduce}}),
               FailsWith("started different collectives"));
+}
+
+// Gives all ranks the same addresses, by which alone ThreadSanitizer knows memory.
+class FileForThreads final : public SharedFile {
+ public:
+  static constexpr int64_t kBytes = 4 << 20;
+
+  FileForThreads() : SharedFile(Must(Create(kBytes))), whole_(Must(SharedFile::Map({0, kBytes}))) {}
+
+  absl::StatusOr<Mapping> Map(Extent extent) const override {
+    return Mapping(whole_.get() + extent.offset, {.bytes = 0});
+  }
+  bool IsPresent(int) const override { return true; }
+
+ private:
+  Mapping whole_;
+};
+
+TEST(Exchange, RanksThatAreThreadsSumWithoutARace) {
+  constexpr int kRanks = 3;
+  constexpr int64_t kParts = 3;
+  constexpr int64_t kSize = 6000;
+  const Task sum{{CollectiveKind::kAllReduce}, Element::kInt64, kSize * sizeof(int64_t)};
+  const auto work = [&](Exchange& exchange, int rank) {
+    const std::unique_ptr<Buffer> buffer = Must(exchange.Allocate(kParts * sum.bytes));
+    const std::span values(reinterpret_cast<int64_t*>(buffer->data.get()), kParts * kSize);
+    // More tasks than there are notes, so that each is used again.
+    for (int64_t round = 0; round < 200; ++round) {
+      for (int64_t part = 0; part < kParts; ++part) {
+        std::ranges::fill(values.subspan(part * kSize, kSize), round + rank);
+        exchange.Post(sum, buffer.get(), buffer->data.get() + part * sum.bytes);
+      }
+      for (int64_t part = 0; part < kParts; ++part) Must(exchange.FinishOldest(kNoDeadline));
+      EXPECT_EQ(std::ranges::count(values, kRanks * round + 0 + 1 + 2), std::ssize(values));
+    }
+  };
+  for (const bool spins : {false, true}) {
+    const auto file = std::make_shared<FileForThreads>();
+    std::array<std::unique_ptr<Exchange>, kRanks> exchanges;
+    for (int rank = 0; rank < kRanks; ++rank)
+      exchanges[rank] = Must(Exchange::Join(file, rank, kRanks, spins));
+    std::array<std::jthread, kRanks> threads;
+    for (int rank = 0; rank < kRanks; ++rank)
+      threads[rank] = std::jthread(work, std::ref(*exchanges[rank]), rank);
+  }
 }
 
 std::vector<struct stat> SharedFiles() {

@@ -32,9 +32,13 @@ struct Unmap {
 };
 using Mapping = std::unique_ptr<std::byte, Unmap>;
 
+// A test whose ranks are threads overrides what tells processes apart.
 class SharedFile {
  public:
   explicit SharedFile(Descriptor file) : file_(std::move(file)) {}
+  SharedFile(SharedFile&&) = default;
+  SharedFile& operator=(SharedFile&&) = default;
+  virtual ~SharedFile() = default;
 
   // Fails if this process's limits would not let the file grow to `expected_bytes` and be mapped.
   static absl::StatusOr<SharedFile> Create(int64_t expected_bytes);
@@ -42,11 +46,11 @@ class SharedFile {
   // Backs the extent with zeros now, so that no later access can fail.
   absl::Status Reserve(Extent extent) const;
   void Release(Extent extent) const;
-  absl::StatusOr<Mapping> Map(Extent extent) const;
+  virtual absl::StatusOr<Mapping> Map(Extent extent) const;
 
   // Presence is a lock on a byte of the file, which the kernel drops when the process dies.
   absl::Status SetPresent(int rank, bool present) const;
-  bool IsPresent(int other_rank) const;
+  virtual bool IsPresent(int other_rank) const;
 
   // The file goes to other processes of the same user over a Unix socket with an abstract name,
   // which reaches as far as the network namespace. Call first, and then Offer and Take.

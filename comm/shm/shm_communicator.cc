@@ -4,9 +4,10 @@
 #include <deque>
 #include <set>
 
+#include "base/json.h"
+#include "base/machine.h"
 #include "base/progress.h"
 #include "base/status.h"
-#include "comm/machine.h"
 #include "comm/shm/exchange.h"
 #include "comm/sockets.h"
 
@@ -182,25 +183,23 @@ absl::StatusOr<SharedFile> ShareFile(Communicator& ranks, int64_t bytes) {
 // A launcher may have bound each rank to other cores.
 absl::StatusOr<int> CountCoresOfAll(Communicator& ranks) {
   const std::vector<int> own = UsableCores();
-  ASSIGN_OR_RETURN(const std::vector<std::string> lists,
-                   ranks.AllGatherBytes(nlohmann::json(own).dump()));
+  ASSIGN_OR_RETURN(const std::vector<std::string> lists, ranks.AllGatherBytes(Json(own).dump()));
   std::set<int> cores;
-  for (const std::string& list : lists)
-    cores.merge(nlohmann::json::parse(list).get<std::set<int>>());
+  for (const std::string& list : lists) cores.merge(Json::parse(list).get<std::set<int>>());
   return cores.size();
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Communicator>> MakeShmCommunicator(Communicator& ranks,
-                                                                  int64_t bytes_per_rank) {
+                                                                  int64_t buffer_bytes) {
   // For copies of the small tensors that are not from Allocate.
   constexpr int64_t kSpareBytes = 16 << 20;
-  ASSIGN_OR_RETURN(SharedFile file,
-                   ShareFile(ranks, ranks.size() * (bytes_per_rank + kSpareBytes)));
+  ASSIGN_OR_RETURN(SharedFile file, ShareFile(ranks, ranks.size() * (buffer_bytes + kSpareBytes)));
   ASSIGN_OR_RETURN(const int cores, CountCoresOfAll(ranks));
-  absl::StatusOr<std::unique_ptr<shm::Exchange>> exchange = shm::Exchange::Join(
-      std::move(file), ranks.rank(), ranks.size(), /*spins=*/ranks.size() <= cores);
+  absl::StatusOr<std::unique_ptr<shm::Exchange>> exchange =
+      shm::Exchange::Join(std::make_shared<SharedFile>(std::move(file)), ranks.rank(), ranks.size(),
+                          /*spins=*/ranks.size() <= cores);
   RETURN_IF_ERROR(Agree(ranks, exchange.status(), absl::StatusCode::kResourceExhausted));
   return std::make_unique<ShmCommunicator>(*std::move(exchange), ranks.rank(), ranks.size());
 }

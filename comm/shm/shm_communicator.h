@@ -10,9 +10,9 @@
 namespace lockstep {
 
 // A collective of `ranks`, which it needs no longer when it returns. Each rank expects to Allocate
-// up to `bytes_per_rank`. All ranks get the same error: kFailedPrecondition if they are not on one
+// up to `buffer_bytes`. All ranks get the same error: kFailedPrecondition if they are not on one
 // machine, and kResourceExhausted if it will not give them that much shared memory.
 absl::StatusOr<std::unique_ptr<Communicator>> MakeShmCommunicator(Communicator& ranks,
-                                                                  int64_t bytes_per_rank);
+                                                                  int64_t buffer_bytes);
 
 }  // namespace lockstep

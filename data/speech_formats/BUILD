@@ -22,11 +22,13 @@ cc_library(
         "speech_record.h",
     ],
     deps = [
+        "//base:file",
         "//base:json",
         "//base:progress",
         "//base:status",
         "//base:text",
         "//data:audio",
+        "//data:field_names",
         "//data:records",
         "//third_party:archive",
     ],

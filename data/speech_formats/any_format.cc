@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/file.h"
 #include "base/lines.h"
 #include "base/status.h"
 #include "data/records.h"
@@ -32,8 +33,7 @@ struct Reader {
   absl::Status ReadFolder(const fs::path& folder) const {
     for (const char* name : {"wav.scp", "data.list", "metadata.csv", "metadata.jsonl",
                              "cuts.jsonl.gz", "supervisions.jsonl.gz"}) {
-      if (std::error_code ignored; fs::exists(folder / name, ignored))
-        return ReadFile(folder / name, /*is_listed=*/false);
+      if (Exists(folder / name)) return ReadFile(folder / name, /*is_listed=*/false);
     }
     const std::vector<fs::path> chapters = FindLibriSpeechChapters(folder);
     for (const fs::path& chapter : chapters)
@@ -60,7 +60,7 @@ struct Reader {
     std::error_code ignored;
     if (IsShard(name)) return ReadShard(path, visit);
     if (name.ends_with(".scp")) return ReadKaldi(path, visit);
-    if (name == "text" && fs::exists(path.parent_path() / "wav.scp", ignored))
+    if (name == "text" && Exists(path.parent_path() / "wav.scp"))
       return ReadKaldi(path.parent_path() / "wav.scp", visit);
     if (name.ends_with(kLibriSpeechSuffix)) return ReadLibriSpeechChapter(path, visit);
     // A pipe can be read only once.
@@ -76,14 +76,14 @@ struct Reader {
     return ReadManifest(path, fields, visit);
   }
 
-  const SpeechFields& fields;
+  const FieldNames& fields;
   const fs::path& data_root;
   SpeechVisitor visit;
 };
 
 }  // namespace
 
-absl::Status ForEachSpeechRecord(const fs::path& corpus, const SpeechFields& fields,
+absl::Status ForEachSpeechRecord(const fs::path& corpus, const FieldNames& fields,
                                  const fs::path& data_root, SpeechVisitor visit) {
   const Reader reader{fields, data_root, visit};
   std::error_code ignored;

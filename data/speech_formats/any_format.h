@@ -8,7 +8,7 @@
 namespace lockstep {
 
 // Fails only if the rest of the corpus cannot be read.
-absl::Status ForEachSpeechRecord(const std::filesystem::path& corpus, const SpeechFields& fields,
+absl::Status ForEachSpeechRecord(const std::filesystem::path& corpus, const FieldNames& fields,
                                  const std::filesystem::path& data_root, SpeechVisitor visit);
 
 }  // namespace lockstep

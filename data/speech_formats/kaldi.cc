@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/file.h"
 #include "base/lines.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -54,7 +55,7 @@ std::string Beside(const fs::path& wav_scp, std::string_view name) {
       file.ends_with("wav.scp") ? absl::StripSuffix(file, "wav.scp") : "";
   for (const char* suffix : {"", ".txt"}) {
     const fs::path path = wav_scp.parent_path() / absl::StrCat(prefix, name, suffix);
-    if (std::error_code ignored; fs::exists(path, ignored)) return path;
+    if (Exists(path)) return path;
   }
   return "";
 }

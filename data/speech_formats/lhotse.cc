@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/file.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "data/records.h"
@@ -94,8 +95,7 @@ absl::StatusOr<SpeechRecord> Utterance(const std::string& id, const Json& superv
 bool LhotseReader::Knows(const Json& record) {
   return record.contains("supervisions") || record.contains("tracks") ||
          record.contains("sources") || FieldOrNull(record, "type") == "PaddingCut" ||
-         (record.contains("recording_id") && record.contains("start") &&
-          !record.contains("audio_filepath") && !record.contains("wav"));
+         (record.contains("recording_id") && record.contains("start"));
 }
 
 absl::Status LhotseReader::Add(const Json& record, int64_t line) {
@@ -142,7 +142,7 @@ absl::Status LhotseReader::LoadRecordings() {
   const std::filesystem::path beside =
       path_.parent_path() /
       absl::StrReplaceAll(path_.filename().native(), {{"supervisions", "recordings"}});
-  if (std::error_code ignored; beside == path_ || !std::filesystem::exists(beside, ignored)) {
+  if (beside == path_ || !Exists(beside)) {
     return BadInput(path_.string(),
                     " has Lhotse's supervisions, and their recordings are missing: ",
                     "the two files' names must differ in those words alone");

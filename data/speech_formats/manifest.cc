@@ -20,9 +20,9 @@ using Names = std::vector<std::string>;
 
 // The names to look for. The first that a record has counts.
 struct Layout {
-  explicit Layout(const SpeechFields& fields) {
-    if (!fields.audio.empty()) audio = {fields.audio};
-    if (!fields.text.empty()) text = {fields.text};
+  explicit Layout(const FieldNames& fields) : needs_id(!fields.id.empty()) {
+    if (!fields.source.empty()) audio = {fields.source};
+    if (!fields.target.empty()) text = {fields.target};
     if (!fields.id.empty()) id = {fields.id};
   }
 
@@ -33,6 +33,7 @@ struct Layout {
     return columns;
   }
 
+  bool needs_id;
   Names audio = {"audio_filepath", "wav",       "source",   "path", "audio",
                  "audio_path",     "file_name", "filename", "file", "wav_filename"};
   Names text = {"wrd", "text", "txt", "words", "sentence", "transcript", "transcription", "target"};
@@ -158,6 +159,7 @@ absl::Status ReadFields(const Json& record, const Layout& layout, SpeechRecord& 
 
 absl::StatusOr<SpeechRecord> ReadRecord(const Json& record, const Layout& layout) {
   SpeechRecord utterance;
+  if (layout.needs_id) RETURN_IF_ERROR(Required(record, layout.id, "id", "--id_field").status());
   if (const std::string name = FirstOf(record, layout.id); !name.empty()) {
     ASSIGN_OR_RETURN(utterance.id, IdField(record, name));
     RETURN_IF_ERROR(At(Quoted(utterance.id), ReadFields(record, layout, utterance)));
@@ -185,7 +187,7 @@ absl::StatusOr<SpeechRecord> UnlessSameAudio(absl::StatusOr<SpeechRecord> record
 
 }  // namespace
 
-absl::Status ReadManifest(const std::filesystem::path& path, const SpeechFields& fields,
+absl::Status ReadManifest(const std::filesystem::path& path, const FieldNames& fields,
                           SpeechVisitor visit) {
   const Layout layout(fields);
   LhotseReader lhotse(path, visit);
@@ -195,7 +197,7 @@ absl::Status ReadManifest(const std::filesystem::path& path, const SpeechFields&
       ForEachRecord(path, layout.Columns(), [&](const absl::StatusOr<Json>& record, int64_t line) {
         if (!record.ok()) {
           visit(record.status(), path, line);
-        } else if (!LhotseReader::Knows(*record)) {
+        } else if (!FirstOf(*record, layout.audio).empty() || !LhotseReader::Knows(*record)) {
           visit(UnlessSameAudio(ReadRecord(*record, layout), last), path, line);
         } else if (status.ok()) {
           status = lhotse.Add(*record, line);
@@ -204,7 +206,7 @@ absl::Status ReadManifest(const std::filesystem::path& path, const SpeechFields&
   return status;
 }
 
-bool IsTableHeader(std::string_view line, const SpeechFields& fields) {
+bool IsTableHeader(std::string_view line, const FieldNames& fields) {
   const Names audio = Layout(fields).audio;
   const std::vector<std::string_view> cells = absl::StrSplit(line, absl::ByAnyChar(",;|\t\""));
   return std::ranges::any_of(cells, [&](std::string_view cell) {

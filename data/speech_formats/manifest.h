@@ -8,10 +8,10 @@
 
 namespace lockstep {
 
-absl::Status ReadManifest(const std::filesystem::path& path, const SpeechFields& fields,
+absl::Status ReadManifest(const std::filesystem::path& path, const FieldNames& fields,
                           SpeechVisitor visit);
 
 // Whether one of the line's cells names the column of the audio.
-bool IsTableHeader(std::string_view line, const SpeechFields& fields);
+bool IsTableHeader(std::string_view line, const FieldNames& fields);
 
 }  // namespace lockstep

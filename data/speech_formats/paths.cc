@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/file.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -12,11 +13,6 @@ namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool Exists(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
 
 bool HasPlaceholder(std::string_view stated) {
   const size_t slash = stated.find('/');

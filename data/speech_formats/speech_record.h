@@ -8,6 +8,7 @@
 #include <string>
 
 #include "data/audio.h"
+#include "data/field_names.h"
 
 namespace lockstep {
 
@@ -32,12 +33,5 @@ struct SpeechRecord {
 // Gets a record, or why it cannot be read, with the file and the line on which it starts.
 using SpeechVisitor =
     absl::FunctionRef<void(absl::StatusOr<SpeechRecord>, const std::string& file, int64_t line)>;
-
-// The names of fields or columns, where they are none of the usual ones.
-struct SpeechFields {
-  std::string audio;
-  std::string text;
-  std::string id;
-};
 
 }  // namespace lockstep

@@ -45,8 +45,8 @@ torch_library(
         "//data:vocabulary",
         "//kernels",
         "//models:layers",
-        "//models:registry",
         "//models:task",
+        "//models:task_options",
         "//models/asr/search",
     ],
 )
@@ -75,6 +75,7 @@ torch_library(
         "//data:normalization",
         "//kernels",
         "//models:model_folder",
+        "//models:registry",
     ],
     alwayslink = True,
 )
@@ -109,12 +110,14 @@ torch_library(
     deps = [
         ":speech_task",
         ":wav2vec2_files",
+        "//base:file",
         "//base:progress",
         "//base:status",
         "//base:text",
         "//kernels",
         "//models:layers",
         "//models:model_folder",
+        "//models:registry",
     ],
     alwayslink = True,
 )
@@ -125,7 +128,7 @@ filegroup(
     srcs = glob(["testdata/**"]),
     visibility = [
         "//tools:__subpackages__",
-        "//trainer:__pkg__",
+        "//trainer:__subpackages__",
     ],
 )
 

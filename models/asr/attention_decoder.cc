@@ -106,7 +106,8 @@ at::Tensor AttentionDecoder::Logits(const at::Tensor& states, std::span<const in
   }
   // Padding follows a sequence's own tokens, so the causal mask hides it.
   at::Tensor x = dropout(Embed(kernels::Indices(inputs, device).view({-1, longest}), 0));
-  const at::Tensor real = IsPadding(frames, states.size(1), device).logical_not().to(at::kFloat);
+  const at::Tensor real =
+      kernels::IsPadding(frames, states.size(1), device).logical_not().to(at::kFloat);
   const at::Tensor key_bias = real.log().unsqueeze(1).unsqueeze(1);
   for (const Block* block : blocks_) {
     x = RunBlock(recompute_, x, dropout, [=](const at::Tensor& input, Dropout& masks) {

@@ -183,9 +183,7 @@ absl::StatusOr<ConformerConfig> ConformerConfig::FromJson(const Json& json) {
   for (const Setting& setting : kSettings) {
     ASSIGN_OR_RETURN(config.*setting.field, IntegerField(json, setting.name, 1, setting.max));
   }
-  if (HasField(json, "decoder_blocks")) {
-    ASSIGN_OR_RETURN(config.decoder_blocks, IntegerField(json, "decoder_blocks", 0, 64));
-  }
+  RETURN_IF_ERROR(UpdateIntegers(json, {{"decoder_blocks", 0, 64, config.decoder_blocks}}));
   if (config.width % (2 * config.heads) != 0) {
     return BadInput("the width, ", config.width, ", must be a multiple of twice the heads, ",
                     config.heads);

@@ -6,6 +6,7 @@
 #include "models/asr/conformer.h"
 #include "models/asr/speech_task.h"
 #include "models/model_folder.h"
+#include "models/registry.h"
 
 namespace lockstep {
 namespace {
@@ -145,13 +146,14 @@ Json WithDecoder(ConformerConfig config, int64_t blocks) {
 
 const bool registered = RegisterModelFamily({
     .model_type = kModelType,
-    .task = "speech",
     .presets = {{"conformer-tiny", kConformerTiny.ToJson()},
                 {"conformer-base", kConformerBase.ToJson()},
                 {"conformer-joint-tiny", WithDecoder(kConformerTiny, 2)},
                 {"conformer-joint-base", WithDecoder(kConformerBase, 6)}},
-    .hub_files = {"characters.json", "tokenizer.model"},
+    .hub_files = {kCharactersFile, kPiecesFile},
     .create = ConformerTask::Create,
+    .topics = {kFieldsTopic, kBeamsTopic, kSpeechTopic, kSpecAugmentTopic},
+    .demo = "speech",
 });
 
 }  // namespace

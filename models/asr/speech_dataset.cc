@@ -45,18 +45,16 @@ class SpeechDataset : public Dataset {
   }
   uint64_t Checksum() const override {
     RandomKey hash(0);
-    if (model_.settings.search != Search::kCtcGreedy)
-      hash = hash.With(model_.settings.DescribeSearch());
     for (const std::vector<int>& target : targets_) hash = hash.WithAll(target);
     return hash.bits();
   }
   Json Omissions() const override { return {{"skipped_records", corpus_.skipped}}; }
 
   std::vector<int64_t> Counts(std::span<const int64_t> examples,
-                              RandomKey augmentation) const override {
+                              RandomKey epoch_key) const override {
     std::vector<int64_t> counts(2);
     for (const int64_t example : examples) {
-      counts[0] += Fits(example, DrawSpeed(augmentation_, augmentation.With(example))) ? 1 : 0;
+      counts[0] += Fits(example, DrawSpeed(augmentation_, epoch_key.With(example))) ? 1 : 0;
       counts[1] += model_.settings.attention_per_utterance ? 1 : std::ssize(targets_[example]) + 1;
     }
     counts.resize(model_.has_decoder ? 2 : 1);
@@ -64,12 +62,12 @@ class SpeechDataset : public Dataset {
   }
 
   absl::StatusOr<std::unique_ptr<Batch>> Load(std::span<const int64_t> examples,
-                                              RandomKey augmentation) const override {
+                                              RandomKey epoch_key) const override {
     auto batch = std::make_unique<SpeechBatch>();
     std::vector<at::Tensor> clips;
     for (const int64_t example : examples) {
       const Utterance& utterance = corpus_.utterances[example];
-      const RandomKey key = augmentation.With(example);
+      const RandomKey key = epoch_key.With(example);
       absl::StatusOr<std::vector<float>> samples =
           ReadAudio(utterance.audio, kFeatureSampleRate, DrawSpeed(augmentation_, key));
       if (!samples.ok()) return At(corpus_.Describe(utterance), samples.status());
@@ -149,6 +147,13 @@ class WindowedDataset final : public SpeechDataset {
  public:
   using SpeechDataset::SpeechDataset;
 
+  absl::StatusOr<std::unique_ptr<Batch>> Load(std::span<const int64_t> examples,
+                                              RandomKey epoch_key) const override {
+    ASSIGN_OR_RETURN(std::unique_ptr<Batch> batch, SpeechDataset::Load(examples, epoch_key));
+    dynamic_cast<SpeechBatch&>(*batch).is_of_windows = true;
+    return batch;
+  }
+
   std::vector<Json> Join(std::vector<Json> outputs) const override {
     std::vector<Json> joined;
     for (int64_t first = 0, end = 0; first < std::ssize(outputs); first = end) {
@@ -200,14 +205,14 @@ class WindowedDataset final : public SpeechDataset {
 
 absl::StatusOr<std::unique_ptr<Dataset>> MakeSpeechDataset(SpeechCorpus corpus, SpeechModel model,
                                                            const SpeechOptions& options,
-                                                           Split split, bool quiet) {
+                                                           Split split, bool already_checked) {
   const bool training = split == Split::kTrain;
   const std::string path = corpus.path;
   auto dataset = std::make_unique<SpeechDataset>(
       std::move(corpus), std::move(model),
       training ? options.micro_batch_seconds : kEvaluationBatchSeconds,
       training ? options.augmentation : NoAugmentation());
-  if (quiet) return dataset;
+  if (already_checked) return dataset;
   const absl::Status covered = dataset->CheckUnknowns();
   if (training) RETURN_IF_ERROR(covered);
   LOG_IF(WARNING, !covered.ok()) << covered.message();

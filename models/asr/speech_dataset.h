@@ -10,8 +10,8 @@
 #include "data/speech_corpus.h"
 #include "data/vocabulary.h"
 #include "models/asr/speech_settings.h"
-#include "models/registry.h"
 #include "models/task.h"
+#include "models/task_options.h"
 
 namespace lockstep {
 
@@ -21,6 +21,7 @@ struct SpeechBatch : Batch {
   at::Tensor features;           // [clip, time, ...], padded with zeros.
   std::vector<int64_t> lengths;  // Of each clip's features.
   std::vector<std::vector<int>> targets;
+  bool is_of_windows = false;  // Those are joined by the times of their words.
 };
 
 // How a model takes its audio. Samples are at kFeatureSampleRate.
@@ -42,11 +43,12 @@ struct SpeechModel {
   bool has_decoder;
 };
 
-// Warns of clips too short for their text unless `quiet`, and refuses a training text that the
-// vocabulary does not cover.
+// Unless `already_checked`, it warns of clips too short for their text, and refuses a training text
+// that the vocabulary does not cover.
 absl::StatusOr<std::unique_ptr<Dataset>> MakeSpeechDataset(SpeechCorpus corpus, SpeechModel model,
                                                            const SpeechOptions& options,
-                                                           Split split, bool quiet = false);
+                                                           Split split,
+                                                           bool already_checked = false);
 
 // Recordings without text, in windows. To join those, it needs the "words" of their outputs.
 std::unique_ptr<Dataset> MakeWindowedDataset(const SpeechCorpus& recordings, SpeechModel model,

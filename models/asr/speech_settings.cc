@@ -76,13 +76,12 @@ Json SpeechSettings::ToJson(bool has_decoder) const {
   return json;
 }
 
-std::string SpeechSettings::DescribeSearch() const {
-  std::string text(NameOf(search));
-  if (search == Search::kCtcGreedy) return text;
-  absl::StrAppend(&text, ", ", num_beams, " beams");
-  if (search != Search::kCtcPrefixBeam)
-    absl::StrAppend(&text, ", CTC weight ", decoding_ctc_weight);
-  return text;
+Json SpeechSettings::Decoding() const {
+  Json json = {{"decoder", NameOf(search)}};
+  if (search == Search::kCtcGreedy) return json;
+  json["num_beams"] = num_beams;
+  if (search != Search::kCtcPrefixBeam) json["decoding_ctc_weight"] = decoding_ctc_weight;
+  return json;
 }
 
 }  // namespace lockstep

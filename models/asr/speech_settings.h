@@ -23,8 +23,8 @@ struct SpeechSettings {
   // Takes those that `json` has, under the names of the flags. Refuses what needs a decoder.
   absl::Status Update(const Json& json, bool has_decoder);
   Json ToJson(bool has_decoder) const;
-  // "ctc_prefix_beam, 10 beams"
-  std::string DescribeSearch() const;
+  // Those that the search uses.
+  Json Decoding() const;
 };
 
 }  // namespace lockstep

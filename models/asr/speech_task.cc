@@ -3,6 +3,7 @@
 #include "base/progress.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "data/vocabulary_training.h"
 #include "models/asr/ctc.h"
 #include "models/asr/search/attention_search.h"
 #include "models/asr/search/timed_words.h"
@@ -67,16 +68,17 @@ Json ToJson(const Hypothesis& hypothesis, const std::string& text) {
 
 absl::Status SpeechTask::Configure(const TaskOptions& options, bool has_decoder, const Json& stored,
                                    std::string_view where) {
-  if (options.summary.self_critical.weight > 0) return BadInput("--rl_weight is for summarizers");
   options_ = options;
   has_decoder_ = has_decoder;
   if (has_decoder) settings_.search = Search::kAttentionRescoring;
   RETURN_IF_ERROR(At(where, settings_.Update(stored, has_decoder)));
   RETURN_IF_ERROR(At("the flags", settings_.Update(options.speech.settings, has_decoder)));
+  settings_to_store_ = settings_.ToJson(has_decoder);
   if (options.speech.nbest <= (settings_.search == Search::kCtcGreedy ? 1 : settings_.num_beams))
     return absl::OkStatus();
   return BadInput("--nbest=", options.speech.nbest,
-                  " needs a --num_beams of as many; the decoder is ", settings_.DescribeSearch());
+                  " needs a --num_beams of as many; the settings are ",
+                  settings_.Decoding().dump());
 }
 
 void SpeechTask::SetVocabulary(std::unique_ptr<Vocabulary> vocabulary) {
@@ -108,7 +110,7 @@ absl::StatusOr<std::unique_ptr<Dataset>> SpeechTask::Open(const std::filesystem:
       .min_seconds = static_cast<double>(FrontEnd().min_samples) / kFeatureSampleRate,
       .skip_bad_records = options_.skip_bad_records,
       .slice = slice};
-  CoveringTexts others(/*words=*/options_.speech.vocabulary.units == "word");
+  CoveringTexts others(/*words=*/options_.speech.vocabulary.units == VocabularyUnits::kWord);
   if (!vocabulary_) {
     CHECK(split == Split::kTrain) << "a new vocabulary needs the training split first";
     reading.other_text = [&](const std::string& text) { others.Offer(text); };
@@ -128,16 +130,17 @@ absl::StatusOr<std::unique_ptr<Dataset>> SpeechTask::Open(const std::filesystem:
     for (Utterance& utterance : corpus.utterances)
       utterance.text = settings_.text_rules.Apply(utterance.text);
   }
-  return MakeSpeechDataset(std::move(corpus), Model(), options_.speech, split, slice.quiet);
+  return MakeSpeechDataset(std::move(corpus), Model(), options_.speech, split,
+                           slice.already_checked);
 }
 
 absl::StatusOr<std::unique_ptr<Dataset>> SpeechTask::OpenUnlabelled(
     std::span<const std::string> files) {
   const double min_seconds = static_cast<double>(FrontEnd().min_samples) / kFeatureSampleRate;
   ASSIGN_OR_RETURN(const SpeechCorpus recordings, ListAudioFiles(files, min_seconds));
-  times_words_ = settings_.ctc_weight > 0;
   for (const Utterance& recording : recordings.utterances) {
-    if (times_words_ || recording.audio.seconds() <= options_.speech.window_seconds) continue;
+    if (settings_.ctc_weight > 0 || recording.audio.seconds() <= options_.speech.window_seconds)
+      continue;
     return BadInput(recording.id,
                     " is longer than --window_seconds, and a model that was trained "
                     "without CTC has no word times by which to join windows");
@@ -182,7 +185,7 @@ Predictions SpeechTask::Predict(const Batch& batch) {
     Json& details = predictions.details.emplace_back(Json::object());
     for (int64_t i = 0; i < std::min(options_.speech.nbest, std::ssize(best)); ++i)
       details["nbest"].push_back(ToJson(best[i], text_of(best[i])));
-    if (times_words_) {
+    if (speech.is_of_windows && settings_.ctc_weight > 0) {
       details["words"] =
           TimeWords(*vocabulary_, best[0].tokens, CtcAlign(ctc, best[0].tokens), frame_seconds);
     }

@@ -18,7 +18,7 @@ class SpeechTask : public Task {
   std::vector<LossTerm> terms(Split split) const final;
   std::vector<std::string> metrics() const final;
   std::optional<TextRules> text_rules() const final { return settings_.text_rules; }
-  std::string DescribeDecoding() const final { return settings_.DescribeSearch(); }
+  Json DecodingSettings() const final { return settings_.Decoding(); }
 
   absl::StatusOr<std::unique_ptr<Dataset>> Open(const std::filesystem::path& path, Split split,
                                                 Slice slice) final;
@@ -39,7 +39,7 @@ class SpeechTask : public Task {
 
   const TaskOptions& options() const { return options_; }
   const Vocabulary& vocabulary() const { return *vocabulary_; }
-  Json SettingsToStore() const { return settings_.ToJson(has_decoder_); }
+  const Json& SettingsToStore() const { return settings_to_store_; }
 
  private:
   virtual SpeechFrontEnd FrontEnd() const = 0;
@@ -54,8 +54,8 @@ class SpeechTask : public Task {
 
   TaskOptions options_;
   bool has_decoder_ = false;
-  bool times_words_ = false;
   SpeechSettings settings_;
+  Json settings_to_store_;  // Without the letter case that a vocabulary implies.
   std::unique_ptr<Vocabulary> vocabulary_;
 };
 

@@ -8,6 +8,7 @@
 #include "models/autocast.h"
 #include "models/map_here.h"
 #include "models/model_folder.h"
+#include "models/registry.h"
 
 namespace lockstep {
 namespace {
@@ -94,6 +95,8 @@ TEST_F(ConformerTaskTest, AnotherCaseIsMappedAndUnknownsAreNeverTrained) {
                 ->references(1)[0],
             "HOLE");
   EXPECT_EQ(task->text_rules()->Names(), "upper,no_punctuation");
+  // A new vocabulary for cased text must not inherit the old one's case.
+  EXPECT_EQ(Must(open({.new_vocabulary = true}))->references(0)[0], "hello");
 }
 
 TEST_F(ConformerTaskTest, ANewVocabularyKeepsTheEncoder) {

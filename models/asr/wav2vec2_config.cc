@@ -8,23 +8,20 @@
 namespace lockstep {
 namespace {
 
-struct Setting {
-  const char* name;
-  int64_t Wav2Vec2Config::* field;
-  int64_t min;
-  int64_t max;
-};
-constexpr Setting kSettings[] = {
-    {"hidden_size", &Wav2Vec2Config::hidden_size, 1, 8192},
-    {"num_hidden_layers", &Wav2Vec2Config::num_hidden_layers, 1, 128},
-    {"num_attention_heads", &Wav2Vec2Config::num_attention_heads, 1, 128},
-    {"intermediate_size", &Wav2Vec2Config::intermediate_size, 1, 32768},
-    {"num_conv_pos_embeddings", &Wav2Vec2Config::num_conv_pos_embeddings, 1, 1024},
-    {"num_conv_pos_embedding_groups", &Wav2Vec2Config::num_conv_pos_embedding_groups, 1, 8192},
-    {"mask_time_length", &Wav2Vec2Config::mask_time_length, 1, 10000},
-    {"vocab_size", &Wav2Vec2Config::vocab_size, 2, 1'000'000},
-    {"pad_token_id", &Wav2Vec2Config::pad_token_id, 0, 1'000'000},
-};
+absl::Status ReadSizes(const Json& json, Wav2Vec2Config& config) {
+  return UpdateIntegers(
+      json, {
+                {"hidden_size", 1, 8192, config.hidden_size},
+                {"num_hidden_layers", 1, 128, config.num_hidden_layers},
+                {"num_attention_heads", 1, 128, config.num_attention_heads},
+                {"intermediate_size", 1, 32768, config.intermediate_size},
+                {"num_conv_pos_embeddings", 1, 1024, config.num_conv_pos_embeddings},
+                {"num_conv_pos_embedding_groups", 1, 8192, config.num_conv_pos_embedding_groups},
+                {"mask_time_length", 1, 10000, config.mask_time_length},
+                {"vocab_size", 2, 1'000'000, config.vocab_size},
+                {"pad_token_id", 0, 1'000'000, config.pad_token_id},
+            });
+}
 
 absl::Status ReadList(const Json& json, const char* name, int64_t max, std::vector<int64_t>& list) {
   constexpr size_t kMaxLayers = 12;
@@ -67,11 +64,7 @@ absl::StatusOr<Wav2Vec2Config> Wav2Vec2Config::FromJson(const Json& json) {
   }
   Wav2Vec2Config config;
   RETURN_IF_ERROR(ReadConvolutions(json, config));
-  for (const Setting& setting : kSettings) {
-    if (!HasField(json, setting.name)) continue;
-    ASSIGN_OR_RETURN(config.*setting.field,
-                     IntegerField(json, setting.name, setting.min, setting.max));
-  }
+  RETURN_IF_ERROR(ReadSizes(json, config));
   ASSIGN_OR_RETURN(config.do_stable_layer_norm, BooleanField(json, "do_stable_layer_norm", false));
   if (HasField(json, "layer_norm_eps")) {
     ASSIGN_OR_RETURN(config.layer_norm_eps, NumberField(json, "layer_norm_eps", 0, 1));

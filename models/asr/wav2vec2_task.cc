@@ -5,6 +5,7 @@
 #include <iostream>
 #include <numeric>
 
+#include "base/file.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "kernels/transfer.h"
@@ -12,6 +13,7 @@
 #include "models/asr/wav2vec2.h"
 #include "models/asr/wav2vec2_vocabulary.h"
 #include "models/model_folder.h"
+#include "models/registry.h"
 
 namespace lockstep {
 namespace {
@@ -27,7 +29,7 @@ constexpr const char* kMaskVector = "wav2vec2.masked_spec_embed";
 absl::StatusOr<bool> ReadNormalizes(const fs::path& folder) {
   for (const char* name : {kPreprocessorFile, kProcessorFile}) {
     const std::string path = folder / name;
-    if (std::error_code ignored; !fs::exists(path, ignored)) continue;
+    if (!Exists(path)) continue;
     ASSIGN_OR_RETURN(const Json file, ReadJsonObject(path));
     const Json& json = file.contains("feature_extractor") ? file["feature_extractor"] : file;
     if (HasField(json, "sampling_rate") && json["sampling_rate"] != kFeatureSampleRate)
@@ -82,9 +84,9 @@ class Wav2Vec2Task final : public SpeechTask {
     const fs::path& folder = task->folder_ = source.folder.value();
     const std::string path = folder / kConfigFile;
     task->config_json_ = source.config;
-    ASSIGN_OR_RETURN(task->config_, At(path, Wav2Vec2Config::FromJson(source.config)));
     const Json stored = source.config.value("lockstep", Json());
     if (!stored.is_null()) RETURN_IF_ERROR(At(path, CheckFormatVersion(stored, kFormatVersion)));
+    ASSIGN_OR_RETURN(task->config_, At(path, Wav2Vec2Config::FromJson(source.config)));
     RETURN_IF_ERROR(task->Configure(options, /*has_decoder=*/false, stored, path));
     ASSIGN_OR_RETURN(task->normalizes_, ReadNormalizes(folder));
     RETURN_IF_ERROR(task->PlanLoading());
@@ -144,7 +146,7 @@ class Wav2Vec2Task final : public SpeechTask {
   }
 
   absl::Status BuildFor(const SpeechCorpus&, const std::vector<std::string>& texts) override {
-    if (options().speech.vocabulary.units != "char")
+    if (options().speech.vocabulary.units != VocabularyUnits::kChar)
       return BadInput("wav2vec 2.0 takes --vocabulary=char alone, as its tokenizer does");
     return Build(BuildWav2Vec2Vocabulary(texts));
   }
@@ -165,7 +167,7 @@ class Wav2Vec2Task final : public SpeechTask {
       const std::string own = IsForPretraining(name) ? name : OwnName(name);
       if (IsForPretraining(name) || (own == kMaskVector && !config_.has_mask_vector))
         leniency_.unused.insert(own);
-      present.insert(leniency_.copies[name] = own);
+      present.insert(leniency_.own_names[name] = own);
     }
     if (options().new_vocabulary) {
       leniency_.fresh = {"lm_head.weight", "lm_head.bias"};
@@ -201,9 +203,10 @@ std::vector<std::string> HubFiles() {
 
 const bool registered = RegisterModelFamily({
     .model_type = "wav2vec2",
-    .task = "speech",
     .hub_files = HubFiles(),
     .create = Wav2Vec2Task::Create,
+    .topics = {kFieldsTopic, kBeamsTopic, kSpeechTopic, kWav2Vec2Topic},
+    .demo = "speech",
 });
 
 }  // namespace

@@ -13,13 +13,13 @@ namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
-using Files = std::map<std::string, std::string>;
 
 class Wav2Vec2Vocabulary final : public Vocabulary {
  public:
   // `folder` is for messages.
-  static absl::StatusOr<std::unique_ptr<Vocabulary>> Parse(Files files, const fs::path& folder,
-                                                           int size, int blank) {
+  static absl::StatusOr<std::unique_ptr<Vocabulary>> Parse(FileContents files,
+                                                           const fs::path& folder, int size,
+                                                           int blank) {
     auto vocabulary = std::make_unique<Wav2Vec2Vocabulary>();
     vocabulary->spellings_.resize(size);
     vocabulary->blank_ = blank;
@@ -61,10 +61,7 @@ class Wav2Vec2Vocabulary final : public Vocabulary {
 
   std::string Spelling(int token) const override { return spellings_[token]; }
 
-  absl::Status Save(const fs::path& folder) const override {
-    for (const auto& [name, contents] : files_) RETURN_IF_ERROR(WriteFile(folder / name, contents));
-    return absl::OkStatus();
-  }
+  absl::Status Save(const fs::path& folder) const override { return WriteFiles(folder, files_); }
 
  private:
   // Added tokens often lie beyond the network's outputs.
@@ -111,7 +108,7 @@ class Wav2Vec2Vocabulary final : public Vocabulary {
     return absl::OkStatus();
   }
 
-  Files files_;
+  FileContents files_;
   std::vector<std::string> spellings_;
   std::map<std::string, int, std::less<>> ids_;
   size_t longest_ = 1;
@@ -123,12 +120,11 @@ class Wav2Vec2Vocabulary final : public Vocabulary {
 
 absl::StatusOr<std::unique_ptr<Vocabulary>> LoadWav2Vec2Vocabulary(const fs::path& folder, int size,
                                                                    int blank) {
-  Files files;
-  for (const std::string name : kWav2Vec2VocabularyFiles) {
-    if (std::error_code ignored; name != "vocab.json" && !fs::exists(folder / name, ignored))
-      continue;
-    ASSIGN_OR_RETURN(files[name], ReadFile(folder / name, 64 << 20));
-  }
+  ASSIGN_OR_RETURN(FileContents files, ReadFiles(folder, kWav2Vec2VocabularyFiles));
+  if (!files.contains("vocab.json"))
+    return BadInput(
+        folder.string(),
+        " has no vocab.json; save the model's tokenizer there too, or train with --new_vocabulary");
   return Wav2Vec2Vocabulary::Parse(std::move(files), folder, size, blank);
 }
 

@@ -6,11 +6,11 @@ torch_library(
     name = "generation",
     srcs = [
         "generation.cc",
-        "losses.cc",
+        "policy_loss.cc",
     ],
     hdrs = [
         "generation.h",
-        "losses.h",
+        "policy_loss.h",
     ],
     deps = [
         "//base:random",
@@ -64,9 +64,10 @@ torch_library(
     hdrs = ["settings.h"],
     deps = [
         ":generation",
+        "//base:file",
         "//base:status",
         "//models:model_folder",
-        "//models:registry",
+        "//models:task_options",
     ],
 )
 
@@ -94,6 +95,7 @@ torch_library(
         "//base:status",
         "//base:text",
         "//data:summary_corpus",
+        "//data:vocabulary",
         "//models:model_folder",
         "//models:registry",
     ],

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "models/summarization/losses.h"
+#include "models/summarization/policy_loss.h"
 
 namespace lockstep {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "models/registry.h"
 #include "models/summarization/summary_dataset.h"
+#include "models/task_options.h"
 
 namespace lockstep {
 

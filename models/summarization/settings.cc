@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 
+#include "base/file.h"
 #include "base/status.h"
 #include "models/model_folder.h"
 
@@ -14,22 +15,19 @@ constexpr const char* kPrefixPath = "/task_specific_params/summarization/prefix"
 
 absl::Status Apply(const Json& json, SummarySettings& settings) {
   GenerationOptions& generation = settings.generation;
-  const auto integer = [&](const char* name, int64_t min, int64_t max, int64_t& value) {
-    if (HasField(json, name)) {
-      ASSIGN_OR_RETURN(value, IntegerField(json, name, min, max));
-    }
-    return absl::OkStatus();
-  };
   if (HasField(json, "prefix")) {
     ASSIGN_OR_RETURN(settings.prefix, StringField(json, "prefix"));
     absl::StripAsciiWhitespace(&settings.prefix);
   }
-  RETURN_IF_ERROR(integer("max_source_tokens", 2, kMaxTokens, settings.max_source_tokens));
-  RETURN_IF_ERROR(integer("max_target_tokens", 2, kMaxTokens, settings.max_target_tokens));
-  RETURN_IF_ERROR(integer("min_new_tokens", 0, kMaxTokens, generation.min_new_tokens));
-  RETURN_IF_ERROR(integer("max_new_tokens", 1, kMaxTokens, generation.max_new_tokens));
-  RETURN_IF_ERROR(integer("no_repeat_ngram_size", 0, 100, generation.no_repeat_ngram_size));
-  RETURN_IF_ERROR(integer("num_beams", 1, 100, generation.num_beams));
+  RETURN_IF_ERROR(
+      UpdateIntegers(json, {
+                               {"max_source_tokens", 2, kMaxTokens, settings.max_source_tokens},
+                               {"max_target_tokens", 2, kMaxTokens, settings.max_target_tokens},
+                               {"min_new_tokens", 0, kMaxTokens, generation.min_new_tokens},
+                               {"max_new_tokens", 1, kMaxTokens, generation.max_new_tokens},
+                               {"no_repeat_ngram_size", 0, 100, generation.no_repeat_ngram_size},
+                               {"num_beams", 1, 100, generation.num_beams},
+                           }));
   if (HasField(json, "length_penalty")) {
     ASSIGN_OR_RETURN(generation.length_penalty, NumberField(json, "length_penalty", -10, 10));
   }
@@ -84,8 +82,7 @@ absl::StatusOr<SummarySettings> SummarySettings::Resolve(const ModelSource& sour
     RETURN_IF_ERROR(
         At((*source.folder / kConfigFile).string(), ApplyConfig(source.config, settings)));
     // Older folders keep the decoding in config.json.
-    std::error_code ignored;
-    const bool is_apart = std::filesystem::exists(*source.folder / kGenerationConfigFile, ignored);
+    const bool is_apart = Exists(*source.folder / kGenerationConfigFile);
     RETURN_IF_ERROR(ApplyGenerationConfig(
         *source.folder / (is_apart ? kGenerationConfigFile : kConfigFile), settings));
   }
@@ -110,11 +107,8 @@ void SummarySettings::AddTo(Json& config) const {
                         {"max_target_tokens", max_target_tokens}};
 }
 
-Json SummarySettings::GenerationConfig() const {
-  Json json = {{"decoder_start_token_id", generation.start_token},
-               {"pad_token_id", generation.start_token},
-               {"eos_token_id", generation.end_token},
-               {"min_new_tokens", generation.min_new_tokens},
+Json SummarySettings::Decoding() const {
+  Json json = {{"min_new_tokens", generation.min_new_tokens},
                {"max_new_tokens", generation.max_new_tokens},
                {"no_repeat_ngram_size", generation.no_repeat_ngram_size},
                {"num_beams", generation.num_beams}};
@@ -125,6 +119,14 @@ Json SummarySettings::GenerationConfig() const {
                                         ? Json("never")
                                         : Json(generation.stop == BeamStop::kAtOnce)}});
   }
+  return json;
+}
+
+Json SummarySettings::GenerationConfig() const {
+  Json json = {{"decoder_start_token_id", generation.start_token},
+               {"pad_token_id", generation.start_token},
+               {"eos_token_id", generation.end_token}};
+  json.update(Decoding());
   return json;
 }
 

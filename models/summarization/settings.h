@@ -7,8 +7,8 @@
 #include <string>
 
 #include "base/json.h"
-#include "models/registry.h"
 #include "models/summarization/generation.h"
+#include "models/task_options.h"
 
 namespace lockstep {
 
@@ -26,6 +26,8 @@ struct SummarySettings {
 
   // Adds the settings for reading to a config.json.
   void AddTo(Json& config) const;
+  // What `transformers` needs to decode alike, but for the special tokens.
+  Json Decoding() const;
   // The contents of generation_config.json.
   Json GenerationConfig() const;
 };

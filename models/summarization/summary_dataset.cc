@@ -52,9 +52,7 @@ class SummaryDataset final : public Dataset {
  public:
   SummaryDataset(SummaryCorpus corpus, const SummarySettings& settings, Side& sources,
                  Side& targets, SummaryDatasetOptions options)
-      : documents_(std::move(corpus.documents)),
-        options_(std::move(options)),
-        checksum_(RandomKey(0).With(settings.GenerationConfig().dump())) {
+      : documents_(std::move(corpus.documents)), options_(std::move(options)) {
     for (Document& document : documents_) {
       sources_.push_back(
           sources.Encode(absl::StrCat(settings.prefix, " ", std::exchange(document.source, {}))));
@@ -85,35 +83,33 @@ class SummaryDataset final : public Dataset {
   Json Omissions() const override { return omissions_; }
 
   std::vector<int64_t> Counts(std::span<const int64_t> examples,
-                              RandomKey augmentation) const override {
+                              RandomKey epoch_key) const override {
     int64_t tokens = 0;
-    for (const int64_t example : examples) tokens += std::ssize(Target(example, augmentation));
+    for (const int64_t example : examples) tokens += std::ssize(Target(example, epoch_key));
     return options_.counts(std::ssize(examples), tokens);
   }
 
   absl::StatusOr<std::unique_ptr<Batch>> Load(std::span<const int64_t> examples,
-                                              RandomKey augmentation) const override {
-    std::vector<Tokens> rows(examples.size());
-    std::ranges::transform(examples, rows.begin(),
-                           [&](int64_t example) { return sources_[example]; });
-    auto batch = std::make_unique<SummaryBatch>(rows);
+                                              RandomKey epoch_key) const override {
+    auto batch = std::make_unique<SummaryBatch>();
     for (const int64_t example : examples) {
-      if (!targets_[example].empty()) batch->targets.push_back(Target(example, augmentation));
+      batch->sources.push_back(sources_[example]);
+      if (!targets_[example].empty()) batch->targets.push_back(Target(example, epoch_key));
       batch->references.push_back(documents_[example].references);
-      batch->sampling_keys.push_back(augmentation.With(example).With("samples"));
+      batch->sampling_keys.push_back(epoch_key.With(example).With("samples"));
     }
     return batch;
   }
 
  private:
-  const Tokens& Target(int64_t example, RandomKey augmentation) const {
+  const Tokens& Target(int64_t example, RandomKey epoch_key) const {
     const std::vector<Tokens>& choices = targets_[example];
-    return choices[augmentation.With(example).With("target").Below(std::ssize(choices))];
+    return choices[epoch_key.With(example).With("target").Below(std::ssize(choices))];
   }
 
   std::vector<Document> documents_;  // Without their sources.
   SummaryDatasetOptions options_;
-  RandomKey checksum_;
+  RandomKey checksum_{0};
   std::vector<Tokens> sources_;
   std::vector<std::vector<Tokens>> targets_;
   std::vector<int64_t> lengths_;
@@ -128,7 +124,7 @@ absl::StatusOr<std::unique_ptr<Dataset>> MakeSummaryDataset(SummaryCorpus corpus
                                                             SummaryDatasetOptions options) {
   const std::string path = corpus.path;
   const Split split = options.split;
-  const bool quiet = options.quiet;
+  const bool already_checked = options.already_checked;
   Side sources{"source", tokenizer, settings.max_source_tokens};
   Side targets{"target", tokenizer, settings.max_target_tokens};
   if (std::ssize(tokenizer.Encode(settings.prefix)) + 1 >= sources.limit) {
@@ -137,7 +133,7 @@ absl::StatusOr<std::unique_ptr<Dataset>> MakeSummaryDataset(SummaryCorpus corpus
   }
   auto dataset = std::make_unique<SummaryDataset>(std::move(corpus), settings, sources, targets,
                                                   std::move(options));
-  if (quiet) return dataset;
+  if (already_checked) return dataset;
   RETURN_IF_ERROR(sources.Report(path, split));
   RETURN_IF_ERROR(targets.Report(path, split));
   return dataset;

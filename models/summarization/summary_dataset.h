@@ -13,9 +13,7 @@
 namespace lockstep {
 
 struct SummaryBatch : Batch {
-  explicit SummaryBatch(std::span<const Tokens> rows) : sources(rows) {}
-
-  PaddedTokens sources;
+  std::vector<Tokens> sources;
   // Of one reference for each source: the first, or in training one drawn for the epoch. Empty
   // for documents without references.
   std::vector<Tokens> targets;
@@ -28,11 +26,11 @@ struct SummaryDatasetOptions {
   int64_t micro_batch_tokens;  // In training.
   // The terms' counts for a batch of so many sources and target tokens.
   std::function<std::vector<int64_t>(int64_t sources, int64_t target_tokens)> counts;
-  bool quiet = false;
+  bool already_checked = false;
 };
 
-// Reports how many texts were cut, unless quiet. Refuses a training text that the tokenizer does
-// not cover.
+// Unless `already_checked`, it reports how many texts were cut, and refuses a training text that
+// the tokenizer does not cover.
 absl::StatusOr<std::unique_ptr<Dataset>> MakeSummaryDataset(SummaryCorpus corpus,
                                                             const T5Tokenizer& tokenizer,
                                                             const SummarySettings& settings,

@@ -288,16 +288,6 @@ class T5::CachedDecoder final : public StepDecoder {
   int64_t places_ = 0;
 };
 
-PaddedTokens::PaddedTokens(std::span<const Tokens> rows) {
-  const int64_t longest = std::ssize(*std::ranges::max_element(rows, {}, &Tokens::size));
-  tokens = at::zeros({std::ssize(rows), longest}, at::kLong);
-  real = at::zeros({std::ssize(rows), longest}, at::kBool);
-  for (size_t row = 0; row < rows.size(); ++row) {
-    std::ranges::copy(rows[row], tokens.data_ptr<int64_t>() + row * longest);
-    std::fill_n(real.data_ptr<bool>() + row * longest, rows[row].size(), true);
-  }
-}
-
 T5::T5(const T5Config& config, bool recompute)
     : config_(config),
       embedding_(AddWeight(*this, "shared", {config.vocab_size, config.d_model})),
@@ -326,14 +316,16 @@ at::Tensor T5::Embed(const at::Tensor& tokens) const {
                        sparse);
 }
 
-EncodedSources T5::Encode(const PaddedTokens& sources, Dropout& dropout) const {
-  const at::Tensor lengths = sources.real.sum(1);
-  EncodedSources encoded{
-      .rows = Packing({lengths.const_data_ptr<int64_t>(), static_cast<size_t>(lengths.numel())},
-                      device())};
+EncodedSources T5::Encode(std::span<const Tokens> sources, Dropout& dropout) const {
+  std::vector<int64_t> inputs;
+  std::vector<int64_t> lengths(sources.size());
+  for (size_t i = 0; i < sources.size(); ++i) {
+    inputs.insert(inputs.end(), sources[i].begin(), sources[i].end());
+    lengths[i] = std::ssize(sources[i]);
+  }
+  EncodedSources encoded{.rows = Packing(lengths, device())};
   const Places places = encoder_->Within(encoded.rows, encoded.rows);
-  at::Tensor x =
-      dropout(Embed(kernels::ToDevice(sources.tokens.masked_select(sources.real), device())));
+  at::Tensor x = dropout(Embed(Indices(inputs, device())));
   for (const Block* block : encoder_->blocks) {
     x = RunBlock(
         encoder_->recompute, x, dropout, [block, places](const at::Tensor& input, Dropout& masks) {

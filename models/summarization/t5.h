@@ -13,14 +13,6 @@
 
 namespace lockstep {
 
-// Sequences of unequal length, on the CPU.
-struct PaddedTokens {
-  explicit PaddedTokens(std::span<const Tokens> rows);
-
-  at::Tensor tokens;  // [row, place], int64. Any token will do as padding.
-  at::Tensor real;    // [row, place], false for padding.
-};
-
 // All that the decoder needs of a batch of sources.
 struct EncodedSources {
   kernels::Packing rows;
@@ -34,7 +26,7 @@ class T5 : public torch::nn::Module {
   // Draws first weights with T5's variances.
   void Initialize(RandomKey key);
 
-  EncodedSources Encode(const PaddedTokens& sources, Dropout& dropout) const;
+  EncodedSources Encode(std::span<const Tokens> sources, Dropout& dropout) const;
 
   // Teacher forcing: the logits for each token of each target in turn, as [token, vocabulary].
   // Every source has the same number of targets, next to each other, and none is empty.

@@ -6,36 +6,29 @@
 namespace lockstep {
 namespace {
 
-struct Setting {
-  const char* name;
-  int64_t T5Config::* field;
-  int64_t min;
-  int64_t max;
-};
-
-constexpr Setting kSettings[] = {
-    {"vocab_size", &T5Config::vocab_size, 4, 1'000'000},
-    {"d_model", &T5Config::d_model, 1, 16384},
-    {"d_kv", &T5Config::d_kv, 1, 1024},
-    {"d_ff", &T5Config::d_ff, 1, 131072},
-    {"num_layers", &T5Config::num_layers, 1, 128},
-    {"num_decoder_layers", &T5Config::num_decoder_layers, 1, 128},
-    {"num_heads", &T5Config::num_heads, 1, 256},
-    {"relative_attention_num_buckets", &T5Config::relative_attention_num_buckets, 4, 1024},
-    {"relative_attention_max_distance", &T5Config::relative_attention_max_distance, 4, 65536},
-    {"decoder_start_token_id", &T5Config::decoder_start_token_id, 0, 1'000'000},
-    {"eos_token_id", &T5Config::eos_token_id, 0, 1'000'000},
-};
+absl::Status ReadSizes(const Json& json, T5Config& config) {
+  return UpdateIntegers(
+      json,
+      {
+          {"vocab_size", 4, 1'000'000, config.vocab_size},
+          {"d_model", 1, 16384, config.d_model},
+          {"d_kv", 1, 1024, config.d_kv},
+          {"d_ff", 1, 131072, config.d_ff},
+          {"num_layers", 1, 128, config.num_layers},
+          {"num_decoder_layers", 1, 128, config.num_decoder_layers},
+          {"num_heads", 1, 256, config.num_heads},
+          {"relative_attention_num_buckets", 4, 1024, config.relative_attention_num_buckets},
+          {"relative_attention_max_distance", 4, 65536, config.relative_attention_max_distance},
+          {"decoder_start_token_id", 0, 1'000'000, config.decoder_start_token_id},
+          {"eos_token_id", 0, 1'000'000, config.eos_token_id},
+      });
+}
 
 }  // namespace
 
 absl::StatusOr<T5Config> T5Config::FromJson(const Json& json) {
   T5Config config;
-  for (const Setting& setting : kSettings) {
-    if (!HasField(json, setting.name)) continue;
-    ASSIGN_OR_RETURN(config.*setting.field,
-                     IntegerField(json, setting.name, setting.min, setting.max));
-  }
+  RETURN_IF_ERROR(ReadSizes(json, config));
   if (!HasField(json, "num_decoder_layers")) config.num_decoder_layers = config.num_layers;
   if (HasField(json, "layer_norm_epsilon")) {
     ASSIGN_OR_RETURN(config.layer_norm_epsilon, NumberField(json, "layer_norm_epsilon", 0, 1));

@@ -4,9 +4,10 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "data/vocabulary_training.h"
+#include "models/likelihood.h"
 #include "models/model_folder.h"
 #include "models/registry.h"
-#include "models/summarization/losses.h"
 #include "models/summarization/self_critical.h"
 #include "models/summarization/summary_dataset.h"
 
@@ -35,14 +36,14 @@ class T5Task final : public Task {
  public:
   static absl::StatusOr<std::unique_ptr<Task>> Create(const ModelSource& source,
                                                       const TaskOptions& options) {
-    if (options.new_vocabulary) return BadInput("--new_vocabulary is for speech models");
     auto task = std::make_unique<T5Task>();
     task->source_ = source;
     task->options_ = options;
+    // First, because it checks the format version.
+    ASSIGN_OR_RETURN(task->settings_, SummarySettings::Resolve(source, options.summary.settings));
     const absl::StatusOr<T5Config> config = T5Config::FromJson(source.config);
     ASSIGN_OR_RETURN(task->config_,
                      source.folder ? At((*source.folder / kConfigFile).string(), config) : config);
-    ASSIGN_OR_RETURN(task->settings_, SummarySettings::Resolve(source, options.summary.settings));
     task->settings_.generation.start_token = task->config_.decoder_start_token_id;
     task->settings_.generation.end_token = task->config_.eos_token_id;
     task->settings_.generation.temperature = options.summary.temperature;
@@ -64,6 +65,8 @@ class T5Task final : public Task {
     return {"rouge1", "rouge2", "rougeL", "rougeLsum"};
   }
 
+  Json DecodingSettings() const override { return settings_.Decoding(); }
+
   absl::StatusOr<std::unique_ptr<Dataset>> Open(const fs::path& path, Split split,
                                                 Slice slice) override {
     SummaryCorpusOptions reading{.fields = options_.summary.fields,
@@ -82,7 +85,7 @@ class T5Task final : public Task {
       source_.config["vocab_size"] = config_.vocab_size = tokenizer_->size();
       network_.emplace(config_, options_.recompute_activations);
     }
-    return MakeDataset(std::move(corpus), split, slice.quiet);
+    return MakeDataset(std::move(corpus), split, slice.already_checked);
   }
 
   absl::StatusOr<std::unique_ptr<Dataset>> OpenUnlabelled(
@@ -100,11 +103,11 @@ class T5Task final : public Task {
       return absl::OkStatus();
     }
     Leniency leniency{
-        .copies = {{"encoder.embed_tokens.weight", "shared.weight"},
-                   {"decoder.embed_tokens.weight", "shared.weight"}},
+        .own_names = {{"encoder.embed_tokens.weight", "shared.weight"},
+                      {"decoder.embed_tokens.weight", "shared.weight"}},
         // The first T5 checkpoints have it, and nothing uses it.
         .unused = {"decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"}};
-    if (config_.tied) leniency.copies["lm_head.weight"] = "shared.weight";
+    if (config_.tied) leniency.own_names["lm_head.weight"] = "shared.weight";
     return LoadWeights(*source_.folder, ParametersOf(module()), leniency);
   }
 
@@ -193,7 +196,7 @@ class T5Task final : public Task {
   }
 
   absl::StatusOr<std::unique_ptr<Dataset>> MakeDataset(SummaryCorpus corpus, Split split,
-                                                       bool quiet = false) const {
+                                                       bool already_checked = false) const {
     const auto counts = [terms = terms(split).size(),
                          samples = options_.summary.self_critical.samples](int64_t sources,
                                                                            int64_t target_tokens) {
@@ -201,8 +204,9 @@ class T5Task final : public Task {
       counts[0] = target_tokens;
       return counts;
     };
-    return MakeSummaryDataset(std::move(corpus), *tokenizer_, settings_,
-                              {split, options_.summary.micro_batch_tokens, counts, quiet});
+    return MakeSummaryDataset(
+        std::move(corpus), *tokenizer_, settings_,
+        {split, options_.summary.micro_batch_tokens, counts, already_checked});
   }
 
   std::vector<Sequence> Generate(StepDecoder& decoder, const SummaryBatch& batch) const {
@@ -234,7 +238,6 @@ std::vector<std::string> HubFiles() {
 
 const bool registered = RegisterModelFamily({
     .model_type = kModelType,
-    .task = "summaries",
     .presets = {{"t5-tiny",
                  {{"vocab_size", 4000},
                   {"d_model", 128},
@@ -247,6 +250,8 @@ const bool registered = RegisterModelFamily({
                   {"tie_word_embeddings", true}}}},
     .hub_files = HubFiles(),
     .create = T5Task::Create,
+    .topics = {kFieldsTopic, kBeamsTopic, kSummariesTopic},
+    .demo = "summaries",
 });
 
 }  // namespace

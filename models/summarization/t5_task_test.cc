@@ -6,7 +6,8 @@
 #include "models/autocast.h"
 #include "models/map_here.h"
 #include "models/model_folder.h"
-#include "models/summarization/losses.h"
+#include "models/registry.h"
+#include "models/summarization/policy_loss.h"
 #include "models/summarization/self_critical.h"
 
 namespace lockstep {
@@ -84,10 +85,7 @@ TEST_P(T5Variant, GeneratesLikeTransformersWhateverThePadding) {
   for (const Json& search : expected["searches"]) {
     SCOPED_TRACE(search["settings"].dump());
     const Loaded run({.model = folder, .summary = {.settings = search["settings"]}});
-    SummaryBatch batch = run.Batch();
-    EXPECT_EQ(Json(run.task->Predict(batch).texts), search["texts"]);
-    batch.sources.tokens.masked_fill_(~batch.sources.real, 7);
-    EXPECT_EQ(Json(run.task->Predict(batch).texts), search["texts"]);
+    EXPECT_EQ(Json(run.task->Predict(run.Batch()).texts), search["texts"]);
     for (int64_t example = 0; example < 4; ++example) {
       EXPECT_EQ(Json(run.task->Predict(run.Batch({example})).texts[0]), search["texts"][example]);
     }
@@ -112,9 +110,8 @@ TEST_P(T5Variant, PaddingAndBatchesChangeNeitherLossesNorGradients) {
       gradients.push_back(weight.grad().flatten());
     return std::pair(sums, at::cat(gradients));
   };
-  SummaryBatch whole = run.Batch();
-  ASSERT_FALSE(whole.sources.real.all().item<bool>());
-  whole.sources.tokens.masked_fill_(~whole.sources.real, 7);
+  const SummaryBatch whole = run.Batch();
+  ASSERT_NE(whole.sources[0].size(), whole.sources[3].size());
   const auto together = totals({whole});
   const auto apart = totals({run.Batch({0}), run.Batch({1}), run.Batch({2}), run.Batch({3})});
   EXPECT_TRUE(together.first.allclose(apart.first, 1e-4, 1e-4));
@@ -211,7 +208,7 @@ TEST(T5Task, TheRewardReachesTheEndTokenAndNoPadding) {
                 .eos_token_id = end});
     network.Initialize(RandomKey(0));
     Dropout none;
-    const EncodedSources source = network.Encode(PaddedTokens({{Tokens{5, end}}}), none);
+    const EncodedSources source = network.Encode(std::array{Tokens{5, end}}, none);
     const std::vector<Tokens> samples{{2, end}, {3, 3, 3, 3}};
     const at::Tensor logits = network.Logits(source, samples, none);
     logits.retain_grad();
@@ -235,7 +232,7 @@ TEST(T5Task, ReadsTheDecodingOfAnOlderFolder) {
   EXPECT_EQ(Json(run.task->Predict(run.Batch()).texts),
             Must(ReadJsonObject(folder / "expected.json"))["searches"][3]["texts"]);
   EXPECT_FALSE(Must(ReadJsonObject(run.Saved() / kConfigFile)).contains("num_beams"));
-  EXPECT_NE(run.dataset->Checksum(), Loaded({.model = data / "relu"}).dataset->Checksum());
+  EXPECT_EQ(run.task->DecodingSettings()["num_beams"], 3);
 }
 
 TEST(T5Task, CountsWhatItCutsAndScoresWholeReferences) {
@@ -245,7 +242,7 @@ TEST(T5Task, CountsWhatItCutsAndScoresWholeReferences) {
            .settings = {{"prefix", "The"}, {"max_source_tokens", 9}, {"max_target_tokens", 3}}}});
   EXPECT_EQ(run.dataset->Omissions(),
             (Json{{"skipped_records", 0}, {"truncated_sources", 4}, {"truncated_targets", 4}}));
-  EXPECT_EQ(run.Batch().sources.tokens.size(1), 9);
+  EXPECT_EQ(run.Batch().sources[0].size(), 9);
   EXPECT_THAT(run.Batch().targets[0], testing::ElementsAre(testing::_, testing::_, 1));
   EXPECT_THAT(run.dataset->references(0)[0], testing::EndsWith("."));
   EXPECT_EQ(Loaded({.model = run.Saved()}).dataset->Omissions(), run.dataset->Omissions());

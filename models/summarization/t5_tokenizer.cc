@@ -10,7 +10,7 @@
 #include "base/json.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "data/vocabulary.h"
+#include "data/vocabulary_training.h"
 
 namespace lockstep {
 namespace {
@@ -96,10 +96,7 @@ absl::StatusOr<std::string> ToSentencePiece(std::string_view tokenizer_json) {
 
 absl::StatusOr<std::unique_ptr<T5Tokenizer>> T5Tokenizer::Load(const fs::path& folder) {
   auto tokenizer = std::make_unique<T5Tokenizer>();
-  for (const char* name : kFiles) {
-    if (std::error_code ignored; !fs::exists(folder / name, ignored)) continue;
-    ASSIGN_OR_RETURN(tokenizer->files_[name], ReadFile(folder / name, 64 << 20));
-  }
+  ASSIGN_OR_RETURN(tokenizer->files_, ReadFiles(folder, kFiles));
   RETURN_IF_ERROR(tokenizer->ParseFiles(folder));
   return tokenizer;
 }
@@ -144,10 +141,7 @@ absl::Status T5Tokenizer::ParseFiles(const fs::path& folder) {
   return end_token() >= 0 ? absl::OkStatus() : BadInput(path, ": has no end token, </s>");
 }
 
-absl::Status T5Tokenizer::Save(const fs::path& folder) const {
-  for (const auto& [name, contents] : files_) RETURN_IF_ERROR(WriteFile(folder / name, contents));
-  return absl::OkStatus();
-}
+absl::Status T5Tokenizer::Save(const fs::path& folder) const { return WriteFiles(folder, files_); }
 
 std::vector<int> T5Tokenizer::Encode(std::string_view text) const {
   std::vector<int> tokens = processor_.EncodeAsIds(text);

@@ -6,11 +6,12 @@
 
 #include <array>
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
+
+#include "base/file.h"
 
 namespace lockstep {
 
@@ -41,7 +42,7 @@ class T5Tokenizer {
  private:
   absl::Status ParseFiles(const std::filesystem::path& folder);
 
-  std::map<std::string, std::string> files_;
+  FileContents files_;
   sentencepiece::SentencePieceProcessor processor_;
   bool closes_up_punctuation_ = false;
 };

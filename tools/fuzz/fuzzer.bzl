@@ -2,6 +2,8 @@
 
 load("//third_party:torch.bzl", "torch_library")
 
+visibility("//...")
+
 def fuzzer(name, deps, uses_torch = False):
     library = torch_library if uses_torch else native.cc_library
     library(name = name + "_objects", srcs = [name + ".cc"], deps = deps + [":fuzzer"], alwayslink = True)

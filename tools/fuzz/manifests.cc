@@ -14,7 +14,7 @@ void Fuzz(const std::filesystem::path&, std::span<const std::filesystem::path> f
       ReadSpeechCorpus(files[0], {.text_rules = rules,
                                   .min_seconds = 0.001,
                                   .skip_bad_records = true,
-                                  .slice = {.quiet = true}});
+                                  .slice = {.already_checked = true}});
   if (!corpus.ok()) return;
   for (const Utterance& utterance : corpus->utterances) {
     CHECK(IsUtf8(rules.Spaced(utterance.text))) << corpus->Describe(utterance);

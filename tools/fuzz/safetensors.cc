@@ -8,7 +8,8 @@ namespace lockstep {
 void Fuzz(const std::filesystem::path& folder, std::span<const std::filesystem::path> files) {
   ReadSafetensors(files[0]).IgnoreError();
   StoredWeightNames(folder).IgnoreError();
-  LoadWeights(folder, {{"a", at::empty({2})}, {"b", at::empty({1, 2})}}, {.copies = {{"c", "a"}}})
+  LoadWeights(folder, {{"a", at::empty({2})}, {"b", at::empty({1, 2})}},
+              {.own_names = {{"c", "a"}}})
       .IgnoreError();
 }
 

@@ -7,7 +7,8 @@
 namespace lockstep {
 
 void Fuzz(const std::filesystem::path&, std::span<const std::filesystem::path> files) {
-  ReadSummaryCorpus(files[0], {.skip_bad_records = true, .slice = {.quiet = true}}).IgnoreError();
+  ReadSummaryCorpus(files[0], {.skip_bad_records = true, .slice = {.already_checked = true}})
+      .IgnoreError();
   ReadTextPairs(files.front(), files.back(), TextLayout::kAuto).IgnoreError();
 }
 

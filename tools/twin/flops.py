@@ -12,8 +12,9 @@ from typing import Any
 
 from safetensors import safe_open
 
+from tools.binaries import run
 from tools.lockstep_conformer import subsampled
-from tools.twin.workload import RANKS, run
+from tools.twin.workload import RANKS
 
 SQUARE_SIZE = 2048  # As in kernels/benchmark.cc.
 

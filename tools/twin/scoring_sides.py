@@ -6,9 +6,9 @@ import sys
 import time
 from pathlib import Path
 
+from tools.binaries import Command, arguments, binary, read_records, require, write_records
 from tools.twin import memory
 from tools.twin.sides import Figures, Side, Sides
-from tools.twin.workload import Command, arguments, binary, read_records, require, write_records
 
 Pairs = list[tuple[str, str]]
 # So that the work outweighs the start of a process.

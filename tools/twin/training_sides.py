@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from tools.binaries import Command, Flags, require
 from tools.twin import flops, memory
 from tools.twin.sides import Figures, Side, Sides
-from tools.twin.workload import Command, Flags, Workload, require
+from tools.twin.workload import PLAIN_CONFORMER, PLAIN_T5, Workload
 
 # What the peers' lock lacks of SpeechBrain, which conda-forge does not have.
 SPEECHBRAIN = ["speechbrain==1.1.2", "hyperpyyaml==1.2.3", "ruamel.yaml==0.18.16", "scipy==1.16.3"]
@@ -32,12 +33,14 @@ class Training:
         return self.twin == "speech_train"
 
     def loss_error(self, data: Path, folder: Path) -> float:
-        flags = {**self.flags, "max_steps": LOSS_STEPS}
-        workload = Workload(self.model, data / self.corpus, flags, folder, plain=True)
+        plain = PLAIN_CONFORMER if self.is_speech else PLAIN_T5
+        flags = {**self.flags, **plain, "max_steps": LOSS_STEPS}
+        workload = Workload(self.model, data / self.corpus, flags, folder)
         workload.export()
         return workload.loss_error(self.twin)
 
-    def side(self, workload: Workload, command: Command) -> Side:
+    def side(self, workload: Workload, command: Command, lengths: dict[int, float]) -> Side:
+        """A twin logs no lengths of samples, so `lengths` keeps Lockstep's, by step."""
         timed = slice(self.untimed_steps, self.untimed_steps + self.timed_steps)
         steps = [[e for examples in step for e in examples] for step in workload.plan()[timed]]
         work = sum(e["seconds"] if self.is_speech else 1 for step in steps for e in step)
@@ -49,9 +52,12 @@ class Training:
             require(not any(record.get("skipped") for record in records), "no step is skipped")
             require(before.get("graphs") == last.get("graphs"), "no timed step compiles")
             seconds = last["timings"]["seconds"] - before["timings"]["seconds"]
+            for index, record in enumerate(records[timed]):
+                if "sample_length" in record:
+                    lengths[index] = record["sample_length"]
             operations = sum(
-                model.flops(example, record.get("sample_length"))
-                for step, record in zip(steps, records[timed], strict=True)
+                model.flops(example, lengths.get(index))
+                for index, step in enumerate(steps)
                 for example in step
             )
             return {
@@ -71,9 +77,8 @@ class Training:
         """Tries each choice in turn, with the winners of the earlier ones."""
 
         def speed(options: Flags) -> float:
-            throughput = self.side(workload, workload.twin(twin, {**fixed, **options})).time()[
-                "throughput"
-            ]
+            side = self.side(workload, workload.twin(twin, {**fixed, **options}), {})
+            throughput = side.time()["throughput"]
             print(f"{options}: {throughput:.2f}", file=sys.stderr)
             return throughput
 
@@ -114,7 +119,9 @@ class Training:
                 )
             about["peer_options"] = options = self.fastest_options(workload, twin, fixed)
             other = workload.twin(twin, {**fixed, **options})
-        return Sides(self.side(workload, workload.lockstep()), self.side(workload, other), about)
+        lengths: dict[int, float] = {}
+        ours = self.side(workload, workload.lockstep(), lengths)
+        return Sides(ours, self.side(workload, other, lengths), about)
 
 
 def conformer(preset: str, corpus: str, seconds: float, untimed: int, timed: int) -> Training:

@@ -6,10 +6,21 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from tools.binaries import (
+    Command,
+    Flags,
+    Records,
+    arguments,
+    read_records,
+    require,
+    run,
+    train_command,
+)
 
 RANKS = 2
 MICRO_BATCHES = 4
@@ -18,45 +29,10 @@ WARMUP_STEPS = 20
 WEIGHT_DECAY = 0.01
 CLIP_NORM = 5.0
 
-Records = list[dict[str, Any]]
-Flags = Mapping[str, object]
-Command = list[str]
-
-
-def require(condition: object, what: str) -> None:
-    if not condition:
-        sys.exit(f"failed: {what}")
-
-
-def arguments(flags: Flags) -> list[str]:
-    return [f"--{name}={value}" for name, value in flags.items()]
-
-
-def binary(name: str) -> Path:
-    return Path(os.environ["LOCKSTEP_RUNFILES"]) / name
-
-
-def train_command(flags: Flags) -> list[str]:
-    return [str(binary("trainer/train")), *arguments(flags)]
-
-
-def run(name: str, flags: Flags, *operands: object) -> str:
-    """Runs one of Lockstep's binaries, and returns what it prints."""
-    command = [str(binary(name)), *arguments(flags), *map(str, operands)]
-    return subprocess.check_output(command, text=True)
-
-
-def parse_records(text: str) -> Records:
-    return [json.loads(line) for line in text.split("\n") if line]
-
-
-def read_records(path: Path) -> Records:
-    return parse_records(path.read_text())
-
-
-def write_records(path: Path, records: Records) -> Path:
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return path
+# Flags for a model's steps without dropout and augmentation.
+PLAIN_T5: Flags = {"dropout": 0}
+PLAIN_WAV2VEC2: Flags = {"dropout": 0, "speeds": 1}
+PLAIN_CONFORMER: Flags = {"dropout": 0, "speeds": 1, "frequency_masks": 0, "time_masks": 0}
 
 
 @dataclass(frozen=True)
@@ -65,10 +41,8 @@ class Workload:
     corpus: Path
     flags: Flags  # Of `train`, beside those that all workloads have.
     folder: Path  # For its files.
-    plain: bool = False  # Without dropout and augmentation.
 
     def all_flags(self) -> dict[str, object]:
-        plain = {"dropout": 0, "speeds": 1, "frequency_masks": 0, "time_masks": 0}
         return {
             "train": self.corpus,
             "device": "cpu",
@@ -79,7 +53,6 @@ class Workload:
             "warmup_steps": WARMUP_STEPS,
             "weight_decay": WEIGHT_DECAY,
             "clip_norm": CLIP_NORM,
-            **(plain if self.plain else {}),
             **self.flags,
         }
 
@@ -102,7 +75,7 @@ class Workload:
             sys.exit(f"{self.corpus}: an epoch ends in a step that leaves a DDP rank without work")
         command = [sys.executable, "-m", f"tools.twin.{module}"]
         command += arguments({"export": self.folder, **options})
-        return command + (["--plain"] if self.plain else [])
+        return command + (["--plain"] if self.flags.get("dropout") == 0 else [])
 
     def train(self, command: Command, watch: Callable[[int], None] | None = None) -> Records:
         """Each step's record; the first also has `wait`, the seconds until it was written.

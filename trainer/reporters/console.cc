@@ -9,6 +9,7 @@
 #include <iostream>
 
 #include "base/text.h"
+#include "trainer/stop_signals.h"
 
 namespace lockstep {
 namespace {

@@ -8,6 +8,7 @@
 
 #include <bit>
 
+#include "base/file.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -78,7 +79,7 @@ absl::StatusOr<EventFile> EventFile::Create(const std::filesystem::path& folder,
   int number = 1;
   do {
     events.path_ = folder / absl::StrFormat("events.out.tfevents.%06d", number++);
-  } while (std::filesystem::exists(events.path_));
+  } while (Exists(events.path_));
   ASSIGN_OR_RETURN(events.file_, OpenFile(events.path_, O_WRONLY | O_CREAT | O_EXCL));
   RETURN_IF_ERROR(events.Add(first_step, kFileVersion, "brain.Event:2"));
   // SessionLog {status: START}

@@ -20,7 +20,7 @@ struct FileReportOptions {
 };
 
 // Writes metrics.jsonl, tensorboard/ and report.html, with a record for every `log_every` steps,
-// the last step, each skipped step and each evaluation.
+// the last step that the plan has, each skipped step and each evaluation.
 absl::StatusOr<std::unique_ptr<Reporter>> MakeFileReporter(FileReportOptions options,
                                                            const torch::nn::Module& module,
                                                            Pace pace);

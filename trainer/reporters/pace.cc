@@ -2,7 +2,7 @@
 
 #include <ATen/DeviceAccelerator.h>
 
-#include "comm/machine.h"
+#include "base/machine.h"
 
 namespace lockstep {
 

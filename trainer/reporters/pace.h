@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/stopwatch.h"
+#include "comm/communicator.h"
 #include "trainer/step_result.h"
 
 namespace lockstep {

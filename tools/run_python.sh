@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Runs a Python module of this package with the peers' interpreter, from the user's folder.
+# Runs a Python module of this package with a locked interpreter, from the user's folder.
 #
-#   run_with_peers.sh PYTHON MODULE [ARGUMENT...]
+#   run_python.sh PYTHON MODULE [ARGUMENT...]
 set -euo pipefail
 
 python=$(readlink -f "$1")

@@ -1,4 +1,4 @@
-#include "comm/heap.h"
+#include "kernels/heap.h"
 
 #include <absl/base/no_destructor.h>
 #include <c10/core/CPUAllocator.h>
@@ -54,6 +54,8 @@ class TensorAllocator final : public c10::Allocator {
 
 // Before main, because oneDNN frees a block with whichever allocator is set by then.
 const bool installed = [] {
+  // Its spare bytes would hide small overruns.
+  if (__has_feature(address_sanitizer)) return false;
   static absl::NoDestructor<TensorAllocator> allocator;
   c10::SetCPUAllocator(allocator.get());
   return true;

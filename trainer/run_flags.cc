@@ -1,4 +1,4 @@
-#include "trainer/train_flags.h"
+#include "trainer/run_flags.h"
 
 #include <absl/strings/str_split.h>
 
@@ -28,24 +28,28 @@ DEFINE_int64(data_slices, 1,
              "Cut the training corpus into so many slices, and hold the index of one at a time.");
 DEFINE_bool(dry_run, false,
             "Load and batch one epoch without running the model, and write nothing.");
-DEFINE_int64(log_every, 10, "Steps between the records in metrics.jsonl and TensorBoard.");
+DEFINE_int64(log_every, lockstep::RunOptions().log_every,
+             "Steps between the records in metrics.jsonl and TensorBoard.");
 
 const lockstep::FlagGroup saving_group("Checkpoints and pauses");
 DEFINE_string(
     checkpoint_every, "10m",
     "Steps (500), epochs (1epoch) or time (30m) between checkpoints, or several: 1epoch,30m.");
-DEFINE_int64(keep_last, 2, "The latest checkpoints that are kept.");
+DEFINE_int64(keep_last, lockstep::SavingOptions().keep_last,
+             "The latest checkpoints that are kept.");
 DEFINE_int64(stop_after_steps, 0, "Save and pause after so many more steps. 0: never.");
 DEFINE_string(time_limit, "", "Save and pause at the first step after so long, such as 3h50m.");
 
 const lockstep::FlagGroup selection_group("Model selection");
 DEFINE_string(eval_every, "1epoch",
-              "Steps (500) or epochs (1epoch) between evaluations, or both: 500,1epoch. One also "
-              "ends the run.");
+              "Steps (500) or epochs (1epoch) between evaluations, or both: 500,1epoch. The last "
+              "step is always evaluated.");
 DEFINE_string(best_by, "",
-              "The dev score that ranks the models, or loss. Without it, wer or rouge1.");
-DEFINE_int64(keep_best, 3, "The best checkpoints that are kept. average/ is their mean.");
-DEFINE_int64(early_stopping, 0,
+              "The dev score that ranks the models, or loss. Without it, the model's first, such "
+              "as wer or rouge1.");
+DEFINE_int64(keep_best, lockstep::SelectionOptions().keep_best,
+             "The best checkpoints that are kept. average/ is their mean.");
+DEFINE_int64(patience, 0,
              "End the run after so many evaluations in a row without a new best. 0: never.");
 
 namespace lockstep {
@@ -58,12 +62,12 @@ constexpr const char* kFreeOnResume[] = {"backend",
                                          "data_root",
                                          "dev",
                                          "device",
-                                         "early_stopping",
                                          "keep_last",
                                          "log_every",
                                          "max_skipped_steps",
                                          "nproc",
                                          "out",
+                                         "patience",
                                          "recompute_activations",
                                          "replica_check_every",
                                          "run_commands",
@@ -77,7 +81,8 @@ constexpr const char* kFreeOnResume[] = {"backend",
 
 std::map<std::string, std::string> Recipe(const Schedule& schedule) {
   std::map<std::string, std::string> recipe = ChangedFlags();
-  for (const char* name : kFreeOnResume) recipe.erase(name);
+  for (const char* name : kFreeOnResume)
+    recipe.erase(gflags::GetCommandLineFlagInfoOrDie(name).name);
   if (!schedule.DependsOnRunLength()) {
     recipe.erase("max_epochs");
     recipe.erase("max_steps");
@@ -98,20 +103,35 @@ absl::StatusOr<SavingOptions> SavingOptionsFromFlags() {
 
 absl::StatusOr<SelectionOptions> SelectionOptionsFromFlags(const Schedule& schedule) {
   SelectionOptions options{
-      .best_by = FLAGS_best_by, .keep_best = FLAGS_keep_best, .patience = FLAGS_early_stopping};
+      .best_by = FLAGS_best_by, .keep_best = FLAGS_keep_best, .patience = FLAGS_patience};
   ASSIGN_OR_RETURN(options.rouge, RougeOptionsFromFlags());
   ASSIGN_OR_RETURN(options.interval, At("--eval_every", Interval::Parse(FLAGS_eval_every)));
   if (options.interval.seconds > 0)
     return BadInput(
         "--eval_every takes steps or epochs: with a time, the machine's speed would choose the "
         "model");
-  if (FLAGS_dev.empty() && options.patience > 0) return BadInput("--early_stopping needs --dev");
+  if (FLAGS_dev.empty() && options.patience > 0) return BadInput("--patience needs --dev");
   if (FLAGS_dev.empty() && schedule.decay == Decay::kPlateau)
     return BadInput("--schedule=plateau needs --dev");
   return options;
 }
 
 }  // namespace
+
+bool DescribesThisRun(std::string_view flagfile) {
+  const auto fixed_lines = [](std::string_view text) {
+    std::vector<std::string> lines = absl::StrSplit(text, '\n');
+    for (const std::string_view name : kFreeOnResume) {
+      if (name == "train" || name == "dev") continue;
+      std::erase_if(lines, [&](const std::string& line) {
+        return line.starts_with(absl::StrCat("--", name, "="));
+      });
+    }
+    std::ranges::sort(lines);
+    return lines;
+  };
+  return fixed_lines(flagfile) == fixed_lines(FlagsAsFlagfile());
+}
 
 absl::StatusOr<RunOptions> RunOptionsFromFlags() {
   RETURN_IF_ERROR(CheckRanges({
@@ -120,7 +140,7 @@ absl::StatusOr<RunOptions> RunOptionsFromFlags() {
       {"keep_last", FLAGS_keep_last, 1, 1e12},
       {"stop_after_steps", FLAGS_stop_after_steps, 0, 1e12},
       {"keep_best", FLAGS_keep_best, 1, 1000},
-      {"early_stopping", FLAGS_early_stopping, 0, 1e12},
+      {"patience", FLAGS_patience, 0, 1e12},
   }));
   RunOptions options{.task = TaskOptionsFromFlags(FLAGS_model),
                      .train_corpus = FLAGS_train,
@@ -131,13 +151,14 @@ absl::StatusOr<RunOptions> RunOptionsFromFlags() {
                      .log_every = FLAGS_log_every,
                      .flags = FlagsAsFlagfile(),
                      .shared_flags = FlagsThatRanksShare()};
-  ASSIGN_OR_RETURN(options.train, TrainOptionsFromFlags());
-  options.recipe = Recipe(options.train.update.schedule);
+  ASSIGN_OR_RETURN(options.step, StepOptionsFromFlags());
+  options.step.hooks = RegisteredHooks();
+  options.recipe = Recipe(options.step.update.schedule);
   ASSIGN_OR_RETURN(options.saving, SavingOptionsFromFlags());
-  ASSIGN_OR_RETURN(options.selection, SelectionOptionsFromFlags(options.train.update.schedule));
-  RETURN_IF_ERROR(AddTrainingFlags(options.selection.rouge, options.task));
+  ASSIGN_OR_RETURN(options.selection, SelectionOptionsFromFlags(options.step.update.schedule));
+  RETURN_IF_ERROR(AddTaskFlags(options.selection.rouge, options.task));
   ASSIGN_OR_RETURN(options.job, JobOptionsFromFlags());
-  if (options.train.tf32 && (options.job.device == "cpu" || CountGpus() == 0))
+  if (options.step.tf32 && (options.job.device == "cpu" || CountGpus() == 0))
     return BadInput("--precision=tf32 needs a GPU");
   return options;
 }

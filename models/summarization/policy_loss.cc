@@ -1,4 +1,4 @@
-#include "models/summarization/losses.h"
+#include "models/summarization/policy_loss.h"
 
 #include "kernels/transfer.h"
 

@@ -1,4 +1,4 @@
-#include "trainer/votes.h"
+#include "trainer/stop_signals.h"
 
 #include <glog/logging.h>
 #include <sys/mman.h>

@@ -1,4 +1,4 @@
-#include "comm/machine.h"
+#include "base/machine.h"
 
 #include <absl/strings/ascii.h>
 #include <sched.h>

@@ -14,6 +14,9 @@ DECLARE_bool(dry_run);
 
 namespace lockstep {
 
+// Whether a run's flags.txt has the present recipe and corpora.
+bool DescribesThisRun(std::string_view flagfile);
+
 // Checks every value.
 absl::StatusOr<RunOptions> RunOptionsFromFlags();
 

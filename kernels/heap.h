@@ -1,4 +1,4 @@
-// How a rank's tensors use the heap.
+// How a rank's tensors use the heap. Linking this replaces LibTorch's CPU allocator.
 #pragma once
 
 namespace lockstep {

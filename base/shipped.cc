@@ -1,0 +1,50 @@
+#include "base/shipped.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_replace.h>
+
+#include <optional>
+
+#include "base/file.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path ThisProgram() {
+  std::error_code ignored;
+  return fs::read_symlink("/proc/self/exe", ignored);
+}
+
+std::optional<fs::path> ArchiveRoot() {
+  const fs::path program = ThisProgram();
+  if (!program.filename().native().starts_with("lockstep-")) return std::nullopt;
+  return program.parent_path().parent_path();
+}
+
+}  // namespace
+
+absl::StatusOr<fs::path> ShippedFile(std::string_view name) {
+  const std::optional<fs::path> root = ArchiveRoot();
+  // The archive has no folders for the packages.
+  fs::path path = root ? *root / name.substr(name.find('/') + 1)
+                       : ThisProgram().concat(".runfiles") / "lockstep" / name;
+  if (Exists(path)) return path;
+  return absl::NotFoundError(absl::StrCat(
+      path.string(), " is missing; ",
+      root ? "keep the archive's folders together" : "start the program with `bazel run`"));
+}
+
+std::string AsTyped(std::string_view text) {
+  const std::optional<fs::path> root = ArchiveRoot();
+  if (!root) return std::string(text);
+  return absl::StrReplaceAll(text, {{"tools/bazel run //trainer:", "lockstep-"},
+                                    {"tools/bazel run //eval:", "lockstep-"},
+                                    {"tools/bazel run //tools:", "lockstep-"},
+                                    {"check_data", "check-data"},
+                                    {" -- ", " "},
+                                    {"trainer/demo", (*root / "demo").string()}});
+}
+
+}  // namespace lockstep

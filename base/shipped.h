@@ -1,0 +1,18 @@
+// What comes with a program, whether Bazel has built it or it lies in an unpacked archive.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace lockstep {
+
+// The path of a file that ships with the program, given its path in the repository.
+absl::StatusOr<std::filesystem::path> ShippedFile(std::string_view name);
+
+// `text`, whose commands are those of a checkout, as this program's user would type them.
+std::string AsTyped(std::string_view text);
+
+}  // namespace lockstep

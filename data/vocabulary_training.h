@@ -1,0 +1,33 @@
+// What recognizers and summarizers share in making a vocabulary from text.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+namespace lockstep {
+
+// A few of many texts, which between them have every character, or every word, of them all.
+class CoveringTexts {
+ public:
+  explicit CoveringTexts(bool words) : words_(words) {}
+
+  void Offer(const std::string& text);
+  const std::vector<std::string>& texts() const { return texts_; }
+
+ private:
+  bool words_;
+  std::unordered_set<std::string> seen_;
+  std::vector<std::string> texts_;
+};
+
+// A serialized model of at most `size` units, the same for the same texts. `options` are the
+// trainer's own.
+absl::StatusOr<std::string> TrainSentencePiece(
+    const std::vector<std::string>& texts, int64_t size,
+    std::unordered_map<std::string, std::string> options);
+
+}  // namespace lockstep

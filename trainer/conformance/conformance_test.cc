@@ -1,0 +1,137 @@
+// What every registered model must do. Each argument is a flagfile with a small --model and a
+// --train of a few examples of unequal length, with paths from the flagfile's folder.
+
+#include <absl/strings/ascii.h>
+
+#include <numeric>
+
+#include "base/command_line.h"
+#include "base/lines.h"
+#include "base/scratch_folder.h"
+#include "eval/common_flags.h"
+#include "eval/replicas.h"
+#include "trainer/run_flags.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+using Flags = std::vector<std::string>;
+
+std::vector<fs::path> flagfiles;
+
+// A flagfile may change these.
+const Flags usual_flags = {"--max_steps=200", "--warmup_steps=10", "--learning_rate=0.003"};
+// Several steps, with something for each of three ranks to do.
+const Flags short_run = {"--max_steps=6", "--micro_batches=3", "--micro_batch_examples=1"};
+
+RunOptions OptionsOf(const fs::path& flagfile, const std::vector<Flags>& overrides = {}) {
+  fs::current_path(flagfile.parent_path());
+  Must(SetFlags(usual_flags));
+  Must(SetFlags({"--flagfile", flagfile, "--device=cpu", "--nproc=1", "--log_every=1"}));
+  Must(SetFlags({"--dev", FLAGS_train, "--eval_every=1000000", "--stop_after_steps=0"}));
+  for (const Flags& flags : overrides) Must(SetFlags(flags));
+  return Must(RunOptionsFromFlags());
+}
+
+// Hashes of the last model, and the last dev record.
+std::map<std::string, std::string> Results(const fs::path& out) {
+  Json last = Must(ParseJsonObject(Must(ReadLines(out / "metrics.jsonl")).back()));
+  last.erase("timings");
+  std::map<std::string, std::string> results = {{"dev record", last.dump()}};
+  for (const fs::path& file : fs::directory_iterator(out / "final"))
+    results[file.filename()] = absl::StrCat(RandomKey(0).With(Must(ReadFile(file))).bits());
+  return results;
+}
+
+class Conformance : public testing::TestWithParam<fs::path> {
+ protected:
+  static fs::path Train(const std::vector<Flags>& overrides, fs::path out = ScratchFolder()) {
+    RunOptions options = OptionsOf(GetParam(), overrides);
+    options.out = out;
+    Must(RunTraining(options));
+    return out;
+  }
+
+ private:
+  gflags::FlagSaver flags_;
+};
+
+TEST_P(Conformance, OverfitsABatch) {
+  const std::vector<std::string> records =
+      Must(ReadLines(Train({{"--micro_batches=1", "--dropout=0"}}) / "metrics.jsonl"));
+  const double first = Must(ParseJsonObject(records.front()))["loss"];
+  const double dev = Must(ParseJsonObject(records.back()))["loss"];
+  EXPECT_LT(dev, first / 10) << "the flagfile may set --max_steps and --learning_rate";
+}
+
+TEST_P(Conformance, IgnoresPadding) {
+  const fs::path out = Train({short_run});
+  const std::unique_ptr<Task> task = Must(CreateTask(TaskOptionsFromFlags(out / "final")));
+  const std::unique_ptr<Dataset> dataset = Must(task->Open(FLAGS_train, Split::kEvaluation));
+  Must(InitializeTask(*task, RandomKey(0), *MakeSoloCommunicator()));
+  const auto [shortest, longest] = std::ranges::minmax(dataset->lengths());
+  ASSERT_LT(shortest, longest) << "the corpus needs examples of unequal length";
+
+  const at::NoGradGuard no_grad;
+  const auto predict = [&](std::span<const int64_t> examples) {
+    return task->Predict(*Must(dataset->Load(examples, RandomKey(0))));
+  };
+  const auto value = [](const LossSum& loss) {
+    return loss.count > 0 ? loss.sum.item<double>() : 0;
+  };
+  std::vector<int64_t> all(dataset->lengths().size());
+  std::iota(all.begin(), all.end(), 0);
+  const Predictions together = predict(all);
+  std::vector<double> sums(together.losses.size());
+  std::vector<int64_t> counts(sums.size());
+  for (const int64_t example : all) {
+    const Predictions alone = predict({&example, 1});
+    EXPECT_EQ(alone.texts.at(0), together.texts.at(example)) << dataset->id(example);
+    for (size_t term = 0; term < sums.size(); ++term) {
+      sums[term] += value(alone.losses.at(term));
+      counts[term] += alone.losses[term].count;
+    }
+  }
+  for (size_t term = 0; term < sums.size(); ++term) {
+    EXPECT_EQ(together.losses[term].count, counts[term]);
+    EXPECT_NEAR(value(together.losses[term]), sums[term], 1e-5 * std::abs(sums[term]));
+  }
+}
+
+TEST_P(Conformance, ResumesExactly) {
+  const fs::path paused = Train({short_run, {"--stop_after_steps=3"}});
+  ASSERT_FALSE(Exists(paused / "final"));
+  EXPECT_EQ(Results(Train({short_run}, paused)), Results(Train({short_run})));
+}
+
+TEST_P(Conformance, GivesTheSameBitsOnOneAndThreeRanks) {
+  EXPECT_EQ(Results(Train({short_run, {"--nproc=3"}})), Results(Train({short_run})));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(flagfiles), [](const auto& info) {
+  std::string name = absl::StrCat(info.index, "_", info.param.stem().string());
+  std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
+  return name;
+});
+
+TEST(Registry, EveryFamilyHasAFlagfile) {
+  std::set<std::string> covered;
+  for (const fs::path& flagfile : flagfiles) {
+    const gflags::FlagSaver flags;
+    covered.insert(Must(FamilyOf(OptionsOf(flagfile).task.model))->model_type);
+  }
+  EXPECT_EQ(covered, RegisteredModelTypes());
+}
+
+}  // namespace
+}  // namespace lockstep
+
+int main(int argc, char** argv) {
+  for (const std::string_view argument : std::span(argv + 1, argv + argc)) {
+    if (!argument.starts_with('-'))
+      lockstep::flagfiles.push_back(std::filesystem::absolute(argument));
+  }
+  testing::InitGoogleTest(&argc, argv);
+  return RUN_ALL_TESTS();
+}

@@ -1,0 +1,80 @@
+#include "trainer/run_flags.h"
+
+#include "base/command_line.h"
+#include "base/status_matchers.h"
+
+namespace lockstep {
+namespace {
+
+class RunFlags : public testing::Test {
+ protected:
+  static absl::StatusOr<RunOptions> With(const std::vector<std::string>& flags) {
+    Must(SetFlags(flags));
+    return RunOptionsFromFlags();
+  }
+
+ private:
+  gflags::FlagSaver flags_;
+};
+
+TEST_F(RunFlags, ReachTheLoop) {
+  const RunOptions options =
+      Must(With({"--dev=d", "--time_limit=1m30s", "--keep_last=5", "--patience=4",
+                 "--max_skipped_steps=7", "--replica_check_every=9"}));
+  EXPECT_EQ(options.saving.time_limit_seconds, 90);
+  EXPECT_EQ(options.saving.keep_last, 5);
+  EXPECT_EQ(options.selection.patience, 4);
+  EXPECT_EQ(options.step.max_skipped_steps, 7);
+  EXPECT_EQ(options.step.replica_check_every, 9);
+  EXPECT_THAT(options.recipe, testing::IsEmpty());
+}
+
+TEST_F(RunFlags, ReachTheUpdate) {
+  const UpdateOptions update =
+      Must(With({"--plateau_factor=0.25", "--adam_beta1=0.5", "--adam_beta2=0.75", "--momentum=0"}))
+          .step.update;
+  EXPECT_EQ(update.schedule.plateau_factor, 0.25);
+  EXPECT_EQ(update.optimizer.adam_beta1, 0.5);
+  EXPECT_EQ(update.optimizer.adam_beta2, 0.75);
+  EXPECT_EQ(update.optimizer.momentum, 0);
+}
+
+TEST_F(RunFlags, ReachTheTask) {
+  const RunOptions options =
+      Must(With({"--source_field=s", "--id_field=i", "--data_root=r", "--skip_bad_records",
+                 "--decoding_ctc_weight=0.5", "--rl_reward=rouge2", "--rouge_sentences=lines"}));
+  const TaskOptions& task = options.task;
+  EXPECT_EQ(task.speech.sources.fields.source, "s");
+  EXPECT_EQ(task.summary.fields.id, "i");
+  EXPECT_EQ(task.speech.sources.data_root, "r");
+  EXPECT_TRUE(task.skip_bad_records);
+  EXPECT_EQ(task.speech.settings["decoding_ctc_weight"], 0.5);
+  EXPECT_EQ(task.summary.self_critical.reward(std::vector<std::string>{"a b"}, "b a"), 0);
+  EXPECT_FALSE(options.selection.rouge.split_sentences);
+}
+
+TEST_F(RunFlags, ThoseOfAnotherModelAreRefused) {
+  EXPECT_THAT(CreateTask(Must(With({"--rl_weight=0.5"})).task),
+              FailsWith("--rl_weight does nothing for a model of the type lockstep-conformer"));
+  EXPECT_THAT(CreateTask(Must(With({"--model=t5-tiny"})).task), IsOk());
+  EXPECT_THAT(CreateTask(Must(With({"--new_vocabulary"})).task),
+              FailsWith("--new_vocabulary does"));
+}
+
+TEST_F(RunFlags, ARunIsKnownByItsRecipeAndCorpora) {
+  const std::string stored = Must(With({"--train=a", "--stop_after_steps=3"})).flags;
+  Must(SetFlags({"--nproc=2", "--stop_after_steps=0"}));
+  EXPECT_TRUE(DescribesThisRun(stored));
+  for (const char* change : {"--train=b", "--seed=1"}) {
+    const gflags::FlagSaver flags;
+    Must(SetFlags({change}));
+    EXPECT_FALSE(DescribesThisRun(stored)) << change;
+  }
+}
+
+TEST_F(RunFlags, ASpaceThatAFlagfileLosesIsNoPartOfTheRecipe) {
+  EXPECT_EQ(Must(With({"--prefix=summarize: "})).recipe.at("prefix"), "summarize:");
+}
+
+}  // namespace
+}  // namespace lockstep

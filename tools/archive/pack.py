@@ -1,0 +1,117 @@
+"""Writes an archive of Lockstep's programs that runs wherever it is unpacked."""
+
+import argparse
+import gzip
+import io
+import os
+import tarfile
+from pathlib import Path
+from typing import NamedTuple
+
+from tools.archive.libraries import Package, Prefix
+
+RUNFILES = Path(os.environ["LOCKSTEP_RUNFILES"])
+# The programs hold code from these packages' headers.
+COMPILED_IN = ["fmt", "nlohmann_json"]
+LICENCES = """# Libraries in this archive
+
+Each is an unchanged file of a conda-forge package, and may be replaced by another build. The
+package's recipe, at github.com/conda-forge, names its source. Its folder here has its licence.
+
+| Package | Version | Build | Licence |
+|---|---|---|---|
+"""
+
+
+class Link(NamedTuple):
+    target: str
+
+
+Contents = dict[str, Path | str | Link]  # A file to copy, a text, or a symbolic link.
+
+
+def files_under(folder: Path, name: str) -> Contents:
+    return {f"{name}/{p.relative_to(folder)}": p for p in folder.rglob("*") if p.is_file()}
+
+
+def licences(packages: set[Package]) -> Contents:
+    contents: Contents = {}
+    rows = []
+    for package in sorted(packages):
+        files = package.licence_files()
+        if not files:
+            raise SystemExit(f"error: {package.folder} has no licence")
+        contents |= {f"licenses/{package.name}/{name}": path for name, path in files.items()}
+        rows.append(f"| {package.name} | {package.version} | {package.build} | {package.licence} |")
+    return contents | {"licenses/README.md": LICENCES + "\n".join(rows) + "\n"}
+
+
+def library_files(libraries: dict[str, Path], prefix: Prefix) -> Contents:
+    """A library with two names must still be loaded once."""
+    first_names: dict[Path, str] = {}
+    contents: Contents = {}
+    for name, path in sorted(libraries.items()):
+        first = first_names.setdefault(path, name)
+        contents[f"lib/{name}"] = prefix.as_published(path) if first == name else Link(first)
+    return contents
+
+
+def gather(prefix: Prefix) -> Contents:
+    programs = list((RUNFILES / "tools/archive").glob("lockstep-*"))
+    libraries = prefix.needed_by(programs)
+    packages = {prefix.owners[path] for path in libraries.values()}
+    return {
+        **{f"bin/{path.name}": path for path in programs},
+        **library_files(libraries, prefix),
+        **licences(packages | {prefix.packages[name] for name in COMPILED_IN}),
+        **files_under(RUNFILES / "docs", "docs"),
+        **files_under(RUNFILES / "trainer/demo", "demo"),
+        **files_under(RUNFILES / "trainer/recipes", "recipes"),
+        **{Path(n).name: RUNFILES / n for n in ["LICENSE", "README.md", "base/version.txt"]},
+    }
+
+
+def add(archive: tarfile.TarFile, name: str, source: Path | str | Link) -> None:
+    """With no time or owner, so that equal contents are equal archives."""
+    entry = tarfile.TarInfo(f"lockstep/{name}")
+    entry.mode = 0o755 if name.startswith(("bin/", "lib/")) else 0o644
+    if isinstance(source, Link):
+        entry.type, entry.linkname = tarfile.SYMTYPE, source.target
+        archive.addfile(entry)
+        return
+    with source.open("rb") if isinstance(source, Path) else io.BytesIO(source.encode()) as file:
+        entry.size = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        archive.addfile(entry, file)
+
+
+def write(contents: Contents, out: Path) -> None:
+    partial = out.with_name(out.name + ".partial")
+    try:
+        with (
+            partial.open("wb") as file,
+            gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0) as zipped,
+            tarfile.open(fileobj=zipped, mode="w") as archive,
+        ):
+            for name, source in sorted(contents.items()):
+                add(archive, name, source)
+        partial.replace(out)
+    except OSError as error:
+        raise SystemExit(f"error: cannot write {out}: {error}") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="dist", description=__doc__)
+    parser.add_argument("in_prefix", help=argparse.SUPPRESS)
+    parser.add_argument("readelf", help=argparse.SUPPRESS)
+    parser.add_argument("--out", type=Path, default=Path("lockstep.tar.gz"))
+    options = parser.parse_args()
+    prefix = Prefix((RUNFILES / options.in_prefix).resolve().parent, RUNFILES / options.readelf)
+    write(gather(prefix), options.out)
+    print(f"Wrote {options.out} ({options.out.stat().st_size / 1e6:.0f} MB)")
+
+
+if __name__ == "__main__":
+    main()

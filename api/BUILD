@@ -1,0 +1,35 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "api",
+    hdrs = ["lockstep.h"],
+    deps = [
+        "//base:file",
+        "//base:json",
+        "//base:random",
+        "//base:status",
+        "//base:text",
+        "//eval:metrics",
+        "//models:layers",
+        "//models:model_folder",
+        "//models:registry",
+        "//models:task",
+        "//third_party:gflags",
+        "//trainer:hook",
+    ],
+)
+
+# For programs.bzl alone, which needs them visible from the user's package.
+[alias(
+    name = "_" + name,
+    testonly = name.startswith("conformance"),
+    actual = actual,
+) for name, actual in {
+    "conformance": "//trainer/conformance",
+    "conformance_cases": "//trainer/conformance:cases",
+    "evaluate": "//eval:evaluate_objects",
+    "predict": "//eval:predict_objects",
+    "precompiled": "//third_party:precompiled",
+    "precompiled_header": "//third_party:precompiled_header",
+    "train": "//trainer:train_objects",
+}.items()]

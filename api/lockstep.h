@@ -1,0 +1,20 @@
+// All that a task, a metric or a hook of one's own needs. docs/stability.md lists the names that
+// are stable; the headers that declare them may move.
+#pragma once
+
+#include <gflags/gflags.h>  // IWYU pragma: export
+
+// IWYU pragma: begin_exports
+#include "base/file.h"
+#include "base/json.h"
+#include "base/lines.h"
+#include "base/random.h"
+#include "base/status.h"
+#include "eval/custom_metric.h"
+#include "models/layers.h"
+#include "models/model_folder.h"
+#include "models/recompute.h"
+#include "models/registry.h"
+#include "models/task.h"
+#include "trainer/hook.h"
+// IWYU pragma: end_exports

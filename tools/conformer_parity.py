@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -85,7 +86,11 @@ def score_errors(model: Path, corpus: Path, out: Path) -> dict[str, float]:
 
 def search_errors(folder: Path, clip: Clip) -> dict[str, float]:
     """Scores each search's best text again in PyTorch."""
-    model, loader = Conformer(folder).eval(), Loader(folder, augment=False)
+    # The twin's copy spells the unknown as Lockstep's texts do.
+    copy = shutil.copytree(folder, folder.with_name("spelled"))
+    units = copy / "characters.json"
+    units.write_text(units.read_text().replace("<unk>", "\\u2047"))
+    model, loader = Conformer(copy).eval(), Loader(copy, augment=False)
     errors = {}
     for decoder in ["attention", "attention_rescoring", "ctc_greedy"]:
         flags = {"model": folder, "json": True, "nbest": 1, "decoder": decoder}
@@ -111,7 +116,7 @@ def joint_errors(corpus: Path, folder: Path) -> dict[str, float]:
     errors = first_step_errors(folder, step)
     # Without spaces, a text gives its tokens back.
     units = folder / "initial/characters.json"
-    units.write_text(units.read_text().replace('" "', '"_"').replace("<unk>", "\\u2047"))
+    units.write_text(units.read_text().replace('" "', '"_"'))
     errors |= search_errors(folder / "initial", step[0][0])
     return {f"joint: {what}": error for what, error in errors.items()}
 

@@ -42,7 +42,7 @@ genrule(
 echo 'namespace lockstep::device { extern const char* const kPtx = R"ptx(' >$@
 $(location %s) --no-default-config -no-canonical-prefixes --target=nvptx64-nvidia-cuda -march=sm_70 \\
   --cuda-feature=+ptx80 -std=c++20 -O3 -ffreestanding -fno-exceptions -fno-math-errno -ffp-contract=off \\
-  -Wall -Wextra -Werror -I. -S $(location device/entry_points.cc) -o - >>$@
+  -Wall -Wextra -Werror -I$$(dirname $(location arguments.h))/.. -S $(location device/entry_points.cc) -o - >>$@
 echo ')ptx"; }' >>$@
 """ % CLANG,
 )

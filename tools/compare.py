@@ -46,7 +46,8 @@ def measure(sides: Sides, pairs: int, with_memory: bool) -> dict[str, Any]:
 
 def describe(result: dict[str, Any]) -> str:
     if "loss_error" in result:
-        return f"the losses differ by at most {result['loss_error']:.1e}, relative"
+        last, worst = result["loss_error"], result["worst_loss_error"]
+        return f"the losses differ by {last:.1e} in the last step and {worst:.1e} at most, relative"
     low, high = result["spread"]
     text = f"{result['speedup']:.2f} times the peer ({low:.2f} to {high:.2f}), in {result['unit']}"
     for side in ["lockstep", "peer"]:
@@ -56,7 +57,8 @@ def describe(result: dict[str, Any]) -> str:
 
 def run_benchmark(name: str, options: argparse.Namespace, folder: Path) -> dict[str, Any]:
     if options.against == "losses":
-        return {"loss_error": TRAINING[name].loss_error(options.data, folder)}
+        errors = TRAINING[name].loss_errors(options.data, folder)
+        return {"loss_error": errors[-1], "worst_loss_error": max(errors)}
     if name in TRAINING:
         sides = TRAINING[name].sides(options.data, folder, options.against)
     else:

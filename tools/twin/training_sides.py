@@ -32,12 +32,12 @@ class Training:
     def is_speech(self) -> bool:
         return self.twin == "speech_train"
 
-    def loss_error(self, data: Path, folder: Path) -> float:
+    def loss_errors(self, data: Path, folder: Path) -> list[float]:
         plain = PLAIN_CONFORMER if self.is_speech else PLAIN_T5
         flags = {**self.flags, **plain, "max_steps": LOSS_STEPS}
         workload = Workload(self.model, data / self.corpus, flags, folder)
         workload.export()
-        return workload.loss_error(self.twin)
+        return workload.loss_errors(self.twin)
 
     def side(self, workload: Workload, command: Command, lengths: dict[int, float]) -> Side:
         """A twin logs no lengths of samples, so `lengths` keeps Lockstep's, by step."""

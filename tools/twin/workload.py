@@ -100,7 +100,10 @@ class Workload:
         records[0]["wait"] = wait
         return records
 
-    def loss_error(self, module: str) -> float:
-        """The largest relative difference between Lockstep's and a twin's loss in any step."""
+    def loss_errors(self, module: str) -> list[float]:
+        """For each step, the relative difference between Lockstep's loss and a twin's."""
         ours, theirs = self.train(self.lockstep()), self.train(self.twin(module, {}))
-        return float(max(abs(a["loss"] / b["loss"] - 1) for a, b in zip(ours, theirs, strict=True)))
+        return [abs(a["loss"] / b["loss"] - 1) for a, b in zip(ours, theirs, strict=True)]
+
+    def loss_error(self, module: str) -> float:
+        return max(self.loss_errors(module))

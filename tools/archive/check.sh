@@ -3,13 +3,9 @@
 # checkout's bits.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+source trainer/test_helpers.sh
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-
-fail() {
-  echo "error: $*" >&2
-  exit 1
-}
 
 tools/bazel run //tools:dist -- --out="$work/lockstep.tar.gz"
 tar -xzf "$work/lockstep.tar.gz" -C "$work"

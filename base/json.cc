@@ -13,6 +13,7 @@ namespace lockstep {
 namespace {
 
 constexpr int kMaxJsonDepth = 64;
+
 // Checks a text's syntax and limits without building its value.
 class Checker final : public nlohmann::json_sax<Json> {
  public:

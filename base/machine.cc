@@ -60,4 +60,11 @@ std::string ProcessorModel() {
          ")";
 }
 
+std::string Variable(std::initializer_list<const char*> names, std::string otherwise) {
+  for (const char* name : names) {
+    if (const char* value = std::getenv(name); value != nullptr && *value != 0) return value;
+  }
+  return otherwise;
+}
+
 }  // namespace lockstep

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <vector>
 
@@ -17,5 +18,8 @@ int64_t AvailableMemoryBytes();
 int64_t ResidentBytes(int sharers);
 
 std::string ProcessorModel();
+
+// The first of these environment variables that is set and not empty.
+std::string Variable(std::initializer_list<const char*> names, std::string otherwise = "");
 
 }  // namespace lockstep

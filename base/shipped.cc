@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/file.h"
+#include "base/text.h"
 
 namespace lockstep {
 namespace {
@@ -44,7 +45,7 @@ std::string AsTyped(std::string_view text) {
                                     {"tools/bazel run //tools:", "lockstep-"},
                                     {"check_data", "check-data"},
                                     {" -- ", " "},
-                                    {"trainer/demo", (*root / "demo").string()}});
+                                    {"trainer/demo", ShellWord((*root / "demo").native())}});
 }
 
 }  // namespace lockstep

@@ -1,8 +1,11 @@
 #include "base/text.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -169,6 +172,14 @@ std::string Quoted(std::string_view text) {
   for (int i = 0; i < kMaxCharacters && !rest.empty(); ++i) Take(rest);
   text.remove_suffix(rest.size());
   return absl::StrCat("'", Printable(text), rest.empty() ? "'" : "'...");
+}
+
+std::string ShellWord(std::string_view text) {
+  const auto is_plain = [](char byte) {
+    return absl::ascii_isalnum(byte) || absl::StrContains("/._-+", byte);
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
 }
 
 }  // namespace lockstep

@@ -46,4 +46,7 @@ std::string QuotedList(std::span<const std::string> texts);
 // `text` with its control characters escaped, so that it cannot steer a terminal.
 std::string Printable(std::string_view text);
 
+// `text` as one word of a shell's command, in quotes if it needs them.
+std::string ShellWord(std::string_view text);
+
 }  // namespace lockstep

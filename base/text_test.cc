@@ -45,6 +45,11 @@ TEST(Text, SplitsAtUnicodeSpaces) {
 
 TEST(Text, CannotSteerATerminal) { EXPECT_EQ(Quoted("é\x1b[2J\n"), R"('é\x1b[2J\x0a')"); }
 
+TEST(Text, StaysOneWordInACommand) {
+  EXPECT_EQ(ShellWord("runs/demo-2"), "runs/demo-2");
+  EXPECT_EQ(ShellWord("Ann's $HOME"), R"('Ann'\''s $HOME')");
+}
+
 TEST(Json, RefusesWhatIsAmbiguousOrTooDeep) {
   EXPECT_THAT(ParseJsonObject(R"({"a": {"a": 1}, "b": [{"a": 2}]})"), IsOk());
   EXPECT_THAT(ParseJsonObject(R"({"a": 1, "a": 2})"), FailsWith("'a' twice"));

@@ -54,6 +54,7 @@ cc_library(
         ":records",
         ":text_rules",
         "//base:file",
+        "//base:machine",
         "//base:progress",
         "//base:random",
         "//base:status",

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 namespace lockstep {
+namespace {
 
 constexpr double kMaxTimeMaskShare = 0.1;
-namespace {
 
 struct Band {
   int64_t start;

@@ -2,9 +2,9 @@
 
 #include <absl/crc/crc32c.h>
 
-#include <cstdlib>
 #include <cstring>
 
+#include "base/machine.h"
 #include "base/random.h"
 #include "base/status.h"
 
@@ -65,8 +65,8 @@ fs::path HeaderCache::DefaultFolder() {
   for (const auto& [variable, below] : {std::pair{"LOCKSTEP_CACHE", "."},
                                         {"XDG_CACHE_HOME", "lockstep"},
                                         {"HOME", ".cache/lockstep"}}) {
-    const char* value = std::getenv(variable);
-    if (value != nullptr && *value != '\0') return fs::path(value) / below / "audio_headers";
+    if (const std::string value = Variable({variable}); !value.empty())
+      return fs::path(value) / below / "audio_headers";
   }
   return {};
 }

@@ -40,7 +40,7 @@ absl::Status Main(const Arguments&) {
   options.speech.nbest = FLAGS_nbest;
   ASSIGN_OR_RETURN(const std::unique_ptr<Task> task, CreateTrainedTask(options));
   ASSIGN_OR_RETURN(const std::unique_ptr<Dataset> dataset,
-                   task->Open(FLAGS_data, Split::kEvaluation));
+                   OpenCorpus(*task, FLAGS_data, Split::kEvaluation));
   ASSIGN_OR_RETURN(const Scorer scorer, MakeScorer(*task, *dataset, rouge));
   if (!FLAGS_out.empty()) RETURN_IF_ERROR(MakeFolder(FLAGS_out));
   return RunJob(job, EvaluationWorkload(*task, *dataset), [&](Communicator& communicator) {

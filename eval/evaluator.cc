@@ -74,7 +74,6 @@ std::string Evaluation::Summary() const {
 
 absl::StatusOr<Scorer> MakeScorer(const Task& task, const Dataset& dataset,
                                   const RougeOptions& rouge) {
-  if (dataset.lengths().empty()) return BadInput("the corpus to score has no examples");
   ASSIGN_OR_RETURN(Scorer scorer,
                    Scorer::Create(task.metrics(), rouge, task.text_rules().value_or(TextRules())));
   scorer.WarnOfUnseenText(dataset.lengths().size(),

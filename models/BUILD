@@ -14,6 +14,7 @@ cc_library(
     deps = [
         "//base:json",
         "//base:random",
+        "//base:status",
         "//data:slice",
         "//data:text_rules",
         "//third_party:torch",
@@ -124,6 +125,7 @@ cc_library(
     visibility = ["//visibility:private"],
     deps = [
         "//base:file",
+        "//base:machine",
         "//base:status",
         "//base:text",
         "//third_party:crypto",

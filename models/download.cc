@@ -13,6 +13,7 @@
 #include <memory>
 
 #include "base/file.h"
+#include "base/machine.h"
 #include "base/status.h"
 
 namespace lockstep {
@@ -56,21 +57,20 @@ int OnProgress(Transfer* transfer, curl_off_t total, curl_off_t done, curl_off_t
   return 0;
 }
 
-// Null if libcurl's own will do.
-const char* Certificates(CURL* curl) {
+// Empty if libcurl's own will do.
+std::string Certificates(CURL* curl) {
   // The names by which Python's clients find a site's own.
-  for (const char* name : {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}) {
-    if (const char* bundle = std::getenv(name); bundle != nullptr && *bundle != 0) return bundle;
-  }
+  std::string named = Variable({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"});
+  if (!named.empty()) return named;
   const char* own = nullptr;
   curl_easy_getinfo(curl, CURLINFO_CAINFO, &own);
-  if (own != nullptr && Exists(own)) return nullptr;
+  if (own != nullptr && Exists(own)) return "";
   // The archive brings none. These are Debian's, Red Hat's and SUSE's.
   for (const char* bundle : {"/etc/ssl/certs/ca-certificates.crt",
                              "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
     if (Exists(bundle)) return bundle;
   }
-  return nullptr;
+  return "";
 }
 
 void Configure(CURL* curl, const std::string& token, Transfer& transfer) {
@@ -86,7 +86,8 @@ void Configure(CURL* curl, const std::string& token, Transfer& transfer) {
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token.c_str());
   }
-  if (const char* bundle = Certificates(curl)) curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
+  if (const std::string bundle = Certificates(curl); !bundle.empty())
+    curl_easy_setopt(curl, CURLOPT_CAINFO, bundle.c_str());
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, OnBody);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, OnHeader);

@@ -17,6 +17,7 @@
 #include <memory>
 
 #include "base/file.h"
+#include "base/machine.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "models/download.h"
@@ -28,13 +29,6 @@ namespace fs = std::filesystem;
 
 constexpr size_t kSha1Digits = 40;
 constexpr size_t kSha256Digits = 64;
-
-std::string Variable(std::initializer_list<const char*> names, std::string otherwise = "") {
-  for (const char* name : names) {
-    if (const char* value = std::getenv(name); value != nullptr && *value != 0) return value;
-  }
-  return otherwise;
-}
 
 std::string FirstLine(const fs::path& path) {
   std::string line;

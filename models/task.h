@@ -13,6 +13,7 @@
 
 #include "base/json.h"
 #include "base/random.h"
+#include "base/status.h"
 #include "data/slice.h"
 #include "data/text_rules.h"
 #include "third_party/torch.h"
@@ -152,5 +153,15 @@ class Task {
   // Fills an empty folder with a model that CreateTask can load.
   virtual absl::Status Save(const std::filesystem::path& folder) = 0;
 };
+
+// Task::Open, which need not refuse a corpus without examples itself.
+inline absl::StatusOr<std::unique_ptr<Dataset>> OpenCorpus(Task& task,
+                                                           const std::filesystem::path& corpus,
+                                                           Split split, Slice slice = {}) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Dataset> dataset, task.Open(corpus, split, slice));
+  if (!dataset->lengths().empty()) return dataset;
+  return BadInput(corpus.string(),
+                  slice.count > 1 ? " has too few examples for --data_slices" : " has no examples");
+}
 
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 load("//base:program.bzl", "program")
 load("//third_party:torch.bzl", "torch_binary")
+load(":python_tool.bzl", "python_tool")
 
 program(
     name = "average",
@@ -78,21 +79,12 @@ cc_binary(
     ],
 )
 
-PYTHON = "@lockstep_peers//:prefix/bin/python"
-
 MPIRUN = "@lockstep_mpi//:prefix/bin/mpirun"
 
-# `manual` keeps Python and the peers out of `bazel test //...`.
 [
-    sh_binary(
+    python_tool(
         name = name,
-        srcs = ["run_python.sh"],
-        args = [
-            "$(rootpath %s)" % PYTHON,
-            "tools." + name,
-        ],
         data = [
-            name + ".py",
             "binaries.py",
             "lockstep_conformer.py",
             "two_nodes.py",
@@ -103,9 +95,8 @@ MPIRUN = "@lockstep_mpi//:prefix/bin/mpirun"
             "//eval:score",
             "//kernels:benchmark",
             "//trainer:train",
-            PYTHON,
         ] + glob(["twin/*.py"]) + ([MPIRUN] if name == "launch_check" else []),
-        tags = ["manual"],
+        lock = "peers",
     )
     for name in [
         "compare",
@@ -147,46 +138,27 @@ sh_test(
     data = PROGRAMS + ["//:manual"],
 )
 
-PLAIN_PYTHON = "@lockstep_lint//:prefix/bin/python"
+python_tool(
+    name = "compile_commands",
+    lock = "lint",
+)
 
-[
-    sh_binary(
-        name = name,
-        srcs = ["run_python.sh"],
-        args = [
-            "$(rootpath %s)" % PLAIN_PYTHON,
-            "tools." + name,
-        ],
-        data = [
-            name + ".py",
-            PLAIN_PYTHON,
-        ],
-        tags = ["manual"],
-    )
-    for name in [
-        "compile_commands",
-        "update_locks",
-    ]
+python_tool(
+    name = "update_locks",
+    lock = "lint",
+)
+
+DIST_INPUTS = [
+    "//third_party:prefix_marker",
+    "@lockstep_toolchain//:prefix/bin/llvm-readelf",
 ]
 
-READELF = "@lockstep_toolchain//:prefix/bin/llvm-readelf"
-
-sh_binary(
+python_tool(
     name = "dist",
-    srcs = ["run_python.sh"],
-    args = [
-        "$(rootpath %s)" % PLAIN_PYTHON,
-        "tools.archive.pack",
-        "$(rootpath //third_party:prefix_marker)",
-        "$(rootpath %s)" % READELF,
-    ],
-    data = [
-        PLAIN_PYTHON,
-        READELF,
-        "//third_party:prefix_marker",
-        "//tools/archive:contents",
-    ],
-    tags = ["manual"],
+    args = ["$(rootpath %s)" % label for label in DIST_INPUTS],
+    data = DIST_INPUTS + ["//tools/archive:contents"],
+    lock = "lint",
+    module = "archive.pack",
 )
 
 sh_binary(

@@ -338,6 +338,7 @@ program(
         "//base:file",
         "//base:program",
         "//base:status",
+        "//base:text",
         "//models:families",
     ],
 )

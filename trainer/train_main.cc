@@ -1,4 +1,4 @@
-#include <absl/strings/substitute.h>
+#include <absl/strings/str_replace.h>
 
 #include <iostream>
 
@@ -7,6 +7,7 @@
 #include "base/program.h"
 #include "base/shipped.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "trainer/run.h"
 #include "trainer/run_flags.h"
 
@@ -29,7 +30,7 @@ To try next:
 )";
 
 // Puts the recipe and the corpus of the model's task under the user's flags. Returns what to print
-// at the end, for absl::Substitute.
+// at the end, with $0 for the run's folder.
 absl::StatusOr<std::string> SetDemoFlags(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const ModelFamily* family, FamilyOf(FLAGS_model));
   const std::string& task = family->demo;
@@ -40,7 +41,7 @@ absl::StatusOr<std::string> SetDemoFlags(const Arguments& arguments) {
   RETURN_IF_ERROR(SetFlags(arguments));
   std::cout << "No --train was given, so this is the demo, on synthetic " << task << ".\n";
   ASSIGN_OR_RETURN(const std::string more, ReadFile(demo / "next.txt"));
-  return absl::Substitute(kAfterDemo, "$0", task) + more;
+  return AsTyped(absl::StrReplaceAll(kAfterDemo, {{"$1", task}}) + more);
 }
 
 // Sets --out to the folder in which this run was interrupted, or else to a new one.
@@ -61,7 +62,7 @@ absl::Status Main(const Arguments& arguments) {
   if (FLAGS_train.empty()) return BadInput("--train needs the path of a corpus");
   if (FLAGS_out.empty()) ChooseRunFolder(is_demo ? "demo" : "run");
   ASSIGN_OR_RETURN(RunOptions options, RunOptionsFromFlags());
-  options.closing_text = AsTyped(absl::Substitute(closing_text, FLAGS_out));
+  options.closing_text = absl::StrReplaceAll(closing_text, {{"$0", ShellWord(FLAGS_out)}});
   return FLAGS_dry_run ? DryRun(options) : RunTraining(options);
 }
 

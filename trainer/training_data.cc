@@ -24,10 +24,7 @@ absl::StatusOr<TrainingData> TrainingData::Open(Task& task, const std::filesyste
   for (int64_t slice = 0; slice < slices && errors.size() < kMaxFailedSlices; ++slice) {
     data.Release();
     absl::StatusOr<std::unique_ptr<Dataset>> dataset =
-        task.Open(corpus, Split::kTrain, {slice, slices});
-    if (dataset.ok() && (*dataset)->lengths().empty())
-      dataset = BadInput(corpus.string(), slices > 1 ? " has too few examples for --data_slices"
-                                                     : " has no examples");
+        OpenCorpus(task, corpus, Split::kTrain, {slice, slices});
     if (!dataset.ok()) {
       // A fault of the whole file shows in every slice.
       if (!errors.empty() && errors.back() == dataset.status().message()) break;

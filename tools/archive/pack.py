@@ -56,7 +56,12 @@ def library_files(libraries: dict[str, Path], prefix: Prefix) -> Contents:
     return contents
 
 
-def gather(prefix: Prefix) -> Contents:
+def gpl_text(toolchain: Prefix) -> Path:
+    """GCC's runtime packages bring only their exception to it."""
+    return toolchain.packages["binutils"].licence_files()[Path("COPYING3")]
+
+
+def gather(prefix: Prefix, toolchain: Prefix) -> Contents:
     programs = list((RUNFILES / "tools/archive").glob("lockstep-*"))
     libraries = prefix.needed_by(programs)
     packages = {prefix.owners[path] for path in libraries.values()}
@@ -64,6 +69,7 @@ def gather(prefix: Prefix) -> Contents:
         **{f"bin/{path.name}": path for path in programs},
         **library_files(libraries, prefix),
         **licences(packages | {prefix.packages[name] for name in COMPILED_IN}),
+        **{f"licenses/{name}/COPYING3": gpl_text(toolchain) for name in ["libgcc", "libstdcxx"]},
         **files_under(RUNFILES / "docs", "docs"),
         **files_under(RUNFILES / "trainer/demo", "demo"),
         **files_under(RUNFILES / "trainer/recipes", "recipes"),
@@ -108,8 +114,9 @@ def main() -> None:
     parser.add_argument("readelf", help=argparse.SUPPRESS)
     parser.add_argument("--out", type=Path, default=Path("lockstep.tar.gz"))
     options = parser.parse_args()
-    prefix = Prefix((RUNFILES / options.in_prefix).resolve().parent, RUNFILES / options.readelf)
-    write(gather(prefix), options.out)
+    readelf = RUNFILES / options.readelf
+    prefix = Prefix((RUNFILES / options.in_prefix).resolve().parent, readelf)
+    write(gather(prefix, Prefix(readelf.resolve().parents[1], readelf)), options.out)
     print(f"Wrote {options.out} ({options.out.stat().st_size / 1e6:.0f} MB)")
 
 

@@ -2,9 +2,6 @@ load("//third_party:torch.bzl", "torch_binary", "torch_library", "torch_test")
 
 VECTOR_CODE = glob(["simd/*.cc"])
 
-# SSE2, AVX2 and AVX-512 remain. The others have nothing that these kernels would use.
-INSTRUCTION_SETS = ["HWY_DISABLED_TARGETS='(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2)'"]
-
 cc_library(
     name = "simd",
     srcs = VECTOR_CODE,
@@ -14,7 +11,6 @@ cc_library(
         "scratch.h",
         "simd.h",
     ],
-    local_defines = INSTRUCTION_SETS,
     textual_hdrs = VECTOR_CODE + ["simd/vectors-inl.h"],
     deps = ["//third_party:highway"],
 )
@@ -122,7 +118,6 @@ cc_test(
     name = "simd_test",
     size = "small",
     srcs = ["simd_test.cc"],
-    local_defines = INSTRUCTION_SETS,
     deps = [
         ":simd",
         "//base:random",

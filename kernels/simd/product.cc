@@ -241,7 +241,9 @@ void MultiplyKernel(Matrix a, Matrix b, Addend addend, OutMatrix out) {
 }
 
 bool OutrunsBlasKernel(Matrix a, Matrix b) {
-  return HWY_TARGET == HWY_AVX2 || (HWY_TARGET < HWY_AVX2 && IsThin(a, b));
+  if (HWY_TARGET >= HWY_AVX2) return HWY_TARGET == HWY_AVX2;
+  // With AVX-512, MKL is known to be the slower only on AMD's processors.
+  return __builtin_cpu_is("amd") || IsThin(a, b);
 }
 
 }  // namespace lockstep::simd::HWY_NAMESPACE

@@ -38,16 +38,21 @@ class Prefetcher {
   }
 
  private:
+  Result Produce() {
+    Result result;
+    RETURN_IF_ERROR(CatchExceptions([&] {
+      result = produce_();
+      return result.status();
+    }));
+    return result;
+  }
+
   void Run(const std::stop_token& stop) {
     for (bool more = true; more && !stop.stop_requested();) {
-      Result result;
-      const absl::Status status = CatchExceptions([&] {
-        result = produce_();
-        return result.status();
-      });
-      more = status.ok() && result->has_value();
+      Result result = Produce();
+      more = result.ok() && result->has_value();
       std::unique_lock lock(mutex_);
-      ready_.push_back(status.ok() ? std::move(result) : Result(status));
+      ready_.push_back(std::move(result));
       changed_.notify_all();
       changed_.wait(lock, stop, [&] { return ready_.size() < depth_; });
     }

@@ -17,7 +17,7 @@ DEFINE_string(ref, "", "The references. Without it, those in --hyp, as `evaluate
 DEFINE_string(baseline, "", "Another system's texts, for a paired test.");
 DEFINE_string(input_format, "auto",
               "jsonl (JSON Lines with id and text), table (an id and its text on each line), "
-              "lines, or auto.");
+              "trn (sclite's), lines, or auto.");
 DEFINE_string(target_field, "",
               "The field of --ref's JSON records that has the references, if it has none of the "
               "usual names.");
@@ -85,6 +85,7 @@ absl::Status Main(const Arguments&) {
                                            {{"auto", TextLayout::kAuto},
                                             {"jsonl", TextLayout::kJson},
                                             {"table", TextLayout::kTable},
+                                            {"trn", TextLayout::kTrn},
                                             {"lines", TextLayout::kLines}}));
   ASSIGN_OR_RETURN(const TextRules rules,
                    At("--normalize_text", TextRules::Parse(FLAGS_normalize_text)));

@@ -49,6 +49,19 @@ TEST(TextPairs, MismatchesAreNamed) {
   EXPECT_THAT(Must(Read("1 a", "2 a", TextLayout::kLines)).hypotheses, ElementsAre("2 a"));
 }
 
+TEST(TextPairs, TrnIdsAreNoWords) {
+  const std::string references =
+      ScratchFile("ref.trn", ";; A comment.\na (uh) b (one)\r\nc\t(two)\n");
+  for (const std::string hypotheses :
+       {ScratchFile("hyp.trn", " (two)\na (one)\n\n"), ScratchFile("table", "two\none a\n")}) {
+    const TextPairs pairs = Must(ReadTextPairs(references, hypotheses, TextLayout::kAuto));
+    EXPECT_THAT(pairs.references, ElementsAre(ElementsAre("a (uh) b"), ElementsAre("c")));
+    EXPECT_THAT(pairs.hypotheses, ElementsAre("a", ""));
+  }
+  EXPECT_THAT(Read("a (u1)\nb\n", "a (u1)", TextLayout::kTrn),
+              FailsWith("ref:2: does not end with an id"));
+}
+
 TEST(TextPairs, JsonReferencesAreNotMistaken) {
   EXPECT_THAT(Read(R"({"text": "a", "reference": "b"}
                       {"text": "a"})",

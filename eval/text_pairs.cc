@@ -38,7 +38,7 @@ struct File {
   std::string path;
   Names fields;
   TextLayout layout;
-  std::vector<std::string> lines;  // Not of JSON.
+  std::vector<std::string> lines;  // Those that are not yet entries.
   std::vector<Entry> entries;
   std::string field;     // Of JSON: the one that has the texts.
   std::string id_field;  // Empty: any of the usual ones.
@@ -76,19 +76,18 @@ bool LooksLikeTable(const File& file) {
   return 5 * with_ids > 4 * std::ssize(FirstWords(file));
 }
 
-// For the files that are not JSON.
+// For the files that are neither JSON nor trn.
 TextLayout GuessLayout(const File& references, const File& hypotheses) {
   if (LooksLikeTable(references) || LooksLikeTable(hypotheses)) return TextLayout::kTable;
   const std::vector<std::string_view> ours = FirstWords(references);
   const std::vector<std::string_view> theirs = FirstWords(hypotheses);
   const std::set distinct(ours.begin(), ours.end());
-  const bool has_json =
-      references.layout == TextLayout::kJson || hypotheses.layout == TextLayout::kJson;
-  if ((ours.size() < 2 && !has_json) || distinct.size() < ours.size() ||
+  const bool has_ids = !references.entries.empty() || !hypotheses.entries.empty();
+  if ((ours.size() < 2 && !has_ids) || distinct.size() < ours.size() ||
       distinct != std::set(theirs.begin(), theirs.end())) {
     return TextLayout::kLines;
   }
-  if (ours != theirs || has_json) return TextLayout::kTable;
+  if (ours != theirs || has_ids) return TextLayout::kTable;
   std::cerr << "warning: each line's first word is scored as text; if it is an id, pass "
                "--input_format=table\n";
   return TextLayout::kLines;
@@ -120,6 +119,8 @@ absl::Status AddRecord(const absl::StatusOr<Json>& record, int64_t line, File& f
 absl::Status Read(File& file) {
   ASSIGN_OR_RETURN(file.lines, ReadLines(file.path));
   const auto first = std::ranges::find_if_not(file.lines, IsBlank);
+  if (file.layout == TextLayout::kAuto && absl::EndsWithIgnoreCase(file.path, ".trn"))
+    file.layout = TextLayout::kTrn;
   if (file.layout == TextLayout::kAuto && first != file.lines.end() &&
       absl::StripLeadingAsciiWhitespace(*first).starts_with('{') &&
       absl::StrContains(*first, '"')) {
@@ -156,12 +157,20 @@ std::string Unquoted(std::string_view cell, bool all_are_quoted) {
 absl::Status ParseLines(File& file) {
   file.entries.reserve(file.lines.size());
   // Each line is moved, so that the entries take its memory.
-  for (int64_t number = 0; std::string& stored : file.lines) {
+  for (int64_t number = 0; std::string& stored : std::exchange(file.lines, {})) {
     std::string line = std::move(stored);
     Entry entry{.line = ++number};
     if (file.layout == TextLayout::kLines) {
       entry.id = absl::StrCat(number);
       entry.texts.push_back(std::move(line));
+    } else if (file.layout == TextLayout::kTrn) {
+      if (IsBlank(line) || line.starts_with(";;")) continue;
+      absl::StripTrailingAsciiWhitespace(&line);
+      const size_t open = line.rfind('(');
+      if (open == std::string::npos || !line.ends_with(')'))
+        return BadInput(file.path, ":", number, ": does not end with an id in parentheses");
+      entry.id = line.substr(open + 1, line.size() - open - 2);
+      entry.texts.emplace_back(absl::StripAsciiWhitespace(line.substr(0, open)));
     } else {
       if (IsBlank(line) || (file.entries.empty() && IsHeader(line))) continue;
       const auto [id, text] = IdAndText(line);
@@ -180,6 +189,7 @@ std::string Describe(const File& file) {
   return absl::StrCat(file.path, " as ",
                       file.layout == TextLayout::kJson    ? "JSON Lines (" + file.field + ")"
                       : file.layout == TextLayout::kTable ? "a table of ids and texts"
+                      : file.layout == TextLayout::kTrn   ? "sclite's trn"
                                                           : "lines");
 }
 
@@ -268,6 +278,9 @@ absl::StatusOr<TextPairs> ReadTextPairs(const std::string& reference_path,
   RETURN_IF_ERROR(Read(hypotheses));
   if (references.layout != TextLayout::kJson && !(fields.target.empty() && fields.id.empty()))
     return BadInput(reference_path, " is not JSON Lines, so it has no fields to name");
+  for (File* file : {&references, &hypotheses}) {
+    if (file->layout == TextLayout::kTrn) RETURN_IF_ERROR(ParseLines(*file));
+  }
   if (layout == TextLayout::kAuto) layout = GuessLayout(references, hypotheses);
   for (File* file : {&references, &hypotheses}) {
     if (file->layout == TextLayout::kAuto) file->layout = layout;

@@ -14,6 +14,7 @@ enum class TextLayout {
   kAuto,
   kJson,   // JSON Lines with "id" and "text".
   kTable,  // An id, white space and the text on each line.
+  kTrn,    // As sclite reads it: a text and its id in parentheses on each line.
   kLines,  // A text on each line, matched by its place.
 };
 

@@ -28,6 +28,7 @@ says real_time_factor cat "$work/dev/timings.json"
 says "-dev-000)" cat "$work/dev/ref.trn"
 insertions=$(grep -m 1 '"insertions"' "$work/dev/scores.json" | tr -d ' ')
 says "$insertions" eval/score --metric=wer --json --hyp="$work/dev/hypotheses.jsonl"
+says "$insertions" eval/score --metric=wer --json --ref="$work/dev/ref.trn" --hyp="$work/dev/hyp.trn"
 says '"num_beams": 3' cat "$work/dev/scores.json"
 says "  ref: " eval/score --metric=wer --alignments --hyp="$work/dev/hypotheses.jsonl"
 says "difference +0.00" eval/score --metric=wer --{hyp,baseline}="$work/dev/hypotheses.jsonl" --input_format=jsonl

@@ -2,6 +2,7 @@
 
 #include <absl/base/no_destructor.h>
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
@@ -111,6 +112,16 @@ absl::Status Set(const Flag& flag, const std::string& value, int depth) {
   return BadInput("--", flag.name, " takes ", expected, ", not ", Quoted(value));
 }
 
+absl::Status UnknownFlag(const std::string& name) {
+  std::string similar;
+  for (const Flag& flag : OwnFlags()) {
+    if (name.size() >= 3 && absl::StrContains(flag.name, name))
+      absl::StrAppend(&similar, similar.empty() ? " (but there is --" : ", --", flag.name);
+  }
+  return BadInput("unknown flag ", Quoted("--" + name), similar, similar.empty() ? "" : ")",
+                  "; --help lists the flags");
+}
+
 absl::Status SetInOrder(const std::vector<std::string>& arguments, int depth,
                         std::vector<std::string>* operands) {
   for (auto argument = arguments.begin(); argument != arguments.end(); ++argument) {
@@ -128,9 +139,7 @@ absl::Status SetInOrder(const std::vector<std::string>& arguments, int depth,
     std::optional<Flag> flag = Find(name);
     if (!flag) {
       if (!has_value && name.starts_with("no")) flag = Find(name.substr(2));
-      if (!flag || flag->type != "bool") {
-        return BadInput("unknown flag ", Quoted("--" + name), "; --help lists the flags");
-      }
+      if (!flag || flag->type != "bool") return UnknownFlag(name);
       value = "false";
     } else if (!has_value && flag->type == "bool") {
       value = "true";

@@ -25,7 +25,7 @@ TEST(SetFlags, LaterFlagsWin) {
 TEST(SetFlags, RefusesMistakesWithTheirLine) {
   const gflags::FlagSaver saver;
   EXPECT_THAT(SetFlags({"--flagfile", ScratchFile("recipe", "--rate=2\n--rat=3\n")}),
-              FailsWith("recipe:2: unknown flag '--rat'"));
+              FailsWith("recipe:2: unknown flag '--rat' (but there is --rate);"));
   EXPECT_THAT(SetFlags({"--rate=fast"}), FailsWith("--rate takes a number"));
   EXPECT_THAT(SetFlags({"--name", "--loud"}), FailsWith("--name needs a value"));
   EXPECT_THAT(SetFlags({"train.jsonl"}), FailsWith("expected a flag"));

@@ -55,6 +55,8 @@ absl::StatusOr<Found> FindInFolder(const std::filesystem::path& folder) {
                     " holds a PEFT adapter, not a model; in Python, call "
                     "merge_and_unload and then save_pretrained");
   }
+  if (!Exists(path) && Exists(folder / "flags.txt"))
+    return BadInput(folder.string(), " is a run's folder; its models are best/ and final/ in it");
   ASSIGN_OR_RETURN(const Json config, ReadJsonObject(path));
   ASSIGN_OR_RETURN(const std::string type, At(path, StringField(config, "model_type")));
   if (!Families().contains(type)) {

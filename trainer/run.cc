@@ -1,5 +1,6 @@
 #include "trainer/run.h"
 
+#include <algorithm>
 #include <iostream>
 
 #include "base/file.h"
@@ -62,6 +63,8 @@ void PrintClosing(const RunOptions& options, const ModelSelection& selection) {
     for (const DevOutput& sample : best->samples)
       std::cout << "\n  reference: " << Printable(sample.reference)
                 << "\n  model:     " << Printable(sample.text) << "\n";
+    if (!best->samples.empty() && std::ranges::all_of(best->samples, IsBlank, &DevOutput::text))
+      std::cout << "\nThe model writes nothing yet. " << kHowToGetMoreSteps << "\n";
   }
   std::cout << "\nThe last model is " << folder("final");
   if (selection.Ranking().size() > 1)
@@ -74,7 +77,7 @@ absl::StatusOr<Reporters> OpenReporters(const Run& run, const ModelSelection& se
   const RunOptions& options = run.options;
   const Pace pace(run.inputs.train->unit(), communicator);
   Reporters reporters;
-  reporters.push_back(MakeConsoleReporter(pace));
+  reporters.push_back(MakeConsoleReporter(pace, options.step.update.schedule.warmup_steps));
   ASSIGN_OR_RETURN(reporters.emplace_back(),
                    MakeFileReporter({.out = options.out,
                                      .title = absl::StrCat(options.task.model, " on ",
@@ -110,6 +113,7 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
 
   Loop loop{task,   *run.inputs.train, options.step, options.saving, communicator,
             runner, selection,         checkpointer, reporters,      run.since_start};
+  if (writes && loop.IsFinished()) std::cout << "The run has no steps left.\n";
   // final/ is the sign that a run is finished.
   if (writes && !loop.IsFinished()) RETURN_IF_ERROR(KeepEarlier(options.out / "final"));
   const absl::StatusOr<std::optional<std::string>> pause = loop.Run();

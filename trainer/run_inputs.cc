@@ -15,10 +15,11 @@ using Recipe = std::map<std::string, std::string>;
 
 absl::Status Refusal(const Checkpoint& checkpoint, const Problems& changes) {
   if (changes.count() == 0) return absl::OkStatus();
-  return BadInput(
-      "cannot resume from ", checkpoint.folder.string(), " with these changes:", changes.List(),
-      "\nUndo them, or start a new run from its weights: --model=", checkpoint.folder.string(),
-      " with another --out.");
+  return BadInput("cannot resume from ", checkpoint.folder.string(),
+                  " with these changes:", changes.List(),
+                  "\nUndo them, or give a new run another --out. To start that from these weights, "
+                  "add --model=",
+                  checkpoint.folder.string());
 }
 
 absl::Status CheckFlags(const RunOptions& options, const Checkpoint& checkpoint) {

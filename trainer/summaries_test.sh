@@ -23,6 +23,13 @@ for key in loss ml_loss rl_loss grad_norm greedy_reward sample_log_prob sample_l
   [[ -n $(value "$key" <"$work/run/metrics.jsonl") ]] || fail "$key is not logged"
 done
 
+says "is a run's folder" eval/evaluate --model="$work/run" --data="$corpus"
+echo '{"document": "red", "summary": "red"}' >"$work/one.jsonl"
+says "only a T5 --model" trainer/train --train="$work/one.jsonl" --out="$work/speech"
+short=(trainer/train --model=t5-tiny --train="$corpus" --out="$work/short" --max_steps=3 --device=cpu)
+says "about 3 steps, and ends within its --warmup_steps" "${short[@]}"
+says "no steps left" "${short[@]}"
+
 model=--model=$work/run/final
 eval/evaluate "$model" --data="$corpus" --out="$work/dev"
 eval/predict "$model" --json "$corpus" >"$work/predicted.jsonl"

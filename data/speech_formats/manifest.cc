@@ -128,6 +128,8 @@ absl::StatusOr<std::optional<Segment>> ReadSegment(const Json& record, const Lay
 
 // SpeechBrain may have an object with "file", "start" and "stop" in place of the path.
 absl::Status ReadAudioFields(const Json& record, const Layout& layout, SpeechRecord& utterance) {
+  if (FirstOf(record, layout.audio).empty() && !FirstOf(record, {"summary", "highlights"}).empty())
+    return BadInput("has a summary and no audio; only a T5 --model, such as t5-small, reads those");
   ASSIGN_OR_RETURN(const std::string name,
                    Required(record, layout.audio, "audio", "--source_field"));
   const bool is_nested = record[name].is_object();

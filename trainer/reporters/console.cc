@@ -47,12 +47,15 @@ std::vector<std::string> Wrap(std::span<const std::string> rows, size_t columns)
 
 class ConsoleReporter final : public Reporter {
  public:
-  explicit ConsoleReporter(Pace pace) : pace_(std::move(pace)) {}
+  ConsoleReporter(Pace pace, int64_t warmup_steps)
+      : pace_(std::move(pace)), warmup_steps_(warmup_steps) {}
 
   absl::Status OnStep(const StepResult& result) override {
     const Position& position = result.position;
     pace_.Add(result);
     if (!first_) first_ = {position.done, stopwatch_.Seconds()};
+    // The first position that shows the run's length.
+    if (position.step == 2) WarnOfShortRun(position);
     // A scale of 1 or less explains no overflow.
     if (result.lowers_loss_scale && result.loss_scale > 1) {
       Print(position, absl::StrFormat("skipped: fp16 overflowed, so the loss scale drops to %g",
@@ -89,6 +92,14 @@ class ConsoleReporter final : public Reporter {
     double done;
     double seconds;
   };
+
+  void WarnOfShortRun(const Position& second_step) {
+    const double steps = std::round(1 / second_step.done);
+    if (steps >= static_cast<double>(warmup_steps_)) return;
+    Print(second_step, absl::StrCat("warning: the run has about ", steps,
+                                    " steps, and ends within its --warmup_steps of ", warmup_steps_,
+                                    ". ", kHowToGetMoreSteps));
+  }
 
   static std::string Bar(const Position& position) {
     constexpr int kCells = 24;
@@ -149,6 +160,7 @@ class ConsoleReporter final : public Reporter {
   }
 
   Pace pace_;
+  const int64_t warmup_steps_;
   Stopwatch stopwatch_;
   std::optional<Mark> first_;  // At the end of this start's first step.
   double next_seconds_ = 0;
@@ -157,8 +169,8 @@ class ConsoleReporter final : public Reporter {
 
 }  // namespace
 
-std::unique_ptr<Reporter> MakeConsoleReporter(Pace pace) {
-  return std::make_unique<ConsoleReporter>(std::move(pace));
+std::unique_ptr<Reporter> MakeConsoleReporter(Pace pace, int64_t warmup_steps) {
+  return std::make_unique<ConsoleReporter>(std::move(pace), warmup_steps);
 }
 
 }  // namespace lockstep

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 
 #include "trainer/reporters/pace.h"
 #include "trainer/reporters/reporter.h"
@@ -9,6 +10,9 @@ namespace lockstep {
 
 // On standard output: a progress bar if that is a terminal, and otherwise a line every few
 // seconds. Evaluations, skipped steps and new slices get lines of their own.
-std::unique_ptr<Reporter> MakeConsoleReporter(Pace pace);
+std::unique_ptr<Reporter> MakeConsoleReporter(Pace pace, int64_t warmup_steps);
+
+inline constexpr std::string_view kHowToGetMoreSteps =
+    "For more steps, lower --micro_batches or the size of a micro-batch, or raise --max_epochs.";
 
 }  // namespace lockstep

@@ -12,6 +12,9 @@ train=$PWD/trainer/train
 evaluate=$PWD/eval/evaluate
 work=$(mktemp -d "${TEST_TMPDIR:-/tmp}/same_bits.XXXXXX")
 trap 'rm -rf "$work"' EXIT
+# Many buckets for a small model. A user's would get thousands of that size, and Gloo be slow.
+gloo_bucket_mb=0.01
+(($# < 2)) || gloo_bucket_mb=2
 if [[ ${1-} == summaries ]]; then
   head -n 45 trainer/demo/summaries/train.jsonl >"$work/train.jsonl"
   set -- "$work/train.jsonl" "$PWD/trainer/demo/summaries/dev.jsonl" --max_epochs=2 --model=t5-tiny \
@@ -43,7 +46,7 @@ for ranks in 1 2 3 8; do
   same_files "ranks-$ranks" || fail "1 and $ranks ranks differ"
 done
 run gloo --nproc=2 --backend=gloo --bucket_mb=0
-run gloo-shards --nproc=3 --backend=gloo --shard_optimizer --bucket_mb=0.01
+run gloo-shards --nproc=3 --backend=gloo --shard_optimizer --bucket_mb="$gloo_bucket_mb"
 run shm-shards --nproc=8 --backend=shm --shard_optimizer --bucket_mb=0.05
 for name in gloo gloo-shards shm-shards; do same_files "$name" --exclude=dev || fail "$name differs"; done
 

@@ -62,8 +62,8 @@ seed safetensors part model.safetensors.index.json
 
 for checkpoint in "$root"/trainer/testdata/format-*/checkpoints/*; do
   put optimizer.safetensors ''
-  seed checkpoints "$checkpoint"/{state,checksums,config,characters}.json optimizer.safetensors
-  seed configs "$checkpoint"/{config,characters}.json
+  seed checkpoints "$checkpoint"/{state,checksums,config}.json optimizer.safetensors
+  seed configs "$checkpoint"/*.json
 done
 
 for folder in "$root"/models/*/testdata/*/; do seed configs "$folder"*.json; done

@@ -1,9 +1,10 @@
+load("//third_party:gpu.bzl", "NEEDS_GPU")
 load("//third_party:torch.bzl", "torch_binary", "torch_library", "torch_test")
 
 package(default_visibility = [
     "//eval:__pkg__",
     "//tools:__subpackages__",
-    "//trainer:__pkg__",
+    "//trainer:__subpackages__",
 ])
 
 cc_library(
@@ -66,13 +67,9 @@ torch_library(
     srcs = [
         "c10d.cc",
         "meeting.cc",
-    ] + select({
-        "//third_party:cuda": ["cuda_parts.cc"],
-        "//conditions:default": ["cuda_parts_absent.cc"],
-    }),
+    ],
     hdrs = [
         "c10d.h",
-        "cuda_parts.h",
         "meeting.h",
     ],
     visibility = ["//visibility:private"],
@@ -82,6 +79,7 @@ torch_library(
         "//base:program",
         "//base:progress",
         "//base:status",
+        "//kernels:accelerator",
         "//third_party/gloo",
     ],
 )
@@ -142,6 +140,7 @@ torch_library(
         "//base:progress",
         "//base:status",
         "//base:text",
+        "//kernels:accelerator",
         "//kernels:heap",
     ],
 )
@@ -175,7 +174,7 @@ torch_library(
     name = "contract",
     testonly = True,
     srcs = ["contract_test.cc"],
-    visibility = ["//visibility:private"],
+    visibility = ["//tools/kit:__pkg__"],
     deps = [
         ":job",
         ":launcher",
@@ -198,7 +197,19 @@ cc_test(
     size = "medium",
     args = ["--gtest_filter=Gpu*"],
     tags = ["gpu"],
+    target_compatible_with = NEEDS_GPU,
     deps = [":contract"],
+)
+
+cc_test(
+    name = "contract_simulated_test",
+    size = "medium",
+    args = ["--gtest_filter=Gpu*"],
+    tags = ["simulated_gpu"],
+    deps = [
+        ":contract",
+        "//kernels/simulated_gpu",
+    ],
 )
 
 torch_test(

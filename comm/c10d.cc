@@ -9,8 +9,8 @@
 #include "base/program.h"
 #include "base/progress.h"
 #include "base/status.h"
-#include "comm/cuda_parts.h"
 #include "comm/sockets.h"
+#include "kernels/device/accelerator.h"
 
 namespace lockstep {
 namespace {
@@ -53,23 +53,32 @@ class C10dCommunicator final : public Communicator {
  private:
   class Pending final : public Collective {
    public:
-    Pending(C10dCommunicator& owner, WorkPointer work, bool is_barrier)
-        : owner_(owner), work_(std::move(work)), is_barrier_(is_barrier) {}
+    // `sent` is `values`, or their copy on the host. Both are undefined for a barrier.
+    Pending(C10dCommunicator& owner, WorkPointer work, at::Tensor values, at::Tensor sent)
+        : owner_(owner),
+          work_(std::move(work)),
+          values_(std::move(values)),
+          sent_(std::move(sent)) {}
 
     absl::Status WaitUntil(Deadline deadline) override {
-      const bool blocks = !owner_.IsNccl() || is_barrier_ || deadline != kNoDeadline;
+      const bool blocks = !owner_.IsNccl() || !values_.defined() || deadline != kNoDeadline;
       return owner_.Checked([&] {
         if (blocks) RETURN_IF_ERROR(owner_.Await(*work_, deadline));
-        return WithPeers([&] { work_->wait(); });
+        RETURN_IF_ERROR(WithPeers([&] { work_->wait(); }));
+        if (!sent_.is_same(values_)) values_.copy_(std::exchange(sent_, values_));
+        return absl::OkStatus();
       });
     }
 
    private:
     C10dCommunicator& owner_;
     const WorkPointer work_;
-    const bool is_barrier_;
+    const at::Tensor values_;
+    at::Tensor sent_;
   };
 
+  // Gloo sends from the host's memory, so ranks on a GPU give it a copy.
+  at::Device WireDevice() const { return IsNccl() ? device_ : at::kCPU; }
   bool IsNccl() const { return name_ == "nccl"; }
 
   // Keeps the first error, and returns that from then on.
@@ -102,7 +111,7 @@ class C10dCommunicator final : public Communicator {
 
   WorkPointer Issue(const Operation& operation, at::Tensor values) {
     // c10d's barrier guesses the GPU.
-    if (!values.defined()) values = at::zeros({1}, device_);
+    if (!values.defined()) values = at::zeros({1}, WireDevice());
     const int64_t part_size = values.numel() / size();
     at::Tensor own_part = values.narrow(0, rank() * part_size, part_size);
     std::vector<at::Tensor> tensors{values};
@@ -121,11 +130,14 @@ class C10dCommunicator final : public Communicator {
     // Gloo knows only some types, and what is merely moved needs none.
     const at::Tensor moved =
         operation.Reduces() || !values.defined() ? values : values.view(at::kByte);
+    at::Tensor sent;
     WorkPointer work;
-    absl::Status started =
-        Checked([&] { return WithPeers([&] { work = Issue(operation, moved); }); });
+    absl::Status started = Checked([&] {
+      if (moved.defined()) sent = moved.to(WireDevice());
+      return WithPeers([&] { work = Issue(operation, sent); });
+    });
     if (!started.ok()) return EndedCollective(std::move(started));
-    return std::make_unique<Pending>(*this, std::move(work), !values.defined());
+    return std::make_unique<Pending>(*this, std::move(work), moved, sent);
   }
 
   c10::intrusive_ptr<c10d::Backend> group_;
@@ -171,8 +183,10 @@ absl::StatusOr<std::unique_ptr<Communicator>> MakeGlooCommunicator(const Meeting
 absl::StatusOr<std::unique_ptr<Communicator>> MakeNcclCommunicator(const Meeting& meeting,
                                                                    const Rendezvous& rendezvous,
                                                                    at::Device device) {
+  if (IsLoopback(rendezvous.host)) setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/0);
   ASSIGN_OR_RETURN(c10::intrusive_ptr<c10d::Backend> group,
-                   MakeNccl(meeting.store, rendezvous, kCollectiveTimeout));
+                   TheAccelerator().MakeNccl(meeting.store, rendezvous.rank, rendezvous.size,
+                                             kCollectiveTimeout));
   // Or the first collective would wait for the other ranks as it starts.
   RETURN_IF_ERROR(WithPeers([&] { group->eagerConnectSingleDevice(device); }));
   return std::make_unique<C10dCommunicator>(std::move(group), device);

@@ -63,10 +63,7 @@ void ExpectResult(Communicator& communicator, const Operation& operation,
 class Contract : public testing::TestWithParam<Team> {
  protected:
   void SetUp() override {
-    if (GetParam().device == "cuda" && CountGpus() == 0) {
-      ASSERT_EQ(std::getenv("LOCKSTEP_REQUIRE_GPU"), nullptr) << "no GPU was found";
-      GTEST_SKIP() << "this needs --config=cuda and a GPU";
-    }
+    ASSERT_TRUE(GetParam().device != "cuda" || CountGpus() > 0) << "no GPU was found";
     ranks = GetParam().ranks > 0 ? GetParam().ranks : CountGpus();
     void* shared =
         mmap(nullptr, sizeof *arrivals, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

@@ -12,10 +12,10 @@
 #include "base/whole_lines.h"
 #include "comm/c10d.h"
 #include "comm/check_same.h"
-#include "comm/cuda_parts.h"
 #include "comm/launcher.h"
 #include "comm/shm/shm_communicator.h"
 #include "comm/watchdog.h"
+#include "kernels/device/accelerator.h"
 #include "kernels/heap.h"
 
 namespace lockstep {
@@ -82,17 +82,6 @@ int DefaultRanks(const JobOptions& options, const Placement& placement, const Wo
                 std::ssize(UsableCores()) / options.threads,
                 AvailableMemoryBytes() / std::max<int64_t>(workload.memory_bytes_per_rank, 1));
   return std::max<int64_t>(1, std::min(fitting, workload.useful_ranks));
-}
-
-void FixKernels(int threads, at::Device device) {
-  at::set_num_threads(threads);
-  if (!device.is_cuda()) return;
-  setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);
-  at::globalContext().setAllowTF32CuDNN(false);
-  at::globalContext().setBenchmarkCuDNN(false);
-  at::globalContext().setDeterministicCuDNN(true);
-  at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/false);
-  at::globalContext().setDeterministicFillUninitializedMemory(false);
 }
 
 absl::Status CompareRanks(Communicator& communicator, const Workload& workload) {
@@ -186,7 +175,8 @@ absl::Status RunRank(const JobOptions& options, const Placement& placement,
   const at::Device device = placement.gpus > 0
                                 ? at::Device(at::kCUDA, rendezvous.local_rank % placement.gpus)
                                 : at::Device(at::kCPU);
-  FixKernels(options.threads, device);
+  at::set_num_threads(options.threads);
+  if (device.is_cuda()) MakeGpusDeterministic();
   KeepFreedMemory();
   const c10::DeviceGuard current_device(device);
   ASSIGN_OR_RETURN(Connection connection,

@@ -17,4 +17,7 @@ absl::StatusOr<std::vector<Json>> MapInOrder(
     Communicator& communicator, std::span<const int64_t> costs,
     absl::FunctionRef<absl::StatusOr<Json>(int64_t piece)> compute);
 
+// Returns the pieces that MapInOrder will compute on this rank, in the order of its calls.
+std::vector<int64_t> OwnPieces(const Communicator& communicator, std::span<const int64_t> costs);
+
 }  // namespace lockstep

@@ -1,5 +1,3 @@
-load("//third_party:torch.bzl", "torch_library")
-
 package(default_visibility = [
     "//data:__subpackages__",
     "//eval:__pkg__",
@@ -7,6 +5,13 @@ package(default_visibility = [
     "//tools:__subpackages__",
     "//trainer:__pkg__",
 ])
+
+cc_library(
+    name = "speed_change",
+    srcs = ["speed_change.cc"],
+    hdrs = ["speed_change.h"],
+    deps = ["//kernels:simd"],
+)
 
 cc_library(
     name = "audio",
@@ -19,6 +24,7 @@ cc_library(
         "audio_source.h",
     ],
     deps = [
+        ":speed_change",
         "//base:file",
         "//base:random",
         "//base:status",
@@ -63,10 +69,19 @@ cc_library(
     ],
 )
 
-torch_library(
+cc_library(
     name = "filter_bank",
-    srcs = ["filter_bank.cc"],
+    srcs = [
+        "filter_bank.cc",
+        "filter_bank_tables.cc",
+        "filter_bank_tables.h",
+    ],
     hdrs = ["filter_bank.h"],
+    textual_hdrs = ["filter_bank.cc"],
+    deps = [
+        "//third_party:absl",
+        "//third_party:highway",
+    ],
 )
 
 cc_library(
@@ -113,12 +128,10 @@ cc_library(
 )
 
 cc_library(
-    name = "prefetcher",
-    hdrs = ["prefetcher.h"],
-    deps = [
-        "//base:program",
-        "//base:status",
-    ],
+    name = "worker_pool",
+    srcs = ["worker_pool.cc"],
+    hdrs = ["worker_pool.h"],
+    deps = ["//third_party:absl"],
 )
 
 cc_library(
@@ -165,8 +178,10 @@ cc_test(
         ":augmentation",
         ":filter_bank",
         ":normalization",
+        ":speed_change",
         ":test_audio",
         "//third_party:gtest",
+        "//third_party:highway",
     ],
 )
 
@@ -188,7 +203,7 @@ cc_test(
     tags = ["threads"],
     deps = [
         ":batch_plan",
-        ":prefetcher",
+        ":worker_pool",
         "//base:testing",
         "//third_party:gtest",
     ],

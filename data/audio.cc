@@ -16,6 +16,7 @@
 #include <numeric>
 
 #include "base/status.h"
+#include "data/speed_change.h"
 
 namespace lockstep {
 namespace {
@@ -192,7 +193,9 @@ absl::StatusOr<std::vector<float>> ReadMono(const AudioClip& clip) {
   }
   // Full scale is 1, but some programs write floats on the scale of 16-bit integers.
   constexpr float kMaxSample = 1e6;
-  if (!std::ranges::all_of(mono, [](float sample) { return std::abs(sample) <= kMaxSample; })) {
+  // Counting, unlike searching, is vectorized.
+  const auto is_usual = [](float sample) { return std::abs(sample) <= kMaxSample; };
+  if (std::ranges::count_if(mono, is_usual) < clip.samples) {
     return BadInput(clip.source.Name(), ": holds samples that are not finite, or beyond ",
                     kMaxSample);
   }
@@ -228,11 +231,13 @@ absl::StatusOr<std::vector<float>> ReadAudio(const AudioClip& clip, int sample_r
   ASSIGN_OR_RETURN(std::vector<float> samples, ReadMono(clip));
   const double played_rate = clip.sample_rate * clip.speed * speed;
   if (played_rate == sample_rate) return samples;
-  std::vector<float> resampled(ResampledLength(clip, sample_rate, speed));
+  const int64_t size = ResampledLength(clip, sample_rate, speed);
+  if (clip.sample_rate == sample_rate) {
+    if (auto changed = ChangeSpeed(samples, clip.speed * speed, size)) return *std::move(changed);
+  }
+  std::vector<float> resampled(size);
   const soxr_quality_spec_t quality = soxr_quality_spec(SOXR_HQ, 0);
-  // soxr builds shared FFT tables on first use, without a lock unless it has OpenMP.
-  static std::mutex soxr_mutex;
-  const std::scoped_lock lock(soxr_mutex);
+  // Threads need no lock: with linear phase, soxr's vector engine uses none of its shared tables.
   if (const soxr_error_t error =
           soxr_oneshot(played_rate, sample_rate, 1, samples.data(), samples.size(), nullptr,
                        resampled.data(), resampled.size(), nullptr, nullptr, &quality, nullptr)) {

@@ -1,8 +1,9 @@
+#include <latch>
 #include <numeric>
 
 #include "base/status_matchers.h"
 #include "data/batch_plan.h"
-#include "data/prefetcher.h"
+#include "data/worker_pool.h"
 
 namespace lockstep {
 namespace {
@@ -49,22 +50,27 @@ TEST(PlanEpoch, FollowsItsKeyAndPadsLittle) {
   EXPECT_LT(padded, 1.05 * std::reduce(lengths.begin(), lengths.end()));
 }
 
-TEST(Prefetcher, KeepsOrderUpToAnException) {
-  Prefetcher<int> numbers(2, [next = 0]() mutable -> Prefetcher<int>::Result {
-    if (next == 50) throw std::runtime_error("broken");
-    return next++;
-  });
-  for (int i = 0; i < 50; ++i) EXPECT_EQ(Must(numbers.Next()), i);
-  EXPECT_THAT(numbers.Next(), FailsWith("broken"));
+TEST(WorkerPool, GivesEachJobsResultOrException) {
+  WorkerPool pool(3);
+  std::vector<std::future<int>> results(50);
+  for (int i = 0; i < 50; ++i)
+    results[i] = pool.Start([i] { return i == 20 ? throw std::runtime_error("broken") : i; });
+  EXPECT_THROW(results[20].get(), std::runtime_error);
+  for (int i = 21; i < 50; ++i) EXPECT_EQ(results[i].get(), i);
 }
 
-TEST(Prefetcher, StaysWithinItsDepthAndStopsWhenDropped) {
-  int produced = 0;
-  {
-    Prefetcher<int> endless(2, [&]() -> Prefetcher<int>::Result { return produced++; });
-    EXPECT_EQ(Must(endless.Next()), 0);
-  }
-  EXPECT_LE(produced, 3);
+TEST(WorkerPool, RunsAsManyJobsAtOnceAsItHasThreads) {
+  std::latch all_running(3);
+  WorkerPool pool(3);
+  const auto meet = [&] { all_running.arrive_and_wait(); };
+  pool.Start(meet);
+  pool.Start(meet);
+  EXPECT_EQ(pool.Start(meet).wait_for(std::chrono::seconds(30)), std::future_status::ready);
+}
+
+TEST(WorkerPool, DropsTheJobsThatHaveNotStarted) {
+  std::future<void> never = WorkerPool(0).Start([] {});
+  EXPECT_THROW(never.get(), std::future_error);
 }
 
 }  // namespace

@@ -1,10 +1,13 @@
 #include <gmock/gmock.h>
+#include <hwy/targets.h>
 
+#include <numbers>
 #include <set>
 
 #include "data/augmentation.h"
 #include "data/filter_bank.h"
 #include "data/normalization.h"
+#include "data/speed_change.h"
 #include "data/test_audio.h"
 
 namespace lockstep {
@@ -19,6 +22,48 @@ TEST(FilterBank, MatchesTorchaudio) {
   const std::array expected{11.0347, 14.6653, 16.1300, 18.3626, 19.6367, 20.2095, 20.8512};
   for (size_t i = 0; i < expected.size(); ++i)
     EXPECT_NEAR(features[2][1 + 13 * i], expected[i], 1e-3);
+}
+
+TEST(FilterBank, AFrameIsTheSameAloneAndInAClipOnEachInstructionSet) {
+  const std::vector<float> samples = Noise(kFrameLength + 26 * kFrameShift);
+  const Features usual = FilterBank(samples);
+  for (const int64_t target : {HWY_SSE2, HWY_AVX2, HWY_AVX3}) {
+    if ((hwy::SupportedTargets() & target) == 0) continue;
+    hwy::SetSupportedTargetsForTest(target);
+    const Features all = FilterBank(samples);
+    for (size_t i = 0; i < all.size(); ++i) {
+      EXPECT_EQ(FilterBank(std::span(samples).subspan(i * kFrameShift, kFrameLength)).at(0),
+                all[i]);
+      EXPECT_THAT(all[i], testing::Pointwise(testing::FloatNear(1e-3), usual[i]));
+    }
+    hwy::SetSupportedTargetsForTest(0);
+  }
+}
+
+// `frequency` is a share of the highest that the samples can hold.
+std::vector<float> Sine(double frequency, int64_t size, double amplitude = 1) {
+  std::vector<float> samples(size);
+  for (int64_t i = 0; i < size; ++i)
+    samples[i] = amplitude * std::sin(std::numbers::pi * frequency * i);
+  return samples;
+}
+
+TEST(ChangeSpeed, MovesATonesPitchOrRemovesIt) {
+  for (int twentieths = 10; twentieths <= 40; ++twentieths) {
+    const double speed = twentieths / 20.0;
+    const int64_t size = std::llround(1001 / speed);
+    for (const double share : {0.01, 0.5, 0.87, 1.04}) {
+      const double frequency = share / std::max(speed, 1.0);
+      if (frequency >= 1) continue;
+      const std::vector<float> changed = ChangeSpeed(Sine(frequency, 1001), speed, size).value();
+      const std::vector<float> expected = Sine(frequency * speed, size, share < 1 ? 1 : 0);
+      ASSERT_EQ(changed.size(), size);
+      // A tone that starts or stops at once has other frequencies there.
+      for (int64_t i = 70; i < size - 70; ++i)
+        ASSERT_NEAR(changed[i], expected[i], share < 1 ? 1e-3 : 3e-4) << speed << " " << share;
+    }
+  }
+  EXPECT_FALSE(ChangeSpeed(Sine(0.5, 100), 0.97, 103));
 }
 
 TEST(FilterBank, SilenceIsFiniteAndAPartFrameIsNone) {

@@ -90,18 +90,34 @@ cc_library(
 )
 
 torch_library(
+    name = "batch_loader",
+    srcs = ["batch_loader.cc"],
+    hdrs = ["batch_loader.h"],
+    deps = [
+        "//base:machine",
+        "//base:progress",
+        "//base:status",
+        "//comm:communicator",
+        "//data:worker_pool",
+        "//models:task",
+    ],
+)
+
+torch_library(
     name = "evaluator",
     srcs = ["evaluator.cc"],
     hdrs = [
         "evaluator.h",
     ],
     deps = [
+        ":batch_loader",
         ":losses",
         ":metrics",
         "//base:json",
         "//base:status",
         "//comm:communicator",
         "//data:batch_plan",
+        "//models:layers",
         "//models:task",
     ],
 )

@@ -7,7 +7,6 @@
 #include "base/status.h"
 #include "data/batch_plan.h"
 #include "eval/corpus_flags.h"
-#include "eval/evaluator.h"
 #include "models/model_folder.h"
 
 const lockstep::FlagGroup ranks_group("Ranks");
@@ -15,6 +14,9 @@ DEFINE_int32(
     nproc, 0,
     "Ranks to start here. 0: every GPU, else every core, as the work and the memory allow.");
 DEFINE_int32(threads, 1, "Threads of each rank. Unlike --nproc, it may change the bits.");
+DEFINE_int32(loader_threads, 0,
+             "Threads of each rank that load batches. They change no bit. 0: the rank's spare "
+             "cores, up to 8.");
 DEFINE_string(device, "auto", "cpu, cuda, or auto: cuda if the build has it and finds a GPU.");
 DEFINE_string(backend, "auto",
               "shm, gloo, nccl, or auto: nccl on GPUs, shm on one machine, and else gloo.");
@@ -29,6 +31,20 @@ const lockstep::FlagGroup search_group("Decoding (auto: as the model has stored 
 DEFINE_string(
     num_beams, "auto",
     "The width of the beam search. Unless stored, 1 (greedy) for summaries and 10 for speech.");
+
+const lockstep::FlagGroup speech_batches_group("Batches of speech in evaluation",
+                                               lockstep::kSpeechTopic);
+DEFINE_double(
+    eval_batch_seconds, lockstep::SpeechOptions().eval_batch_seconds,
+    "Seconds of padded audio that are decoded together. A GPU is faster with more, such as "
+    "300. It may change the last bits of a result.");
+
+const lockstep::FlagGroup text_batches_group("Batches of documents in evaluation",
+                                             lockstep::kSummariesTopic);
+DEFINE_int64(
+    eval_batch_tokens, lockstep::SummaryOptions().eval_batch_tokens,
+    "Padded tokens that are decoded together. A GPU is faster with more, such as 65536. It "
+    "may change the last bits of a result.");
 
 const lockstep::FlagGroup recognizer_group(
     "A recognizer's text and decoding (auto: as the model has stored it)", lockstep::kSpeechTopic);
@@ -68,6 +84,23 @@ absl::StatusOr<JobOptions> JobOptionsFromFlags() {
   return options;
 }
 
+absl::StatusOr<Precision> PrecisionFromFlag(const char* name) {
+  const std::string flag = absl::StrCat("--", name);
+  ASSIGN_OR_RETURN(const Precision precision,
+                   ParsePrecision(flag, gflags::GetCommandLineFlagInfoOrDie(name).current_value));
+  if (precision == Precision::kTf32 && (FLAGS_device == "cpu" || CountGpus() == 0))
+    return BadInput(flag, "=tf32 needs a GPU");
+  return precision;
+}
+
+absl::StatusOr<EvaluationOptions> EvaluationOptionsFromFlags(const char* precision_flag) {
+  RETURN_IF_ERROR(CheckRanges({{"loader_threads", FLAGS_loader_threads, 0, 256},
+                               {"eval_batch_seconds", FLAGS_eval_batch_seconds, 0.1, 36000},
+                               {"eval_batch_tokens", FLAGS_eval_batch_tokens, 1, 1e9}}));
+  ASSIGN_OR_RETURN(const Precision precision, PrecisionFromFlag(precision_flag));
+  return EvaluationOptions{precision, FLAGS_loader_threads};
+}
+
 Json SettingsFromFlags(std::initializer_list<const char*> names) {
   Json settings = Json::object();
   for (const char* name : names) {
@@ -81,6 +114,8 @@ TaskOptions TaskOptionsFromFlags(const std::string& model) {
   TaskOptions options{.model = model,
                       .skip_bad_records = FLAGS_skip_bad_records,
                       .changed_topics = ChangedTopics()};
+  options.speech.eval_batch_seconds = FLAGS_eval_batch_seconds;
+  options.summary.eval_batch_tokens = FLAGS_eval_batch_tokens;
   options.speech.sources = SpeechSourcesFromFlags();
   options.speech.settings =
       SettingsFromFlags({"normalize_text", "decoder", "num_beams", "decoding_ctc_weight"});
@@ -93,8 +128,9 @@ TaskOptions TaskOptionsFromFlags(const std::string& model) {
 }
 
 std::string FlagsThatRanksShare() {
-  constexpr std::string_view kLocal[] = {"--train",   "--dev",     "--data",  "--model",    "--out",
-                                         "--threads", "--timeout", "--nproc", "--data_root"};
+  constexpr std::string_view kLocal[] = {"--train",     "--dev",           "--data",    "--model",
+                                         "--out",       "--threads",       "--timeout", "--nproc",
+                                         "--data_root", "--loader_threads"};
   std::string shared;
   for (const std::string_view line : absl::StrSplit(FlagsAsFlagfile(), '\n')) {
     if (std::ranges::count(kLocal, line.substr(0, line.find('='))) == 0) shared += line;

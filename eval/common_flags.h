@@ -2,11 +2,16 @@
 #pragma once
 
 #include "comm/job.h"
+#include "eval/evaluator.h"
 #include "models/registry.h"
 
 namespace lockstep {
 
 absl::StatusOr<JobOptions> JobOptionsFromFlags();
+
+// Each program defines its own flags for precision, and names one here.
+absl::StatusOr<Precision> PrecisionFromFlag(const char* name);
+absl::StatusOr<EvaluationOptions> EvaluationOptionsFromFlags(const char* precision_flag);
 
 // The values of those flags that are not "auto", by name.
 Json SettingsFromFlags(std::initializer_list<const char*> names);

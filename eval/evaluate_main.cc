@@ -19,6 +19,7 @@ DEFINE_string(data, "", "The corpus to score. For speech, several with commas be
 DEFINE_string(
     out, "",
     "The folder for scores.json, hypotheses.jsonl and more. Without it, scores are only printed.");
+DEFINE_string(precision, "fp32", "Of matrix products: fp32, tf32 (GPUs only), bf16 or fp16.");
 
 const lockstep::FlagGroup speech_group("Speech", lockstep::kSpeechTopic);
 DEFINE_int32(nbest, 0, "List so many hypotheses for each utterance, with their scores.");
@@ -34,6 +35,7 @@ constexpr std::string_view kUsage =
 absl::Status Main(const Arguments&) {
   if (FLAGS_data.empty()) return BadInput("--model and --data are needed; see --help");
   ASSIGN_OR_RETURN(const JobOptions job, JobOptionsFromFlags());
+  ASSIGN_OR_RETURN(const EvaluationOptions how, EvaluationOptionsFromFlags("precision"));
   ASSIGN_OR_RETURN(const RougeOptions rouge, RougeOptionsFromFlags());
   RETURN_IF_ERROR(CheckRanges({{"nbest", FLAGS_nbest, 0, 100}}));
   TaskOptions options = TaskOptionsFromFlags(FLAGS_model);
@@ -46,7 +48,8 @@ absl::Status Main(const Arguments&) {
   return RunJob(job, EvaluationWorkload(*task, *dataset), [&](Communicator& communicator) {
     RETURN_IF_ERROR(InitializeTask(*task, RandomKey(0), communicator));
     const Stopwatch stopwatch;
-    ASSIGN_OR_RETURN(const Evaluation evaluation, Evaluate(*task, *dataset, scorer, communicator));
+    ASSIGN_OR_RETURN(const Evaluation evaluation,
+                     Evaluate(*task, *dataset, scorer, communicator, how));
     if (communicator.rank() != 0) return absl::OkStatus();
     const EvaluationReport report(evaluation, *task, *dataset, stopwatch.Seconds());
     std::cout << report.AsText();

@@ -1,18 +1,18 @@
 #include "eval/evaluator.h"
 
+#include <deque>
+
 #include "base/status.h"
 #include "comm/map_in_order.h"
 #include "data/batch_plan.h"
+#include "eval/batch_loader.h"
+#include "models/autocast.h"
 
 namespace lockstep {
 namespace {
 
-absl::StatusOr<Json> ScoreMicroBatch(Task& task, const Dataset& dataset,
-                                     const MicroBatch& micro_batch, const Scorer& scorer) {
-  const at::NoGradGuard no_grad;
-  ASSIGN_OR_RETURN(const std::unique_ptr<Batch> batch,
-                   dataset.Load(micro_batch.examples, RandomKey(0)));
-  const Predictions predictions = task.Predict(*batch);
+Json ScoreMicroBatch(const Predictions& predictions, const Dataset& dataset,
+                     const MicroBatch& micro_batch, const Scorer& scorer) {
   CHECK_EQ(predictions.texts.size(), micro_batch.examples.size());
   Json result = {{"texts", predictions.texts}, {"details", predictions.details}};
   for (const LossSum& loss : predictions.losses) {
@@ -28,8 +28,33 @@ absl::StatusOr<Json> ScoreMicroBatch(Task& task, const Dataset& dataset,
   return result;
 }
 
-Json Settings(const Task& task, const Scorer& scorer) {
+// Returns the result of ScoreMicroBatch for each micro-batch of the plan. A collective.
+absl::StatusOr<std::vector<Json>> ScoreAll(Task& task, const Dataset& dataset,
+                                           std::span<const MicroBatch> plan, const Scorer& scorer,
+                                           Communicator& communicator,
+                                           const EvaluationOptions& options) {
+  ASSIGN_OR_RETURN(const int threads, ChooseLoaderThreads(options.loader_threads, communicator));
+  BatchLoader loader(threads, communicator.device());
+  const std::vector<int64_t> costs = PaddedLengths(plan);
+  const std::vector<int64_t> mine = OwnPieces(communicator, costs);
+  auto next = mine.begin();
+  std::deque<BatchLoader::Pending> started;
+
+  const at::NoGradGuard no_grad;
+  const PrecisionScope precision(options.precision, task.module());
+  const Autocast autocast(communicator.device().type(), TypeOf(options.precision));
+  return MapInOrder(communicator, costs, [&](int64_t piece) -> absl::StatusOr<Json> {
+    while (next != mine.end() && std::ssize(started) < loader.depth())
+      started.push_back(loader.Start(dataset, plan[*next++].examples, RandomKey(0)));
+    ASSIGN_OR_RETURN(const std::unique_ptr<Batch> batch, started.front().get());
+    started.pop_front();
+    return ScoreMicroBatch(task.Predict(*batch), dataset, plan[piece], scorer);
+  });
+}
+
+Json Settings(const Task& task, const Scorer& scorer, Precision precision) {
   Json settings = Json::object();
+  if (precision != Precision::kFp32) settings["precision"] = NameOf(precision);
   if (!scorer.Settings().empty()) settings["rouge_settings"] = scorer.Settings();
   if (task.text_rules()) settings["normalize_text"] = task.text_rules()->Names();
   if (!task.DecodingSettings().empty()) settings["decoding"] = task.DecodingSettings();
@@ -82,19 +107,17 @@ absl::StatusOr<Scorer> MakeScorer(const Task& task, const Dataset& dataset,
 }
 
 absl::StatusOr<Evaluation> Evaluate(Task& task, const Dataset& dataset, const Scorer& scorer,
-                                    Communicator& communicator) {
+                                    Communicator& communicator, const EvaluationOptions& options) {
   const size_t examples = dataset.lengths().size();
   Evaluation evaluation{.losses = Losses(task.terms(Split::kEvaluation)),
                         .scores = scorer.EmptyScores(examples),
                         .hypotheses = std::vector<std::string>(examples),
                         .details = std::vector<Json>(examples),
-                        .settings = Settings(task, scorer),
+                        .settings = Settings(task, scorer, options.precision),
                         .omissions = dataset.Omissions()};
   const std::vector<MicroBatch> plan = PlanEvaluation(dataset.lengths(), dataset.budget());
-  const auto score = [&](int64_t piece) {
-    return ScoreMicroBatch(task, dataset, plan[piece], scorer);
-  };
-  ASSIGN_OR_RETURN(std::vector<Json> results, MapInOrder(communicator, PaddedLengths(plan), score));
+  ASSIGN_OR_RETURN(std::vector<Json> results,
+                   ScoreAll(task, dataset, plan, scorer, communicator, options));
   for (size_t piece = 0; piece < plan.size(); ++piece) {
     Json& result = results[piece];
     for (size_t i = 0; const Json& loss : result["losses"])

@@ -11,6 +11,7 @@
 #include "comm/communicator.h"
 #include "eval/losses.h"
 #include "eval/metrics.h"
+#include "models/precision.h"
 #include "models/task.h"
 
 namespace lockstep {
@@ -37,8 +38,14 @@ struct Evaluation {
 absl::StatusOr<Scorer> MakeScorer(const Task& task, const Dataset& dataset,
                                   const RougeOptions& rouge);
 
+struct EvaluationOptions {
+  Precision precision = Precision::kFp32;
+  int loader_threads = 0;  // 0: as ChooseLoaderThreads says.
+};
+
 // A collective. Every rank gets the same bits, however many there are.
 absl::StatusOr<Evaluation> Evaluate(Task& task, const Dataset& dataset, const Scorer& scorer,
-                                    Communicator& communicator);
+                                    Communicator& communicator,
+                                    const EvaluationOptions& options = {});
 
 }  // namespace lockstep

@@ -16,6 +16,7 @@ DEFINE_string(model, "", "A model folder, or a model's name on the Hugging Face 
 DEFINE_bool(
     json, false,
     "Print JSON Lines with id and text, as `score` reads them, and for speech the words' times.");
+DEFINE_string(precision, "fp32", "Of matrix products: fp32, tf32 (GPUs only), bf16 or fp16.");
 
 const lockstep::FlagGroup speech_group("Speech", lockstep::kSpeechTopic);
 DEFINE_int32(nbest, 0,
@@ -51,6 +52,7 @@ absl::Status Main(const Arguments& operands) {
   if (!FLAGS_sample && (FLAGS_seed != 0 || FLAGS_temperature != 1))
     return BadInput("--seed and --temperature need --sample");
   ASSIGN_OR_RETURN(const JobOptions job, JobOptionsFromFlags());
+  ASSIGN_OR_RETURN(const EvaluationOptions how, EvaluationOptionsFromFlags("precision"));
   TaskOptions options = TaskOptionsFromFlags(FLAGS_model);
   options.speech.nbest = FLAGS_nbest;
   options.speech.window_seconds = FLAGS_window_seconds;
@@ -64,7 +66,8 @@ absl::Status Main(const Arguments& operands) {
   if (inputs->lengths().empty()) return BadInput("the input is empty");
   return RunJob(job, EvaluationWorkload(*task, *inputs), [&](Communicator& communicator) {
     RETURN_IF_ERROR(InitializeTask(*task, RandomKey(0), communicator));
-    ASSIGN_OR_RETURN(const Evaluation result, Evaluate(*task, *inputs, Scorer(), communicator));
+    ASSIGN_OR_RETURN(const Evaluation result,
+                     Evaluate(*task, *inputs, Scorer(), communicator, how));
     if (communicator.rank() != 0) return absl::OkStatus();
     std::vector<Json> outputs(result.hypotheses.size());
     for (int64_t example = 0; example < std::ssize(outputs); ++example)

@@ -1,3 +1,4 @@
+load("//third_party:gpu.bzl", "NEEDS_GPU")
 load("//third_party:torch.bzl", "torch_binary", "torch_library", "torch_test")
 
 VECTOR_CODE = glob(["simd/*.cc"])
@@ -12,20 +13,16 @@ cc_library(
         "simd.h",
     ],
     textual_hdrs = VECTOR_CODE + ["simd/vectors-inl.h"],
+    visibility = ["//data:__pkg__"],
     deps = ["//third_party:highway"],
 )
 
-DEVICE_CODE = [
-    "arguments.h",
-    "device/ctc_work.h",
-    "device/step_work.h",
-    "device/token_work.h",
-    "device/work.h",
-]
+DEVICE_CODE = glob(["device/*work.h"]) + ["arguments.h"]
 
 CLANG = "@lockstep_toolchain//:prefix/bin/clang-22"
 
 # For Volta and later, and any driver since CUDA 12. As on the CPU, a multiply and an add round twice.
+# The simulated GPU searches a kernel's arguments for addresses, so they may have no padding.
 genrule(
     name = "ptx",
     srcs = DEVICE_CODE + [
@@ -33,30 +30,71 @@ genrule(
         CLANG,
         "@lockstep_toolchain//:compiler_files",
     ],
+    outs = ["kernels.ptx"],
+    cmd = """
+$(location %s) --no-default-config -no-canonical-prefixes --target=nvptx64-nvidia-cuda -march=sm_70 \\
+  --cuda-feature=+ptx80 -std=c++20 -O3 -ffreestanding -fno-exceptions -fno-math-errno -ffp-contract=off \\
+  -Wall -Wextra -Wpadded -Werror -I$$(dirname $(location arguments.h))/.. -S $(location device/entry_points.cc) -o $@
+""" % CLANG,
+)
+
+genrule(
+    name = "ptx_as_text",
+    srcs = [":ptx"],
     outs = ["ptx.cpp"],
     cmd = """
 echo 'namespace lockstep::device { extern const char* const kPtx = R"ptx(' >$@
-$(location %s) --no-default-config -no-canonical-prefixes --target=nvptx64-nvidia-cuda -march=sm_70 \\
-  --cuda-feature=+ptx80 -std=c++20 -O3 -ffreestanding -fno-exceptions -fno-math-errno -ffp-contract=off \\
-  -Wall -Wextra -Werror -I$$(dirname $(location arguments.h))/.. -S $(location device/entry_points.cc) -o - >>$@
+cat $< >>$@
 echo ')ptx"; }' >>$@
-""" % CLANG,
+""",
+)
+
+# `manual` keeps NVIDIA's assembler out of `bazel test //...`. CI runs it.
+sh_test(
+    name = "ptxas_test",
+    size = "small",
+    srcs = ["device/ptxas_test.sh"],
+    args = [
+        "$(rootpath @lockstep_ptxas//:prefix/bin/ptxas)",
+        "$(rootpath :ptx)",
+    ],
+    data = [
+        ":ptx",
+        "@lockstep_ptxas//:prefix/bin/ptxas",
+    ],
+    tags = ["manual"],
+)
+
+torch_library(
+    name = "accelerator",
+    srcs = [
+        "device/accelerator.cc",
+        ":ptx_as_text",
+    ] + select({
+        "//third_party:cuda": ["device/cuda.cc"],
+        "//conditions:default": [],
+    }),
+    hdrs = [
+        "device/accelerator.h",
+        "device/ptx.h",
+        "device/work.h",
+    ],
+    linkopts = ["-ldl"],
+    visibility = [
+        "//comm:__pkg__",
+        "//kernels:__subpackages__",
+    ],
+    alwayslink = True,
 )
 
 torch_library(
     name = "device",
-    srcs = [
-        "device/launch.cc",
-        ":ptx",
-    ] + select({
-        "//third_party:cuda": ["device/gpu.cc"],
-        "//conditions:default": ["device/gpu_absent.cc"],
-    }),
+    srcs = ["device/launch.cc"],
     hdrs = DEVICE_CODE + [
         "device/launch.h",
         "path.h",
     ],
-    linkopts = ["-ldl"],
+    deps = [":accelerator"],
 )
 
 torch_library(
@@ -77,6 +115,7 @@ torch_library(
         "norm.cc",
         "packing.cc",
         "subsampling.cc",
+        "weight_casts.cc",
     ],
     hdrs = [
         "adamw.h",
@@ -91,10 +130,12 @@ torch_library(
         "packing.h",
         "subsampling.h",
         "transfer.h",
+        "weight_casts.h",
     ],
     visibility = [
+        "//kernels:__subpackages__",
         "//models:__subpackages__",
-        "//trainer:__pkg__",
+        "//trainer:__subpackages__",
     ],
     deps = [
         ":device",
@@ -149,7 +190,8 @@ torch_binary(
 torch_library(
     name = "device_cases",
     testonly = True,
-    srcs = ["device/device_test.cc"],
+    srcs = glob(["device/*_test.cc"]),
+    visibility = ["//tools/kit:__pkg__"],
     deps = [
         ":device",
         ":kernels",
@@ -171,5 +213,17 @@ cc_test(
     size = "medium",
     args = ["--gtest_filter=Gpu*"],
     tags = ["gpu"],
+    target_compatible_with = NEEDS_GPU,
     deps = [":device_cases"],
+)
+
+cc_test(
+    name = "device_simulated_test",
+    size = "small",
+    args = ["--gtest_filter=Gpu*"],
+    tags = ["simulated_gpu"],
+    deps = [
+        ":device_cases",
+        "//kernels/simulated_gpu",
+    ],
 )

@@ -24,7 +24,7 @@ void AddOnDevice(std::span<const Contribution> contributions, float scale, float
   for (const auto& [gradient, sums, overwrite] : contributions) {
     work.parts[work.count++] = {dense.emplace_back(gradient.contiguous()).const_data_ptr<float>(),
                                 sums.data_ptr<int64_t>(), sums.numel(), groups, overwrite};
-    groups += device::CeilDivide(sums.numel(), device::kGroupSize);
+    groups += device::ElementGroups(sums.numel());
     if (work.count == work.kMaxParts || dense.size() == contributions.size()) {
       device::Launch(work, std::exchange(groups, 0), overflow.device(), path);
       work.count = 0;
@@ -99,6 +99,19 @@ at::Tensor BlockSquares(const at::Tensor& sums, Path path) {
     simd::BlockSquares(sums.const_data_ptr<int64_t>(), blocks, squares.data_ptr<double>());
   }
   return squares;
+}
+
+at::Tensor OrderedSum(at::Tensor values, Path path) {
+  CHECK(values.is_contiguous() && values.numel() > 0);
+  while (values.numel() > 1) {
+    const int64_t runs = device::CeilDivide(values.numel(), device::SumRuns::kRunSize);
+    const at::Tensor sums = values.new_empty({runs});
+    device::Launch(
+        device::SumRuns{values.const_data_ptr<double>(), values.numel(), sums.data_ptr<double>()},
+        device::RowGroups(runs), values.device(), path);
+    values = sums;
+  }
+  return values;
 }
 
 }  // namespace lockstep::kernels

@@ -32,4 +32,8 @@ void AddAsFloats(std::span<const Contribution> contributions, double loss_scale)
 // The fp64 sum of squares of each block of `sums`, which are flat, and int64 or fp32.
 at::Tensor BlockSquares(const at::Tensor& sums, Path path = Path::kFastest);
 
+// Returns the sum of an fp64 vector, as a vector of one element. Its bits are the same on every
+// device, and zeros at the end of `values` do not change them.
+at::Tensor OrderedSum(at::Tensor values, Path path = Path::kFastest);
+
 }  // namespace lockstep::kernels

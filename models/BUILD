@@ -80,17 +80,20 @@ torch_library(
         "autocast.cc",
         "layers.cc",
         "likelihood.cc",
+        "precision.cc",
         "recompute.cc",
     ],
     hdrs = [
         "autocast.h",
         "layers.h",
         "likelihood.h",
+        "precision.h",
         "recompute.h",
     ],
     deps = [
         ":task",
         "//base:random",
+        "//base:text",
         "//kernels",
     ],
 )

@@ -41,7 +41,7 @@ struct LossSum {
 struct Batch {
   virtual ~Batch() = default;
 
-  // Moves its tensors to pinned memory. Before training on a GPU, the loading thread calls it.
+  // Moves its tensors to pinned memory. For a rank on a GPU, the thread that loaded it calls this.
   virtual void Pin() {}
 };
 

@@ -20,6 +20,7 @@ namespace lockstep {
 struct SpeechOptions {
   // Of padded audio. It sets the memory that a rank needs, and is part of the recipe.
   double micro_batch_seconds = 24;
+  double eval_batch_seconds = 30;  // The same for evaluation and prediction.
   SpeechSources sources;
   VocabularyOptions vocabulary;  // For a new one.
   AugmentationOptions augmentation;
@@ -51,6 +52,7 @@ struct SelfCriticalOptions {
 struct SummaryOptions {
   // Of padded sources and targets. It sets the memory that a rank needs, and is part of the recipe.
   int64_t micro_batch_tokens = 2048;
+  int64_t eval_batch_tokens = 8192;  // The same for evaluation and prediction.
   FieldNames fields;
   bool each_line = false;  // Of an unlabelled text file is a document.
   // Changes to the model's stored settings, such as "prefix" and "num_beams".

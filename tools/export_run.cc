@@ -118,7 +118,7 @@ absl::Status Main(const Arguments&) {
 
   Json steps;
   NamedTensors values;
-  for (StepSource source(data, options.step.plan, 0, 1);;) {
+  for (StepSource source(data, options.step.plan, *alone);;) {
     ASSIGN_OR_RETURN(const std::optional<Step> step, source.Next());
     if (!step) break;
     steps.push_back(ExamplesOf(*step, *dataset, speech));

@@ -115,7 +115,7 @@ torch_library(
         "//base:text",
         "//comm:deal",
         "//data:batch_plan",
-        "//data:prefetcher",
+        "//eval:batch_loader",
         "//models:task",
     ],
 )
@@ -494,12 +494,4 @@ sh_test(
         "//eval:predict",
         "//eval:score",
     ],
-)
-
-sh_test(
-    name = "same_bits_gpu_test",
-    size = "large",
-    srcs = ["same_bits_gpu_test.sh"],
-    data = TINY_RUN,
-    tags = ["gpu"],
 )

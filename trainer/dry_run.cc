@@ -9,7 +9,9 @@
 namespace lockstep {
 namespace {
 
-absl::Status LoadEpoch(TrainingData& data, PlanOptions plan, Communicator& communicator) {
+absl::Status LoadEpoch(TrainingData& data, const RunOptions& options, Communicator& communicator) {
+  ASSIGN_OR_RETURN(const int threads, ChooseLoaderThreads(options.loader_threads, communicator));
+  PlanOptions plan = options.step.plan;
   plan.max_epochs = 1;
   plan.max_steps = 0;
   const Stopwatch stopwatch;
@@ -18,7 +20,7 @@ absl::Status LoadEpoch(TrainingData& data, PlanOptions plan, Communicator& commu
   double length = 0;
   double padded = 0;
   double largest = 0;
-  for (StepSource source(data, plan, communicator.rank(), communicator.size());; ++steps) {
+  for (StepSource source(data, plan, communicator, threads);; ++steps) {
     ASSIGN_OR_RETURN(const std::optional<Step> step, source.Next());
     if (!step) break;
     micro_batches += std::ssize(step->plan);
@@ -30,15 +32,17 @@ absl::Status LoadEpoch(TrainingData& data, PlanOptions plan, Communicator& commu
   }
   RETURN_IF_ERROR(communicator.AllGatherBytes("").status());
   if (communicator.rank() != 0) return absl::OkStatus();
+  const double seconds = stopwatch.Seconds();
   const LengthUnit& unit = data.unit();
   const std::string name = absl::StrReplaceAll(unit.name, {{"_", " "}});
   std::cout << absl::StreamFormat(
       "An epoch has %d examples (%.0f %s) in %d steps and %d micro-batches.\n"
       "Padding is %.1f%% of them, and the largest has %.0f %s.\n"
-      "With --nproc=%d, loading took %.1f s: %.0f examples a second.\n",
+      "With --nproc=%d and --loader_threads=%d, loading took %.1f s: %.0f examples and %.0f %s a "
+      "second.\n",
       data.examples(), length / unit.length, name, steps, micro_batches,
-      100 * (1 - length / padded), largest / unit.length, name, communicator.size(),
-      stopwatch.Seconds(), data.examples() / stopwatch.Seconds());
+      100 * (1 - length / padded), largest / unit.length, name, communicator.size(), threads,
+      seconds, data.examples() / seconds, length / unit.length / seconds, name);
   return absl::OkStatus();
 }
 
@@ -47,7 +51,7 @@ absl::Status LoadEpoch(TrainingData& data, PlanOptions plan, Communicator& commu
 absl::Status DryRun(const RunOptions& options) {
   ASSIGN_OR_RETURN(RunInputs inputs, RunInputs::Open(options, std::nullopt));
   return RunJob(options.job, inputs.ToWorkload(options), [&](Communicator& communicator) {
-    return LoadEpoch(*inputs.train, options.step.plan, communicator);
+    return LoadEpoch(*inputs.train, options, communicator);
   });
 }
 

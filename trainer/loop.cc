@@ -26,7 +26,8 @@ absl::StatusOr<bool> EvaluateIfDue(Loop& loop, const Position& position) {
   Updater& updater = loop.runner.updater();
   DevResult result;
   RETURN_IF_ERROR(updater.WithModelWeights([&] {
-    ASSIGN_OR_RETURN(result, loop.selection.Judge(position, loop.communicator));
+    ASSIGN_OR_RETURN(result,
+                     loop.selection.Judge(position, loop.communicator, loop.loader_threads));
     return absl::OkStatus();
   }));
   result.lowers_rate = loop.selection.IsScheduled(position) &&
@@ -59,18 +60,17 @@ Pause PauseAfter(const Loop& loop, const Votes& votes, int64_t steps_taken) {
 }  // namespace
 
 absl::StatusOr<Pause> Loop::Run() {
-  StepFeed steps(
-      StepSource(data, options.plan, communicator.rank(), communicator.size(), runner.position()),
-      communicator.device());
+  StepSource steps(data, options.plan, communicator, loader_threads, runner.position());
   Stopwatch since_save;
   Pause pause;
   for (int64_t taken = 1; !IsFinished(); ++taken) {
     if (pause) return pause;
     process_progress->step = runner.position().step + 1;
     const Stopwatch loading;
-    ASSIGN_OR_RETURN(const Step step, steps.Next());
+    ASSIGN_OR_RETURN(const std::optional<Step> step, steps.Next());
     const double load_seconds = loading.Seconds();
-    ASSIGN_OR_RETURN(StepResult result, runner.Run(step, [&] { return Vote(*this, since_save); }));
+    ASSIGN_OR_RETURN(StepResult result,
+                     runner.Run(step.value(), [&] { return Vote(*this, since_save); }));
     result.timings.load = load_seconds;
     RETURN_IF_ERROR(AfterStep(*this, result));
     ASSIGN_OR_RETURN(const bool is_ranked, EvaluateIfDue(*this, result.position));

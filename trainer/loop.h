@@ -28,6 +28,7 @@ struct Loop {
   Checkpointer& checkpointer;
   std::span<const std::unique_ptr<Reporter>> reporters;
   Stopwatch since_start;  // Of the process, for the time limit.
+  int loader_threads;
 
   bool IsFinished() const {
     return options.plan.EndsAt(runner.position()) || selection.StopsEarly();

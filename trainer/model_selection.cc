@@ -39,8 +39,9 @@ DevSummary Summarize(const Evaluation& evaluation, const Dataset& dev, std::stri
 }  // namespace
 
 absl::StatusOr<DevResult> ModelSelection::Judge(const Position& position,
-                                                Communicator& communicator) {
-  ASSIGN_OR_RETURN(const Evaluation evaluation, Evaluate(task_, *dev_, scorer_, communicator));
+                                                Communicator& communicator, int loader_threads) {
+  ASSIGN_OR_RETURN(const Evaluation evaluation, Evaluate(task_, *dev_, scorer_, communicator,
+                                                         {options_.precision, loader_threads}));
   const std::string by = options_.best_by.empty() ? task_.metrics().at(0) : options_.best_by;
   DevResult result{.position = position,
                    .summary = Summarize(evaluation, *dev_, by, position.step)};

@@ -15,6 +15,7 @@ struct SelectionOptions {
   Interval interval{.epochs = 1};  // Without seconds: a clock must not choose a model.
   std::string best_by;             // One of the task's metrics, or "loss". Empty: its first metric.
   RougeOptions rouge;
+  Precision precision = Precision::kFp32;
   int64_t keep_best = 3;
   int64_t patience = 0;  // So many evaluations in a row without a new best end the run. 0: never.
 };
@@ -33,7 +34,8 @@ class ModelSelection {
   }
 
   // Evaluates the weights that the task holds. A collective.
-  absl::StatusOr<DevResult> Judge(const Position& position, Communicator& communicator);
+  absl::StatusOr<DevResult> Judge(const Position& position, Communicator& communicator,
+                                  int loader_threads);
 
   // The best steps so far, the best first.
   std::vector<int64_t> Ranking() const;

@@ -63,7 +63,7 @@ std::vector<Json> TrainOn(int ranks, const ToyTask::Options& toy, const StepOpti
     Must(InitializeTask(task, RandomKey(1), communicator));
     CountingCommunicator counting(communicator);
     TrainingData data = Must(TrainingData::Open(task, "", slices));
-    StepSource source(data, options.plan, communicator.rank(), ranks);
+    StepSource source(data, options.plan, communicator, /*loader_threads=*/ranks);
     StepRunner runner(task, counting, options);
     Json steps;
     absl::Status status;
@@ -217,7 +217,7 @@ TEST(Ranks, Fp16HalvesItsScaleOnOverflowAndClipsWhatIsUnscaled) {
                       .loss_scale_window = 5,
                       .max_skipped_steps = 1};
   const auto norm = TrainOn(1, toy, options)[0]["steps"][0]["norm"].get<double>();
-  options.precision = at::kHalf;
+  options.precision = Precision::kFp16;
   const Json steps = TrainOn(1, toy, options)[0]["steps"];
   for (const Json& replica : TrainOn(3, toy, options)) EXPECT_EQ(replica["steps"], steps);
   ASSERT_EQ(steps.size(), 30);

@@ -62,7 +62,7 @@ class Resume : public ToyRun {
 
 TEST_F(Resume, KeepsTheMovingAverageTheNoiseAndTheLossScale) {
   toy.fit_weight = 20;
-  options.step.precision = at::kHalf;
+  options.step.precision = Precision::kFp16;
   options.step.loss_scale_window = 2;
   options.step.update.gradient_noise = 0.1;
   options.step.update.ema_decay = 0.8;
@@ -86,7 +86,7 @@ TEST_F(Resume, KeepsPlateausAndEarlyStopping) {
 TEST_F(Resume, GoesOnWithinASlice) {
   options.data_slices = 3;
   options.step.plan = {.micro_batches = 2, .max_epochs = 2};
-  options.step.precision = at::kBFloat16;
+  options.step.precision = Precision::kBf16;
   options.step.update.optimizer.kind = OptimizerKind::kSgd;
   options.freeze = {"branch"};
   ExpectTheSameAfterAPauseAtEachStep();

@@ -44,6 +44,8 @@ const lockstep::FlagGroup selection_group("Model selection");
 DEFINE_string(eval_every, "1epoch",
               "Steps (500) or epochs (1epoch) between evaluations, or both: 500,1epoch. The last "
               "step is always evaluated.");
+DEFINE_string(eval_precision, "fp32",
+              "Of matrix products in evaluation: fp32, tf32 (GPUs only), bf16 or fp16.");
 DEFINE_string(best_by, "",
               "The dev score that ranks the models, or loss. Without it, the model's first, such "
               "as wer or rouge1.");
@@ -63,6 +65,7 @@ constexpr const char* kFreeOnResume[] = {"backend",
                                          "dev",
                                          "device",
                                          "keep_last",
+                                         "loader_threads",
                                          "log_every",
                                          "max_skipped_steps",
                                          "nproc",
@@ -127,10 +130,16 @@ bool DescribesThisRun(std::string_view flagfile) {
         return line.starts_with(absl::StrCat("--", name, "="));
       });
     }
-    std::ranges::sort(lines);
-    return lines;
+    return std::set(lines.begin(), lines.end());
   };
-  return fixed_lines(flagfile) == fixed_lines(FlagsAsFlagfile());
+  const std::set<std::string> stored = fixed_lines(flagfile);
+  const std::set<std::string> present = fixed_lines(FlagsAsFlagfile());
+  const std::map<std::string, std::string> changed = ChangedFlags();
+  // An earlier release wrote no line for a flag that it lacked, which is then at its default.
+  const auto is_stored = [&](const std::string& line) {
+    return stored.contains(line) || !changed.contains(line.substr(2, line.find('=') - 2));
+  };
+  return std::ranges::includes(present, stored) && std::ranges::all_of(present, is_stored);
 }
 
 absl::StatusOr<RunOptions> RunOptionsFromFlags() {
@@ -158,8 +167,11 @@ absl::StatusOr<RunOptions> RunOptionsFromFlags() {
   ASSIGN_OR_RETURN(options.selection, SelectionOptionsFromFlags(options.step.update.schedule));
   RETURN_IF_ERROR(AddTaskFlags(options.selection.rouge, options.task));
   ASSIGN_OR_RETURN(options.job, JobOptionsFromFlags());
-  if (options.step.tf32 && (options.job.device == "cpu" || CountGpus() == 0))
-    return BadInput("--precision=tf32 needs a GPU");
+  ASSIGN_OR_RETURN(options.step.precision, PrecisionFromFlag("precision"));
+  ASSIGN_OR_RETURN(const EvaluationOptions evaluation,
+                   EvaluationOptionsFromFlags("eval_precision"));
+  options.selection.precision = evaluation.precision;
+  options.loader_threads = evaluation.loader_threads;
   return options;
 }
 

@@ -1,5 +1,7 @@
 #include "trainer/run_flags.h"
 
+#include <absl/strings/str_replace.h>
+
 #include "base/command_line.h"
 #include "base/status_matchers.h"
 
@@ -65,6 +67,8 @@ TEST_F(RunFlags, ARunIsKnownByItsRecipeAndCorpora) {
   const std::string stored = Must(With({"--train=a", "--stop_after_steps=3"})).flags;
   Must(SetFlags({"--nproc=2", "--stop_after_steps=0"}));
   EXPECT_TRUE(DescribesThisRun(stored));
+  // Release 1 had no such flag.
+  EXPECT_TRUE(DescribesThisRun(absl::StrReplaceAll(stored, {{"--eval_precision=fp32\n", ""}})));
   for (const char* change : {"--train=b", "--seed=1"}) {
     const gflags::FlagSaver flags;
     Must(SetFlags({change}));

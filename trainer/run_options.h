@@ -14,6 +14,7 @@ struct RunOptions {
   TaskOptions task;
   StepOptions step;
   JobOptions job;
+  int loader_threads = 0;  // Of each rank. 0: as ChooseLoaderThreads says.
   std::filesystem::path train_corpus;
   std::filesystem::path dev_corpus;  // May be empty; then there is no best/ or average/.
   std::filesystem::path out;

@@ -1,7 +1,5 @@
 #include "trainer/shard.h"
 
-#include <numeric>
-
 #include "base/status.h"
 #include "kernels/gradient_sum.h"
 
@@ -36,15 +34,15 @@ absl::Status Shard::Complete(const at::Tensor& flat) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<double> Shard::Norm(const at::Tensor& sums) const {
-  at::Tensor squares = at::zeros({sums.numel() / kBlockSize}, sums.options().dtype(at::kDouble));
+absl::StatusOr<at::Tensor> Shard::SquaredNorm(const at::Tensor& sums) const {
+  if (is_whole()) return kernels::OrderedSum(kernels::BlockSquares(sums));
+  const at::Tensor squares =
+      at::zeros({sums.numel() / kBlockSize}, sums.options().dtype(at::kDouble));
   for (const Span& span : spans_)
     span.InBlocks(squares).copy_(kernels::BlockSquares(span.In(sums)));
   // One rank alone has each block, so this sum rounds nothing.
-  if (!is_whole()) RETURN_IF_ERROR(communicator_->StartAllReduce(squares)->Wait());
-  squares = squares.cpu();
-  const auto* first = squares.const_data_ptr<double>();
-  return std::sqrt(std::accumulate(first, first + squares.numel(), 0.0));
+  RETURN_IF_ERROR(communicator_->StartAllReduce(squares)->Wait());
+  return kernels::OrderedSum(squares);
 }
 
 }  // namespace lockstep

@@ -41,9 +41,9 @@ class Shard {
   // Fills in the other ranks' spans of `flat`.
   absl::Status Complete(const at::Tensor& flat) const;
 
-  // The norm of all ranks' spans of the int64 or fp32 `sums`. It adds the blocks' fp64 sums in
-  // order, and so has the same bits however they are shared out.
-  absl::StatusOr<double> Norm(const at::Tensor& sums) const;
+  // Returns the squared norm of all ranks' spans of the int64 or fp32 `sums`, as one fp64 element
+  // on their device. It has the same bits however the blocks are shared out.
+  absl::StatusOr<at::Tensor> SquaredNorm(const at::Tensor& sums) const;
 
  private:
   Communicator* communicator_ = nullptr;

@@ -48,9 +48,8 @@ DEFINE_double(ema_decay, 0,
 
 const lockstep::FlagGroup numerics_group("Numerics");
 DEFINE_string(precision, "fp32",
-              "Of matrix products in training: fp32, tf32 (GPUs only), bf16 or fp16. Weights, "
-              "losses and evaluation "
-              "stay in fp32.");
+              "Of matrix products in training: fp32, tf32 (GPUs only), bf16 or fp16. Weights "
+              "and losses stay in fp32.");
 DEFINE_int64(loss_scale_window, lockstep::StepOptions().loss_scale_window,
              "In fp16, so many steps without an overflow double the loss scale.");
 DEFINE_int64(max_skipped_steps, lockstep::StepOptions().max_skipped_steps,
@@ -132,7 +131,6 @@ absl::StatusOr<StepOptions> StepOptionsFromFlags() {
                .micro_batch_examples = FLAGS_micro_batch_examples},
       .reducer = {.bucket_bytes = std::llround(FLAGS_bucket_mb * (1 << 20)),
                   .shards = FLAGS_shard_optimizer},
-      .tf32 = FLAGS_precision == "tf32",
       .loss_scale_window = FLAGS_loss_scale_window,
       .max_skipped_steps = FLAGS_max_skipped_steps,
       .replica_check_every = FLAGS_replica_check_every};
@@ -143,11 +141,6 @@ absl::StatusOr<StepOptions> StepOptionsFromFlags() {
                                                                      {{"exact", Reduction::kExact},
                                                                       {"fp32", Reduction::kFp32},
                                                                       {"bf16", Reduction::kBf16}}));
-  ASSIGN_OR_RETURN(options.precision, ParseChoice<at::ScalarType>("--precision", FLAGS_precision,
-                                                                  {{"fp32", at::kFloat},
-                                                                   {"tf32", at::kFloat},
-                                                                   {"bf16", at::kBFloat16},
-                                                                   {"fp16", at::kHalf}}));
   return options;
 }
 

@@ -1,7 +1,5 @@
 #include "trainer/step_runner.h"
 
-#include <absl/cleanup/cleanup.h>
-
 #include <bit>
 #include <cmath>
 
@@ -20,11 +18,6 @@ namespace {
 constexpr int64_t kFlagColumn = 0;
 constexpr int64_t kFirstTermColumn = 1;
 constexpr std::array kVotes{&Votes::signal, &Votes::time_limit, &Votes::checkpoint};
-
-void AllowTf32(bool allowed) {
-  at::globalContext().setAllowTF32CuBLAS(allowed);
-  at::globalContext().setAllowTF32CuDNN(allowed);
-}
 
 }  // namespace
 
@@ -60,10 +53,12 @@ absl::StatusOr<StepResult> StepRunner::Run(const Step& step, absl::FunctionRef<V
   for (int64_t row = std::ssize(step.plan); const auto kind : kVotes)
     notes[row++][kFlagColumn] = votes.*kind;
   const std::unique_ptr<Collective> gathering = communicator_.StartAllReduce(notes);
-  ASSIGN_OR_RETURN(const double norm, reducer_.shard().Norm(gradient.values));
-  result.gradient_norm = gradient.unit * norm;
+  ASSIGN_OR_RETURN(const at::Tensor squared_norm, reducer_.shard().SquaredNorm(gradient.values));
   RETURN_IF_ERROR(gathering->Wait());
-  const bool losses_are_finite = ReadNotes(step, notes.cpu(), result);
+  // This copy is the one place in a step where the host waits for a GPU.
+  const at::Tensor news = at::cat({squared_norm.view(at::kLong), notes.flatten()}).cpu();
+  result.gradient_norm = gradient.unit * std::sqrt(news.view(at::kDouble)[0].item<double>());
+  const bool losses_are_finite = ReadNotes(step, news.slice(0, 1).view(notes.sizes()), result);
   waiting.reset();
   result.timings.reduce = stopwatch.Lap();
 
@@ -88,15 +83,12 @@ absl::Status StepRunner::RunMicroBatches(const Step& step, const at::Tensor& not
   for (const std::vector<int64_t>& counts : step.counts) {
     std::ranges::transform(step_counts, counts, step_counts.begin(), std::plus());
   }
-  if (options_.tf32) AllowTf32(true);
-  const absl::Cleanup back_to_fp32 = [&] {
-    if (options_.tf32) AllowTf32(false);
-  };
+  PrecisionScope precision(options_.precision, task_.module());
   const RandomKey key = RandomKey(options_.plan.seed).With("forward").With(step.position.step);
   for (const LoadedMicroBatch& mine : step.mine) {
     Stopwatch stopwatch;
     const std::vector<LossSum> sums = [&] {
-      const Autocast autocast(communicator_.device().type(), options_.precision);
+      const Autocast autocast(communicator_.device().type(), TypeOf(options_.precision));
       return task_.Loss(*mine.batch, key.With(mine.index));
     }();
     CHECK_EQ(sums.size(), terms_.size());
@@ -123,6 +115,7 @@ absl::Status StepRunner::RunMicroBatches(const Step& step, const at::Tensor& not
     for (Hook* hook : options_.hooks) {
       RETURN_IF_ERROR(hook->AfterMicroBatch(
           {step.position, mine.index, *mine.batch, step.ids[mine.index], sums}, task_));
+      precision.ForgetCasts();
     }
   }
   return absl::OkStatus();

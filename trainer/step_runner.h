@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "comm/communicator.h"
+#include "models/precision.h"
 #include "models/task.h"
 #include "trainer/flat_parameters.h"
 #include "trainer/gradient_reducer.h"
@@ -20,12 +21,11 @@ struct StepOptions {
   PlanOptions plan;
   ReducerOptions reducer;
   UpdateOptions update;
-  at::ScalarType precision = at::kFloat;  // Of the forward pass's matrix products.
-  bool tf32 = false;                      // A GPU rounds the factors of fp32 products to TF32.
-  int64_t loss_scale_window = 2000;       // In fp16, so many clean steps in a row double the scale.
-  int64_t max_skipped_steps = 10;         // So many in a row end the run.
-  int64_t replica_check_every = 1000;     // Steps. 0: only before a checkpoint.
-  std::vector<Hook*> hooks;               // Not owned. Each rank has its own copy of them.
+  Precision precision = Precision::kFp32;
+  int64_t loss_scale_window = 2000;    // In fp16, so many clean steps in a row double the scale.
+  int64_t max_skipped_steps = 10;      // So many in a row end the run.
+  int64_t replica_check_every = 1000;  // Steps. 0: only before a checkpoint.
+  std::vector<Hook*> hooks;            // Not owned. Each rank has its own copy of them.
 };
 
 class StepRunner {
@@ -55,7 +55,7 @@ class StepRunner {
   // Returns whether all losses are finite.
   bool ReadNotes(const Step& step, const at::Tensor& notes, StepResult& result) const;
   void Skip(const Step& step, bool losses_are_finite, StepResult& result);
-  bool ScalesLoss() const { return options_.precision == at::kHalf; }
+  bool ScalesLoss() const { return options_.precision == Precision::kFp16; }
 
   Task& task_;
   Communicator& communicator_;

@@ -2,24 +2,19 @@
 
 #include <numeric>
 
-#include "base/progress.h"
 #include "base/status.h"
 #include "comm/deal.h"
 
 namespace lockstep {
-namespace {
 
-void Pin(const Step& step, at::Device device) {
-  // Or this thread would open a context on the first GPU.
-  const c10::DeviceGuard current(device);
-  for (const LoadedMicroBatch& mine : step.mine) mine.batch->Pin();
-}
-
-}  // namespace
-
-StepSource::StepSource(TrainingData& data, const PlanOptions& options, int rank, int ranks,
-                       Position last)
-    : data_(data), options_(options), rank_(rank), ranks_(ranks), position_(last) {
+StepSource::StepSource(TrainingData& data, const PlanOptions& options,
+                       const Communicator& communicator, int loader_threads, Position last)
+    : data_(data),
+      options_(options),
+      rank_(communicator.rank()),
+      ranks_(communicator.size()),
+      position_(last),
+      loader_(loader_threads, communicator.device()) {
   CHECK(options.max_epochs > 0 || options.max_steps > 0);
   position_.slices = data.slices();
 }
@@ -62,10 +57,10 @@ absl::Status StepSource::Advance() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<Step>> StepSource::Next() {
-  if (options_.EndsAt(position_)) return std::nullopt;
+absl::Status StepSource::StartStep() {
   RETURN_IF_ERROR(Advance());
-  Step step{.position = position_, .plan = std::move(slice_plan_.at(position_.step_in_slice - 1))};
+  auto& [step, batches] = started_.emplace_back();
+  step = {.position = position_, .plan = std::move(slice_plan_.at(position_.step_in_slice - 1))};
   const RandomKey epoch_key = SliceKey("augmentation");
   for (const MicroBatch& micro_batch : step.plan) {
     step.counts.push_back(dataset_->Counts(micro_batch.examples, epoch_key));
@@ -76,31 +71,31 @@ absl::StatusOr<std::optional<Step>> StepSource::Next() {
     }
   }
   for (const int64_t index : Deal(PaddedLengths(step.plan), rank_, ranks_)) {
-    ASSIGN_OR_RETURN(std::unique_ptr<Batch> batch,
-                     dataset_->Load(step.plan[index].examples, epoch_key));
-    step.mine.push_back({index, std::move(batch)});
-    NoteProgress();
+    step.mine.push_back({.index = index});
+    batches.push_back(loader_.Start(*dataset_, step.plan[index].examples, epoch_key));
   }
-  return step;
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Step> StepFeed::Next() {
-  const auto is_last_of_slice = [](const Step& step) {
-    return step.position.slices > 1 && step.position.ends_slice;
-  };
-  if (!ahead_) {
-    ahead_.emplace(/*depth=*/2,
-                   [this, is_last_of_slice, ended = false]() mutable -> Prefetcher<Step>::Result {
-                     if (ended) return std::nullopt;
-                     ASSIGN_OR_RETURN(std::optional<Step> step, source_.Next());
-                     if (step && device_.is_cuda()) Pin(*step, device_);
-                     ended = step && is_last_of_slice(*step);
-                     return step;
-                   });
+bool StepSource::ShouldStartAnother() const {
+  if (options_.EndsAt(position_)) return false;
+  if (started_.empty()) return true;
+  if (position_.slices > 1 && position_.ends_slice) return false;
+  // The first of the started steps is about to be taken.
+  const int64_t steps_ahead = std::ssize(started_) - 1;
+  return steps_ahead < 2 ||
+         steps_ahead * std::max(1, options_.micro_batches / ranks_) < loader_.depth();
+}
+
+absl::StatusOr<std::optional<Step>> StepSource::Next() {
+  while (ShouldStartAnother()) RETURN_IF_ERROR(StartStep());
+  if (started_.empty()) return std::nullopt;
+  auto [step, batches] = std::move(started_.front());
+  started_.pop_front();
+  for (size_t i = 0; i < batches.size(); ++i) {
+    ASSIGN_OR_RETURN(step.mine[i].batch, batches[i].get());
   }
-  ASSIGN_OR_RETURN(std::optional<Step> step, ahead_->Next());
-  if (is_last_of_slice(step.value())) ahead_.reset();
-  return *std::move(step);
+  return std::move(step);
 }
 
 }  // namespace lockstep

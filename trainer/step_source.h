@@ -3,12 +3,13 @@
 
 #include <absl/status/statusor.h>
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "data/batch_plan.h"
-#include "data/prefetcher.h"
+#include "eval/batch_loader.h"
 #include "models/task.h"
 #include "trainer/position.h"
 #include "trainer/training_data.h"
@@ -45,16 +46,25 @@ struct Step {
   std::vector<LoadedMicroBatch> mine;
 };
 
+// It loads the micro-batches of the next few steps while the caller works on one. It starts on a
+// slice only when that slice's first step is asked for, so that one slice is in memory at a time.
 class StepSource {
  public:
   // Begins with the step after `last`, and loads nothing of the steps before.
-  StepSource(TrainingData& data, const PlanOptions& options, int rank, int ranks,
-             Position last = {});
+  StepSource(TrainingData& data, const PlanOptions& options, const Communicator& communicator,
+             int loader_threads = 1, Position last = {});
 
-  // Nothing after the run's last step.
+  // Returns nothing after the run's last step. Do not call it again after an error.
   absl::StatusOr<std::optional<Step>> Next();
 
  private:
+  struct StartedStep {
+    Step step;  // Its batches are still null.
+    std::vector<BatchLoader::Pending> batches;
+  };
+
+  bool ShouldStartAnother() const;
+  absl::Status StartStep();
   absl::Status Advance();
   absl::Status PlanSlice();
   RandomKey SliceKey(std::string_view purpose) const;
@@ -63,25 +73,11 @@ class StepSource {
   const PlanOptions options_;
   const int rank_;
   const int ranks_;
-  Position position_;
+  Position position_;                 // Of the last step that was started.
   const Dataset* dataset_ = nullptr;  // The present slice, if it is planned.
   std::vector<StepPlan> slice_plan_;
-};
-
-// Loads a source's steps on a background thread. It starts on a slice only when that slice's first
-// step is asked for, so that a run which ends before does not wait for it.
-class StepFeed {
- public:
-  // For a GPU, it also pins the batches.
-  StepFeed(StepSource source, at::Device device) : source_(std::move(source)), device_(device) {}
-
-  // Not to be called after the run's last step, or an error.
-  absl::StatusOr<Step> Next();
-
- private:
-  StepSource source_;
-  const at::Device device_;
-  std::optional<Prefetcher<Step>> ahead_;
+  std::deque<StartedStep> started_;
+  BatchLoader loader_;
 };
 
 }  // namespace lockstep

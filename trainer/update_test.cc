@@ -27,8 +27,8 @@ struct Problem : torch::nn::Module {
     const GradientSum gradient{at::zeros_like(flat->weights), 1};
     for (const FlatParameters::Entry& entry : flat->entries)
       entry.In(gradient.values).copy_((3 * entry.In(flat->weights) + step).cos() * 3 * size);
-    Must(updater.Update(gradient, Must(whole().Norm(gradient.values)), (step - 1) / 10.0,
-                        RandomKey(step)));
+    const double norm = Must(whole().SquaredNorm(gradient.values)).sqrt().item<double>();
+    Must(updater.Update(gradient, norm, (step - 1) / 10.0, RandomKey(step)));
   }
 
   Shard whole() const { return Shard(flat->weights.numel()); }
@@ -90,7 +90,7 @@ TEST(Update, TenClippedStepsMatchLibTorchsAdamW) {
                  .schedule = {.learning_rate = 0.01, .warmup_steps = 0, .decay = Decay::kNone},
                  .clip_norm = 0.5}};
   TrainingData data = Must(TrainingData::Open(ours, ""));
-  StepSource source(data, options.plan, 0, 1);
+  StepSource source(data, options.plan, *solo);
   StepRunner runner(ours, *solo, options);
   while (const std::optional<Step> step = Must(source.Next()))
     Must(runner.Run(*step, [] { return Votes(); }));

@@ -7,6 +7,7 @@
 #include "kernels/ctc_loss.h"
 #include "kernels/device/ctc_work.h"
 #include "kernels/device/launch.h"
+#include "kernels/device/ptx.h"
 #include "kernels/device/step_work.h"
 #include "kernels/device/token_work.h"
 #include "kernels/dropout.h"

@@ -5,19 +5,38 @@
 
 #include <barrier>
 
+#include "kernels/device/accelerator.h"
 #include "kernels/device/work.h"
 #include "kernels/path.h"
 
 namespace lockstep::device {
 
-// The PTX of entry_points.cc.
-extern const char* const kPtx;
+struct CpuTeam {
+  int index() const { return 0; }
+  int count() const { return 1; }
+
+  template <typename Value>
+  Value Reduce(int64_t size, Value start, const auto& combine, const auto& term) const {
+    std::array<Value, kTeamSize> values;
+    values.fill(start);
+    for (int64_t i = 0; i < size; ++i)
+      values[i % kTeamSize] = combine(values[i % kTeamSize], term(i));
+    for (int gap = kTeamSize / 2; gap > 0; gap /= 2) {
+      for (int i = 0; i < gap; ++i) values[i] = combine(values[i], values[i + gap]);
+    }
+    return values[0];
+  }
+};
 
 struct CpuLane {
   int index() const { return lane; }
   int count() const { return lanes; }
   void Sync() const {
     if (barrier != nullptr) barrier->arrive_and_wait();
+  }
+  void ShareRows(int64_t group, int64_t rows, const auto& body) const {
+    Share(*this, group * kRowsInGroup, Min((group + 1) * kRowsInGroup, rows),
+          [&](int64_t row) { body(row, CpuTeam()); });
   }
 
   int lane = 0;
@@ -28,14 +47,19 @@ struct CpuLane {
 // With Path::kDeviceCode each of a few lanes has a thread, as on a GPU. Otherwise there is one.
 void RunOnCpu(kernels::Path path, absl::FunctionRef<void(const CpuLane&)> body);
 
-// Queues it on the device's current stream. The build picks gpu.cc or gpu_absent.cc.
-void LaunchOnGpu(const char* name, const void* work, int64_t groups, at::Device device);
+template <typename Work>
+void RunOnOneLane(const void* work, int64_t groups) {
+  for (int64_t group = 0; group < groups; ++group)
+    (*static_cast<const Work*>(work))(group, CpuLane());
+}
 
 template <typename Work>
 void Launch(const Work& work, int64_t groups, at::Device device, kernels::Path path) {
   static_assert(std::is_trivially_copyable_v<Work> && sizeof work <= 4096);
   if (groups == 0) return;
-  if (device.is_cuda()) return LaunchOnGpu(Work::kName, &work, groups, device);
+  if (device.is_cuda())
+    return TheAccelerator().Launch({Work::kName, &work, sizeof work, groups, RunOnOneLane<Work>},
+                                   device);
   RunOnCpu(path, [&](const CpuLane& lane) {
     for (int64_t group = 0; group < groups; ++group) work(group, lane);
   });

@@ -8,9 +8,6 @@ namespace lockstep::device {
 
 using simd::kBlockSize;
 
-// Of a group that treats each element alike.
-inline constexpr int64_t kGroupSize = 4 * kLanes;
-
 struct Dropout {
   static constexpr const char* kName = "Dropout";
 
@@ -43,7 +40,7 @@ struct AddAsIntegers {
     int64_t* sums;
     int64_t size;
     int32_t first_group;
-    bool overwrite;
+    int32_t overwrite;
   };
 
   void operator()(int64_t group, const auto& lane) const {
@@ -52,18 +49,17 @@ struct AddAsIntegers {
       if (index + stride < count && parts[index + stride].first_group <= group) index += stride;
     }
     const Part part = parts[index];
-    const int64_t begin = (group - part.first_group) * kGroupSize;
-    Share(lane, begin, Min(begin + kGroupSize, part.size), [&](int64_t i) {
+    ShareElements(lane, group - part.first_group, part.size, [&](int64_t i) {
       const float scaled = part.gradient[i] * scale;
       const bool fits = __builtin_fabsf(scaled) < limit;
       if (!fits) __atomic_store_n(overflow, 1, __ATOMIC_RELAXED);
       const auto value = static_cast<int64_t>(__builtin_rintf(fits ? scaled : 0));
-      part.sums[i] = part.overwrite ? value : part.sums[i] + value;
+      part.sums[i] = part.overwrite != 0 ? value : part.sums[i] + value;
     });
   }
 
   Part parts[kMaxParts];
-  int count;
+  int64_t count;
   float scale;
   float limit;
   int64_t* overflow;
@@ -72,12 +68,12 @@ struct AddAsIntegers {
 // Gradient sums, exact or not.
 struct Sums {
   double operator[](int64_t i) const {
-    if (are_integers) return static_cast<double>(static_cast<const int64_t*>(data)[i]);
+    if (are_integers != 0) return static_cast<double>(static_cast<const int64_t*>(data)[i]);
     return static_cast<const float*>(data)[i];
   }
 
   const void* data;
-  bool are_integers;
+  int64_t are_integers;
 };
 
 struct BlockSquares {
@@ -108,6 +104,25 @@ struct BlockSquares {
   int64_t blocks;
   double* partials;  // Room for [block, partial sum].
   double* out;
+};
+
+// Sums each run of kRunSize values.
+struct SumRuns {
+  static constexpr const char* kName = "SumRuns";
+  static constexpr int64_t kRunSize = 1024;
+
+  void operator()(int64_t group, const auto& lane) const {
+    lane.ShareRows(group, CeilDivide(size, kRunSize), [&](int64_t run, const auto& team) {
+      const double* first = values + run * kRunSize;
+      const double sum = team.Reduce(Min(kRunSize, size - run * kRunSize), 0.0, kAdd,
+                                     [&](int64_t i) { return first[i]; });
+      if (team.index() == 0) sums[run] = sum;
+    });
+  }
+
+  const double* values;
+  int64_t size;
+  double* sums;
 };
 
 // A group for each block.

@@ -4,6 +4,12 @@
 // A piece of work is a struct of arguments with a kName, under which entry_points.cc lists it. It
 // is called once for each lane of each group. A group's lanes share its loops, and may wait for
 // each other with Sync. No result depends on the number of lanes.
+//
+// Work that sums along rows calls `lane.ShareRows(group, rows, body)`, and is launched with
+// RowGroups(rows) groups. That calls `body(row, team)`, where the team is a warp on a GPU and one
+// thread on the CPU. `Share(team, ...)` spreads a row's elements over the team, and
+// `team.Reduce(size, start, combine, term)` combines term(i) for all i below `size`. It combines
+// the terms of each remainder i % kTeamSize in order, and then those results in pairs.
 #pragma once
 
 #include <stdint.h>
@@ -12,6 +18,11 @@ namespace lockstep::device {
 
 // On a GPU.
 inline constexpr int kLanes = 256;
+inline constexpr int kTeamSize = 32;
+inline constexpr int kRowsInGroup = kLanes / kTeamSize;
+
+// Of a group that treats each element alike.
+inline constexpr int64_t kGroupSize = 4 * kLanes;
 
 template <typename T>
 constexpr T Min(T a, T b) {
@@ -19,6 +30,10 @@ constexpr T Min(T a, T b) {
 }
 
 constexpr int64_t CeilDivide(int64_t a, int64_t b) { return (a + b - 1) / b; }
+constexpr int64_t RowGroups(int64_t rows) { return CeilDivide(rows, kRowsInGroup); }
+constexpr int64_t ElementGroups(int64_t size) { return CeilDivide(size, kGroupSize); }
+
+inline constexpr auto kAdd = [](auto a, auto b) { return a + b; };
 
 // Calls body(i) for this lane's share of [begin, end).
 template <typename Lane, typename Body>
@@ -26,9 +41,15 @@ void Share(const Lane& lane, int64_t begin, int64_t end, const Body& body) {
   for (int64_t i = begin + lane.index(); i < end; i += lane.count()) body(i);
 }
 
+// Calls body(i) for this lane's share of [0, size), in a launch of ElementGroups(size) groups.
+template <typename Lane, typename Body>
+void ShareElements(const Lane& lane, int64_t group, int64_t size, const Body& body) {
+  Share(lane, group * kGroupSize, Min((group + 1) * kGroupSize, size), body);
+}
+
 // An array of any type that autocast makes.
 struct Floats {
-  enum class Type { kFp32, kBf16, kFp16 };
+  enum class Type : int64_t { kFp32, kBf16, kFp16 };
 
   float Load(int64_t i) const {
     if (type == Type::kFp32) return static_cast<const float*>(data)[i];

@@ -10,8 +10,6 @@
 namespace lockstep {
 namespace {
 
-// Fixed, so that scores do not depend on a flag.
-constexpr double kEvaluationBatchSeconds = 30;
 // Rare words may not have found room.
 constexpr double kMaxUnknownPieces = 0.05;
 
@@ -210,7 +208,7 @@ absl::StatusOr<std::unique_ptr<Dataset>> MakeSpeechDataset(SpeechCorpus corpus, 
   const std::string path = corpus.path;
   auto dataset = std::make_unique<SpeechDataset>(
       std::move(corpus), std::move(model),
-      training ? options.micro_batch_seconds : kEvaluationBatchSeconds,
+      training ? options.micro_batch_seconds : options.eval_batch_seconds,
       training ? options.augmentation : NoAugmentation());
   if (already_checked) return dataset;
   const absl::Status covered = dataset->CheckUnknowns();
@@ -223,14 +221,14 @@ absl::StatusOr<std::unique_ptr<Dataset>> MakeSpeechDataset(SpeechCorpus corpus, 
 }
 
 std::unique_ptr<Dataset> MakeWindowedDataset(const SpeechCorpus& recordings, SpeechModel model,
-                                             double window_seconds) {
+                                             const SpeechOptions& options) {
   SpeechCorpus windows;
   for (const Utterance& recording : recordings.utterances) {
-    for (AudioClip& window : CutIntoWindows(recording.audio, window_seconds))
+    for (AudioClip& window : CutIntoWindows(recording.audio, options.window_seconds))
       windows.utterances.push_back({.id = recording.id, .audio = std::move(window)});
   }
   return std::make_unique<WindowedDataset>(std::move(windows), std::move(model),
-                                           kEvaluationBatchSeconds, NoAugmentation());
+                                           options.eval_batch_seconds, NoAugmentation());
 }
 
 }  // namespace lockstep

@@ -52,6 +52,6 @@ absl::StatusOr<std::unique_ptr<Dataset>> MakeSpeechDataset(SpeechCorpus corpus, 
 
 // Recordings without text, in windows. To join those, it needs the "words" of their outputs.
 std::unique_ptr<Dataset> MakeWindowedDataset(const SpeechCorpus& recordings, SpeechModel model,
-                                             double window_seconds);
+                                             const SpeechOptions& options);
 
 }  // namespace lockstep

@@ -145,7 +145,7 @@ absl::StatusOr<std::unique_ptr<Dataset>> SpeechTask::OpenUnlabelled(
                     " is longer than --window_seconds, and a model that was trained "
                     "without CTC has no word times by which to join windows");
   }
-  return MakeWindowedDataset(recordings, Model(), options_.speech.window_seconds);
+  return MakeWindowedDataset(recordings, Model(), options_.speech);
 }
 
 std::vector<LossSum> SpeechTask::Losses(const SpeechBatch& batch, const EncodedSpeech& encoded,

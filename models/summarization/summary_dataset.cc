@@ -9,8 +9,6 @@
 namespace lockstep {
 namespace {
 
-// Fixed, so that scores do not depend on a flag.
-constexpr int64_t kEvaluationBatchTokens = 8192;
 constexpr double kMaxUnknownShare = 0.05;
 
 // Tokenizes one side of a corpus, and counts what is lost.
@@ -72,9 +70,7 @@ class SummaryDataset final : public Dataset {
   }
 
   std::span<const int64_t> lengths() const override { return lengths_; }
-  int64_t budget() const override {
-    return options_.split == Split::kTrain ? options_.micro_batch_tokens : kEvaluationBatchTokens;
-  }
+  int64_t budget() const override { return options_.batch_tokens; }
   const std::string& id(int64_t example) const override { return documents_[example].id; }
   std::span<const std::string> references(int64_t example) const override {
     return documents_[example].references;

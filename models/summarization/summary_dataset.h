@@ -23,7 +23,7 @@ struct SummaryBatch : Batch {
 
 struct SummaryDatasetOptions {
   Split split;
-  int64_t micro_batch_tokens;  // In training.
+  int64_t batch_tokens;  // The budget of a batch.
   // The terms' counts for a batch of so many sources and target tokens.
   std::function<std::vector<int64_t>(int64_t sources, int64_t target_tokens)> counts;
   bool already_checked = false;

@@ -204,9 +204,11 @@ class T5Task final : public Task {
       counts[0] = target_tokens;
       return counts;
     };
-    return MakeSummaryDataset(
-        std::move(corpus), *tokenizer_, settings_,
-        {split, options_.summary.micro_batch_tokens, counts, already_checked});
+    const SummaryOptions& summary = options_.summary;
+    const int64_t tokens =
+        split == Split::kTrain ? summary.micro_batch_tokens : summary.eval_batch_tokens;
+    return MakeSummaryDataset(std::move(corpus), *tokenizer_, settings_,
+                              {split, tokens, counts, already_checked});
   }
 
   std::vector<Sequence> Generate(StepDecoder& decoder, const SummaryBatch& batch) const {

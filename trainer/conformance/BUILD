@@ -1,4 +1,4 @@
-load("//third_party:torch.bzl", "torch_library")
+load("//third_party:torch.bzl", "torch_library", "torch_test")
 
 package(
     default_testonly = True,
@@ -36,6 +36,27 @@ cc_test(
     data = [":cases"],
     tags = ["threads"],
     deps = [":conformance"],
+)
+
+torch_test(
+    name = "gpu_budgets_test",
+    size = "medium",
+    srcs = ["gpu_budgets_test.cc"],
+    data = glob(["*.jsonl"]) + [
+        ":cases",
+        "//models/asr:testdata",
+        "//trainer:demo",
+    ],
+    tags = ["simulated_gpu"],
+    deps = [
+        "//base:program",
+        "//base:testing",
+        "//eval:common_flags",
+        "//eval:replicas",
+        "//kernels/simulated_gpu",
+        "//models:families",
+        "//trainer:run_flags",
+    ],
 )
 
 exports_files(

@@ -1,0 +1,40 @@
+#include "eval/batch_loader.h"
+
+#include <absl/strings/str_join.h>
+#include <unistd.h>
+
+#include "base/machine.h"
+#include "base/progress.h"
+#include "base/status.h"
+
+namespace lockstep {
+
+absl::StatusOr<int> ChooseLoaderThreads(int wanted, Communicator& communicator) {
+  // A launcher may have given each rank cores of its own, or left all ranks of a machine all cores.
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  const std::vector<int> cores = UsableCores();
+  const std::string place = absl::StrCat(host.data(), " ", absl::StrJoin(cores, ","));
+  ASSIGN_OR_RETURN(const std::vector<std::string> places, communicator.AllGatherBytes(place));
+  if (wanted > 0) return wanted;
+  const int spare = std::ssize(cores) / std::ranges::count(places, place) - at::get_num_threads();
+  return std::clamp(spare, communicator.device().is_cuda() ? 2 : 1, 8);
+}
+
+BatchLoader::Pending BatchLoader::Start(const Dataset& dataset, std::vector<int64_t> examples,
+                                        RandomKey epoch_key) {
+  return pool_.Start([&dataset, examples = std::move(examples), epoch_key, device = device_] {
+    // A new thread would otherwise give each of LibTorch's operators all cores.
+    at::internal::lazy_init_num_threads();
+    absl::StatusOr<std::unique_ptr<Batch>> batch = dataset.Load(examples, epoch_key);
+    NoteProgress();
+    if (batch.ok() && device.is_cuda()) {
+      // Without this guard, the thread would open a context on the first GPU.
+      const c10::DeviceGuard current(device);
+      (*batch)->Pin();
+    }
+    return batch;
+  });
+}
+
+}  // namespace lockstep

@@ -1,0 +1,43 @@
+// The precision of a model's matrix products. Weights, losses and sums of gradients stay in fp32.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include "kernels/weight_casts.h"
+#include "third_party/torch.h"
+
+namespace lockstep {
+
+enum class Precision {
+  kFp32,
+  kTf32,  // The tensors stay in fp32, and a GPU rounds the factors of each product to 10 bits.
+  kBf16,
+  kFp16,
+};
+
+// Takes the names that NameOf gives. `flag` is for the message.
+absl::StatusOr<Precision> ParsePrecision(std::string_view flag, std::string_view name);
+std::string_view NameOf(Precision precision);
+
+// The type to give Autocast.
+at::ScalarType TypeOf(Precision precision);
+
+// Prepares the whole process for passes in a precision, during which the weights do not change.
+// It allows TF32 if that is asked for, and has each weight cast only once. Each forward pass also
+// needs an Autocast on its own thread.
+class PrecisionScope {
+ public:
+  PrecisionScope(Precision precision, const torch::nn::Module& module);
+  PrecisionScope(const PrecisionScope&) = delete;
+  PrecisionScope& operator=(const PrecisionScope&) = delete;
+  ~PrecisionScope();
+
+  // Call if the weights may have changed after all.
+  void ForgetCasts();
+
+ private:
+  const Precision precision_;
+  std::optional<kernels::WeightCasts> casts_;
+};
+
+}  // namespace lockstep

@@ -27,6 +27,8 @@ cc_library(
 ) for name, actual in {
     "conformance": "//trainer/conformance",
     "conformance_cases": "//trainer/conformance:cases",
+    "conformance_on_gpu": "//trainer/conformance:on_gpu",
+    "conformance_simulated_gpu": "//kernels/simulated_gpu",
     "evaluate": "//eval:evaluate_objects",
     "predict": "//eval:predict_objects",
     "precompiled": "//third_party:precompiled",

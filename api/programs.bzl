@@ -1,8 +1,9 @@
 """Lockstep's programs with models, metrics and hooks of one's own."""
 
 load("//third_party:torch.bzl", "torch_library")
+load("//trainer/conformance:simulated.bzl", "simulated_gpu_test")
 
-def lockstep_programs(name, srcs, conformance = [], data = [], deps = []):
+def lockstep_programs(name, srcs, conformance = [], data = [], deps = [], simulated_gpu = False):
     """Declares `train`, `evaluate`, `predict` and `conformance_test` in this package.
 
     They have Lockstep's own models, and whatever `srcs` register.
@@ -13,6 +14,7 @@ def lockstep_programs(name, srcs, conformance = [], data = [], deps = []):
       conformance: A flagfile for each model family that `srcs` register.
       data: The files that those flagfiles name.
       deps: Further libraries.
+      simulated_gpu: Whether to declare `simulated_gpu_test` too, on the flagfiles of `conformance`.
     """
     torch_library(
         name = name,
@@ -32,3 +34,5 @@ def lockstep_programs(name, srcs, conformance = [], data = [], deps = []):
         linkstatic = True,
         deps = [name, Label("//api:_conformance")],
     )
+    if simulated_gpu:
+        simulated_gpu_test(name = "simulated_gpu_test", flagfiles = conformance, data = data, deps = [name])

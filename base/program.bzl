@@ -13,7 +13,7 @@ def program(name, library = None, **kwargs):
     (library or native.cc_library)(
         name = name + "_objects",
         alwayslink = True,
-        visibility = ["//api:__pkg__", "//tools/archive:__pkg__"],
+        visibility = ["//api:__pkg__", "//tools/archive:__pkg__", "//tools/kit:__pkg__"],
         **kwargs
     )
     native.cc_binary(name = name, deps = [name + "_objects"], visibility = ["//visibility:public"])

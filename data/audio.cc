@@ -193,9 +193,10 @@ absl::StatusOr<std::vector<float>> ReadMono(const AudioClip& clip) {
   }
   // Full scale is 1, but some programs write floats on the scale of 16-bit integers.
   constexpr float kMaxSample = 1e6;
-  // Counting, unlike searching, is vectorized.
-  const auto is_usual = [](float sample) { return std::abs(sample) <= kMaxSample; };
-  if (std::ranges::count_if(mono, is_usual) < clip.samples) {
+  // A loop that does not stop early is vectorized.
+  int32_t unusual = 0;
+  for (const float sample : mono) unusual |= std::abs(sample) <= kMaxSample ? 0 : 1;
+  if (unusual != 0) {
     return BadInput(clip.source.Name(), ": holds samples that are not finite, or beyond ",
                     kMaxSample);
   }

@@ -5,4 +5,5 @@ lockstep_programs(
     srcs = ["truecaser.cc"],
     conformance = ["conformance.flags"],
     data = ["sentences.txt"],
+    simulated_gpu = True,
 )

@@ -17,7 +17,10 @@ cc_library(
     deps = ["//third_party:highway"],
 )
 
-DEVICE_CODE = glob(["device/*work.h"]) + ["arguments.h"]
+DEVICE_CODE = glob(["device/*work.h"]) + [
+    "arguments.h",
+    "device/math.h",
+]
 
 CLANG = "@lockstep_toolchain//:prefix/bin/clang-22"
 
@@ -89,7 +92,10 @@ torch_library(
 
 torch_library(
     name = "device",
-    srcs = ["device/launch.cc"],
+    srcs = [
+        "device/launch.cc",
+        "path.cc",
+    ],
     hdrs = DEVICE_CODE + [
         "device/launch.h",
         "path.h",
@@ -102,11 +108,14 @@ torch_library(
     srcs = [
         "adamw.cc",
         "attention.cc",
+        "attention_forms.h",
         "choose_tokens.cc",
+        "convolution.cc",
         "cpu.cc",
         "cpu.h",
         "ctc_loss.cc",
         "depthwise_convolution.cc",
+        "device_attention.cc",
         "differentiable.cc",
         "differentiable.h",
         "dropout.cc",
@@ -114,13 +123,16 @@ torch_library(
         "linear.cc",
         "norm.cc",
         "packing.cc",
+        "rotate.cc",
         "subsampling.cc",
+        "vector_attention.cc",
         "weight_casts.cc",
     ],
     hdrs = [
         "adamw.h",
         "attention.h",
         "choose_tokens.h",
+        "convolution.h",
         "ctc_loss.h",
         "depthwise_convolution.h",
         "dropout.h",
@@ -128,6 +140,7 @@ torch_library(
         "linear.h",
         "norm.h",
         "packing.h",
+        "rotate.h",
         "subsampling.h",
         "transfer.h",
         "weight_casts.h",
@@ -190,7 +203,7 @@ torch_binary(
 torch_library(
     name = "device_cases",
     testonly = True,
-    srcs = glob(["device/*_test.cc"]),
+    srcs = glob(["device/*_test.cc"]) + ["device/device_fixture.h"],
     visibility = ["//tools/kit:__pkg__"],
     deps = [
         ":device",

@@ -1,163 +1,25 @@
 #include "kernels/attention.h"
 
-#include "kernels/cpu.h"
-#include "kernels/differentiable.h"
+#include "kernels/attention_forms.h"
 #include "kernels/dropout.h"
-#include "kernels/scratch.h"
-#include "kernels/simd.h"
+#include "kernels/transfer.h"
 
 namespace lockstep::kernels {
 namespace {
 
-using simd::Addend;
-using simd::OutMatrix;
-
-at::Tensor PaddedAttention(const at::Tensor& queries, const Packing& query_rows,
-                           const KeysAndValues& memory, const Packing& key_rows,
-                           const AttentionOptions& options, Path path) {
-  const auto by_head = [&](const at::Tensor& x, const Packing& rows) {
-    return (x.dim() == 3 ? x : rows.Pad(x)).unflatten(2, {options.heads, -1}).transpose(1, 2);
-  };
-  const at::Tensor query = by_head(queries, query_rows);
-  const at::Tensor key = by_head(memory.keys, key_rows);
-  const at::Tensor value = by_head(memory.values, key_rows);
-  std::optional<at::Tensor> bias;
+at::Tensor PlainAttention(const AttentionCall& call, Path path) {
+  const auto& [queries, query_rows, memory, key_rows, options] = call;
+  at::Tensor scores = ByHead(queries, query_rows, options.heads)
+                          .matmul(ByHead(memory.keys, key_rows, options.heads).mT());
+  if (options.scale != 1) scores.mul_(options.scale);
   if (options.offset_bias.defined())
-    bias = options.offset_bias.unfold(1, key_rows.longest(), 1).flip(1).contiguous().unsqueeze(0);
-  if (key_rows.padding().defined()) {
-    bias = at::where(key_rows.padding().view({key_rows.sequences(), 1, 1, -1}), -INFINITY,
-                     bias.value_or(at::zeros({}, queries.options())));
-  }
-  at::Tensor attended;
-  if (options.dropout_rate == 0) {
-    attended = at::scaled_dot_product_attention(query, key, value, bias, 0, false, options.scale);
-  } else {
-    // The fused kernels would draw their masks from ATen's generator.
-    at::Tensor scores = query.matmul(key.transpose(2, 3));
-    if (options.scale != 1) scores.mul_(options.scale);
-    if (bias) scores.add_(*bias);
-    attended =
-        Dropout(scores.softmax(3), options.dropout_rate, options.dropout_key, path).matmul(value);
-  }
-  return query_rows.Pack(attended.transpose(1, 2).flatten(2));
+    scores.add_(options.offset_bias.unfold(1, key_rows.longest(), 1).flip(1));
+  const at::Tensor padding = IsPadding(key_rows.Lengths(), key_rows.longest(), scores.device());
+  scores.masked_fill_(padding.unsqueeze(1).unsqueeze(1), -INFINITY);
+  const at::Tensor weights =
+      Dropout(scores.softmax(3), options.dropout_rate, options.dropout_key, path);
+  return query_rows.PackByHead(weights.matmul(ByHead(memory.values, key_rows, options.heads)));
 }
-
-// The work on one head of one sequence is a task.
-class PackedAttention {
- public:
-  PackedAttention(Packing query_rows, Packing key_rows, const AttentionOptions& options)
-      : query_rows_(std::move(query_rows)),
-        key_rows_(std::move(key_rows)),
-        heads_(options.heads),
-        scale_(options.scale),
-        mask_(MakeMask(tasks() * query_rows_.longest() * key_rows_.longest(), options.dropout_rate,
-                       options.dropout_key)) {}
-
-  // `inputs` are the queries, keys, values and offset bias.
-  at::Tensor Forward(const Tensors& inputs) const {
-    at::Tensor out = at::empty(inputs[0].sizes(), at::kFloat);
-    ForEachBlock([&](const Block& block) {
-      const OutMatrix weights =
-          Products(Queries(inputs[0], block), Keys(inputs[1], block), simd::Room::kScores);
-      for (int64_t row = 0; row < weights.rows; ++row)
-        simd::Softmax(Row(inputs[3], block, row), weights.at(row, 0));
-      simd::Multiply(weights.Read(), Keys(inputs[2], block).Read(), {}, Queries(out, block));
-    });
-    return out;
-  }
-
-  Tensors Backward(const Tensors& inputs, const at::Tensor& given) const {
-    Tensors gradients{at::empty(given.sizes(), at::kFloat),
-                      at::zeros(inputs[1].sizes(), at::kFloat),
-                      at::zeros(inputs[2].sizes(), at::kFloat), at::Tensor()};
-    const at::Tensor& bias = inputs[3];
-    const at::Tensor of_bias =
-        bias.defined() ? at::zeros({query_rows_.sequences(), heads_, bias.size(1)}, at::kFloat)
-                       : at::Tensor();
-    ForEachBlock([&](const Block& block) {
-      const OutMatrix queries = Queries(inputs[0], block);
-      const OutMatrix keys = Keys(inputs[1], block);
-      const OutMatrix weights = Products(queries, keys, simd::Room::kScores);
-      const OutMatrix of_scores =
-          Products(Queries(given, block), Keys(inputs[2], block), simd::Room::kScoreGradients);
-      for (int64_t row = 0; row < weights.rows; ++row) {
-        simd::SoftmaxGradient(Row(bias, block, row), weights.at(row, 0), of_scores.at(row, 0),
-                              bias.defined()
-                                  ? Out(of_bias) + block.task * bias.size(1) + Offset(block, row)
-                                  : nullptr);
-      }
-      const OutMatrix of_keys = Keys(gradients[1], block);
-      const OutMatrix of_values = Keys(gradients[2], block);
-      simd::Multiply(of_scores.Read(), keys.Read(), {}, Queries(gradients[0], block));
-      simd::Multiply(of_scores.Read().Transposed(), queries.Read(), Addend::Of(of_keys), of_keys);
-      simd::Multiply(weights.Read().Transposed(), Queries(given, block).Read(),
-                     Addend::Of(of_values), of_values);
-    });
-    if (bias.defined()) gradients[3] = of_bias.sum(0);
-    return gradients;
-  }
-
- private:
-  // So many queries' scores stay in the cache.
-  static constexpr int64_t kQueriesInBlock = 144;
-
-  struct Block {
-    int64_t task;
-    int64_t first_query;
-  };
-
-  int64_t tasks() const { return query_rows_.sequences() * heads_; }
-
-  void ForEachBlock(absl::FunctionRef<void(const Block&)> body) const {
-    ForEachPart(tasks(), 1, [&](int64_t task, int64_t) {
-      for (int64_t first = 0; first < query_rows_.length(task / heads_); first += kQueriesInBlock)
-        body({task, first});
-    });
-  }
-
-  OutMatrix Head(const at::Tensor& x, const Packing& rows, int64_t task) const {
-    const int64_t sequence = task / heads_;
-    const int64_t channels = x.size(-1) / heads_;
-    const int64_t first = (x.dim() == 3 ? sequence : rows.start(sequence)) * x.stride(0);
-    return {Out(x) + first + task % heads_ * channels, rows.length(sequence), channels,
-            x.stride(-2)};
-  }
-  OutMatrix Queries(const at::Tensor& x, const Block& block) const {
-    return Head(x, query_rows_, block.task).Rows(block.first_query, kQueriesInBlock);
-  }
-  OutMatrix Keys(const at::Tensor& x, const Block& block) const {
-    return Head(x, key_rows_, block.task);
-  }
-
-  static OutMatrix Products(OutMatrix queries, OutMatrix keys, simd::Room room) {
-    const int64_t stride = simd::RoundUp(keys.rows, simd::kScoreRowUnit);
-    const OutMatrix out{simd::Scratch(room, queries.rows * stride), queries.rows, keys.rows,
-                        stride};
-    simd::Multiply(queries.Read(), keys.Read().Transposed(), {}, out);
-    return out;
-  }
-
-  int64_t Offset(const Block& block, int64_t row) const {
-    return query_rows_.longest() - 1 - block.first_query - row;
-  }
-
-  // The mask is that of the padded weights, [sequence, head, query, key].
-  simd::ScoreRow Row(const at::Tensor& bias, const Block& block, int64_t row) const {
-    const int64_t padded_row = block.task * query_rows_.longest() + block.first_query + row;
-    return {.size = key_rows_.length(block.task / heads_),
-            .scale = scale_,
-            .bias = bias.defined()
-                        ? In(bias) + block.task % heads_ * bias.stride(0) + Offset(block, row)
-                        : nullptr,
-            .mask = MaskFrom(mask_, padded_row * key_rows_.longest())};
-  }
-
-  Packing query_rows_;
-  Packing key_rows_;
-  int64_t heads_;
-  float scale_;
-  simd::DropoutMask mask_;
-};
 
 }  // namespace
 
@@ -170,19 +32,21 @@ at::Tensor Attention(const at::Tensor& queries, const Packing& query_rows,
   CHECK(memory.keys.dim() == 3 ? memory.keys.size(1) == key_rows.longest()
                                : memory.keys.size(0) == key_rows.rows());
   CHECK(!bias.defined() || bias.size(1) == query_rows.longest() + key_rows.longest() - 1);
-  if (!UsesVectorProducts(path, queries))
-    return PaddedAttention(queries, query_rows, memory, key_rows, options, path);
-  const PackedAttention attention(query_rows, key_rows, options);
-  const Tensors inputs{queries, memory.keys, memory.values, bias};
-  const auto forward = [&](Tensors& saved) {
-    for (const at::Tensor& x : inputs)
-      saved.push_back(x.defined() && x.stride(-1) != 1 ? x.contiguous() : x);
-    return attention.Forward(saved);
-  };
-  return Differentiable(inputs, forward,
-                        [attention](const at::Tensor& gradient, const Tensors& saved) {
-                          return attention.Backward(saved, gradient.contiguous());
-                        });
+  const AttentionCall call{queries, query_rows, memory, key_rows, options};
+  if (UsesVectorProducts(path, queries)) return VectorAttention(call);
+  // The fused kernels would draw their dropout from ATen's generator, and their backward pass fails
+  // on a GPU if only the bias needs a gradient.
+  const bool trains_bias = at::GradMode::is_enabled() && bias.defined() && bias.requires_grad();
+  if (path != Path::kAten && options.dropout_rate == 0 && !trains_bias)
+    return FusedAttention(call, path);
+  return UsesDeviceCode(path, queries) ? RecomputedAttention(call, path)
+                                       : PlainAttention(call, path);
+}
+
+at::Tensor CausalBias(int64_t heads, const Packing& rows, at::Device device) {
+  std::vector<float> bias(2 * rows.longest() - 1, -INFINITY);
+  std::fill_n(bias.begin(), rows.longest(), 0);
+  return ToDevice(at::tensor(bias), device).expand({heads, -1});
 }
 
 }  // namespace lockstep::kernels

@@ -1,6 +1,8 @@
 #include "kernels/depthwise_convolution.h"
 
 #include "kernels/cpu.h"
+#include "kernels/device/convolution_work.h"
+#include "kernels/device/launch.h"
 #include "kernels/differentiable.h"
 #include "kernels/simd.h"
 
@@ -25,11 +27,45 @@ at::Tensor Convolve(const at::Tensor& x, const Packing& clips, const at::Tensor&
   return out;
 }
 
+at::Tensor DepthwiseOnDevice(const at::Tensor& x, const Packing& clips, const at::Tensor& weight,
+                             const at::Tensor& bias, Path path) {
+  using device::FloatsOf;
+  const int64_t channels = weight.size(0);
+  const int64_t taps = weight.size(2);
+  // Without biases, it reverses the taps.
+  const auto convolve = [=](const at::Tensor& input, const at::Tensor& weights, const float* biases,
+                            at::ScalarType type) {
+    at::Tensor out = input.new_empty(input.sizes(), type);
+    const device::Depthwise work{clips.OnDevice(), FloatsOf(input), In(weights), biases,
+                                 FloatsOf(out),    channels,        taps,        biases == nullptr};
+    device::Launch(work, work.clips.Tiles(work.kTileSize), out.device(), path);
+    return out;
+  };
+  const auto forward = [&](Tensors& saved) {
+    saved = {x.contiguous(), weight.contiguous()};
+    return convolve(saved[0], saved[1], In(bias), at::kFloat);
+  };
+  const auto backward = [=](const at::Tensor& gradient, const Tensors& saved) -> Tensors {
+    using Work = device::DepthwiseTapGradients;
+    const at::Tensor given = gradient.contiguous();
+    const at::Tensor by_tile =
+        given.new_empty({clips.OnDevice().Tiles(Work::kTileSize), (taps + 1) * channels});
+    device::Launch(
+        Work{clips.OnDevice(), FloatsOf(saved[0]), FloatsOf(given), Out(by_tile), channels, taps},
+        by_tile.size(0), given.device(), path);
+    const Tensors sums = by_tile.sum(0).split_with_sizes({taps * channels, channels});
+    return {convolve(given, saved[1], nullptr, saved[0].scalar_type()), sums[0].view_as(saved[1]),
+            sums[1]};
+  };
+  return Differentiable({x, weight, bias}, forward, backward);
+}
+
 }  // namespace
 
 at::Tensor DepthwiseConvolution(const at::Tensor& x, const Packing& clips, const at::Tensor& weight,
                                 const at::Tensor& bias, Path path) {
   CHECK(x.size(0) == clips.rows() && weight.size(0) == x.size(1) && weight.size(2) % 2 == 1);
+  if (UsesDeviceCode(path, x)) return DepthwiseOnDevice(x, clips, weight, bias, path);
   // ATen's own is slow in 16 bits on the CPU.
   if (UsesVectorCode(path, weight) && x.element_size() == 2)
     return DepthwiseConvolution(x.to(at::kFloat), clips, weight, bias, path);

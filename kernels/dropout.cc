@@ -3,12 +3,14 @@
 #include <cmath>
 
 #include "kernels/cpu.h"
+#include "kernels/device/element_work.h"
 #include "kernels/device/launch.h"
-#include "kernels/device/step_work.h"
 #include "kernels/differentiable.h"
 
 namespace lockstep::kernels {
 namespace {
+
+using device::FloatsOf;
 
 constexpr int64_t kElementsInPart = 1 << 15;
 
@@ -24,9 +26,10 @@ at::Tensor DroppedElements(const at::Tensor& x, const simd::DropoutMask& mask) {
   return hash.lt(int64_t{mask.threshold} << 8).view(x.sizes());
 }
 
-// `residual` may be undefined.
+// `residual` may be undefined. Device code writes the result in `type` at once, which spares a
+// cast.
 at::Tensor ApplyMask(const at::Tensor& x, const at::Tensor& residual, const simd::DropoutMask& mask,
-                     Path path) {
+                     at::ScalarType type, Path path) {
   const bool on_device = UsesDeviceCode(path, x);
   const bool adds = residual.defined();
   if (!on_device && (!UsesVectorCode(path, x) || (adds && !UsesVectorCode(path, residual)))) {
@@ -35,12 +38,11 @@ at::Tensor ApplyMask(const at::Tensor& x, const at::Tensor& residual, const simd
   }
   const at::Tensor dense = x.contiguous();
   const at::Tensor dense_residual = adds ? residual.contiguous() : at::Tensor();
-  at::Tensor out = at::empty(x.sizes(), x.options().dtype(at::result_type(x, adds ? residual : x)));
+  at::Tensor out = x.new_empty(x.sizes(), on_device ? type : at::kFloat);
   if (on_device) {
-    using device::FloatsOf;
     device::Launch(
         device::Dropout{FloatsOf(dense), FloatsOf(dense_residual), FloatsOf(out), x.numel(), mask},
-        device::CeilDivide(x.numel(), device::kGroupSize), x.device(), path);
+        device::ElementGroups(x.numel()), x.device(), path);
     return out;
   }
   ForEachPart(x.numel(), kElementsInPart, [&](int64_t first, int64_t count) {
@@ -52,11 +54,34 @@ at::Tensor ApplyMask(const at::Tensor& x, const at::Tensor& residual, const simd
 
 at::Tensor KeyedDropout(const at::Tensor& x, const at::Tensor& residual, simd::DropoutMask mask,
                         Path path) {
+  const at::ScalarType out_type = at::result_type(x, residual.defined() ? residual : x);
   return Differentiable(
-      {x, residual}, [&](Tensors&) { return ApplyMask(x, residual, mask, path); },
-      [=](const at::Tensor& gradient, const Tensors&) -> Tensors {
-        return {ApplyMask(gradient, {}, mask, path), gradient};
+      {x, residual}, [&](Tensors&) { return ApplyMask(x, residual, mask, out_type, path); },
+      [=, type = x.scalar_type()](const at::Tensor& gradient, const Tensors&) -> Tensors {
+        return {ApplyMask(gradient, {}, mask, type, path), gradient};
       });
+}
+
+// Returns the output, or with `given` the gradient. Both tensors are contiguous.
+at::Tensor Activate(Activation activation, const at::Tensor& x, const at::Tensor& given,
+                    simd::DropoutMask mask, Path path) {
+  const bool is_relu = activation == Activation::kRelu;
+  at::Tensor out = at::empty_like(x);
+  if (UsesDeviceCode(path, x)) {
+    device::Launch(
+        device::Activate{FloatsOf(x), FloatsOf(given), FloatsOf(out), x.numel(), mask, is_relu},
+        device::ElementGroups(x.numel()), x.device(), path);
+    return out;
+  }
+  ForEachPart(x.numel(), kElementsInPart, [&](int64_t first, int64_t count) {
+    const float* input = In(x) + first;
+    if (!given.defined())
+      return simd::Activate(activation, input, count, MaskFrom(mask, first), Out(out) + first);
+    if (is_relu)
+      return simd::ReluGradient(input, In(given) + first, count, mask.scale, Out(out) + first);
+    simd::SiluGradient(input, In(given) + first, count, MaskFrom(mask, first), Out(out) + first);
+  });
+  return out;
 }
 
 }  // namespace
@@ -86,28 +111,17 @@ at::Tensor AddDropout(const at::Tensor& residual, double weight, const at::Tenso
 at::Tensor ActivateAndDrop(Activation activation, const at::Tensor& x, double rate, RandomKey key,
                            Path path) {
   const bool is_relu = activation == Activation::kRelu;
-  if (!UsesVectorCode(path, x))
+  if (!UsesVectorCode(path, x) && !UsesDeviceCode(path, x))
     return Dropout(is_relu ? at::relu(x) : at::silu(x), rate, key, path);
   const simd::DropoutMask mask = MakeMask(x.numel(), rate, key);
   const auto forward = [&](Tensors& saved) {
     const at::Tensor input = x.contiguous();
-    at::Tensor out = at::empty_like(input);
-    ForEachPart(x.numel(), kElementsInPart, [&](int64_t first, int64_t count) {
-      simd::Activate(activation, In(input) + first, count, MaskFrom(mask, first), Out(out) + first);
-    });
+    at::Tensor out = Activate(activation, input, {}, mask, path);
     saved = {is_relu ? out : input};
     return out;
   };
-  const auto backward = [=](const at::Tensor& gradient, const Tensors& saved) -> Tensors {
-    const at::Tensor given = gradient.contiguous();
-    const at::Tensor out = at::empty_like(given);
-    ForEachPart(out.numel(), kElementsInPart, [&](int64_t first, int64_t count) {
-      const float* kept = In(saved[0]) + first;
-      if (is_relu)
-        return simd::ReluGradient(kept, In(given) + first, count, mask.scale, Out(out) + first);
-      simd::SiluGradient(kept, In(given) + first, count, MaskFrom(mask, first), Out(out) + first);
-    });
-    return {out};
+  const auto backward = [=](const at::Tensor& gradient, const Tensors& saved) {
+    return Tensors{Activate(activation, saved[0], gradient.contiguous(), mask, path)};
   };
   return Differentiable({x}, forward, backward);
 }

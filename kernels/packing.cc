@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/device/launch.h"
 #include "kernels/differentiable.h"
 #include "kernels/transfer.h"
 
@@ -15,38 +16,64 @@ at::Tensor IsPadding(std::span<const int64_t> lengths, int64_t places, at::Devic
 Packing::Packing(std::span<const int64_t> lengths, at::Device device)
     : longest_(std::ranges::max(lengths)) {
   std::inclusive_scan(lengths.begin(), lengths.end(), std::back_inserter(starts_));
-  if (rows() == sequences() * longest_) return;
-  std::vector<int64_t> row_of_cell(sequences() * longest_, -1);
-  std::vector<int64_t> cell_of_row(rows());
-  for (int64_t i = 0; i < sequences(); ++i) {
-    std::iota(row_of_cell.begin() + i * longest_, row_of_cell.begin() + i * longest_ + length(i),
-              start(i));
-    std::iota(cell_of_row.begin() + start(i), cell_of_row.begin() + start(i + 1), i * longest_);
-  }
-  row_of_cell_ = Indices(row_of_cell, device);
-  padding_ = row_of_cell_.lt(0).view({sequences(), longest_, 1});
-  row_of_cell_.clamp_min_(0);
-  cell_of_row_ = Indices(cell_of_row, device);
+  if (has_padding()) starts_on_device_ = Indices(starts_, device);
 }
 
-// Each is the other's gradient, which spares a GPU the ordered sums behind index_select's.
-at::Tensor Packing::Pad(const at::Tensor& packed) const {
-  const std::array shape{sequences(), longest_, packed.size(1)};
-  if (!padding_.defined()) return packed.reshape(shape);
-  return Differentiable(
-      {packed},
-      [&](Tensors&) {
-        return packed.index_select(0, row_of_cell_).view(shape).masked_fill_(padding_, 0);
-      },
-      [*this](const at::Tensor& gradient, const Tensors&) { return Tensors{Pack(gradient)}; });
+device::Sequences Packing::OnDevice() const {
+  return {has_padding() ? starts_on_device_.const_data_ptr<int64_t>() : nullptr, sequences(),
+          longest_};
 }
 
-at::Tensor Packing::Pack(const at::Tensor& padded) const {
-  CHECK(padded.size(0) == sequences() && padded.size(1) == longest_);
-  if (!padding_.defined()) return padded.flatten(0, 1);
-  return Differentiable(
-      {padded}, [&](Tensors&) { return padded.flatten(0, 1).index_select(0, cell_of_row_); },
-      [*this](const at::Tensor& gradient, const Tensors&) { return Tensors{Pad(gradient)}; });
+void Packing::MoveRows(const at::Tensor& packed, const at::Tensor& padded, bool pads) const {
+  device::Launch(device::MoveRows{.sequences = OnDevice(),
+                                  .packed = device::RowsOf(packed),
+                                  .row_stride = packed.stride(0),
+                                  .padded = device::RowsOf(padded),
+                                  .sequence_stride = padded.stride(0),
+                                  .head_stride = padded.stride(1),
+                                  .place_stride = padded.stride(2),
+                                  .heads = padded.size(1),
+                                  .places = padded.size(2),
+                                  .channels = padded.size(3),
+                                  .pads = pads},
+                 device::RowGroups(sequences() * padded.size(2)), packed.device(), Path::kFastest);
+}
+
+// Each of the next two is the other's gradient.
+at::Tensor Packing::PadByHead(const at::Tensor& packed, int64_t heads, int64_t places) const {
+  CHECK(packed.size(0) == rows() && packed.size(1) % heads == 0 && places >= longest_);
+  const int64_t channels = packed.size(1) / heads;
+  if (rows() == sequences() * places)
+    return packed.reshape({sequences(), places, heads, channels}).transpose(1, 2);
+  const auto forward = [&](Tensors&) {
+    at::Tensor padded = packed.new_empty({sequences(), heads, places, channels});
+    MoveRows(device::WithDenseRows(packed), padded, /*pads=*/true);
+    return padded;
+  };
+  return Differentiable({packed}, forward, [*this](const at::Tensor& gradient, const Tensors&) {
+    return Tensors{PackByHead(gradient)};
+  });
+}
+
+at::Tensor Packing::PackByHead(const at::Tensor& padded) const {
+  const int64_t heads = padded.size(1);
+  const int64_t places = padded.size(2);
+  CHECK(padded.size(0) == sequences() && places >= longest_);
+  if (rows() == sequences() * places) return padded.transpose(1, 2).reshape({rows(), -1});
+  const auto forward = [&](Tensors&) {
+    at::Tensor packed = padded.new_empty({rows(), heads * padded.size(3)});
+    MoveRows(packed, device::WithDenseRows(padded), /*pads=*/false);
+    return packed;
+  };
+  return Differentiable({padded}, forward, [=, *this](const at::Tensor& gradient, const Tensors&) {
+    return Tensors{PadByHead(gradient, heads, places)};
+  });
+}
+
+std::vector<int64_t> Packing::Lengths() const {
+  std::vector<int64_t> lengths(sequences());
+  for (int64_t i = 0; i < sequences(); ++i) lengths[i] = length(i);
+  return lengths;
 }
 
 std::vector<int64_t> Packing::Places() const {

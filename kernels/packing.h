@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/device/packing_work.h"
 #include "third_party/torch.h"
 
 namespace lockstep::kernels {
@@ -22,22 +23,32 @@ class Packing {
   int64_t longest() const { return longest_; }
   int64_t start(int64_t sequence) const { return starts_[sequence]; }
   int64_t length(int64_t sequence) const { return starts_[sequence + 1] - starts_[sequence]; }
+  bool has_padding() const { return rows() < sequences() * longest_; }
 
-  // From [row, channel] to [sequence, place, channel] with zeros for padding, and back.
-  at::Tensor Pad(const at::Tensor& packed) const;
-  at::Tensor Pack(const at::Tensor& padded) const;
+  // From [row, channel] to [sequence, place, channel] with zeros for padding, and back. Pack
+  // ignores places beyond the longest sequence. Either may return a view.
+  at::Tensor Pad(const at::Tensor& packed) const {
+    return PadByHead(packed, 1, longest_).squeeze(1);
+  }
+  at::Tensor Pack(const at::Tensor& padded) const { return PackByHead(padded.unsqueeze(1)); }
 
-  // [sequence, place, 1], true for padding. Undefined if there is none.
-  const at::Tensor& padding() const { return padding_; }
+  // The same, from [row, head * channel] to [sequence, head, place, channel] and back.
+  at::Tensor PadByHead(const at::Tensor& packed, int64_t heads, int64_t places) const;
+  at::Tensor PackByHead(const at::Tensor& padded) const;
+
+  std::vector<int64_t> Lengths() const;
   // Each row's place in its sequence.
   std::vector<int64_t> Places() const;
 
+  // For device code. It is valid while this object or a copy lives.
+  device::Sequences OnDevice() const;
+
  private:
+  void MoveRows(const at::Tensor& packed, const at::Tensor& padded, bool pads) const;
+
   std::vector<int64_t> starts_{0};
   int64_t longest_;
-  at::Tensor padding_;
-  at::Tensor row_of_cell_;
-  at::Tensor cell_of_row_;
+  at::Tensor starts_on_device_;  // Undefined if there is no padding.
 };
 
 }  // namespace lockstep::kernels

@@ -9,6 +9,7 @@ namespace lockstep::kernels {
 enum class Path {
   kFastest,
   kAten,
+  kAtenOnCpu,   // Gives PyTorch's bits in fp32 on the CPU, and is the fastest elsewhere.
   kDeviceCode,  // Lets a test run a GPU's code on the CPU.
 };
 
@@ -16,14 +17,16 @@ inline bool UsesVectorCode(Path path, const at::Tensor& tensor) {
   return path == Path::kFastest && tensor.is_cpu() && tensor.scalar_type() == at::kFloat;
 }
 
+// The type in which this thread would multiply the tensor: autocast's, or else its own.
+at::ScalarType ProductType(const at::Tensor& tensor);
+
 // Under autocast, products are LibTorch's, in 16 bits.
 inline bool UsesVectorProducts(Path path, const at::Tensor& tensor) {
-  return UsesVectorCode(path, tensor) &&
-         c10::impl::tls_is_dispatch_key_excluded(c10::DispatchKey::AutocastCPU);
+  return UsesVectorCode(path, tensor) && ProductType(tensor) == at::kFloat;
 }
 
 inline bool UsesDeviceCode(Path path, const at::Tensor& tensor) {
-  return path == Path::kDeviceCode || (path == Path::kFastest && tensor.is_cuda());
+  return path == Path::kDeviceCode || (path != Path::kAten && tensor.is_cuda());
 }
 
 }  // namespace lockstep::kernels

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/convolution.h"
 #include "kernels/cpu.h"
 #include "kernels/differentiable.h"
 #include "kernels/simd.h"
@@ -33,6 +34,22 @@ at::Tensor SubsamplePadded(const at::Tensor& features, const Packing& clips,
   x = x.unflatten(0, patches.sizes().slice(0, 3)).permute({0, 3, 1, 2});
   x = at::conv2d(x, weights.second, weights.second_bias, /*stride=*/2).relu_();
   return clips.Pack(x.permute({0, 2, 3, 1}).flatten(2));
+}
+
+at::Tensor SubsampleOnDevice(const at::Tensor& features, const Packing& clips,
+                             const SubsamplingWeights& weights, Path path) {
+  const auto inputs_of = [&](const Packing& outputs) {
+    std::vector<int64_t> lengths = outputs.Lengths();
+    for (int64_t& length : lengths) length = 2 * length + 1;
+    return Packing(lengths, features.device());
+  };
+  const Packing middle = inputs_of(clips);
+  const Packing first = inputs_of(middle);
+  at::Tensor x = first.Pack(features).unsqueeze(2);
+  x = Convolution(x, first, middle, weights.first, weights.first_bias, {.stride = 2}, path).relu();
+  x = Convolution(x, middle, clips, weights.second, weights.second_bias, {.stride = 2}, path)
+          .relu();
+  return x.flatten(1);
 }
 
 // An image of [frame, bin, channel], and its patches as the rows of a matrix.
@@ -169,6 +186,7 @@ at::Tensor Subsample(const at::Tensor& features, const Packing& out_frames,
                      const SubsamplingWeights& weights, Path path) {
   CHECK(features.size(0) == out_frames.sequences() &&
         features.size(1) >= 4 * out_frames.longest() + 3);
+  if (UsesDeviceCode(path, features)) return SubsampleOnDevice(features, out_frames, weights, path);
   if (!UsesVectorProducts(path, features)) return SubsamplePadded(features, out_frames, weights);
   const Tensors inputs{weights.first, weights.first_bias, weights.second, weights.second_bias};
   const auto forward = [&](Tensors& saved) {

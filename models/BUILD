@@ -82,6 +82,7 @@ torch_library(
         "likelihood.cc",
         "precision.cc",
         "recompute.cc",
+        "step_decoder.cc",
     ],
     hdrs = [
         "autocast.h",
@@ -89,6 +90,7 @@ torch_library(
         "likelihood.h",
         "precision.h",
         "recompute.h",
+        "step_decoder.h",
     ],
     deps = [
         ":task",

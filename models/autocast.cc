@@ -30,13 +30,4 @@ at::ScalarType Autocast::TypeOn(at::DeviceType device) {
                                                    : at::kFloat;
 }
 
-CastCache::CastCache() : outer_caches_(at::autocast::is_autocast_cache_enabled()) {
-  at::autocast::set_autocast_cache_enabled(true);
-}
-
-CastCache::~CastCache() {
-  at::autocast::clear_cache();
-  at::autocast::set_autocast_cache_enabled(outer_caches_);
-}
-
 }  // namespace lockstep

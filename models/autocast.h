@@ -7,7 +7,8 @@ namespace lockstep {
 
 // While it lives, this thread's operations on `device` compute in `type` where LibTorch's autocast
 // would; at::kFloat turns that off. Its cache of cast weights is off, because a cast that was made
-// without gradients would be used again where they are needed.
+// without gradients would be used again where they are needed. PrecisionScope has a
+// cache without that fault.
 class Autocast {
  public:
   Autocast(at::DeviceType device, at::ScalarType type);
@@ -21,18 +22,6 @@ class Autocast {
  private:
   at::DeviceType device_;
   at::ScalarType outer_type_;
-  bool outer_caches_;
-};
-
-// While it lives, each weight is cast once. For decoding: nothing may need gradients meanwhile.
-class CastCache {
- public:
-  CastCache();
-  CastCache(const CastCache&) = delete;
-  CastCache& operator=(const CastCache&) = delete;
-  ~CastCache();
-
- private:
   bool outer_caches_;
 };
 

@@ -68,12 +68,17 @@ struct ForgetfulEngine final : torch::autograd::Engine {
   }
 };
 
+// This must precede the first backward pass, as only a process's first engine can use a GPU.
+const bool installed = [] {
+  torch::autograd::set_default_engine_stub(ForgetfulEngine::Get);
+  return true;
+}();
+
 }  // namespace
 
 at::Tensor RunBlock(bool recompute, const at::Tensor& x, Dropout& dropout,
                     std::function<at::Tensor(const at::Tensor&, Dropout&)> block) {
   if (!recompute || !at::GradMode::is_enabled()) return block(x, dropout);
-  torch::autograd::set_default_engine_stub(ForgetfulEngine::Get);
   const auto call = std::make_shared<BlockCall>();
   const Dropout first_masks = dropout;
   at::Tensor output;

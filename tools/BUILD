@@ -162,6 +162,32 @@ python_tool(
 )
 
 sh_binary(
+    name = "gpu_kit",
+    srcs = ["//tools/kit:build.sh"],
+)
+
+KIT_INPUTS = [
+    "//third_party:cpu_prefix_marker",
+    "@lockstep_toolchain//:prefix/bin/llvm-readelf",
+]
+
+# gpu_kit builds it against the PyTorch that the kit is for.
+python_tool(
+    name = "pack_gpu_kit",
+    testonly = True,
+    args = ["$(rootpath %s)" % label for label in KIT_INPUTS],
+    data = KIT_INPUTS + [
+        "binaries.py",
+        "lockstep_conformer.py",
+        "twin/ddp.py",
+        "twin/workload.py",
+        "//tools/kit:contents",
+    ],
+    lock = "lint",
+    module = "kit.pack",
+)
+
+sh_binary(
     name = "run_sanitized",
     srcs = ["run_sanitized.sh"],
     data = [

@@ -4,6 +4,7 @@
     text = model.transcribe(samples)  # One channel at 16 kHz, with full scale at 1.
 
 It needs torch, torchaudio and safetensors, and sentencepiece for a model with such units.
+`Network`, which has no files or features, needs torch alone.
 """
 
 import json
@@ -12,10 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
-from torchaudio.compliance import kaldi
 
 BLANK = 0  # For the decoder, it starts and ends a text.
 
@@ -77,7 +76,7 @@ class SelfAttention(nn.Module):
             if torch.compiler.is_compiling():  # It writes no code for complex numbers.
                 (x, y), (cos, sin) = pairs.unbind(-1), rotation.unbind(-1)
                 return torch.stack([x * cos - y * sin, x * sin + y * cos], -1).flatten(-2)
-            turned = torch.view_as_complex(pairs) * torch.view_as_complex(rotation)
+            turned = torch.view_as_complex(pairs.to(rotation)) * torch.view_as_complex(rotation)
             return torch.view_as_real(turned).flatten(-2)
 
         parts = self.query_key_value(self.norm(x)).unflatten(-1, (3, self.heads, -1))
@@ -140,6 +139,8 @@ class Decoder(nn.Module):
             nn.TransformerDecoderLayer(*shape, batch_first=True, norm_first=True)
             for _ in range(config["decoder_blocks"])
         )
+        for block in self.blocks:  # As in Lockstep, attention's weights have no dropout.
+            block.self_attn.dropout = block.multihead_attn.dropout = 0.0
         self.norm = nn.LayerNorm(config["width"])
         self.output = nn.Linear(config["width"], units)
 
@@ -147,42 +148,43 @@ class Decoder(nn.Module):
         """The logits of what follows each of the tokens, whose rows start with BLANK."""
         length, width = tokens.size(1), states.size(2)
         angles = position_angles(length, width)
-        waves = torch.stack([angles.sin(), angles.cos()], -1).flatten(1).to(states)
+        waves = (
+            torch.stack([angles.sin(), angles.cos()], -1).flatten(1).to(states, non_blocking=True)
+        )
         x = self.embedding[tokens] * math.sqrt(width) + waves
         later = nn.Transformer.generate_square_subsequent_mask(length, x.device)
         for block in self.blocks:
-            x = block(x, states, later, memory_key_padding_mask=~real)
+            x = block(x, states, later, memory_key_padding_mask=~real, tgt_is_causal=True)
         return self.output(self.norm(x))
 
 
-class Conformer(nn.Module):
-    def __init__(self, folder: Path, dropout: float = 0.0) -> None:
+class Network(nn.Module):
+    def __init__(self, config: dict[str, int], units: int, dropout: float) -> None:
         super().__init__()
-        config = json.loads((folder / "config.json").read_bytes())
-        if config.get("format_version") != 1:
-            raise ValueError(f"{folder} is not a Conformer of format version 1")
-        weights = load_file(folder / "model.safetensors")
-        self.mean, self.scale = weights.pop("features.mean"), weights.pop("features.scale")
-        self.units = read_units(folder)
         self.head_width = config["width"] // config["heads"]
         self.subsampling = Subsampling(config["subsampling_channels"], config["width"])
         self.dropout = nn.Dropout(dropout)
         self.blocks = nn.ModuleList(Block(config, dropout) for _ in range(config["blocks"]))
-        self.output = nn.Linear(config["width"], len(self.units))
+        self.output = nn.Linear(config["width"], units)
         if config.get("decoder_blocks"):
-            self.decoder = Decoder(config, len(self.units), dropout)
-        self.load_state_dict(weights)
+            self.decoder = Decoder(config, units, dropout)
 
-    def features(self, samples: Tensor) -> Tensor:
-        return (kaldi.fbank(samples[None] * 32768, num_mel_bins=80) - self.mean) * self.scale
+    def blocks_to_compile(self) -> list[nn.Module]:
+        """It exempts their convolutions, whose backward pass would compile for each length."""
+        for block in self.blocks:
+            block.convolution.mix = torch.compiler.disable(block.convolution.mix)
+        return list(self.blocks)
 
     def encode(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
         """From [clip, frame, bin] and each clip's frames: the states, and which are not padding."""
         x = self.subsampling(features)
         x = self.dropout(x * math.sqrt(x.size(2)))
-        real = (torch.arange(x.size(1)) < subsampled(frames.cpu())[:, None]).to(x.device)
+        real = torch.arange(x.size(1)) < subsampled(frames.cpu())[:, None]
+        real = real.to(x.device, non_blocking=True)
         angles = position_angles(x.size(1), self.head_width)[:, None]
-        rotation = torch.stack([angles.cos(), angles.sin()], -1).float().to(x.device)
+        rotation = (
+            torch.stack([angles.cos(), angles.sin()], -1).float().to(x.device, non_blocking=True)
+        )
         for block in self.blocks:
             x = block(x, real, rotation)
         return x, real
@@ -190,6 +192,26 @@ class Conformer(nn.Module):
     def forward(self, features: Tensor, frames: Tensor) -> Tensor:
         """CTC's logits."""
         return self.output(self.encode(features, frames)[0])
+
+
+class Conformer(Network):
+    def __init__(self, folder: Path, dropout: float = 0.0) -> None:
+        from safetensors.torch import load_file
+
+        config = json.loads((folder / "config.json").read_bytes())
+        if config.get("format_version") != 1:
+            raise ValueError(f"{folder} is not a Conformer of format version 1")
+        units = read_units(folder)
+        super().__init__(config, len(units), dropout)
+        self.units = units
+        weights = load_file(folder / "model.safetensors")
+        self.mean, self.scale = weights.pop("features.mean"), weights.pop("features.scale")
+        self.load_state_dict(weights)
+
+    def features(self, samples: Tensor) -> Tensor:
+        from torchaudio.compliance import kaldi
+
+        return (kaldi.fbank(samples[None] * 32768, num_mel_bins=80) - self.mean) * self.scale
 
     def transcribe(self, samples: Tensor) -> str:
         """By CTC's best path."""

@@ -1,6 +1,6 @@
 """A Python module of //tools as a program."""
 
-def python_tool(name, lock, module = None, args = [], data = []):
+def python_tool(name, lock, module = None, args = [], data = [], **kwargs):
     """Runs `module`, by default the file `name`.py, with the interpreter of the lock `lock`."""
     python = "@lockstep_%s//:prefix/bin/python" % lock
     native.sh_binary(
@@ -10,4 +10,5 @@ def python_tool(name, lock, module = None, args = [], data = []):
         data = [python] + ([] if module else [name + ".py"]) + data,
         # This keeps Python and the peers out of `bazel test //...`.
         tags = ["manual"],
+        **kwargs
     )

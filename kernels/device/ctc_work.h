@@ -1,19 +1,12 @@
 // The CTC loss and its gradient (Graves et al. 2006), with every sum in a fixed order.
 #pragma once
 
+#include "kernels/device/math.h"
 #include "kernels/device/work.h"
 
 namespace lockstep::device {
 
-#ifdef __NVPTX__
-inline float Exp(float x) { return __nvvm_ex2_approx_f(x * 1.44269504F); }
-inline float Log(float x) { return __nvvm_lg2_approx_f(x) * 0.693147181F; }
-#else
-inline float Exp(float x) { return __builtin_expf(x); }
-inline float Log(float x) { return __builtin_logf(x); }
-#endif
-
-inline constexpr float kNever = -__builtin_inff();
+inline constexpr float kNever = -kInfinity;
 
 inline float LogSum(float a, float b, float c) {
   const float most = -Min(-a, Min(-b, -c));

@@ -1,35 +1,17 @@
 // The device code, on the CPU's threads and on a GPU, against the CPU's own kernels and ATen.
 #include <absl/strings/match.h>
-#include <gmock/gmock.h>
 
 #include "kernels/adamw.h"
 #include "kernels/choose_tokens.h"
 #include "kernels/ctc_loss.h"
-#include "kernels/device/ctc_work.h"
-#include "kernels/device/launch.h"
+#include "kernels/device/all_work.h"
+#include "kernels/device/device_fixture.h"
 #include "kernels/device/ptx.h"
-#include "kernels/device/step_work.h"
-#include "kernels/device/token_work.h"
 #include "kernels/dropout.h"
 #include "kernels/gradient_sum.h"
 
 namespace lockstep::kernels {
 namespace {
-
-constexpr Path kDevice = Path::kDeviceCode;
-
-class DeviceCode : public testing::TestWithParam<at::DeviceType> {
- protected:
-  void SetUp() override {
-    if (GetParam() == at::kCUDA && !torch::cuda::is_available()) {
-      ASSERT_EQ(std::getenv("LOCKSTEP_REQUIRE_GPU"), nullptr) << "no GPU was found";
-      GTEST_SKIP() << "this needs --config=cuda and a GPU";
-    }
-    at::manual_seed(1);
-  }
-
-  static at::Tensor There(const at::Tensor& tensor) { return tensor.clone().to(GetParam()); }
-};
 
 TEST_P(DeviceCode, DropoutHasTheCpusBits) {
   const at::Tensor x = at::randn({331, 77}).t().requires_grad_();
@@ -91,6 +73,15 @@ TEST_P(DeviceCode, NormAndUpdateHaveTheCpusBits) {
   }
 }
 
+TEST_P(DeviceCode, AnOrderedSumHasTheCpusBitsAndIgnoresZerosAtItsEnd) {
+  for (const int64_t size : {1, 33, 1024, 250'001}) {
+    const at::Tensor values = at::rand({size}, at::kDouble);
+    const at::Tensor sum = OrderedSum(There(values), kDevice).cpu();
+    EXPECT_TRUE(sum.allclose(values.sum(), 1e-13));
+    EXPECT_TRUE(sum.equal(OrderedSum(at::pad(values, {0, 1'000'000}))));
+  }
+}
+
 TEST_P(DeviceCode, CtcMatchesLibTorchsAndRepeats) {
   std::vector<int> long_target(140);
   for (size_t i = 0; i < long_target.size(); ++i) long_target[i] = 1 + RandomKey(i).bits() % 5;
@@ -107,6 +98,12 @@ TEST_P(DeviceCode, CtcMatchesLibTorchsAndRepeats) {
   EXPECT_LT((gradient - expected).abs().max().item<double>(), 5e-4);
   EXPECT_TRUE(gradient.slice(0, 0, 4).allclose(expected.slice(0, 0, 4), 0, 3e-5));
   EXPECT_TRUE(run(There(logits), kDevice).second.equal(gradient));
+  // No approximate instruction of a GPU enters the loss or its gradient.
+  const at::Tensor scores = logits.detach().log_softmax(2).requires_grad_();
+  const auto gradient_from = [&](const at::Tensor& input) {
+    return torch::autograd::grad({CtcLoss(input, frames, targets, 0, kDevice)}, {scores})[0];
+  };
+  EXPECT_TRUE(gradient_from(There(scores)).equal(gradient_from(scores)));
   EXPECT_TRUE(std::isnan(run(There(logits * NAN), kDevice).first));
 }
 
@@ -130,19 +127,28 @@ TEST_P(DeviceCode, TokensAreTheLikeliestOrFollowTheCumulativeSum) {
 INSTANTIATE_TEST_SUITE_P(Cpu, DeviceCode, testing::Values(at::kCPU));
 INSTANTIATE_TEST_SUITE_P(Gpu, DeviceCode, testing::Values(at::kCUDA));
 
-template <typename... Works>
-void ExpectEntryPoints() {
-  for (const auto& [name, size] : {std::pair(Works::kName, sizeof(Works))...})
-    EXPECT_TRUE(absl::StrContains(device::kPtx, absl::StrCat("Run", name, "_param_0[", size, "]")))
-        << name;
+TEST(DeviceMath, ExpAndLogAreWithinTheirStatedErrors) {
+  for (int i = -86'999; i < 88'000; ++i) {
+    const float x = i * 1e-3F;
+    const float power = std::exp(x);
+    ASSERT_NEAR(device::Exp(x) / std::exp(double{x}), 1, 2e-7) << x;
+    ASSERT_NEAR(device::Log(power), std::log(double{power}), 3e-7 * std::abs(x)) << x;
+  }
+  EXPECT_EQ(device::Exp(-INFINITY), 0);
+  EXPECT_TRUE(std::isnan(device::Exp(NAN)) && std::isnan(device::Log(NAN)));
+}
+
+template <typename Work>
+void ExpectEntryPoint() {
+  const std::string argument = absl::StrCat("Run", Work::kName, "_param_0[", sizeof(Work), "]");
+  EXPECT_TRUE(absl::StrContains(device::kPtx, argument)) << argument;
 }
 
 TEST(Ptx, TakesEachWorkInTheSizeThatItHasHereAndNeedsNoLibrary) {
-  ExpectEntryPoints<device::AdamW, device::AddAsIntegers, device::BlockSquares,
-                    device::ChooseTokens, device::CtcGradient, device::CtcPaths, device::Dropout>();
+#define LOCKSTEP_EXPECT_ENTRY_POINT(Work) ExpectEntryPoint<device::Work>();
+  LOCKSTEP_FOR_EACH_WORK(LOCKSTEP_EXPECT_ENTRY_POINT)
   EXPECT_TRUE(absl::StrContains(device::kPtx, ".version 8.0"));
-  for (const char* unwanted :
-       {".extern", ".local", "fma.", "sqrt.approx", "div.approx", "div.full"})
+  for (const char* unwanted : {".extern", ".local", "fma.", ".approx", "div.full"})
     EXPECT_FALSE(absl::StrContains(device::kPtx, unwanted)) << unwanted;
 }
 

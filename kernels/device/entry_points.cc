@@ -1,7 +1,5 @@
 // The one file that is compiled to PTX.
-#include "kernels/device/ctc_work.h"
-#include "kernels/device/step_work.h"
-#include "kernels/device/token_work.h"
+#include "kernels/device/all_work.h"
 
 namespace lockstep::device {
 
@@ -45,13 +43,6 @@ struct GpuLane {
     work(__nvvm_read_ptx_sreg_ctaid_x(), GpuLane());                                 \
   }
 
-LOCKSTEP_ENTRY_POINT(AdamW)
-LOCKSTEP_ENTRY_POINT(AddAsIntegers)
-LOCKSTEP_ENTRY_POINT(BlockSquares)
-LOCKSTEP_ENTRY_POINT(ChooseTokens)
-LOCKSTEP_ENTRY_POINT(CtcGradient)
-LOCKSTEP_ENTRY_POINT(CtcPaths)
-LOCKSTEP_ENTRY_POINT(Dropout)
-LOCKSTEP_ENTRY_POINT(SumRuns)
+LOCKSTEP_FOR_EACH_WORK(LOCKSTEP_ENTRY_POINT)
 
 }  // namespace lockstep::device

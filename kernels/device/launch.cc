@@ -16,6 +16,11 @@ void RunOnCpu(kernels::Path path, absl::FunctionRef<void(const CpuLane&)> body) 
 Floats FloatsOf(const at::Tensor& tensor) {
   if (!tensor.defined()) return {};
   CHECK(tensor.is_contiguous());
+  return RowsOf(tensor);
+}
+
+Floats RowsOf(const at::Tensor& tensor) {
+  CHECK(tensor.dim() == 0 || HasDenseRows(tensor));
   if (tensor.scalar_type() == at::kBFloat16) return {tensor.data_ptr(), Floats::Type::kBf16};
   if (tensor.scalar_type() == at::kHalf) return {tensor.data_ptr(), Floats::Type::kFp16};
   return {tensor.data_ptr<float>(), Floats::Type::kFp32};

@@ -68,4 +68,13 @@ void Launch(const Work& work, int64_t groups, at::Device device, kernels::Path p
 // Of a contiguous tensor, or null for an undefined one.
 Floats FloatsOf(const at::Tensor& tensor);
 
+// For work that takes strides, only the last dimension has to be contiguous.
+inline bool HasDenseRows(const at::Tensor& tensor) {
+  return tensor.size(-1) == 1 || tensor.stride(-1) == 1;
+}
+inline at::Tensor WithDenseRows(const at::Tensor& tensor) {
+  return HasDenseRows(tensor) ? tensor : tensor.contiguous();
+}
+Floats RowsOf(const at::Tensor& tensor);
+
 }  // namespace lockstep::device

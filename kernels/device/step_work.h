@@ -1,4 +1,4 @@
-// Dropout, the integer sum, the norm and AdamW, with the bits of their twins in kernels/simd.h.
+// The integer sum, the norm and AdamW, with the bits of their twins in kernels/simd.h.
 #pragma once
 
 #include "kernels/arguments.h"
@@ -7,27 +7,6 @@
 namespace lockstep::device {
 
 using simd::kBlockSize;
-
-struct Dropout {
-  static constexpr const char* kName = "Dropout";
-
-  void operator()(int64_t group, const auto& lane) const {
-    Share(lane, group * kGroupSize, Min((group + 1) * kGroupSize, size), [&](int64_t i) {
-      auto hash = static_cast<uint32_t>(i * simd::kHashMultipliers[0] + mask.key);
-      hash = (hash ^ (hash >> 16)) * simd::kHashMultipliers[1];
-      hash ^= static_cast<uint32_t>(mask.key >> 32);
-      hash = (hash ^ (hash >> 15)) * simd::kHashMultipliers[2];
-      const float kept = hash >> 8 < mask.threshold ? 0 : x.Load(i) * mask.scale;
-      out.Store(i, residual.data != nullptr ? kept + residual.Load(i) : kept);
-    });
-  }
-
-  Floats x;
-  Floats residual;
-  Floats out;
-  int64_t size;
-  simd::DropoutMask mask;
-};
 
 // Of several gradients at once.
 struct AddAsIntegers {

@@ -1,7 +1,7 @@
 // Device code is plain C++ without a standard library, which Clang compiles to PTX for GPUs and
 // also for the CPU, where the tests run it.
 //
-// A piece of work is a struct of arguments with a kName, under which entry_points.cc lists it. It
+// A piece of work is a struct of arguments with a kName, under which all_work.h lists it. It
 // is called once for each lane of each group. A group's lanes share its loops, and may wait for
 // each other with Sync. No result depends on the number of lanes.
 //
@@ -32,6 +32,17 @@ constexpr T Min(T a, T b) {
 constexpr int64_t CeilDivide(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t RowGroups(int64_t rows) { return CeilDivide(rows, kRowsInGroup); }
 constexpr int64_t ElementGroups(int64_t size) { return CeilDivide(size, kGroupSize); }
+
+struct Division {
+  int64_t quotient;
+  int64_t remainder;
+};
+
+// Both numbers are below 2^32, as a GPU is slow to divide larger ones.
+constexpr Division Divide(int64_t a, int64_t b) {
+  const uint32_t quotient = static_cast<uint32_t>(a) / static_cast<uint32_t>(b);
+  return {quotient, a - quotient * b};
+}
 
 inline constexpr auto kAdd = [](auto a, auto b) { return a + b; };
 

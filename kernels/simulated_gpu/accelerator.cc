@@ -2,7 +2,10 @@
 // NCCL.
 #include "kernels/device/accelerator.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
+
+#include <iostream>
 
 #include "kernels/simulated_gpu/memory.h"
 #include "kernels/simulated_gpu/simulated_gpu.h"
@@ -73,6 +76,9 @@ class SimulatedAccelerator final : public Accelerator {
       std::chrono::milliseconds timeout) const override {
     const auto options = Gloo::Options::create(timeout);
     options->devices = {Gloo::createDeviceForHostname("127.0.0.1")};
+    // Gloo announces its connections on standard output, which NCCL does not.
+    std::cout.setstate(std::ios::failbit);
+    const absl::Cleanup unmute = [] { std::cout.clear(); };
     return c10::make_intrusive<NcclStandIn>(c10::make_intrusive<Gloo>(store, rank, ranks, options));
   }
 };

@@ -1,6 +1,7 @@
 // The simulated GPU fails on each fault that it promises to find, and counts what it should.
 #include <gmock/gmock.h>
 
+#include "kernels/attention.h"
 #include "kernels/device/launch.h"
 #include "kernels/device/step_work.h"
 #include "kernels/simulated_gpu/simulated_gpu.h"
@@ -93,6 +94,15 @@ TEST(SimulatedGpu, CountsOperatorsAndHostWaits) {
   EXPECT_THAT(TakeUsage().host_waits.by_name,
               ElementsAre(Pair("_local_scalar_dense", 1), Pair("download", 1), Pair("nonzero", 1),
                           Pair("upload", 1)));
+}
+
+TEST(SimulatedGpu, AttentionWithDropoutHoldsNoScores) {
+  const kernels::Packing rows(std::array<int64_t, 1>{512}, first);
+  const at::Tensor x = at::ones({512, 8}, at::device(first).dtype(at::kBFloat16)).requires_grad_();
+  const int64_t before = BytesInUse();
+  const at::Tensor out =
+      kernels::Attention(x, rows, {x, x}, rows, {.heads = 1, .dropout_rate = 0.1});
+  EXPECT_LE(BytesInUse() - before, 4 * x.nbytes());
 }
 
 TEST(Determinism, AUsersWorkspaceIsReplacedAndOtherVariablesAreInTheFingerprint) {

@@ -3,8 +3,22 @@
 #include "kernels/transfer.h"
 #include "models/recompute.h"
 
+// The tokens of a batch follow each other in the rows of one matrix, without padding.
+
 namespace lockstep {
 namespace {
+
+using kernels::KeysAndValues;
+using kernels::Packing;
+
+// How the tokens attend to each other and to their clips.
+struct Places {
+  Packing queries;
+  Packing keys;
+  at::Tensor causal_bias;  // Undefined where each query is its sequence's last.
+  Packing by_clip;         // The queries again, with each clip's as one sequence.
+  Packing frames;
+};
 
 struct Attention : torch::nn::Module {
   explicit Attention(const DecoderShape& shape)
@@ -14,22 +28,29 @@ struct Attention : torch::nn::Module {
         bias(register_parameter("in_proj_bias", torch::empty({3 * width}))),
         project(AddLayer<Linear>(*this, "out_proj", width, width)) {}
 
-  // [row, place, 2 * width]
-  at::Tensor KeysAndValues(const at::Tensor& x) const {
-    return kernels::Linear(x, weight.slice(0, width), bias.slice(0, width));
+  // `past`, if there is one, holds the places before x, and gains x's.
+  at::Tensor ToItself(const at::Tensor& x, const Places& places, Past* past) const {
+    const std::vector<at::Tensor> parts = kernels::Linear(x, weight, bias).chunk(3, 1);
+    const KeysAndValues own{parts[1], parts[2]};
+    return project(kernels::Attention(parts[0], places.queries,
+                                      past != nullptr ? past->With(own) : own, places.keys,
+                                      Options(places.causal_bias)));
   }
 
-  // Where there are more rows of x than of keys, neighbouring ones share theirs.
-  at::Tensor operator()(const at::Tensor& x, const at::Tensor& keys_and_values,
-                        const std::optional<at::Tensor>& key_bias, bool causal) const {
+  KeysAndValues Remember(const at::Tensor& states) const {
+    const std::vector<at::Tensor> parts =
+        kernels::Linear(states, weight.slice(0, width), bias.slice(0, width)).chunk(2, 1);
+    return {parts[0], parts[1]};
+  }
+
+  at::Tensor ToClips(const at::Tensor& x, const KeysAndValues& memory, const Places& places) const {
     const at::Tensor queries =
-        kernels::Linear(x, weight.slice(0, 0, width), bias.slice(0, 0, width))
-            .view({keys_and_values.size(0), -1, heads, width / heads});
-    const std::vector<at::Tensor> parts = keys_and_values.unflatten(-1, {2, heads, -1}).unbind(2);
-    const at::Tensor attended =
-        at::scaled_dot_product_attention(queries.transpose(1, 2), parts[0].transpose(1, 2),
-                                         parts[1].transpose(1, 2), key_bias, 0, causal);
-    return project(attended.transpose(1, 2).reshape(x.sizes()));
+        kernels::Linear(x, weight.slice(0, 0, width), bias.slice(0, 0, width));
+    return project(kernels::Attention(queries, places.by_clip, memory, places.frames, Options({})));
+  }
+
+  kernels::AttentionOptions Options(const at::Tensor& offset_bias) const {
+    return {.heads = heads, .scale = std::sqrt(1.0 * heads / width), .offset_bias = offset_bias};
   }
 
   int64_t width;
@@ -51,15 +72,10 @@ struct AttentionDecoder::Block : torch::nn::Module {
         expand(AddLayer<Linear>(*this, "linear1", shape.width, shape.feed_forward_width)),
         project(AddLayer<Linear>(*this, "linear2", shape.feed_forward_width, shape.width)) {}
 
-  // With `earlier`, x is one position, whose keys and values are added to those.
-  at::Tensor operator()(at::Tensor x, const at::Tensor& clip,
-                        const std::optional<at::Tensor>& key_bias, Dropout& dropout,
-                        at::Tensor* earlier = nullptr) const {
-    const at::Tensor normed = self_norm(x);
-    at::Tensor own = self_attention.KeysAndValues(normed);
-    if (earlier != nullptr) own = *earlier = at::cat({*earlier, own}, 1);
-    x = dropout.Add(x, self_attention(normed, own, std::nullopt, /*causal=*/earlier == nullptr));
-    x = dropout.Add(x, clip_attention(clip_norm(x), clip, key_bias, /*causal=*/false));
+  at::Tensor operator()(at::Tensor x, const KeysAndValues& clips, const Places& places,
+                        Dropout& dropout, Past* past = nullptr) const {
+    x = dropout.Add(x, self_attention.ToItself(self_norm(x), places, past));
+    x = dropout.Add(x, clip_attention.ToClips(clip_norm(x), clips, places));
     return dropout.Add(x, project(dropout.Relu(expand(feed_forward_norm(x)))));
   }
 
@@ -72,8 +88,33 @@ struct AttentionDecoder::Block : torch::nn::Module {
   Linear& project;
 };
 
+class AttentionDecoder::CachedDecoder final : public StepDecoder {
+ public:
+  CachedDecoder(const AttentionDecoder& network, EncodedSources clips)
+      : network_(network), cache_(std::move(clips)) {}
+
+  at::Tensor Next(std::span<const int64_t> parents, std::span<const int64_t> tokens) override {
+    const at::NoGradGuard no_grad;
+    cache_.Advance(parents);
+    const Places places{.queries = cache_.OwnQueries(),
+                        .keys = cache_.OwnKeys(),
+                        .by_clip = cache_.by_source(),
+                        .frames = cache_.sources().rows};
+    at::Tensor x = network_.Embed(tokens, network_.Waves(cache_.places() - 1, 1));
+    Dropout none;
+    for (size_t i = 0; i < network_.blocks_.size(); ++i)
+      x = (*network_.blocks_[i])(x, cache_.sources().layers[i], places, none, &cache_.past()[i]);
+    return (*network_.output_)((*network_.norm_)(x));
+  }
+
+ private:
+  const AttentionDecoder& network_;
+  DecoderCache cache_;
+};
+
 AttentionDecoder::AttentionDecoder(const DecoderShape& shape, bool recompute)
-    : recompute_(recompute),
+    : heads_(shape.heads),
+      recompute_(recompute),
       embedding_(
           register_parameter("embedding", torch::empty({shape.vocabulary_size, shape.width}))) {
   auto& blocks = AddLayer<torch::nn::Module>(*this, "blocks");
@@ -83,63 +124,54 @@ AttentionDecoder::AttentionDecoder(const DecoderShape& shape, bool recompute)
   output_ = &AddLayer<Linear>(*this, "output", shape.width, shape.vocabulary_size);
 }
 
-at::Tensor AttentionDecoder::Embed(const at::Tensor& tokens, int64_t first_position) const {
-  const int64_t width = embedding_.size(1);
-  const at::Tensor angles = PositionAngles(first_position, tokens.size(1), width);
-  const at::Tensor waves = at::stack({angles.sin(), angles.cos()}, -1).flatten(1).to(at::kFloat);
-  return at::embedding(embedding_, tokens) * std::sqrt(width) +
-         kernels::ToDevice(waves, embedding_.device());
+at::Tensor AttentionDecoder::Waves(int64_t first_position, int64_t count) const {
+  const at::Tensor angles = PositionAngles(first_position, count, embedding_.size(1));
+  return at::stack({angles.sin(), angles.cos()}, -1).flatten(1).to(at::kFloat);
+}
+
+at::Tensor AttentionDecoder::Embed(std::span<const int64_t> tokens, const at::Tensor& waves) const {
+  return at::embedding(embedding_, kernels::Indices(tokens, device())) *
+             std::sqrt(embedding_.size(1)) +
+         kernels::ToDevice(waves, device());
 }
 
 at::Tensor AttentionDecoder::Logits(const at::Tensor& states, std::span<const int64_t> frames,
-                                    std::span<const std::vector<int>> sequences,
-                                    Dropout dropout) const {
-  const at::Device device = embedding_.device();
-  const int64_t longest = std::ssize(std::ranges::max(sequences, {}, &std::vector<int>::size));
-  std::vector<int64_t> inputs(sequences.size() * longest, kEdge);
-  std::vector<int64_t> real_places;
-  for (int64_t row = 0; row < std::ssize(sequences); ++row) {
-    for (int64_t i = 0; i < std::ssize(sequences[row]); ++i) {
-      if (i > 0) inputs[row * longest + i] = sequences[row][i - 1];
-      real_places.push_back(row * longest + i);
+                                    std::span<const std::vector<int>> sequences, Dropout dropout,
+                                    std::span<const int64_t> counts) const {
+  std::vector<int64_t> inputs;
+  std::vector<int64_t> lengths;
+  std::vector<int64_t> by_clip(frames.size());
+  for (size_t clip = 0; clip < frames.size(); ++clip) {
+    for (const std::vector<int>& sequence :
+         sequences.subspan(lengths.size(), counts.empty() ? 1 : counts[clip])) {
+      inputs.push_back(kEdge);
+      inputs.insert(inputs.end(), sequence.begin(), sequence.end() - 1);
+      by_clip[clip] += lengths.emplace_back(std::ssize(sequence));
     }
   }
-  // Padding follows a sequence's own tokens, so the causal mask hides it.
-  at::Tensor x = dropout(Embed(kernels::Indices(inputs, device).view({-1, longest}), 0));
-  const at::Tensor real =
-      kernels::IsPadding(frames, states.size(1), device).logical_not().to(at::kFloat);
-  const at::Tensor key_bias = real.log().unsqueeze(1).unsqueeze(1);
+  CHECK_EQ(lengths.size(), sequences.size());
+  const Packing rows(lengths, device());
+  const Places places{rows, rows, kernels::CausalBias(heads_, rows, device()),
+                      Packing(by_clip, device()), Packing(frames, device())};
+  const at::Tensor clips = places.frames.Pack(states);
+  const at::Tensor waves =
+      Waves(0, rows.longest()).index_select(0, kernels::Indices(rows.Places(), at::kCPU));
+  at::Tensor x = dropout(Embed(inputs, waves));
   for (const Block* block : blocks_) {
     x = RunBlock(recompute_, x, dropout, [=](const at::Tensor& input, Dropout& masks) {
-      return (*block)(input, block->clip_attention.KeysAndValues(states), key_bias, masks);
+      return (*block)(input, block->clip_attention.Remember(clips), places, masks);
     });
   }
-  return (*output_)(
-      (*norm_)(x.flatten(0, 1).index_select(0, kernels::Indices(real_places, device))));
+  return (*output_)((*norm_)(x));
 }
 
-AttentionDecoder::Cache AttentionDecoder::Start(const at::Tensor& states) const {
-  Cache cache;
-  for (const Block* block : blocks_) {
-    cache.of_clip.push_back(block->clip_attention.KeysAndValues(states));
-    cache.of_tokens.push_back(cache.of_clip.back().slice(1, 0, 0));
-  }
-  return cache;
-}
-
-at::Tensor AttentionDecoder::Step(std::span<const int64_t> parents, std::span<const int> tokens,
-                                  Cache& cache) const {
-  const at::Device device = embedding_.device();
-  const at::Tensor rows = kernels::Indices(parents, device);
-  at::Tensor x = Embed(
-      kernels::Indices(std::vector<int64_t>(tokens.begin(), tokens.end()), device).unsqueeze(1),
-      cache.of_tokens[0].size(1));
-  Dropout none;
-  for (size_t i = 0; i < blocks_.size(); ++i) {
-    cache.of_tokens[i] = cache.of_tokens[i].index_select(0, rows);
-    x = (*blocks_[i])(x, cache.of_clip[i], std::nullopt, none, &cache.of_tokens[i]);
-  }
-  return (*output_)((*norm_)(x.squeeze(1)));
+std::unique_ptr<StepDecoder> AttentionDecoder::StartDecoding(
+    const at::Tensor& states, std::span<const int64_t> frames) const {
+  EncodedSources encoded{.rows = Packing(frames, device())};
+  const at::Tensor clips = kernels::ForProducts(encoded.rows.Pack(states));
+  for (const Block* block : blocks_)
+    encoded.layers.push_back(block->clip_attention.Remember(clips));
+  return std::make_unique<CachedDecoder>(*this, std::move(encoded));
 }
 
 std::vector<std::vector<int>> Ended(std::vector<std::vector<int>> sequences) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "models/layers.h"
+#include "models/step_decoder.h"
 #include "third_party/torch.h"
 
 namespace lockstep {
@@ -23,31 +24,29 @@ class AttentionDecoder : public torch::nn::Module {
   // Starts and ends a sequence. It is CTC's blank, so no text has it.
   static constexpr int kEdge = 0;
 
-  // What a search keeps from step to step: each block's keys and values.
-  struct Cache {
-    std::vector<at::Tensor> of_clip;
-    std::vector<at::Tensor> of_tokens;
-  };
-
   AttentionDecoder(const DecoderShape& shape, bool recompute);
 
-  // Logits [token, vocabulary] for each sequence's tokens in turn, given those before. A sequence
-  // ends with kEdge. `states` are the encoder's [clip, frame, width], and each clip has the same
-  // number of sequences.
+  // Returns logits [token, vocabulary] for each sequence's tokens in turn, given those before. A
+  // sequence ends with kEdge. `states` are the encoder's [clip, frame, width]. Each clip has as
+  // many of the sequences as `counts` says, or one if that is empty.
   at::Tensor Logits(const at::Tensor& states, std::span<const int64_t> frames,
-                    std::span<const std::vector<int>> sequences, Dropout dropout) const;
+                    std::span<const std::vector<int>> sequences, Dropout dropout,
+                    std::span<const int64_t> counts = {}) const;
 
-  // For one clip's states [1, frame, width], without padding.
-  Cache Start(const at::Tensor& states) const;
-  // Logits [row, vocabulary], as NextTokenScores describes them.
-  at::Tensor Step(std::span<const int64_t> parents, std::span<const int> tokens,
-                  Cache& cache) const;
+  // Decodes all clips together, without dropout. This network must outlive the result.
+  std::unique_ptr<StepDecoder> StartDecoding(const at::Tensor& states,
+                                             std::span<const int64_t> frames) const;
 
  private:
   struct Block;
+  class CachedDecoder;
 
-  at::Tensor Embed(const at::Tensor& tokens, int64_t first_position) const;
+  // `waves` has a row for each token's position, or one row for all, on the CPU.
+  at::Tensor Embed(std::span<const int64_t> tokens, const at::Tensor& waves) const;
+  at::Tensor Waves(int64_t first_position, int64_t count) const;
+  at::Device device() const { return embedding_.device(); }
 
+  int64_t heads_;
   bool recompute_;
   at::Tensor embedding_;
   std::vector<Block*> blocks_;

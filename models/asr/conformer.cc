@@ -2,6 +2,7 @@
 
 #include "base/status.h"
 #include "kernels/depthwise_convolution.h"
+#include "kernels/rotate.h"
 #include "kernels/subsampling.h"
 #include "kernels/transfer.h"
 #include "models/recompute.h"
@@ -37,12 +38,6 @@ at::Tensor Rotation(const kernels::Packing& clips, int64_t heads, int64_t width,
       .index_select(0, kernels::Indices(clips.Places(), device));
 }
 
-// Turns each pair of neighbouring channels.
-at::Tensor Rotate(const at::Tensor& x, const at::Tensor& rotation) {
-  const at::Tensor pairs = at::view_as_complex(x.to(at::kFloat).unflatten(-1, {-1, 2}));
-  return at::view_as_real(pairs * rotation).flatten(-2).to(x.scalar_type());
-}
-
 struct FeedForward : torch::nn::Module {
   explicit FeedForward(const ConformerConfig& config)
       : norm(AddLayer<LayerNorm>(*this, "norm", config.width)),
@@ -68,8 +63,8 @@ struct SelfAttention : torch::nn::Module {
   at::Tensor operator()(const at::Tensor& x, const Frames& frames) const {
     const std::vector<at::Tensor> parts = query_key_value(norm(x)).chunk(3, 1);
     return project(
-        kernels::Attention(Rotate(parts[0], frames.rotation), frames.clips,
-                           {Rotate(parts[1], frames.rotation), parts[2]}, frames.clips,
+        kernels::Attention(kernels::Rotate(parts[0], frames.rotation), frames.clips,
+                           {kernels::Rotate(parts[1], frames.rotation), parts[2]}, frames.clips,
                            {.heads = heads, .scale = std::sqrt(1.0 * heads / x.size(1))}));
   }
 

@@ -38,15 +38,16 @@ TEST_F(ConformerTest, AClipGivesTheSameLogitsAloneAndBesideALongOne) {
 
 TEST_F(ConformerTest, TheDecoderGivesTheSameLogitsStepByStep) {
   const AttentionDecoder& decoder = *model.decoder();
-  const at::Tensor states = at::randn({1, 9, 32});
-  const at::Tensor whole = decoder.Logits(states, Lengths{9}, Ended({{1, 2}, {3, 4}}), {});
-  AttentionDecoder::Cache cache = decoder.Start(states);
-  const auto step = [&](const Lengths& parents, const std::vector<int>& tokens,
-                        const Lengths& rows) {
-    return decoder.Step(parents, tokens, cache).allclose(whole.index({at::tensor(rows)}), 0, 1e-5);
+  const at::Tensor states = at::randn({2, 9, 32});
+  const Lengths frames{9, 4};
+  const at::Tensor whole =
+      decoder.Logits(states, frames, Ended({{1, 2}, {3, 4}, {2}}), {}, Lengths{2, 1});
+  const std::unique_ptr<StepDecoder> steps = decoder.StartDecoding(states, frames);
+  const auto step = [&](const Lengths& parents, const Lengths& tokens, const Lengths& rows) {
+    return steps->Next(parents, tokens).allclose(whole.index({at::tensor(rows)}), 0, 1e-5);
   };
-  EXPECT_TRUE(step({0}, {AttentionDecoder::kEdge}, {0}));
-  EXPECT_TRUE(step({0, 0}, {3, 1}, {4, 1}));
+  EXPECT_TRUE(step({0, 1}, {AttentionDecoder::kEdge, AttentionDecoder::kEdge}, {0, 6}));
+  EXPECT_TRUE(step({0, 0, 1}, {3, 1, 2}, {4, 1, 7}));
   EXPECT_TRUE(step({1, 0}, {2, 4}, {2, 5}));
 }
 

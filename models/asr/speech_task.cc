@@ -12,49 +12,63 @@
 namespace lockstep {
 namespace {
 
-// On the CPU. A model that has diverged still gives scores that can be ranked.
+using Lists = std::vector<std::vector<Hypothesis>>;  // For each clip, the best first.
+
+// A model that has diverged still gives scores that can be ranked.
 at::Tensor LogProbabilities(const at::Tensor& logits) {
   constexpr double kLowest = -1e30;
-  return logits.log_softmax(-1, at::kFloat).nan_to_num(kLowest, 0, kLowest).cpu().contiguous();
+  return logits.log_softmax(-1, at::kFloat).nan_to_num(kLowest, 0, kLowest).contiguous();
 }
 
 std::span<const float> ValuesOf(const at::Tensor& tensor) {
   return {tensor.const_data_ptr<float>(), static_cast<size_t>(tensor.numel())};
 }
 
-std::vector<double> AttentionScores(const AttentionDecoder& decoder, const at::Tensor& states,
-                                    std::span<const Hypothesis> hypotheses) {
-  std::vector<std::vector<int>> sequences(hypotheses.size());
-  std::ranges::transform(hypotheses, sequences.begin(), &Hypothesis::tokens);
+// Scores the hypotheses of all clips in one pass of the decoder.
+Lists RescoreAll(Lists lists, const AttentionDecoder& decoder, const EncodedSpeech& encoded,
+                 double ctc_weight) {
+  std::vector<std::vector<int>> sequences;
+  std::vector<int64_t> counts;
+  for (const std::vector<Hypothesis>& list : lists) {
+    std::ranges::transform(list, std::back_inserter(sequences), &Hypothesis::tokens);
+    counts.push_back(std::ssize(list));
+  }
   sequences = Ended(std::move(sequences));
   const at::Tensor logits =
-      decoder.Logits(states, std::array{states.size(1)}, sequences, Dropout());
-  const at::Tensor picked = PickTokens(LogProbabilities(logits), sequences);
-  std::vector<double> scores;
-  for (const float* next = picked.const_data_ptr<float>();
-       const std::vector<int>& tokens : sequences) {
-    scores.push_back(std::accumulate(next, next + tokens.size(), 0.0));
-    next += tokens.size();
+      decoder.Logits(encoded.states, encoded.frames, sequences, Dropout(), counts);
+  const at::Tensor picked = PickTokens(LogProbabilities(logits), sequences).cpu();
+  const float* next = picked.const_data_ptr<float>();
+  for (std::vector<Hypothesis>& list : lists) {
+    std::vector<double> scores;
+    for (const Hypothesis& hypothesis : list) {
+      const float* first = std::exchange(next, next + hypothesis.tokens.size() + 1);
+      scores.push_back(std::accumulate(first, next, 0.0));
+    }
+    list = Rescore(std::move(list), scores, ctc_weight);
   }
-  return scores;
+  return lists;
 }
 
-// `states` are one clip's, if the search needs the decoder.
-std::vector<Hypothesis> Decode(const SpeechSettings& settings, const FrameScores& ctc,
-                               const AttentionDecoder* decoder, const at::Tensor& states) {
-  if (settings.search == Search::kCtcGreedy) return {CtcGreedy(ctc)};
+Lists Decode(const SpeechSettings& settings, std::span<const FrameScores> clips,
+             const AttentionDecoder* decoder, const EncodedSpeech& encoded) {
   if (settings.search == Search::kAttention) {
-    AttentionDecoder::Cache cache = decoder->Start(states);
-    const auto next = [&](std::span<const int64_t> parents, std::span<const int> tokens) {
+    const std::unique_ptr<StepDecoder> steps =
+        decoder->StartDecoding(encoded.states, encoded.frames);
+    const auto next = [&](std::span<const int64_t> parents, std::span<const int64_t> tokens) {
       NoteProgress();
-      const at::Tensor scores = LogProbabilities(decoder->Step(parents, tokens, cache));
+      const at::Tensor scores = LogProbabilities(steps->Next(parents, tokens)).cpu();
       return std::vector(ValuesOf(scores).begin(), ValuesOf(scores).end());
     };
-    return AttentionBeamSearch(next, ctc, settings.num_beams, settings.decoding_ctc_weight);
+    return AttentionBeamSearch(next, clips, settings.num_beams, settings.decoding_ctc_weight);
   }
-  std::vector<Hypothesis> best = CtcPrefixBeamSearch(ctc, settings.num_beams);
-  if (settings.search == Search::kCtcPrefixBeam) return best;
-  return Rescore(best, AttentionScores(*decoder, states, best), settings.decoding_ctc_weight);
+  Lists lists;
+  for (const FrameScores& ctc : clips) {
+    lists.push_back(settings.search == Search::kCtcGreedy
+                        ? std::vector{CtcGreedy(ctc)}
+                        : CtcPrefixBeamSearch(ctc, settings.num_beams));
+  }
+  if (settings.search != Search::kAttentionRescoring) return lists;
+  return RescoreAll(std::move(lists), *decoder, encoded, settings.decoding_ctc_weight);
 }
 
 Json ToJson(const Hypothesis& hypothesis, const std::string& text) {
@@ -170,17 +184,19 @@ Predictions SpeechTask::Predict(const Batch& batch) {
   const auto& speech = dynamic_cast<const SpeechBatch&>(batch);
   const EncodedSpeech encoded = Encode(speech, std::nullopt);
   Predictions predictions{.losses = Losses(speech, encoded, Dropout(), /*smoothing=*/0)};
-  const at::Tensor scores = LogProbabilities(encoded.logits);
+  const at::Tensor scores = LogProbabilities(encoded.logits).cpu();
+  std::vector<FrameScores> clips;
+  for (const int64_t frames : encoded.frames) {
+    clips.push_back({ValuesOf(scores[std::ssize(clips)].slice(0, 0, frames)), scores.size(2),
+                     vocabulary_->blank()});
+  }
   const double frame_seconds = static_cast<double>(FrontEnd().frame_samples) / kFeatureSampleRate;
   const auto text_of = [&](const Hypothesis& hypothesis) {
     return settings_.text_rules.Apply(vocabulary_->Decode(hypothesis.tokens));
   };
-  for (int64_t clip = 0; const int64_t frames : encoded.frames) {
-    const FrameScores ctc{ValuesOf(scores[clip].slice(0, 0, frames)), scores.size(2),
-                          vocabulary_->blank()};
-    const at::Tensor states =
-        has_decoder_ ? encoded.states.narrow(0, clip, 1).slice(1, 0, frames) : at::Tensor();
-    const std::vector<Hypothesis> best = Decode(settings_, ctc, decoder(), states);
+  for (size_t clip = 0;
+       const std::vector<Hypothesis>& best : Decode(settings_, clips, decoder(), encoded)) {
+    const FrameScores& ctc = clips[clip++];
     predictions.texts.push_back(text_of(best[0]));
     Json& details = predictions.details.emplace_back(Json::object());
     for (int64_t i = 0; i < std::min(options_.speech.nbest, std::ssize(best)); ++i)
@@ -189,7 +205,6 @@ Predictions SpeechTask::Predict(const Batch& batch) {
       details["words"] =
           TimeWords(*vocabulary_, best[0].tokens, CtcAlign(ctc, best[0].tokens), frame_seconds);
     }
-    ++clip;
   }
   return predictions;
 }

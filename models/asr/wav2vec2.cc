@@ -1,23 +1,36 @@
 #include "models/asr/wav2vec2.h"
 
 #include "base/progress.h"
+#include "kernels/convolution.h"
 #include "kernels/transfer.h"
 #include "models/recompute.h"
 
 // Past the feature encoder, the clips' frames lie one after another in one [frame, width] tensor.
-// The operations are those of transformers, to the bit. Pretrained models magnify any other
-// rounding, in any layer, to over 1e-3 in their logits.
+//
+// On the CPU the operations are those of transformers, to the bit, and go clip by clip. Pretrained
+// models magnify any other rounding, in any layer, to over 1e-3 in their logits. On a GPU, each
+// operation takes all clips at once.
 
 namespace lockstep {
 namespace {
 
-using Frames = std::vector<int64_t>;
+using kernels::Packing;
 using torch::nn::Module;
 
-constexpr kernels::Path kAten = kernels::Path::kAten;
+constexpr kernels::Path kAten = kernels::Path::kAtenOnCpu;
 
-at::Tensor Pad(const at::Tensor& x, const Frames& frames) {
-  return at::pad_sequence(x.split_with_sizes(frames), /*batch_first=*/true);
+// Normalizes each channel of x [frame, channel] over each clip's own frames.
+at::Tensor NormalizeOverTime(const at::Tensor& x, const Packing& clips, const LayerNorm& norm) {
+  const std::vector<int64_t> lengths = clips.Lengths();
+  const at::Tensor counts = kernels::Indices(lengths, x.device()).view({-1, 1, 1});
+  const at::Tensor padding = kernels::IsPadding(lengths, clips.longest(), x.device()).unsqueeze(2);
+  const at::Tensor padded = clips.Pad(x);
+  const at::Tensor mean = padded.sum(1, /*keepdim=*/true, at::kFloat) / counts;
+  const at::Tensor centred = (padded - mean).masked_fill_(padding, 0);
+  const at::Tensor variance =
+      at::linalg_vector_norm(centred, 2, 1, /*keepdim=*/true).square() / counts;
+  const at::Tensor scale = norm.weight * (variance + norm.epsilon).rsqrt();
+  return clips.Pack(at::addcmul(norm.bias, centred, scale));
 }
 
 struct SelfAttention : Module {
@@ -28,7 +41,14 @@ struct SelfAttention : Module {
         value(AddLayer<Linear>(*this, "v_proj", width, width, kAten)),
         project(AddLayer<Linear>(*this, "out_proj", width, width, kAten)) {}
 
-  at::Tensor operator()(const at::Tensor& x, const Frames& frames) const {
+  at::Tensor operator()(const at::Tensor& x, const Packing& clips) const {
+    if (!x.is_cpu()) {
+      const at::Tensor input = kernels::ForProducts(x);
+      return project(
+          kernels::Attention(query(input), clips, {key(input), value(input)}, clips,
+                             {.heads = heads, .scale = std::sqrt(1.0 * heads / x.size(1))}));
+    }
+    const std::vector<int64_t> frames = clips.Lengths();
     const auto by_clip = [&](const Linear& layer) {
       return layer(x).view({1, x.size(0), heads, -1}).split_with_sizes(frames, 1);
     };
@@ -76,6 +96,16 @@ struct Wav2Vec2::Convolution : Module {
         at::group_norm(y, /*num_groups=*/y.size(1), norm->weight, norm->bias, norm->epsilon));
   }
 
+  // On all clips' [time, channel]. It changes `clips` to describe the result.
+  at::Tensor operator()(const at::Tensor& x, Packing& clips) const {
+    std::vector<int64_t> lengths = clips.Lengths();
+    for (int64_t& length : lengths) length = (length - weight.size(2)) / stride + 1;
+    const Packing inputs = std::exchange(clips, Packing(lengths, x.device()));
+    const at::Tensor y = kernels::Convolution(x, inputs, clips, weight, bias, {.stride = stride});
+    if (norm == nullptr) return at::gelu(y);
+    return at::gelu(norms_over_time ? NormalizeOverTime(y, clips, *norm) : (*norm)(y));
+  }
+
   int64_t stride;
   bool norms_over_time;
   at::Tensor weight;
@@ -91,9 +121,12 @@ struct Wav2Vec2::Positions : Module {
         norms(register_parameter("weight_g", torch::empty({1, 1, taps}))),
         directions(register_parameter("weight_v", torch::empty({width, width / groups, taps}))) {}
 
-  at::Tensor operator()(const at::Tensor& x, const Frames& frames) const {
+  at::Tensor operator()(const at::Tensor& x, const Packing& frames) const {
     const at::Tensor weight = at::_weight_norm(directions, norms, /*dim=*/2);
-    std::vector<at::Tensor> clips = x.split_with_sizes(frames);
+    if (!x.is_cpu())
+      return at::gelu(
+          kernels::Convolution(x, frames, frames, weight, bias, {.padding = weight.size(2) / 2}));
+    std::vector<at::Tensor> clips = x.split_with_sizes(frames.Lengths());
     for (at::Tensor& clip : clips) {
       const at::Tensor mixed = at::conv1d(clip.unsqueeze(0).mT(), weight, bias, /*stride=*/1,
                                           /*padding=*/weight.size(2) / 2, /*dilation=*/1, groups);
@@ -121,7 +154,7 @@ struct Wav2Vec2::Layer : Module {
         second_norm(
             AddLayer<LayerNorm>(*this, "final_layer_norm", width, config.layer_norm_eps, kAten)) {}
 
-  at::Tensor operator()(at::Tensor x, const Frames& frames, Dropout& dropout) const {
+  at::Tensor operator()(at::Tensor x, const Packing& frames, Dropout& dropout) const {
     const auto transform = [&](const at::Tensor& y) {
       return project(dropout(at::gelu(expand(y))));
     };
@@ -199,24 +232,44 @@ at::Tensor Wav2Vec2::MaskTime(const at::Tensor& x, std::span<const int64_t> fram
                    mask_vector_.defined() ? mask_vector_ : x.new_zeros({}), x);
 }
 
-at::Tensor Wav2Vec2::operator()(const at::Tensor& samples, std::span<const int64_t> lengths,
-                                const Wav2Vec2Noise& noise) const {
-  Dropout dropout(noise.dropout, noise.key);
+at::Tensor Wav2Vec2::EncodeFeatures(const at::Tensor& samples,
+                                    std::span<const int64_t> lengths) const {
+  Dropout none;
+  if (!samples.is_cpu()) {
+    const Packing all(lengths, device());
+    return RunBlock(recompute_, all.Pack(samples.unsqueeze(2)), none,
+                    [this, all](at::Tensor x, Dropout&) {
+                      Packing clips = all;
+                      for (const Convolution* convolution : convolutions_)
+                        x = (*convolution)(x, clips);
+                      return x;
+                    });
+  }
   const auto encode = [this](at::Tensor x, Dropout&) {
     for (const Convolution* convolution : convolutions_) x = (*convolution)(x);
     return x.squeeze(0).t();
   };
   std::vector<at::Tensor> clips;
-  Frames frames;
   for (int64_t clip = 0; const int64_t length : lengths) {
-    clips.push_back(RunBlock(recompute_, samples[clip++].slice(0, 0, length).view({1, 1, -1}),
-                             dropout, encode));
-    frames.push_back(clips.back().size(0));
+    clips.push_back(
+        RunBlock(recompute_, samples[clip++].slice(0, 0, length).view({1, 1, -1}), none, encode));
     NoteProgress();
   }
+  return at::cat(clips);
+}
+
+at::Tensor Wav2Vec2::operator()(const at::Tensor& samples, std::span<const int64_t> lengths,
+                                const Wav2Vec2Noise& noise) const {
+  Dropout dropout(noise.dropout, noise.key);
+  std::vector<int64_t> frame_counts(lengths.size());
+  std::ranges::transform(lengths, frame_counts.begin(),
+                         [&](int64_t length) { return config_.Frames(length); });
+  const Packing frames(frame_counts, device());
   // The residual stream is fp32 in any precision.
-  at::Tensor x = (*projection_)((*projection_norm_)(at::cat(clips).to(at::kFloat))).to(at::kFloat);
-  x = MaskTime(dropout(x), frames, noise);
+  at::Tensor x =
+      (*projection_)((*projection_norm_)(EncodeFeatures(samples, lengths).to(at::kFloat)))
+          .to(at::kFloat);
+  x = MaskTime(dropout(x), frame_counts, noise);
   x = x + (*positions_)(x, frames);
   x = dropout(config_.do_stable_layer_norm ? x : (*norm_)(x));
   for (size_t i = 0; const Layer* layer : layers_) {
@@ -225,7 +278,7 @@ at::Tensor Wav2Vec2::operator()(const at::Tensor& samples, std::span<const int64
       return (*layer)(input, frames, masks);
     });
   }
-  return Pad((*output_)(dropout(config_.do_stable_layer_norm ? (*norm_)(x) : x)), frames);
+  return frames.Pad((*output_)(dropout(config_.do_stable_layer_norm ? (*norm_)(x) : x)));
 }
 
 }  // namespace lockstep

@@ -39,6 +39,8 @@ class Wav2Vec2 : public torch::nn::Module {
   struct Positions;
   struct Layer;
 
+  // Returns [frame, channel], with the clips one after another.
+  at::Tensor EncodeFeatures(const at::Tensor& samples, std::span<const int64_t> lengths) const;
   at::Tensor MaskTime(const at::Tensor& x, std::span<const int64_t> frames,
                       const Wav2Vec2Noise& noise) const;
 

@@ -174,18 +174,21 @@ std::vector<Sequence> BeamSearch(StepDecoder& decoder, int64_t sources,
     // Forbidden tokens' probability is not shared out, and one of a row's best may be the end.
     const at::Tensor scores =
         Forbid(decoder.Next(parents, inputs).log_softmax(1, at::kFloat), prefixes, options);
-    const auto best = scores.topk(std::min(options.num_beams + 1, scores.size(1)));
-    const at::Tensor values = std::get<0>(best).cpu();
-    const at::Tensor tokens = std::get<1>(best).cpu();
+    const auto [top_scores, top_tokens] =
+        scores.topk(std::min(options.num_beams + 1, scores.size(1)));
+    // One copy takes both, so that the host waits once. fp64 holds each of them exactly.
+    const at::Tensor best =
+        at::stack({top_scores.to(at::kDouble), top_tokens.to(at::kDouble)}).cpu();
+    const auto values = best.accessor<double, 3>()[0];
+    const auto tokens = best.accessor<double, 3>()[1];
     parents.clear();
     for (int64_t first_row = 0; Beams& beams : searches) {
       const int64_t rows = std::ssize(beams.running());
       std::vector<Beams::Candidate> candidates;
       for (int64_t beam = 0; beam < rows; ++beam) {
         for (int64_t i = 0; i < values.size(1); ++i) {
-          const float sum = beams.running()[beam].log_probability +
-                            values.accessor<float, 2>()[first_row + beam][i];
-          const int token = tokens.accessor<int64_t, 2>()[first_row + beam][i];
+          const float sum = beams.running()[beam].log_probability + values[first_row + beam][i];
+          const auto token = static_cast<int>(tokens[first_row + beam][i]);
           if (std::isfinite(sum)) candidates.push_back({sum, beam, token});
         }
       }

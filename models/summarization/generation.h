@@ -9,21 +9,11 @@
 #include <vector>
 
 #include "base/random.h"
+#include "models/step_decoder.h"
 
 namespace lockstep {
 
 using Tokens = std::vector<int>;
-
-// A network that keeps what it computed for each row's earlier tokens.
-class StepDecoder {
- public:
-  virtual ~StepDecoder() = default;
-
-  // Row i adds tokens[i] to row parents[i] of the call before; in the first call, it starts on the
-  // source parents[i]. Rows stay in the order of their sources. Returns the logits of the next
-  // tokens, as [row, token].
-  virtual at::Tensor Next(std::span<const int64_t> parents, std::span<const int64_t> tokens) = 0;
-};
 
 // When a search that has `num_beams` finished sequences ends.
 enum class BeamStop {

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
-#include <optional>
-#include <ranges>
 
 #include "kernels/transfer.h"
 #include "models/autocast.h"
@@ -69,29 +66,6 @@ struct FeedForward : Module {
   at::Tensor project;
 };
 
-// The keys and values of the places that a decoder has passed, as [row, place, channel].
-class Past {
- public:
-  // Adds a place, and returns all.
-  KeysAndValues With(const KeysAndValues& next) {
-    constexpr int64_t kGrowth = 16;
-    if (places_ % kGrowth == 0) {
-      const at::Tensor room =
-          next.keys.new_empty({next.keys.size(0), 2, kGrowth, next.keys.size(1)});
-      both_ = places_ == 0 ? room : at::cat({both_, room}, 2);
-    }
-    both_.select(2, places_++).copy_(at::stack({next.keys, next.values}, 1));
-    const at::Tensor filled = both_.slice(2, 0, places_);
-    return {filled.select(1, 0), filled.select(1, 1)};
-  }
-
-  void KeepRows(const at::Tensor& rows) { both_ = both_.index_select(0, rows); }
-
- private:
-  at::Tensor both_;
-  int64_t places_ = 0;
-};
-
 // How the rows of a stack's input attend to each other.
 struct Places {
   Packing queries;
@@ -127,7 +101,7 @@ struct Attention : Module {
   // `past`, if there is one, holds the places before x, and gains x's.
   at::Tensor ToItself(const at::Tensor& x, const Places& places, Past* past,
                       Dropout& dropout) const {
-    const at::Tensor input = norm(x);
+    const at::Tensor input = kernels::ForProducts(norm(x));
     const KeysAndValues own = Remember(input);
     return dropout.Add(x, Attend(input, past != nullptr ? past->With(own) : own, places, dropout));
   }
@@ -235,57 +209,22 @@ struct T5::Stack : Module {
 class T5::CachedDecoder final : public StepDecoder {
  public:
   CachedDecoder(const T5& network, EncodedSources sources)
-      : network_(network),
-        sources_(std::move(sources)),
-        past_(sources_.layers.size()),
-        source_of_row_(sources_.rows.sequences()) {
-    std::iota(source_of_row_.begin(), source_of_row_.end(), 0);
-    if (kernels::UsesVectorProducts(kernels::Path::kFastest, sources_.layers[0].keys)) return;
-    // ATen's attention would pad them in every step.
-    for (auto& [keys, values] : sources_.layers) {
-      keys = sources_.rows.Pad(keys.detach());
-      values = sources_.rows.Pad(values.detach());
-    }
-  }
+      : network_(network), cache_(std::move(sources)) {}
 
   at::Tensor Next(std::span<const int64_t> parents, std::span<const int64_t> tokens) override {
     const at::NoGradGuard no_grad;
-    Follow(parents);
-    const auto each = [&](int64_t places) {
-      return Packing(std::vector(tokens.size(), places), network_.device());
-    };
+    cache_.Advance(parents);
     Dropout none;
     const Stack& stack = *network_.decoder_;
     return network_.OutputLayer(stack.Decode(network_.Embed(Indices(tokens, network_.device())),
-                                             stack.Within(each(1), each(++places_)), *by_source_,
-                                             sources_, past_, none));
+                                             stack.Within(cache_.OwnQueries(), cache_.OwnKeys()),
+                                             cache_.by_source(), cache_.sources(), cache_.past(),
+                                             none));
   }
 
  private:
-  void Follow(std::span<const int64_t> parents) {
-    const auto rows = std::views::iota(int64_t{0}, std::ssize(source_of_row_));
-    if (places_ > 0 && std::ranges::equal(parents, rows)) return;
-    if (places_ > 0) {
-      const at::Tensor kept = Indices(parents, network_.device());
-      for (Past& past : past_) past.KeepRows(kept);
-    }
-    std::vector<int64_t> sources(parents.size());
-    std::ranges::transform(parents, sources.begin(),
-                           [&](int64_t row) { return source_of_row_[row]; });
-    CHECK(std::ranges::is_sorted(sources));
-    source_of_row_ = std::move(sources);
-    std::vector<int64_t> counts(sources_.rows.sequences());
-    for (const int64_t source : source_of_row_) ++counts[source];
-    by_source_.emplace(counts, network_.device());
-  }
-
   const T5& network_;
-  const CastCache casts_;
-  EncodedSources sources_;
-  std::vector<Past> past_;
-  std::vector<int64_t> source_of_row_;
-  std::optional<Packing> by_source_;
-  int64_t places_ = 0;
+  DecoderCache cache_;
 };
 
 T5::T5(const T5Config& config, bool recompute)
@@ -333,7 +272,9 @@ EncodedSources T5::Encode(std::span<const Tokens> sources, Dropout& dropout) con
         });
   }
   x = dropout(encoder_->norm(x));
-  for (const Block* block : decoder_->blocks) encoded.layers.push_back(block->cross->Remember(x));
+  // With a cast for each block, their gradients add up in fp32.
+  for (const Block* block : decoder_->blocks)
+    encoded.layers.push_back(block->cross->Remember(kernels::ForProducts(x)));
   return encoded;
 }
 

@@ -13,12 +13,6 @@
 
 namespace lockstep {
 
-// All that the decoder needs of a batch of sources.
-struct EncodedSources {
-  kernels::Packing rows;
-  std::vector<kernels::KeysAndValues> layers;  // For each decoder block.
-};
-
 class T5 : public torch::nn::Module {
  public:
   explicit T5(const T5Config& config, bool recompute = false);
@@ -34,7 +28,6 @@ class T5 : public torch::nn::Module {
                     Dropout& dropout) const;
 
   // Decodes with a key/value cache, without dropout. The network must outlive the decoder.
-  // Under Autocast, nothing may need gradients while the decoder lives.
   std::unique_ptr<StepDecoder> StartDecoding(EncodedSources sources) const;
 
   at::Device device() const { return embedding_.device(); }

@@ -1,28 +1,26 @@
-load(":relocatable.bzl", "relocatable_binary")
+load(":relocatable.bzl", "PROGRAMS", "relocatable_binary")
 
 package(default_visibility = ["//tools:__pkg__"])
-
-PROGRAMS = {
-    "lockstep-average": "//tools:average_objects",
-    "lockstep-check-data": "//tools:check_data_objects",
-    "lockstep-evaluate": "//eval:evaluate_objects",
-    "lockstep-predict": "//eval:predict_objects",
-    "lockstep-score": "//eval:score_objects",
-    "lockstep-train": "//trainer:train_objects",
-}
 
 [relocatable_binary(
     name = name,
     library = library,
 ) for name, library in PROGRAMS.items()]
 
+# All but the programs. The GPU kit has these too.
 filegroup(
-    name = "contents",
-    srcs = glob(["*.py"]) + list(PROGRAMS) + [
+    name = "common",
+    srcs = glob(["*.py"]) + [
         "//:manual",
         "//base:version",
         "//trainer:demo",
         "//trainer:recipes",
     ],
+    visibility = ["//tools/kit:__pkg__"],
+)
+
+filegroup(
+    name = "contents",
+    srcs = list(PROGRAMS) + [":common"],
     tags = ["manual"],
 )

@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,13 +49,13 @@ class Prefix:
             self.packages[package.name] = package
             self.owners.update({self.folder / name: package for name in meta["files"]})
 
-    def needed_by(self, programs: Iterable[Path]) -> dict[str, Path]:
+    def needed_by(self, programs: Iterable[Path], provided: Collection[str]) -> dict[str, Path]:
         """From the name by which each is loaded to its file. The system has glibc and drivers."""
         found: dict[str, Path] = {}
         waiting = list(programs)
         while waiting:
             for name in self.loaded_by(waiting.pop()):
-                if name not in found and (self.folder / "lib" / name).exists():
+                if name not in {*found, *provided} and (self.folder / "lib" / name).exists():
                     found[name] = (self.folder / "lib" / name).resolve()
                     waiting.append(found[name])
         return found

@@ -5,6 +5,7 @@ import gzip
 import io
 import os
 import tarfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,12 +62,22 @@ def gpl_text(toolchain: Prefix) -> Path:
     return toolchain.packages["binutils"].licence_files()[Path("COPYING3")]
 
 
-def gather(prefix: Prefix, toolchain: Prefix) -> Contents:
-    programs = list((RUNFILES / "tools/archive").glob("lockstep-*"))
-    libraries = prefix.needed_by(programs)
+def prefixes(in_prefix: str, readelf: str) -> tuple[Prefix, Prefix]:
+    """The libraries' prefix and the toolchain's, from a runfile of each."""
+    tool = RUNFILES / readelf
+    return Prefix((RUNFILES / in_prefix).resolve().parent, tool), Prefix(
+        tool.resolve().parents[1], tool
+    )
+
+
+def programs_and_manual(
+    programs: dict[str, Path], prefix: Prefix, toolchain: Prefix, provided: Collection[str] = ()
+) -> Contents:
+    """With the libraries that the programs need, unless their names are among `provided`."""
+    libraries = prefix.needed_by(programs.values(), provided)
     packages = {prefix.owners[path] for path in libraries.values()}
     return {
-        **{f"bin/{path.name}": path for path in programs},
+        **programs,
         **library_files(libraries, prefix),
         **licences(packages | {prefix.packages[name] for name in COMPILED_IN}),
         **{f"licenses/{name}/COPYING3": gpl_text(toolchain) for name in ["libgcc", "libstdcxx"]},
@@ -80,7 +91,7 @@ def gather(prefix: Prefix, toolchain: Prefix) -> Contents:
 def add(archive: tarfile.TarFile, name: str, source: Path | str | Link) -> None:
     """With no time or owner, so that equal contents are equal archives."""
     entry = tarfile.TarInfo(f"lockstep/{name}")
-    entry.mode = 0o755 if name.startswith(("bin/", "lib/")) else 0o644
+    entry.mode = 0o755 if name.startswith(("bin/", "check", "lib/", "tests/")) else 0o644
     if isinstance(source, Link):
         entry.type, entry.linkname = tarfile.SYMTYPE, source.target
         archive.addfile(entry)
@@ -114,9 +125,8 @@ def main() -> None:
     parser.add_argument("readelf", help=argparse.SUPPRESS)
     parser.add_argument("--out", type=Path, default=Path("lockstep.tar.gz"))
     options = parser.parse_args()
-    readelf = RUNFILES / options.readelf
-    prefix = Prefix((RUNFILES / options.in_prefix).resolve().parent, readelf)
-    write(gather(prefix, Prefix(readelf.resolve().parents[1], readelf)), options.out)
+    programs = {f"bin/{p.name}": p for p in (RUNFILES / "tools/archive").glob("lockstep-*")}
+    write(programs_and_manual(programs, *prefixes(options.in_prefix, options.readelf)), options.out)
     print(f"Wrote {options.out} ({options.out.stat().st_size / 1e6:.0f} MB)")
 
 

@@ -39,10 +39,7 @@ class Loss(torch.nn.Module):
 def make_loss(options: argparse.Namespace) -> Loss:
     network = Conformer(options.export / "initial", dropout=0.0 if options.plain else 0.1)
     if options.compile == "blocks":
-        # A convolution's backward pass would be compiled again for each length.
-        for block in network.blocks:
-            block.convolution.mix = torch.compiler.disable(block.convolution.mix)
-        ddp.compile_each(network.blocks)
+        ddp.compile_each(network.blocks_to_compile())
     return Loss(network)
 
 

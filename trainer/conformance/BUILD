@@ -1,23 +1,49 @@
 load("//third_party:torch.bzl", "torch_library", "torch_test")
+load(":simulated.bzl", "simulated_gpu_test")
 
 package(
     default_testonly = True,
-    default_visibility = ["//api:__pkg__"],
+    default_visibility = [
+        "//api:__pkg__",
+        "//tools/kit:__pkg__",
+    ],
+)
+
+# One for each family.
+filegroup(
+    name = "cases",
+    srcs = glob(
+        ["*.flags"],
+        exclude = ["gpu_*"],
+    ),
+)
+
+# Those, and variants with the options that take other paths on a GPU.
+filegroup(
+    name = "gpu_cases",
+    srcs = glob(["*.flags"]),
 )
 
 filegroup(
-    name = "cases",
-    srcs = glob(["*.flags"]),
+    name = "corpora",
+    srcs = glob(["*.jsonl"]) + [
+        "//models/asr:testdata",
+        "//trainer:demo",
+    ],
+)
+
+cc_library(
+    name = "flagfile_cases",
+    hdrs = ["flagfile_cases.h"],
+    deps = ["//base:testing"],
 )
 
 torch_library(
     name = "conformance",
     srcs = ["conformance_test.cc"],
-    data = glob(["*.jsonl"]) + [
-        "//models/asr:testdata",
-        "//trainer:demo",
-    ],
+    data = [":corpora"],
     deps = [
+        ":flagfile_cases",
         "//base:program",
         "//base:testing",
         "//base:text",
@@ -38,14 +64,36 @@ cc_test(
     deps = [":conformance"],
 )
 
+torch_library(
+    name = "on_gpu",
+    srcs = ["gpu_conformance_test.cc"],
+    deps = [
+        ":flagfile_cases",
+        "//base:json",
+        "//base:machine",
+        "//base:random",
+        "//base:testing",
+        "//base:text",
+        "//comm:job",
+        "//models:model_folder",
+    ],
+    alwayslink = True,
+)
+
+simulated_gpu_test(
+    name = "simulated_gpu_test",
+    data = [":corpora"],
+    flagfiles = [":gpu_cases"],
+    shard_count = 2,
+)
+
 torch_test(
     name = "gpu_budgets_test",
     size = "medium",
     srcs = ["gpu_budgets_test.cc"],
-    data = glob(["*.jsonl"]) + [
+    data = [
         ":cases",
-        "//models/asr:testdata",
-        "//trainer:demo",
+        ":corpora",
     ],
     tags = ["simulated_gpu"],
     deps = [

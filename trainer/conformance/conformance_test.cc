@@ -1,8 +1,6 @@
 // What every registered model must do. Each argument is a flagfile with a small --model and a
 // --train of a few examples of unequal length, with paths from the flagfile's folder.
 
-#include <absl/strings/ascii.h>
-
 #include <numeric>
 
 #include "base/command_line.h"
@@ -10,6 +8,7 @@
 #include "base/scratch_folder.h"
 #include "eval/common_flags.h"
 #include "eval/replicas.h"
+#include "trainer/conformance/flagfile_cases.h"
 #include "trainer/run_flags.h"
 
 namespace lockstep {
@@ -17,8 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Flags = std::vector<std::string>;
-
-std::vector<fs::path> flagfiles;
 
 // A flagfile may change these.
 const Flags usual_flags = {"--max_steps=200", "--warmup_steps=10", "--learning_rate=0.003"};
@@ -109,11 +106,7 @@ TEST_P(Conformance, GivesTheSameBitsOnOneAndThreeRanks) {
   EXPECT_EQ(Results(Train({short_run, {"--nproc=3"}})), Results(Train({short_run})));
 }
 
-INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(flagfiles), [](const auto& info) {
-  std::string name = absl::StrCat(info.index, "_", info.param.stem().string());
-  std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
-  return name;
-});
+INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(flagfiles), NameOfCase);
 
 TEST(Registry, EveryFamilyHasAFlagfile) {
   std::set<std::string> covered;
@@ -127,11 +120,4 @@ TEST(Registry, EveryFamilyHasAFlagfile) {
 }  // namespace
 }  // namespace lockstep
 
-int main(int argc, char** argv) {
-  for (const std::string_view argument : std::span(argv + 1, argv + argc)) {
-    if (!argument.starts_with('-'))
-      lockstep::flagfiles.push_back(std::filesystem::absolute(argument));
-  }
-  testing::InitGoogleTest(&argc, argv);
-  return RUN_ALL_TESTS();
-}
+int main(int argc, char** argv) { return lockstep::RunTestsOnFlagfiles(argc, argv); }

@@ -44,17 +44,18 @@ class OnGpu {
     return TakeUsage();
   }
 
-  // Decodes the first examples as one batch.
-  Usage Predict(int64_t examples) const {
-    const std::vector<int64_t> all = {0, 1, 2};
-    const auto batch = Must(inputs_.dev->Load(std::span(all).first(examples), RandomKey(0)));
+  // Returns the host's waits while it decodes these examples as one batch.
+  int64_t WaitsToPredict(const std::vector<int64_t>& examples = {0, 1, 2}) const {
+    const auto batch = Must(inputs_.dev->Load(examples, RandomKey(0)));
     const at::NoGradGuard no_grad;
     const PrecisionScope precision(Precision::kBf16, inputs_.task->module());
     const Autocast autocast(at::kCUDA, at::kBFloat16);
     TakeUsage();
     inputs_.task->Predict(*batch);
-    return TakeUsage();
+    return TakeUsage().host_waits.Total();
   }
+
+  int64_t longest() const { return std::ranges::max(inputs_.dev->lengths()); }
 
  private:
   gflags::FlagSaver flags_;
@@ -110,7 +111,7 @@ TEST_F(Budgets, Wav2Vec2DoesNotWorkClipByClip) {
 TEST_F(Budgets, ASummarysTokenHasOneHostWaitForTheWholeBatch) {
   const Flags eight_tokens = {"--flagfile=t5.flags", "--min_new_tokens=7", "--max_new_tokens=8"};
   for (const char* search : {"--num_beams=1", "--num_beams=4"})
-    EXPECT_EQ(OnGpu(eight_tokens, {search}).Predict(3).host_waits.Total(), 8) << search;
+    EXPECT_EQ(OnGpu(eight_tokens, {search}).WaitsToPredict(), 8) << search;
   // The step has its own wait too.
   EXPECT_EQ(OnGpu(eight_tokens, {"--rl_weight=0.5", "--rl_samples=3"}).Step().host_waits.Total(),
             9);
@@ -118,13 +119,13 @@ TEST_F(Budgets, ASummarysTokenHasOneHostWaitForTheWholeBatch) {
 
 TEST_F(Budgets, ATranscriptsTokenHasOneHostWaitForTheWholeBatch) {
   // CTC's scores take one wait, and the rescoring of all clips takes another.
-  EXPECT_EQ(OnGpu({"--flagfile=conformer.flags"}).Predict(3).host_waits.Total(), 2);
-  // An untrained decoder writes up to a token for each frame, and these clips have fewer than 50.
-  const Usage search = OnGpu({"--flagfile=conformer.flags", "--decoder=attention"}).Predict(3);
-  const int64_t positions = Calls(search, "index_select");
-  EXPECT_GT(positions, 5);
-  EXPECT_LT(positions, 50);
-  EXPECT_LE(search.host_waits.Total(), positions + 2) << search.operators.List();
+  EXPECT_EQ(OnGpu({"--flagfile=conformer.flags"}).WaitsToPredict(), 2);
+  const OnGpu search({"--flagfile=conformer.flags", "--decoder=attention"});
+  const int64_t together = search.WaitsToPredict();
+  EXPECT_EQ(together, std::max({search.WaitsToPredict({0}), search.WaitsToPredict({1}),
+                                search.WaitsToPredict({2})}));
+  // A transcript has at most a token for each frame of 640 samples, and its end.
+  EXPECT_THAT(together, testing::AllOf(testing::Gt(5), testing::Le(search.longest() / 640 + 2)));
 }
 
 }  // namespace

@@ -61,47 +61,84 @@ Beam Extend(const Beam& beam, int token, double score, const FrameScores& ctc, d
   return longer;
 }
 
-}  // namespace
+// The beams of one clip. Those that have not ended each have a row of the decoder.
+class Beams {
+ public:
+  Beams(const FrameScores& ctc, int64_t clip, int64_t width, double ctc_weight)
+      : ctc_(ctc),
+        width_(width),
+        ctc_weight_(ctc_weight),
+        kept_{{.ctc = CtcPrefix::Empty(ctc), .parent = clip}} {}
 
-std::vector<Hypothesis> AttentionBeamSearch(NextTokenScores next, const FrameScores& ctc,
-                                            int64_t beams, double ctc_weight) {
-  // CTC may prefer a token that the decoder ranks a little lower.
-  const int64_t tried = ctc_weight > 0 ? beams + (beams + 1) / 2 : beams;
-  std::vector<Beam> kept{{.ctc = CtcPrefix::Empty(ctc)}};
-  for (int64_t length = 0; !std::ranges::all_of(kept, &Beam::ended); ++length) {
-    std::vector<int64_t> parents;
-    std::vector<int> last_tokens;
-    for (const Beam& beam : kept) {
+  void AddRows(std::vector<int64_t>& parents, std::vector<int64_t>& last_tokens) const {
+    for (const Beam& beam : kept_) {
       if (beam.ended) continue;
+      const std::vector<int>& tokens = beam.hypothesis.tokens;
       parents.push_back(beam.parent);
-      last_tokens.push_back(length == 0 ? ctc.blank : beam.hypothesis.tokens.back());
+      last_tokens.push_back(tokens.empty() ? ctc_.blank : tokens.back());
     }
-    const std::vector<float> all_scores = next(parents, last_tokens);
+  }
+
+  // Takes its rows of `all_scores` from `row` on, and moves `row` past them.
+  void Advance(std::span<const float> all_scores, int64_t& row) {
+    // CTC may prefer a token that the decoder ranks a little lower.
+    const int64_t tried = ctc_weight_ > 0 ? width_ + (width_ + 1) / 2 : width_;
     std::vector<Beam> candidates;
-    for (int64_t row = 0; const Beam& beam : kept) {
+    for (Beam& beam : kept_) {
       if (beam.ended) {
-        candidates.push_back(beam);
+        candidates.push_back(std::move(beam));
         continue;
       }
-      const auto scores = std::span(all_scores).subspan(row * ctc.tokens, ctc.tokens);
-      std::vector<int> tokens = BestTokens(scores, length < ctc.frames() ? tried : 0);
-      if (std::ranges::count(tokens, ctc.blank) == 0) tokens.push_back(ctc.blank);
+      const auto scores = all_scores.subspan(row * ctc_.tokens, ctc_.tokens);
+      const bool has_room = std::ssize(beam.hypothesis.tokens) < ctc_.frames();
+      std::vector<int> tokens = BestTokens(scores, has_room ? tried : 0);
+      if (std::ranges::count(tokens, ctc_.blank) == 0) tokens.push_back(ctc_.blank);
       for (const int token : tokens) {
-        candidates.push_back(Extend(beam, token, scores[token], ctc, ctc_weight));
+        candidates.push_back(Extend(beam, token, scores[token], ctc_, ctc_weight_));
         candidates.back().parent = row;
       }
       ++row;
     }
     std::ranges::stable_sort(candidates, std::greater(),
                              [](const Beam& beam) { return beam.hypothesis.score; });
-    while (std::ssize(candidates) > beams ||
+    while (std::ssize(candidates) > width_ ||
            (candidates.size() > 1 && candidates.back().hypothesis.score == kImpossible)) {
       candidates.pop_back();
     }
-    kept = std::move(candidates);
+    kept_ = std::move(candidates);
   }
-  std::vector<Hypothesis> best(kept.size());
-  std::ranges::transform(kept, best.begin(), &Beam::hypothesis);
+
+  std::vector<Hypothesis> Best() const {
+    std::vector<Hypothesis> best(kept_.size());
+    std::ranges::transform(kept_, best.begin(), &Beam::hypothesis);
+    return best;
+  }
+
+ private:
+  FrameScores ctc_;
+  int64_t width_;
+  double ctc_weight_;
+  std::vector<Beam> kept_;
+};
+
+}  // namespace
+
+std::vector<std::vector<Hypothesis>> AttentionBeamSearch(NextTokenScores next,
+                                                         std::span<const FrameScores> clips,
+                                                         int64_t beams, double ctc_weight) {
+  std::vector<Beams> searches;
+  for (const FrameScores& ctc : clips)
+    searches.emplace_back(ctc, std::ssize(searches), beams, ctc_weight);
+  while (true) {
+    std::vector<int64_t> parents;
+    std::vector<int64_t> last_tokens;
+    for (const Beams& search : searches) search.AddRows(parents, last_tokens);
+    if (parents.empty()) break;
+    const std::vector<float> scores = next(parents, last_tokens);
+    for (int64_t row = 0; Beams& search : searches) search.Advance(scores, row);
+  }
+  std::vector<std::vector<Hypothesis>> best(searches.size());
+  std::ranges::transform(searches, best.begin(), &Beams::Best);
   return best;
 }
 

@@ -10,15 +10,16 @@
 
 namespace lockstep {
 
-// Gives log-probabilities [row, token]. Row i goes on from row parents[i] of the call before, with
-// tokens[i].
+// Gives log-probabilities [row, token]. Row i adds tokens[i] to row parents[i] of the call before;
+// in the first call, it starts on the clip parents[i]. Rows stay in the order of their clips.
 using NextTokenScores = absl::FunctionRef<std::vector<float>(std::span<const int64_t> parents,
-                                                             std::span<const int> tokens)>;
+                                                             std::span<const int64_t> tokens)>;
 
-// One to `beams`, best first, of at most a token a frame. CTC scores each prefix as in Watanabe et
-// al. 2017.
-std::vector<Hypothesis> AttentionBeamSearch(NextTokenScores next, const FrameScores& ctc,
-                                            int64_t beams, double ctc_weight);
+// Returns one to `beams` hypotheses for each clip, best first, of at most a token a frame. All
+// clips share each call of `next`. CTC scores each prefix as in Watanabe et al. 2017.
+std::vector<std::vector<Hypothesis>> AttentionBeamSearch(NextTokenScores next,
+                                                         std::span<const FrameScores> clips,
+                                                         int64_t beams, double ctc_weight);
 
 // Ranks CTC's hypotheses anew, given the decoder's score of each (Zhang et al. 2020).
 std::vector<Hypothesis> Rescore(std::vector<Hypothesis> hypotheses,

@@ -60,7 +60,7 @@ struct FakeDecoder {
   }
 
   std::vector<Hypothesis> Search(const FrameScores& ctc, int64_t beams, double ctc_weight) {
-    const auto next = [&](std::span<const int64_t> parents, std::span<const int> tokens) {
+    const auto next = [&](std::span<const int64_t> parents, std::span<const int64_t> tokens) {
       const std::vector<Tokens> before = std::exchange(rows, {});
       std::vector<float> scores;
       for (size_t row = 0; row < parents.size(); ++row) {
@@ -70,7 +70,7 @@ struct FakeDecoder {
       }
       return scores;
     };
-    return AttentionBeamSearch(next, ctc, beams, ctc_weight);
+    return AttentionBeamSearch(next, {&ctc, 1}, beams, ctc_weight).at(0);
   }
 
   std::vector<Tokens> rows{{}};

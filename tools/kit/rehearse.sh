@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Builds the GPU kit, unpacks it into an empty folder, and runs every part of it on the CPU with an
+# empty environment.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+source trainer/test_helpers.sh
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+tools/bazel run //tools:gpu_kit -- --out="$work/kit.tar.gz"
+python=$(tools/kit/install_pytorch.sh)
+"$python" -B -m tools.kit.parts_test
+mkdir "$work/empty folder"
+cd "$work/empty folder"
+tar -xzf ../kit.tar.gz
+# torch.compile needs the host's compiler, so it gets one if there is one.
+compiler=$(command -v g++) || true
+env -i ${compiler:+"PATH=$(dirname "$compiler")"} "$python" lockstep/check --device=cpu
+if ldd lockstep/bin/* | grep -E "not found|prefixes/cpu-"; then
+  fail "the kit lacks those libraries"
+fi

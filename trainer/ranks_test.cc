@@ -1,4 +1,5 @@
 // Nothing may depend on the number of ranks. The ranks are real processes.
+#include "base/machine.h"
 #include "comm/on_ranks.h"
 #include "eval/evaluator.h"
 #include "eval/replicas.h"
@@ -267,6 +268,16 @@ TEST(Ranks, EvaluationCountsEachExampleOnce) {
   EXPECT_EQ(results[0]["wer"], 20);
   EXPECT_EQ(results[0]["words"], 5);
   EXPECT_THAT(results, Each(results[0]));
+}
+
+TEST(Ranks, ShareTheSpareCoresForLoading) {
+  const auto choose = [](Communicator& communicator) {
+    EXPECT_EQ(Must(ChooseLoaderThreads(5, communicator)), 5);
+    return Must(ChooseLoaderThreads(0, communicator));
+  };
+  const int cores = std::ssize(UsableCores());
+  for (const int ranks : {1, 3})
+    EXPECT_THAT(OnRanks(ranks, choose), Each(std::clamp(cores / ranks - 1, 1, 8)));
 }
 
 TEST(Ranks, TheSummedGradientIsThatOfOneLargeBatch) {

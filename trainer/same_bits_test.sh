@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The binaries give the same files on 1, 2, 3 and 8 ranks, on either backend and with a sharded
-# optimizer, with dropout, and augmentation or the reward, on.
+# The binaries give the same files on 1, 2, 3 and 8 ranks and loader threads, on either backend and
+# with a sharded optimizer, with dropout, and augmentation or the reward, on.
 # Runs a small model on a demo corpus, or else what the arguments say:
 #
 #   same_bits_test.sh [summaries]
@@ -40,7 +40,7 @@ same_files() { diff -r --exclude={flags.txt,tensorboard,timings.json} "${@:2}" "
 same_weights() { cmp -s "$work/$1/final/model.safetensors" "$work/$2/final/model.safetensors"; }
 
 for ranks in 1 2 3 8; do
-  run "ranks-$ranks" --nproc="$ranks" --bucket_mb="0.$ranks"
+  run "ranks-$ranks" --nproc="$ranks" --loader_threads="$ranks" --bucket_mb="0.$ranks"
   out=$work/ranks-$ranks
   "$evaluate" --model="$out/final" --data="$dev" --out="$out/dev" --nproc="$ranks" --device=cpu >/dev/null
   same_files "ranks-$ranks" || fail "1 and $ranks ranks differ"

@@ -120,6 +120,30 @@ TEST_F(ConformerTaskTest, EachLossHasItsOwnCount) {
   }
 }
 
+TEST_F(ConformerTaskTest, ClipsThatAreDecodedTogetherGetTheListsThatTheyGetAlone) {
+  const fs::path corpus = Corpus({{6000, "abc"}, {14'000, "cabbage"}});
+  for (const char* decoder : {"attention", "attention_rescoring"}) {
+    task = Must(CreateTask({.model = "conformer-joint-tiny",
+                            .model_options = "blocks=1,width=16",
+                            .speech = {.settings = {{"decoder", decoder}}, .nbest = 3}}));
+    const auto dataset = Start(corpus);
+    const auto lists = [&](std::span<const int64_t> examples) {
+      const at::NoGradGuard no_grad;
+      return task->Predict(*Must(dataset->Load(examples, RandomKey(0)))).details;
+    };
+    const std::vector<Json> together = lists(kBoth);
+    for (const int64_t clip : kBoth) {
+      const Json alone = lists({&clip, 1}).at(0).at("nbest");
+      ASSERT_EQ(alone.size(), 3);
+      for (size_t i = 0; i < alone.size(); ++i) {
+        const Json& beside = together[clip].at("nbest").at(i);
+        EXPECT_EQ(beside["text"], alone[i]["text"]) << decoder;
+        EXPECT_NEAR(beside["score"], alone[i]["score"], 1e-4) << decoder;
+      }
+    }
+  }
+}
+
 TEST_F(ConformerTaskTest, RefusesWhatItCannotBuild) {
   const auto from_config = [](std::string_view text) {
     return CreateTask({.model = ScratchFile("config.json", text).parent_path()});

@@ -25,6 +25,6 @@ fi
 torch=$(realpath --canonicalize-existing -- "$torch")
 
 cd "$root"
-# bazel-bin stays the ordinary build's.
-exec tools/bazel run --config=cuda --platform_suffix=kit --experimental_convenience_symlinks=ignore \
-  --repo_env=LOCKSTEP_LIBTORCH="$torch" //tools:pack_gpu_kit -- --torch="$torch" --out="$out"
+# Without a suffix, code that does not include LibTorch comes from the ordinary build's cache.
+exec tools/bazel run --config=cuda --platform_suffix= --repo_env=LOCKSTEP_LIBTORCH="$torch" \
+  //tools:pack_gpu_kit -- --torch="$torch" --out="$out"

@@ -37,7 +37,7 @@ def all_parts(comparisons: list[Comparison]) -> list[Part]:
         Part("gradients", 40, partial(suites.conformance, test="Gradients")),
         Part("same bits", 80, partial(suites.conformance, test="SameBits")),
         Part("evaluate and predict", 50, partial(suites.conformance, test="Evaluates")),
-        *(Part(f"{c.name}: loss", 15, c.compare_losses) for c in comparisons),
+        *(Part(f"{c.name}: loss", 20, c.compare_losses) for c in comparisons),
         *(Part(f"{c.name}: Lockstep", 20, c.time_lockstep) for c in comparisons),
         *(
             Part(f"{c.name}: eager twin", 20, partial(c.time_twin, mode="eager"))
@@ -56,7 +56,8 @@ def run_parts(parts: list[Part], runner: Runner, end: float) -> Iterator[Outcome
         start = time.monotonic()
         reserved = unit * sum(later.share for later in parts[index + 1 :]) / 2
         runner.deadline = min(start + 2 * unit * part.share, end - reserved)
-        result, remark, details = "passed", "", ()
+        result, remark = "passed", ""
+        details: tuple[str, ...] = ()
         try:
             remark = part.run(runner)
         except PartError as error:
@@ -103,7 +104,6 @@ def main(kit: Path, description: str) -> int:
             print(f"{outcome.part}: {outcome.result} in {outcome.seconds:.0f} s", flush=True)
             outcomes[index] = outcome
             report.write(options.report, about, outcomes, comparisons, runner)
-    print(
-        f"\n{options.report.read_text(encoding='utf-8')}\nThat is {options.report}, after {time.monotonic() - start:.0f} s."
-    )
+    print("\n" + options.report.read_text(encoding="utf-8"))
+    print(f"That is {options.report}, after {time.monotonic() - start:.0f} s.")
     return 0 if all(outcome.result == "passed" for outcome in outcomes) else 1

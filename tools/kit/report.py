@@ -69,7 +69,8 @@ def write(
         "# Lockstep's GPU kit",
         "\n".join(f"- {line}" for line in about),
         table(["Part", "Result", "Seconds", "Remark"], parts),
-        "## Training in bf16 on one device\n\nThe speed is in units of the micro-batch a second, with the peak of reserved memory.",
+        "## Training in bf16 on one device",
+        "Each side has its audio seconds or tokens a second, and its peak of reserved memory.",
         table(
             ["Model", "Micro-batch", "Lockstep", "PyTorch, eager", "PyTorch, compiled", "Speed-up"],
             [speed_row(comparison, runner) for comparison in comparisons],

@@ -19,6 +19,7 @@ class Comparison:
     name: str
     # Each side's `speed` and `megabytes`, as far as it has run.
     sides: dict[str, dict[str, float]] = field(default_factory=dict)
+    twins_loss: float | None = None  # Known once the model and its corpus have been written.
 
     def folder(self, runner: Runner) -> Path:
         return runner.work / self.name
@@ -54,10 +55,14 @@ class Comparison:
         runner.run([runner.kit / f"bin/lockstep-{program}", *arguments({**usual, **flags})])
         return out
 
+    def prepare(self, runner: Runner) -> float:
+        if self.twins_loss is None:
+            self.twins_loss = self.run_twin(runner, "prepare")["loss"]
+        return self.twins_loss
+
     def compare_losses(self, runner: Runner) -> str:
         """Shows that both sides compute one function, and checks Lockstep at the real size."""
-        self.folder(runner).mkdir()
-        theirs = self.run_twin(runner, "prepare")["loss"]
+        theirs = self.prepare(runner)
         flags = {
             "data": self.folder(runner) / "one.jsonl",
             **BENCHMARKS[self.name].evaluation_flags,
@@ -70,6 +75,7 @@ class Comparison:
         return text
 
     def time_lockstep(self, runner: Runner) -> str:
+        self.prepare(runner)
         benchmark = BENCHMARKS[self.name]
         flags = {
             "train": self.folder(runner) / "train.jsonl",
@@ -95,5 +101,6 @@ class Comparison:
         return "ms a step: " + ", ".join(f"{part} {1000 * timings[part]:.0f}" for part in parts)
 
     def time_twin(self, runner: Runner, mode: str) -> str:
+        self.prepare(runner)
         self.sides[mode] = self.run_twin(runner, mode)
         return ""

@@ -101,6 +101,10 @@ TEST_F(Budgets, AStepHasOneHostWaitWhateverItsOptions) {
   }
 }
 
+TEST_F(Budgets, AGpuHasSeveralLoaderThreadsOnAnyMachine) {
+  EXPECT_GE(Must(ChooseLoaderThreads(0, *MakeSoloCommunicator({at::kCUDA, 0}))), 2);
+}
+
 TEST_F(Budgets, Wav2Vec2DoesNotWorkClipByClip) {
   const auto operators = [](const char* clips) {
     return OnGpu({"--flagfile=wav2vec2.flags", "--layer_drop=0", clips}).Step().operators.Total();

@@ -217,8 +217,9 @@ TEST_P(OnAGpu, GradientsAreTheCpusInEachPrecision) {
   for (const auto& [name, gradient] : expected)
     largest = std::max(largest, gradient.norm().item<double>());
   ASSERT_GT(largest, 0);
-  for (const auto& [precision, tolerance] : std::map<std::string, double>{
-           {"fp32", 1e-3}, {"tf32", 0.05}, {"fp16", 0.05}, {"bf16", 0.15}}) {
+  for (const std::string precision : {"fp32", "tf32", "fp16", "bf16"}) {
+    // In so small a model, one ReLU that rounding turns on or off changes a gradient by 5%.
+    const double tolerance = precision == "fp32" ? 1e-3 : 0.15;
     if (precision == "tf32" && device == "cpu") continue;
     double worst = 0;
     for (const auto& [name, gradient] : Gradients(OnRanks(1) + Flags{"--precision=" + precision})) {

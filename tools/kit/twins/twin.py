@@ -48,7 +48,7 @@ class Twin(nn.Module, ABC):
     def blocks_to_compile(self) -> list[nn.Module]: ...
 
     def save(self, folder: Path) -> None:
-        folder.mkdir()
+        folder.mkdir(parents=True, exist_ok=True)
         for name, contents in self.folder_files().items():
             (folder / name).write_text(json.dumps(contents))
         write_safetensors(folder / "model.safetensors", self.weights())

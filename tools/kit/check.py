@@ -10,7 +10,7 @@ from pathlib import Path
 KIT = Path(__file__).resolve().parent
 
 if __name__ == "__main__":
-    sys.path.insert(0, str(KIT / "source"))
+    sys.path[0] = str(KIT / "source")  # In place of the kit, whose `torch` is only a link.
     from tools.kit.parts import main
 
     sys.exit(main(KIT, __doc__))

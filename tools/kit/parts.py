@@ -25,7 +25,8 @@ REHEARSAL = (
 
 class Part(NamedTuple):
     name: str
-    # It may take twice this share of the time, while that leaves each later part half of its own.
+    # It may take twice this share of the whole time, or its share of what is left if that is more.
+    # Each later part keeps at least half of its own.
     share: float
     run: Callable[[Runner], str]  # Returns a remark, or raises PartError.
 
@@ -54,8 +55,9 @@ def run_parts(parts: list[Part], runner: Runner, end: float) -> Iterator[Outcome
     unit = (end - time.monotonic()) / sum(part.share for part in parts)
     for index, part in enumerate(parts):
         start = time.monotonic()
-        reserved = unit * sum(later.share for later in parts[index + 1 :]) / 2
-        runner.deadline = min(start + 2 * unit * part.share, end - reserved)
+        later = sum(other.share for other in parts[index + 1 :])
+        seconds = part.share * max(2 * unit, (end - start) / (part.share + later))
+        runner.deadline = min(start + seconds, end - unit * later / 2)
         result, remark = "passed", ""
         details: tuple[str, ...] = ()
         try:

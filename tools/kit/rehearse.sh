@@ -13,9 +13,7 @@ python=$(tools/kit/install_pytorch.sh)
 mkdir "$work/empty folder"
 cd "$work/empty folder"
 tar -xzf ../kit.tar.gz
-# torch.compile needs the host's compiler, so it gets one if there is one.
-compiler=$(command -v g++) || true
-env -i ${compiler:+"PATH=$(dirname "$compiler")"} "$python" lockstep/check --device=cpu
+env -i "$python" lockstep/check --device=cpu
 if ldd lockstep/bin/* | grep -E "not found|prefixes/cpu-"; then
   fail "the kit lacks those libraries"
 fi

@@ -43,12 +43,12 @@ def make_warmup(optimizer: torch.optim.Optimizer) -> torch.optim.lr_scheduler.LR
     return torch.optim.lr_scheduler.LambdaLR(optimizer, lambda i: min(1, (i + 1) / WARMUP_STEPS))
 
 
-def compile_each(modules: Iterable[torch.nn.Module]) -> None:
+def compile_each(modules: Iterable[torch.nn.Module], backend: str = "inductor") -> None:
     """Equal blocks share their compiled code, and it takes any lengths."""
     torch._dynamo.config.recompile_limit = 64
     torch._dynamo.config.optimize_ddp = False  # A block is smaller than a bucket.
     for module in modules:
-        module.compile(dynamic=True)
+        module.compile(dynamic=True, backend=backend)
 
 
 def record_step(loss: torch.Tensor, out: Path) -> None:

@@ -119,7 +119,10 @@ def main() -> None:
         return
     torch.set_num_threads(1)
     if options.action == "compiled":
-        compile_each(twin.blocks_to_compile())
+        # A rehearsal only traces the blocks, as compiling for the CPU takes minutes and a compiler.
+        compile_each(
+            twin.blocks_to_compile(), "inductor" if options.device == "cuda" else "aot_eager"
+        )
     print(json.dumps(train(twin, options.folder, options.budget, options.device)))
 
 

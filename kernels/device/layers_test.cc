@@ -130,6 +130,15 @@ TEST_P(DeviceCode, Attention) {
   }
 }
 
+// Without a mask, a GPU takes FlashAttention.
+TEST_P(DeviceCode, AttentionWithoutPadding) {
+  ExpectAgreement(GetParam(), {Variable({74, 96})}, [](const Tensors& x, Path path) {
+    const Packing rows(Lengths{37, 37}, x[0].device());
+    const Tensors parts = ForProducts(x[0]).chunk(3, 1);
+    return Attention(parts[0], rows, {parts[1], parts[2]}, rows, {.heads = 2, .scale = 0.25}, path);
+  });
+}
+
 TEST_P(DeviceCode, AttentionHidesNoScoreThatIsNotFinite) {
   const Packing rows(Lengths{3}, GetParam());
   const at::Tensor x = There(at::randn({3, 8}));

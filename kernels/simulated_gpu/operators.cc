@@ -29,6 +29,7 @@ at::Tensor EmptyStrided(at::IntArrayRef sizes, at::IntArrayRef strides,
                                            c10::dtype_or_default(type));
 }
 
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter): the signature is LibTorch's.
 const at::Tensor& Resize(const at::Tensor& tensor, at::IntArrayRef sizes,
                          optional<at::MemoryFormat> format) {
   if (tensor.sizes() == sizes && !format) return tensor;
@@ -46,6 +47,7 @@ const at::Tensor& Resize(const at::Tensor& tensor, at::IntArrayRef sizes,
   if (format) tensor.unsafeGetTensorImpl()->empty_tensor_restride(*format);
   return tensor;
 }
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 at::Tensor& Copy(at::Tensor& to, const at::Tensor& from, bool non_blocking) {
   if (to.numel() == 0) return to;

@@ -186,6 +186,7 @@ Predictions SpeechTask::Predict(const Batch& batch) {
   Predictions predictions{.losses = Losses(speech, encoded, Dropout(), /*smoothing=*/0)};
   const at::Tensor scores = LogProbabilities(encoded.logits).cpu();
   std::vector<FrameScores> clips;
+  clips.reserve(encoded.frames.size());
   for (const int64_t frames : encoded.frames) {
     clips.push_back({ValuesOf(scores[std::ssize(clips)].slice(0, 0, frames)), scores.size(2),
                      vocabulary_->blank()});

@@ -18,6 +18,7 @@ from tools.kit.runner import PartError, Runner
 from tools.kit.speed import Comparison
 
 SECONDS = 520  # That leaves time to stop the last part within nine minutes.
+ONE_GPU = "With one GPU, NCCL has a single rank, so none of its exchanges is checked."
 REHEARSAL = (
     "**A rehearsal on the CPU with tiny models. It shows nothing about a GPU or about speed.**"
 )
@@ -33,7 +34,7 @@ class Part(NamedTuple):
 
 def all_parts(comparisons: list[Comparison]) -> list[Part]:
     return [
-        Part("kernels", 20, suites.kernels),
+        Part("kernels", 25, suites.kernels),
         Part("collectives", 30, suites.collectives),
         Part("gradients", 40, partial(suites.conformance, test="Gradients")),
         Part("same bits", 80, partial(suites.conformance, test="SameBits")),
@@ -95,7 +96,7 @@ def main(kit: Path, description: str) -> int:
         f"PyTorch {release}",
         *machine.describe(gpus),
     ]
-    about += [] if gpus else [REHEARSAL]
+    about += {0: [REHEARSAL], 1: [ONE_GPU]}.get(len(gpus), [])
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the commands are ended.
     with tempfile.TemporaryDirectory(prefix="lockstep-kit-", ignore_cleanup_errors=True) as work:
@@ -108,4 +109,6 @@ def main(kit: Path, description: str) -> int:
             report.write(options.report, about, outcomes, comparisons, runner)
     print("\n" + options.report.read_text(encoding="utf-8"))
     print(f"That is {options.report}, after {time.monotonic() - start:.0f} s.")
-    return 0 if all(outcome.result == "passed" for outcome in outcomes) else 1
+    # On a GPU's machine, a twin may lack a compiler or the time, which is no fault of Lockstep's.
+    counted = [o for o in outcomes if not (gpus and o.part.endswith("twin"))]
+    return 0 if all(outcome.result == "passed" for outcome in counted) else 1

@@ -73,7 +73,14 @@ class Runner:
 
     def environment(self) -> dict[str, str]:
         """The commands leave nothing outside the scratch folder."""
-        folders = ["TMPDIR", "TEST_TMPDIR", "LOCKSTEP_CACHE", "XDG_CACHE_HOME", "TRITON_CACHE_DIR"]
+        folders = [
+            "TMPDIR",
+            "TEST_TMPDIR",
+            "LOCKSTEP_CACHE",
+            "XDG_CACHE_HOME",
+            "TRITON_CACHE_DIR",
+            "CUDA_CACHE_PATH",
+        ]
         return {
             **os.environ,
             **dict.fromkeys(folders, str(self.work)),

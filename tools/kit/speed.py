@@ -98,7 +98,9 @@ class Comparison:
             "megabytes": timings.get("gpu_memory_mb", timings["memory_mb"]),
         }
         parts = ["load", "forward", "backward", "reduce", "update"]
-        return "ms a step: " + ", ".join(f"{part} {1000 * timings[part]:.0f}" for part in parts)
+        return "the host's ms a step, which waits for a GPU in reduce: " + ", ".join(
+            f"{part} {1000 * timings[part]:.0f}" for part in parts
+        )
 
     def time_twin(self, runner: Runner, mode: str) -> str:
         self.prepare(runner)

@@ -6,9 +6,11 @@ import re
 from tools.kit.runner import PartError, Runner
 
 
-def run_suite(runner: Runner, program: str, selection: str, *arguments: object) -> str:
+def run_suite(
+    runner: Runner, program: str, selection: str, *arguments: object, most_shards: int = 12
+) -> str:
     """Runs the selected tests in several processes, most of whose time goes into starting CUDA."""
-    shards = min(12, len(os.sched_getaffinity(0)))
+    shards = min(most_shards, len(os.sched_getaffinity(0)))
     if runner.gpu_bytes:
         shards = max(1, min(shards, runner.gpu_bytes >> 32))  # Each may start three ranks.
     command = [runner.kit / "tests" / program, f"--gtest_filter={selection}", *arguments]
@@ -26,7 +28,10 @@ def run_suite(runner: Runner, program: str, selection: str, *arguments: object) 
 
 
 def kernels(runner: Runner) -> str:
-    return run_suite(runner, "kernels", "Gpu*" if runner.device == "cuda" else "Cpu*")
+    """In one process, which fills the caches of the disk and of the driver for all later ones."""
+    return run_suite(
+        runner, "kernels", "Gpu*" if runner.device == "cuda" else "Cpu*", most_shards=1
+    )
 
 
 def collectives(runner: Runner) -> str:

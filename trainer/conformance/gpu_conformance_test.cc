@@ -171,8 +171,9 @@ class OnAGpu : public testing::TestWithParam<fs::path> {
     throw std::runtime_error("no run lasted until it was killed");
   }
 
-  static void ExpectTheSameBits(const std::string& precision) {
-    const Flags flags{"--precision=" + precision, "--micro_batches=3", "--micro_batch_examples=1"};
+  static void ExpectTheSameBits(const std::string& precision, int examples) {
+    const Flags flags{"--precision=" + precision, "--micro_batches=3",
+                      absl::StrCat("--micro_batch_examples=", examples)};
     const auto alone = Results(Train(flags + OnRanks(1)));
     EXPECT_EQ(Results(Train(flags + OnRanks(1) + Flags{"--loader_threads=3"})), alone)
         << "on a repeat";
@@ -234,8 +235,9 @@ TEST_P(OnAGpu, GradientsAreTheCpusInEachPrecision) {
   }
 }
 
-TEST_P(OnAGpu, SameBitsInFp32) { ExpectTheSameBits("fp32"); }
-TEST_P(OnAGpu, SameBitsInBf16) { ExpectTheSameBits("bf16"); }
+// With one example in a micro-batch, three ranks have work. With two, attention has padding.
+TEST_P(OnAGpu, SameBitsInFp32) { ExpectTheSameBits("fp32", /*examples=*/1); }
+TEST_P(OnAGpu, SameBitsInBf16) { ExpectTheSameBits("bf16", /*examples=*/2); }
 
 TEST_P(OnAGpu, EvaluatesAndPredictsInFp32) { ExpectSoundEvaluation("fp32", 1e-4); }
 TEST_P(OnAGpu, EvaluatesAndPredictsInBf16) { ExpectSoundEvaluation("bf16", 0.02); }

@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import torch
-from torch._dynamo.utils import counters
 from torch.utils.data import DataLoader
 
 from tools.binaries import Records, read_records, write_records
@@ -83,20 +82,14 @@ def run_steps(twin: Twin, micro_batches: list[Records], device: str) -> Iterator
 
 
 def train(twin: Twin, folder: Path, budget: float, device: str) -> dict[str, float]:
-    micro_batches = plan(read_records(folder / "train.jsonl"), budget)
-    steps = itertools.islice(run_steps(twin, micro_batches, device), 2 * STEPS)
-    marks = [(time.perf_counter(), counters["stats"]["unique_graphs"]) for _ in steps]
-    # A step in which PyTorch compiled again would count against the twin.
-    timed = [step for step in range(STEPS, 2 * STEPS) if marks[step][1] == marks[step - 1][1]]
-    length = sum(
-        example["length"]
-        for step in timed
-        for examples in micro_batches[step * MICRO_BATCHES :][:MICRO_BATCHES]
-        for example in examples
-    )
+    micro_batches = plan(read_records(folder / "train.jsonl"), budget)[: STEPS * MICRO_BATCHES]
+    # The timed steps repeat the untimed ones, so that PyTorch has compiled and planned each shape.
+    steps = itertools.islice(run_steps(twin, 3 * micro_batches, device), 2 * STEPS)
+    times = [time.perf_counter() for _ in steps]
+    length = sum(example["length"] for examples in micro_batches for example in examples)
     host_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
     return {
-        "speed": length / sum(marks[step][0] - marks[step - 1][0] for step in timed),
+        "speed": length / (times[-1] - times[STEPS - 1]),
         "megabytes": (torch.cuda.max_memory_reserved() if device == "cuda" else host_bytes) >> 20,
     }
 
@@ -118,6 +111,8 @@ def main() -> None:
         print(json.dumps(prepare(twin, options.folder, options.budget)))
         return
     torch.set_num_threads(1)
+    # cuDNN's attention builds a graph for each new shape, and nearly every batch has one.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     if options.action == "compiled":
         # A rehearsal only traces the blocks, as compiling for the CPU takes minutes and a compiler.
         compile_each(

@@ -36,6 +36,8 @@ cc_library(
     srcs = [
         "lines.cc",
         "text.cc",
+        "text_stream.cc",
+        "text_stream.h",
     ],
     hdrs = [
         "choice.h",
@@ -46,6 +48,7 @@ cc_library(
     deps = [
         ":progress",
         ":status",
+        "//third_party:icu",
         "//third_party:utf8proc",
         "//third_party:zlib",
     ],
@@ -76,22 +79,36 @@ cc_library(
 )
 
 cc_library(
+    name = "shipped",
+    srcs = ["shipped.cc"],
+    hdrs = ["shipped.h"],
+    linkopts = ["-ldl"],
+    deps = [
+        ":file",
+        ":status",
+        ":text",
+    ],
+)
+
+cc_library(
     name = "program",
     srcs = [
         "command_line.cc",
+        "flagfile.cc",
+        "flagfile.h",
         "program.cc",
-        "shipped.cc",
         "whole_lines.cc",
     ],
     hdrs = [
         "command_line.h",
         "program.h",
-        "shipped.h",
         "whole_lines.h",
     ],
     data = [":version"],
     deps = [
         ":file",
+        ":machine",
+        ":shipped",
         ":status",
         ":text",
         "//third_party:gflags",
@@ -146,6 +163,17 @@ cc_test(
         ":program",
         ":testing",
         "//third_party:gflags",
+        "//third_party:gtest",
+    ],
+)
+
+cc_test(
+    name = "machine_test",
+    size = "small",
+    srcs = ["machine_test.cc"],
+    deps = [
+        ":machine",
+        ":testing",
         "//third_party:gtest",
     ],
 )

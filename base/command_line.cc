@@ -4,6 +4,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 #include <gflags/gflags.h>
@@ -13,7 +14,9 @@
 #include <ranges>
 #include <set>
 
+#include "base/flagfile.h"
 #include "base/lines.h"
+#include "base/machine.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -95,14 +98,23 @@ absl::Status ReadFlagfile(const std::string& path, int depth) {
     return BadInput("flagfiles include each other more than ", kMaxFlagfileDepth, " deep");
   }
   return ForEachLine(path, [&](std::string_view line, int64_t) {
-    line = absl::StripAsciiWhitespace(line);
-    return line.starts_with('#') ? absl::OkStatus() : SetInOrder({std::string(line)}, depth);
+    return SetInOrder(FlagfileArguments(line), depth);
   });
 }
 
-absl::Status Set(const Flag& flag, const std::string& value, int depth) {
+std::map<std::string, std::vector<std::string>>& GivenValues() {
+  static absl::NoDestructor<std::map<std::string, std::vector<std::string>>> values;
+  return *values;
+}
+
+absl::Status Set(const Flag& flag, std::string_view typed, int depth) {
+  // A shell leaves the tilde in --out=~/x and in --train=a,~/b.
+  const std::string value =
+      absl::StrJoin(absl::StrSplit(typed, ','), ",",
+                    [](std::string* out, auto part) { *out += WithHomeExpanded(part); });
   if (flag.name == "flagfile") return ReadFlagfile(value, depth + 1);
   if (!gflags::SetCommandLineOption(flag.name.c_str(), value.c_str()).empty()) {
+    GivenValues()[flag.name].push_back(value);
     return absl::OkStatus();
   }
   const std::string_view expected = flag.type == "bool"     ? "true or false"
@@ -162,10 +174,12 @@ absl::Status SetFlags(const std::vector<std::string>& arguments,
   return SetInOrder(arguments, 0, operands);
 }
 
+std::vector<std::string> AllValuesOf(const std::string& name) { return GivenValues()[name]; }
+
 std::string FlagsAsFlagfile() {
   std::string text;
   for (const Flag& flag : OwnFlags()) {
-    absl::StrAppend(&text, "--", flag.name, "=", Shortest(flag, flag.current_value), "\n");
+    absl::StrAppend(&text, FlagfileLine(flag.name, Shortest(flag, flag.current_value)), "\n");
   }
   return text;
 }
@@ -173,7 +187,7 @@ std::string FlagsAsFlagfile() {
 std::map<std::string, std::string> ChangedFlags() {
   std::map<std::string, std::string> changed;
   for (const Flag& flag : OwnFlags()) {
-    // A flagfile's line cannot end in a space.
+    // A space at the end of a value counts for nothing, as flagfiles may drop it.
     if (flag.current_value != flag.default_value)
       changed[flag.name] = absl::StripTrailingAsciiWhitespace(Shortest(flag, flag.current_value));
   }

@@ -12,10 +12,14 @@
 namespace lockstep {
 
 // Sets flags in order, so later ones win: `--name=value`, `--name value`, `--name` and `--noname`
-// for booleans, and `--flagfile=path`. A flagfile has a flag or a # comment on each line, and may
-// include others 8 deep. Other arguments are added to `operands`, or refused without it.
+// for booleans, and `--flagfile=path`. base/flagfile.h describes a flagfile, which may
+// include others 8 deep. A leading "~/" in a value is the home folder. Other arguments are added to
+// `operands`, or refused without it.
 absl::Status SetFlags(const std::vector<std::string>& arguments,
                       std::vector<std::string>* operands = nullptr);
+
+// Each value that SetFlags has given the flag, in order, for a flag that may be repeated.
+std::vector<std::string> AllValuesOf(const std::string& name);
 
 // The program's own flags with their present values, as a flagfile.
 std::string FlagsAsFlagfile();

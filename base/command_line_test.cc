@@ -22,6 +22,27 @@ TEST(SetFlags, LaterFlagsWin) {
   EXPECT_THAT(ChangedFlags(), testing::ElementsAre(testing::Pair("name", "a b")));
 }
 
+TEST(SetFlags, AFlagfileMeansWhatAShellUserMeans) {
+  setenv("HOME", "/home/ann", 1);
+  for (const auto& [line, value] : std::vector<std::pair<std::string, std::string>>{
+           {R"(--name="summarize: "  # The prefix.)", "summarize: "},
+           {R"(--name 'a # b' --rate=2 \)", "a # b"},
+           {"--name=a#b\t# A comment.", "a#b"},
+           {"--name=Don't stop # A comment.", "Don't stop"},
+           {"--name=Bob's and Ann's", "Bob's and Ann's"},
+           {R"(--name=Say "yes" now)", R"(Say "yes" now)"},
+           {"--name=~/a,~/b,c~", "/home/ann/a,/home/ann/b,c~"},
+           {R"(--name=${HOME}/my\ run/$not_set/'$HOME')", "/home/ann/my run/$not_set/$HOME"},
+           {R"(--name=C:\data\dev.csv)", R"(C:\data\dev.csv)"}}) {
+    const gflags::FlagSaver saver;
+    Must(SetFlags({"--flagfile", ScratchFile("recipe", line)}));
+    EXPECT_EQ(FLAGS_name, value);
+    const std::string written = ScratchFile("flags.txt", FlagsAsFlagfile());
+    Must(SetFlags({"--name=other", "--flagfile", written}));
+    EXPECT_EQ(FLAGS_name, value);
+  }
+}
+
 TEST(SetFlags, RefusesMistakesWithTheirLine) {
   const gflags::FlagSaver saver;
   EXPECT_THAT(SetFlags({"--flagfile", ScratchFile("recipe", "--rate=2\n--rat=3\n")}),

@@ -7,6 +7,8 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <iostream>
+#include <vector>
 
 #include "base/progress.h"
 #include "base/status.h"
@@ -45,23 +47,44 @@ absl::Status WriteAndSync(const fs::path& path, std::span<const std::string_view
   return Sync(file, path);
 }
 
-// Moves `fresh` to `path`, and what was there, if anything, to `fresh`.
-absl::Status Exchange(const fs::path& fresh, const fs::path& path) {
-  RETURN_IF_ERROR(Fault(path, "replace"));
-  if (renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, path.c_str(), RENAME_EXCHANGE) == 0) {
-    return absl::OkStatus();
-  }
+absl::StatusOr<std::vector<fs::path>> Entries(const fs::path& folder) {
+  std::error_code error;
+  const fs::directory_iterator entries(folder, error);
+  if (error) return SystemError(folder, "list", error.value());
+  return std::vector<fs::path>(begin(entries), end(entries));
+}
+
+// Removes a file, a link or an empty folder.
+absl::Status Remove(const fs::path& path) {
+  RETURN_IF_ERROR(Fault(path, "remove"));
+  return remove(path.c_str()) == 0 ? absl::OkStatus() : SystemError(path, "remove");
+}
+
+// Moves `fresh` to `path`, and the folder that was there, if any, to `replaced`.
+absl::Status Exchange(const fs::path& fresh, const fs::path& path, const fs::path& replaced) {
   if (!Exists(path)) return Rename(fresh, path);
-  // NFS cannot exchange. A crash between these renames leaves the old folder under `aside`.
-  const fs::path aside = WithSuffix(path, absl::StrCat(".old", kPartialSuffix));
+  // The old folder must never have the partial name, under which everything is removed.
+  RETURN_IF_ERROR(Rename(fresh, replaced));
+  RETURN_IF_ERROR(Fault(path, "replace"));
+  if (renameat2(AT_FDCWD, replaced.c_str(), AT_FDCWD, path.c_str(), RENAME_EXCHANGE) == 0)
+    return absl::OkStatus();
+  // NFS cannot exchange. After a crash between the last two renames, `path` is missing.
+  RETURN_IF_ERROR(Rename(replaced, fresh));
+  RETURN_IF_ERROR(Rename(path, replaced));
+  return Rename(fresh, path);
+}
+
+// Moves into `path` whatever `replaced` has under other names, and removes the rest.
+absl::Status Absorb(const fs::path& replaced, const fs::path& path) {
   std::error_code ignored;
-  fs::remove_all(aside, ignored);
-  RETURN_IF_ERROR(Rename(path, aside));
-  if (absl::Status status = Rename(fresh, path); !status.ok()) {
-    fs::rename(aside, path, ignored);
-    return status;
+  const fs::file_status kind = fs::symlink_status(replaced, ignored);
+  if (!fs::exists(kind)) return absl::OkStatus();
+  if (!fs::exists(fs::symlink_status(path, ignored))) return Rename(replaced, path);
+  if (fs::is_directory(kind)) {
+    ASSIGN_OR_RETURN(const std::vector<fs::path> entries, Entries(replaced));
+    for (const fs::path& entry : entries) RETURN_IF_ERROR(Absorb(entry, path / entry.filename()));
   }
-  return Rename(aside, fresh);
+  return Remove(replaced);
 }
 
 }  // namespace
@@ -133,6 +156,16 @@ absl::Status WriteFile(const fs::path& path, std::string_view contents) {
   return WriteFile(path, std::span(&contents, 1));
 }
 
+absl::Status WriteThrough(const fs::path& path, std::string_view contents) {
+  std::error_code ignored;
+  if (!fs::exists(fs::symlink_status(path, ignored))) return WriteFile(path, contents);
+  // Opened again, standard output would be written from its start a second time.
+  const bool is_output = fs::equivalent(path, "/dev/stdout", ignored);
+  ASSIGN_OR_RETURN(const Descriptor file, is_output ? Descriptor(dup(STDOUT_FILENO))
+                                                    : OpenFile(path, O_WRONLY | O_CREAT | O_TRUNC));
+  return WriteAll(file, path, contents);
+}
+
 absl::StatusOr<FileContents> ReadFiles(const fs::path& folder, std::span<const char* const> names) {
   FileContents files;
   for (const char* name : names) {
@@ -156,14 +189,18 @@ absl::Status MakeFolder(const fs::path& path) {
 
 absl::Status PublishFolder(const fs::path& path,
                            absl::FunctionRef<absl::Status(const fs::path&)> fill) {
-  const fs::path partial = WithSuffix(path, kPartialSuffix);
   std::error_code ignored;
+  if (fs::is_symlink(path, ignored)) RETURN_IF_ERROR(SetAside(path, ".earlier").status());
+  const fs::path partial = WithSuffix(path, kPartialSuffix);
+  const fs::path replaced = WithSuffix(path, ".replaced");
+  RETURN_IF_ERROR(Absorb(replaced, path));
   fs::remove_all(partial, ignored);
   absl::Status status = MakeFolder(partial);
   if (status.ok()) status = fill(partial);
-  if (status.ok()) status = Exchange(partial, path);
+  if (status.ok()) status = Exchange(partial, path, replaced);
   if (status.ok()) status = SyncParent(path);
   fs::remove_all(partial, ignored);
+  status.Update(Absorb(replaced, path));
   return status;
 }
 
@@ -180,7 +217,21 @@ absl::StatusOr<fs::path> SetAside(const fs::path& path, std::string_view suffix)
   return aside;
 }
 
-absl::Status RemoveFolder(const fs::path& path) {
+absl::Status KeepEarlier(const fs::path& path, std::string_view reason) {
+  if (std::error_code error; fs::is_empty(path, error) || error) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const fs::path aside, SetAside(path, ".earlier"));
+  std::cerr << absl::StrCat("warning: ", path.string(), " ", reason, ", and is now ",
+                            aside.string(), "\n");
+  return absl::OkStatus();
+}
+
+absl::Status RemoveFolder(const fs::path& path, const std::set<std::string>& own_names) {
+  ASSIGN_OR_RETURN(std::vector<fs::path> own, Entries(path));
+  if (std::erase_if(own, [&](auto& entry) { return !own_names.contains(entry.filename()); }) > 0) {
+    ASSIGN_OR_RETURN(const fs::path kept, SetAside(path, ".kept"));
+    for (const fs::path& entry : own) RETURN_IF_ERROR(Remove(kept / entry.filename()));
+    return absl::OkStatus();
+  }
   const fs::path partial = WithSuffix(path, kPartialSuffix);
   RETURN_IF_ERROR(Rename(path, partial));
   RETURN_IF_ERROR(Fault(partial, "remove"));

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -56,6 +57,10 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
 absl::Status WriteFile(const std::filesystem::path& path, std::span<const std::string_view> pieces);
 absl::Status WriteFile(const std::filesystem::path& path, std::string_view contents);
 
+// Writes a file that the user has named. What is there stays what it is: a link, a pipe or a
+// device.
+absl::Status WriteThrough(const std::filesystem::path& path, std::string_view contents);
+
 // By name: small files that a model folder passes on unchanged, such as a tokenizer's.
 using FileContents = std::map<std::string, std::string>;
 inline constexpr int64_t kMaxSmallFileBytes = 64 << 20;
@@ -67,8 +72,9 @@ absl::Status WriteFiles(const std::filesystem::path& folder, const FileContents&
 
 absl::Status MakeFolder(const std::filesystem::path& path);
 
-// Lets `fill` write a new folder, which then takes the place of `path`. After an error `path` is
-// whole: the old folder, or the new one if only the last steps failed.
+// Lets `fill` write a new folder, which then takes the place of `path`. Whatever the old folder has
+// under other names moves into the new one; after a crash, the next call finishes that move. After
+// an error `path` is whole: the old folder, or the new one if only the last steps failed.
 absl::Status PublishFolder(const std::filesystem::path& path,
                            absl::FunctionRef<absl::Status(const std::filesystem::path&)> fill);
 
@@ -78,8 +84,14 @@ absl::Status Rename(const std::filesystem::path& from, const std::filesystem::pa
 absl::StatusOr<std::filesystem::path> SetAside(const std::filesystem::path& path,
                                                std::string_view suffix);
 
-// A crash leaves the folder whole, or else under its name with kPartialSuffix.
-absl::Status RemoveFolder(const std::filesystem::path& path);
+// Sets `path` aside as NAME.earlier, unless it is absent or empty, with a warning that gives
+// `reason`, such as "is from an earlier start".
+absl::Status KeepEarlier(const std::filesystem::path& path, std::string_view reason);
+
+// Removes the folder with its entries of these names. Any other entries stay, in NAME.kept. A crash
+// leaves the folder whole, or else under another name.
+absl::Status RemoveFolder(const std::filesystem::path& path,
+                          const std::set<std::string>& own_names);
 
 // Marks what is being written or removed.
 inline constexpr std::string_view kPartialSuffix = ".partial";

@@ -163,18 +163,21 @@ absl::Status CheckFormatVersion(const Json& object, int64_t newest) {
       "format version ", version, " needs a newer Lockstep; this one reads up to ", newest));
 }
 
-absl::StatusOr<std::vector<std::string>> StringsField(const Json& object, std::string_view key) {
+absl::StatusOr<std::string> TextField(const Json& object, std::string_view key) {
   ASSIGN_OR_RETURN(const Json* field, Field(object, key));
-  if (field->is_string()) return std::vector{field->get<std::string>()};
-  if (field->is_array() && !field->empty() && std::ranges::all_of(*field, &Json::is_string)) {
-    return field->get<std::vector<std::string>>();
-  }
-  return BadInput("\"", key, "\" must be a string or a list of strings, not ", Shown(*field));
+  return field->is_number() ? field->dump() : StringField(object, key);
 }
 
-absl::StatusOr<std::string> IdField(const Json& object, std::string_view key) {
+absl::StatusOr<std::vector<std::string>> TextsField(const Json& object, std::string_view key) {
   ASSIGN_OR_RETURN(const Json* field, Field(object, key));
-  return field->is_number_integer() ? field->dump() : StringField(object, key);
+  const auto is_text = [](const Json& value) { return value.is_string() || value.is_number(); };
+  if (field->is_object() || field->empty() || !std::ranges::all_of(*field, is_text))
+    return BadInput("\"", key, "\" must be a string or a list of strings, not ", Shown(*field));
+  std::vector<std::string> texts;
+  // A value that is no list iterates over itself.
+  for (const Json& text : *field)
+    texts.push_back(text.is_string() ? text.get<std::string>() : text.dump());
+  return texts;
 }
 
 }  // namespace lockstep

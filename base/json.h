@@ -45,9 +45,9 @@ struct IntegerSetting {
 absl::Status UpdateIntegers(const Json& object, std::initializer_list<IntegerSetting> settings);
 // A "format_version" above `newest` is kUnimplemented.
 absl::Status CheckFormatVersion(const Json& object, int64_t newest);
-// A string, or a list of at least one.
-absl::StatusOr<std::vector<std::string>> StringsField(const Json& object, std::string_view key);
-// A string, or a whole number as its digits.
-absl::StatusOr<std::string> IdField(const Json& object, std::string_view key);
+// A string, or a number as JSON writes it.
+absl::StatusOr<std::string> TextField(const Json& object, std::string_view key);
+// Such a text, or a list of at least one.
+absl::StatusOr<std::vector<std::string>> TextsField(const Json& object, std::string_view key);
 
 }  // namespace lockstep

@@ -24,14 +24,15 @@ struct LineOptions {
 };
 
 // Calls `visit` with each line, as UTF-8 without its ending, and its number from 1. Reads UTF-8,
-// and UTF-16 with a byte-order mark, plain or gzipped; lines end in LF, CRLF or CR. Stops at the
-// first error, the file's or `visit`'s, and puts "path:line: " before it.
+// and UTF-16 or UTF-32 with a byte-order mark, plain or gzipped; lines end in LF, CRLF or CR. Stops
+// at the first error, the file's or `visit`'s, and puts "path:line: " before it.
 absl::Status ForEachLine(const std::filesystem::path& path,
                          absl::FunctionRef<absl::Status(std::string_view, int64_t)> visit,
                          const LineOptions& options = {});
 
 // As aligned lines, with the blank ones.
-absl::StatusOr<std::vector<std::string>> ReadLines(const std::filesystem::path& path);
+absl::StatusOr<std::vector<std::string>> ReadLines(const std::filesystem::path& path,
+                                                   int64_t max_line_bytes = kMaxLineBytes);
 
 // Checks that two files' lines pair up, after dropping spare blank lines from the end of either.
 absl::Status AlignLines(const std::filesystem::path& first_path, std::vector<std::string>& first,

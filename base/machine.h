@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <initializer_list>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace lockstep {
@@ -11,7 +13,18 @@ namespace lockstep {
 // The cores that this process may run on.
 std::vector<int> UsableCores();
 
-// Free memory, within the limit of the process's container.
+// How many of them it can keep busy, within the quota of its cgroups.
+int64_t CountUsableCores();
+
+// The tightest limits among the process's cgroups and their parents, in versions 1 and 2.
+struct CgroupLimits {
+  static CgroupLimits Read(const std::filesystem::path& root = "/");
+
+  int64_t memory_bytes = INT64_MAX;
+  int64_t cores = INT64_MAX;  // Rounded up.
+};
+
+// Free memory, within the limit of the process's cgroups.
 int64_t AvailableMemoryBytes();
 
 // The memory that this process occupies, counting 1 / `sharers` of the shared memory it maps.
@@ -21,5 +34,11 @@ std::string ProcessorModel();
 
 // The first of these environment variables that is set and not empty.
 std::string Variable(std::initializer_list<const char*> names, std::string otherwise = "");
+
+// Puts the home folder in the place of a leading "~", as a shell does.
+std::string WithHomeExpanded(std::string_view path);
+
+// A folder in Lockstep's cache, which need not exist yet. Empty if the environment names no cache.
+std::filesystem::path CacheFolder(std::string_view name);
 
 }  // namespace lockstep

@@ -1,6 +1,7 @@
 #include "base/program.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <glog/logging.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 #include "base/file.h"
 #include "base/shipped.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "base/whole_lines.h"
 
 namespace lockstep {
@@ -43,24 +45,27 @@ absl::Status PrintVersion() {
 int RunProgram(int argc, char** argv, std::string_view usage,
                absl::FunctionRef<absl::Status(const Arguments&)> body, Operands operands) {
   const Arguments arguments(argv + 1, argv + argc);
-  if (std::ranges::any_of(arguments, [](auto& word) { return word == "--help" || word == "-h"; })) {
-    std::cout << AsTyped(usage) << "\n\nFlags, with their defaults:\n" << FlagsHelp();
-    return EXIT_SUCCESS;
-  }
   WriteWholeLines();
   FLAGS_logtostderr = true;
   google::InitGoogleLogging(argv[0]);
   google::InstallPrefixFormatter(WriteLogPrefix);
-  const absl::Status status = CatchExceptions([&] {
+  absl::Status status = CatchExceptions([&] {
+    if (std::ranges::count(arguments, "--help") + std::ranges::count(arguments, "-h") > 0) {
+      std::cout << AsTyped(usage) << "\n\nFlags, with their defaults:\n" << FlagsHelp();
+      return absl::OkStatus();
+    }
     if (std::ranges::count(arguments, "--version") > 0) return PrintVersion();
     RETURN_IF_ERROR(EnterUsersFolder());
     Arguments taken;
     RETURN_IF_ERROR(SetFlags(arguments, operands == Operands::kTaken ? &taken : nullptr));
     return body(operands == Operands::kTaken ? taken : arguments);
   });
+  status.Update(FinishOutput());
   if (status.ok()) return EXIT_SUCCESS;
-  // Not through glog, which cuts long messages.
-  std::cerr << absl::StrCat("error: ", status.message(), "\n");
+  // Not through glog, which cuts long messages. A file's name in a message may hold escapes.
+  std::cerr << "error: ";
+  for (const std::string_view line : absl::StrSplit(status.message(), '\n'))
+    std::cerr << Printable(line) + "\n";
   return EXIT_FAILURE;
 }
 

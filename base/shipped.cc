@@ -2,10 +2,12 @@
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
+#include <dlfcn.h>
 
 #include <optional>
 
 #include "base/file.h"
+#include "base/status.h"
 #include "base/text.h"
 
 namespace lockstep {
@@ -35,6 +37,20 @@ absl::StatusOr<fs::path> ShippedFile(std::string_view name) {
   return absl::NotFoundError(absl::StrCat(
       path.string(), " is missing; ",
       root ? "keep the archive's folders together" : "start the program with `bazel run`"));
+}
+
+absl::StatusOr<void*> LoadShippedModule(std::string_view name, const char* symbol) {
+  const std::optional<fs::path> root = ArchiveRoot();
+  ASSIGN_OR_RETURN(const fs::path path,
+                   root ? *root / "lib" / fs::path(name).filename() : ShippedFile(name));
+  if (!Exists(path)) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        path.string(), " is missing. The GPU kit lacks it, and the archive has it in lib/"));
+  }
+  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* address = module != nullptr ? dlsym(module, symbol) : nullptr;
+  if (address != nullptr) return address;
+  return absl::FailedPreconditionError(dlerror());
 }
 
 std::string AsTyped(std::string_view text) {

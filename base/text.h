@@ -31,7 +31,7 @@ std::string Composed(std::string text);
 // Unicode's NFKC_Casefold, for comparing text without regard to case or width.
 std::string Folded(std::string_view text);
 
-// Refuses a reference or a hypothesis of over 64 KiB: scoring takes time in the square of that.
+// Refuses a transcript or a summary of over 64 KiB. ROUGE takes memory in the square of that.
 absl::Status CheckScorable(std::string_view text);
 
 // The columns that `text` takes on a terminal.

@@ -32,7 +32,8 @@ TEST(Lines, AreTheSameHoweverTheyWereSaved) {
 TEST(Lines, ErrorsNameTheLine) {
   EXPECT_THAT(Lines("a\ncaf\xe9\n"), FailsWith("list:2: not valid UTF-8"));
   EXPECT_THAT(Lines("a\0b"sv), FailsWith("list:1: holds a NUL"));
-  EXPECT_THAT(Lines("\xff\xfe\x3d\xd8"), FailsWith("list:1: not valid UTF-16"));
+  EXPECT_THAT(Lines("\xff\xfe\n\0\x3d\xd8"sv), FailsWith("list:2: not valid UTF-16"));
+  EXPECT_THAT(Lines("PK\3\4\x14\0"sv), FailsWith("save the sheet as CSV"));
   EXPECT_THAT(Lines(std::string(kMaxLineBytes + 1, 'a')), FailsWith("list:1: longer than"));
 }
 

@@ -3,6 +3,7 @@
 #include <absl/base/no_destructor.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <climits>
 #include <iostream>
@@ -16,6 +17,9 @@ namespace {
 class LineBuffer final : public std::streambuf {
  public:
   explicit LineBuffer(int descriptor) : descriptor_(descriptor) {}
+
+  // The errno of the last write that failed, or 0.
+  int error() const { return error_; }
 
  private:
   std::streamsize xsputn(const char* text, std::streamsize size) override {
@@ -42,7 +46,10 @@ class LineBuffer final : public std::streambuf {
       const size_t last_end = rest.size() > PIPE_BUF ? rest.rfind('\n', PIPE_BUF - 1) : rest.npos;
       const ssize_t written = TEMP_FAILURE_RETRY(
           write(descriptor_, rest.data(), last_end == rest.npos ? rest.size() : last_end + 1));
-      if (written < 0) break;
+      if (written < 0) {
+        error_ = errno;
+        break;
+      }
       rest.remove_prefix(written);
     }
     held_.erase(0, size);
@@ -52,14 +59,27 @@ class LineBuffer final : public std::streambuf {
   const int descriptor_;
   std::mutex mutex_;
   std::string held_;
+  std::atomic<int> error_ = 0;
 };
+
+LineBuffer& Output() {
+  static absl::NoDestructor<LineBuffer> output(STDOUT_FILENO);
+  return *output;
+}
 
 }  // namespace
 
+absl::Status FinishOutput() {
+  std::cout.flush();
+  const int error = Output().error();
+  if (error == 0 || error == EPIPE || (error == EIO && isatty(STDOUT_FILENO) == 0 && errno == EIO))
+    return absl::OkStatus();
+  return absl::ErrnoToStatus(error, "cannot write to standard output");
+}
+
 void WriteWholeLines() {
-  static absl::NoDestructor<LineBuffer> output(STDOUT_FILENO);
   static absl::NoDestructor<LineBuffer> errors(STDERR_FILENO);
-  std::cout.flush().rdbuf(output.get());
+  std::cout.flush().rdbuf(&Output());
   std::cerr.rdbuf(errors.get());
   std::cerr.unsetf(std::ios::unitbuf);
   std::cerr.tie(nullptr);

@@ -79,7 +79,7 @@ int DefaultRanks(const JobOptions& options, const Placement& placement, const Wo
       placement.gpus > 0
           ? placement.gpus
           : std::min<int64_t>(
-                std::ssize(UsableCores()) / options.threads,
+                CountUsableCores() / options.threads,
                 AvailableMemoryBytes() / std::max<int64_t>(workload.memory_bytes_per_rank, 1));
   return std::max<int64_t>(1, std::min(fitting, workload.useful_ranks));
 }
@@ -122,6 +122,7 @@ absl::StatusOr<std::unique_ptr<Communicator>> MakeCommunicator(const Meeting& me
   absl::StatusOr<std::unique_ptr<Communicator>> shm = MakeShmCommunicator(*gloo, buffer_bytes);
   if (absl::IsResourceExhausted(shm.status())) {
     LOG_IF(WARNING, rendezvous.rank == 0)
+        << (backend == Backend::kShm ? "--backend=shm cannot be kept; " : "")
         << "using Gloo, which is slower: " << shm.status().message();
     return gloo;
   }
@@ -169,6 +170,12 @@ absl::Status Part(Connection& connection) {
   return connection.communicator->StartBarrier()->Wait();
 }
 
+// LLVM's OpenMP marks each process with a file in /dev/shm, which only its exit handler removes.
+// The file serves to notice a second copy of the library as that loads.
+void RemoveOpenMpFile() {
+  unlink(absl::StrCat("/dev/shm/__KMP_REGISTERED_LIB_", getpid(), "_", getuid()).c_str());
+}
+
 absl::Status RunRank(const JobOptions& options, const Placement& placement,
                      const Workload& workload, const Rendezvous& rendezvous,
                      absl::FunctionRef<absl::Status(Communicator&)> body) {
@@ -176,6 +183,8 @@ absl::Status RunRank(const JobOptions& options, const Placement& placement,
                                 ? at::Device(at::kCUDA, rendezvous.local_rank % placement.gpus)
                                 : at::Device(at::kCPU);
   at::set_num_threads(options.threads);
+  at::get_num_threads();  // In a forked process, OpenMP writes its file only at this call.
+  RemoveOpenMpFile();
   if (device.is_cuda()) MakeGpusDeterministic();
   KeepFreedMemory();
   const c10::DeviceGuard current_device(device);
@@ -188,6 +197,7 @@ absl::Status RunRank(const JobOptions& options, const Placement& placement,
   absl::Status status = CatchExceptions([&] {
     RETURN_IF_ERROR(CompareRanks(communicator, workload));
     RETURN_IF_ERROR(body(communicator));
+    RETURN_IF_ERROR(FinishOutput());
     return Part(connection);
   });
   if (status.ok() || rendezvous.size == 1) return status;
@@ -219,9 +229,19 @@ absl::StatusOr<bool> HoldsRankZero() {
 }
 
 std::string KernelFingerprint(at::Device device) {
-  return absl::StrCat(ProcessorModel(), ", ", at::get_cpu_capability(),
-                      ", LibTorch " TORCH_VERSION ", ", DescribeDevice(device),
-                      ", --threads=", at::get_num_threads());
+  std::string fingerprint = absl::StrCat(ProcessorModel(), ", ", at::get_cpu_capability(),
+                                         ", LibTorch " TORCH_VERSION ", ", DescribeDevice(device),
+                                         ", --threads=", at::get_num_threads());
+  // LibTorch's libraries choose other kernels, or divide their work otherwise, under these.
+  for (const char* name :
+       {"MKL_CBWR", "MKL_DYNAMIC", "MKL_ENABLE_INSTRUCTIONS", "MKL_DOMAIN_NUM_THREADS",
+        "MKL_NUM_STRIPES", "OMP_DYNAMIC", "OMP_THREAD_LIMIT", "KMP_DEVICE_THREAD_LIMIT",
+        "ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA", "ONEDNN_DEFAULT_FPMATH_MODE",
+        "DNNL_DEFAULT_FPMATH_MODE", "NVIDIA_TF32_OVERRIDE"}) {
+    if (const std::string value = Variable({name}); !value.empty())
+      absl::StrAppend(&fingerprint, ", ", name, "=", value);
+  }
+  return fingerprint;
 }
 
 absl::Status RunJob(const JobOptions& options, const Workload& workload,
@@ -235,7 +255,8 @@ absl::Status RunJob(const JobOptions& options, const Workload& workload,
     return At(absl::StrCat("rank ", placement.given->rank), run_rank(*placement.given));
   }
   const int ranks = options.nproc > 0 ? options.nproc : DefaultRanks(options, placement, workload);
-  return ranks == 1 ? run_rank(Rendezvous()) : LaunchRanks(ranks, run_rank);
+  RemoveOpenMpFile();
+  return ranks == 1 ? run_rank(Rendezvous()) : LaunchRanks(ranks, run_rank, options.timeout);
 }
 
 }  // namespace lockstep

@@ -14,6 +14,7 @@
 #include <iostream>
 #include <map>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include "base/program.h"
@@ -62,19 +63,34 @@ absl::Status Outcome(int wait_status, const Report& report) {
 }
 
 // Waits until all ranks have ended or one has failed, and removes those that ended.
-absl::Status Supervise(std::map<pid_t, int>& ranks, const Report* reports) {
-  // A rank that has lost a peer may end before that peer does, whose error is the one to show.
+absl::Status Supervise(std::map<pid_t, int>& ranks, const Report* reports,
+                       std::chrono::milliseconds timeout) {
   constexpr std::chrono::milliseconds kPollPeriod(10);
+  // A rank that has lost a peer may end before that peer does, whose error is the one to show.
   int polls_left = 50;
   absl::Status lost_peer;
-  while (!ranks.empty() && polls_left > 0) {
+  // With all ranks stopped, no watchdog runs. Counting polls leaves out the time for which this
+  // process is stopped too, as by Ctrl-Z.
+  std::set<pid_t> stopped;
+  for (int64_t stopped_polls = 0; !ranks.empty() && polls_left > 0;) {
+    const bool all_are_stopped = stopped.size() == ranks.size();
+    stopped_polls = all_are_stopped ? stopped_polls + 1 : 0;
+    if (stopped_polls * kPollPeriod > timeout) {
+      return absl::DeadlineExceededError(absl::StrCat(
+          "all ranks have been stopped for --timeout=", timeout.count() / 1e3, " seconds"));
+    }
     int wait_status = 0;
-    const pid_t pid = waitpid(-1, &wait_status, lost_peer.ok() ? 0 : WNOHANG);
+    const pid_t pid =
+        waitpid(-1, &wait_status,
+                WUNTRACED | WCONTINUED | (lost_peer.ok() && !all_are_stopped ? 0 : WNOHANG));
     if (pid < 0 && errno != EINTR) return absl::ErrnoToStatus(errno, "cannot wait for the ranks");
     if (pid == 0) {
-      --polls_left;
+      polls_left -= lost_peer.ok() ? 0 : 1;
       std::this_thread::sleep_for(kPollPeriod);
     }
+    stopped.erase(pid);
+    if (WIFSTOPPED(wait_status) && ranks.contains(pid)) stopped.insert(pid);
+    if (WIFSTOPPED(wait_status) || WIFCONTINUED(wait_status)) continue;
     const auto ended = ranks.extract(pid);
     if (!ended) continue;
     const int rank = ended.mapped();
@@ -88,7 +104,8 @@ absl::Status Supervise(std::map<pid_t, int>& ranks, const Report* reports) {
 
 }  // namespace
 
-absl::Status LaunchRanks(int count, absl::FunctionRef<absl::Status(const Rendezvous&)> rank_main) {
+absl::Status LaunchRanks(int count, absl::FunctionRef<absl::Status(const Rendezvous&)> rank_main,
+                         std::chrono::milliseconds timeout) {
   Rendezvous rendezvous{.size = count};
   ASSIGN_OR_RETURN(const Listener listener, ListenOnLoopback(rendezvous.host, 0));
   rendezvous.port = listener.port;
@@ -113,7 +130,7 @@ absl::Status LaunchRanks(int count, absl::FunctionRef<absl::Status(const Rendezv
       status = absl::ErrnoToStatus(errno, absl::StrCat("cannot start rank ", rank));
     }
   }
-  if (status.ok()) status = Supervise(ranks, reports);
+  if (status.ok()) status = Supervise(ranks, reports, timeout);
   for (const auto& [pid, rank] : ranks) kill(pid, SIGKILL);
   for (const auto& [pid, rank] : ranks) waitpid(pid, nullptr, 0);
   munmap(shared, bytes);

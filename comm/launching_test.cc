@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include <csignal>
 #include <iostream>
 #include <set>
 
@@ -61,6 +62,37 @@ TEST(Environment, AJobOnOneMachineMeetsOnLoopback) {
       "127.0.0.1");
 }
 
+TEST(Environment, MpichsVariablesMakeARank) {
+  EXPECT_THAT(Place("PMI_RANK=1 PMI_SIZE=2 MPI_LOCALRANKID=1 MPI_LOCALNRANKS=2"),
+              FieldsAre(1, 2, 1, "127.0.0.1"));
+  EXPECT_THAT(Parse("PMI_RANK=1 PMI_SIZE=2"), FailsWith("sets PMI_RANK but not MASTER_ADDR"));
+  EXPECT_THAT(Place("PMI_RANK=5 PMI_SIZE=8 " + kSlurm), FieldsAre(5, 8, 1, "gpu-a08-ib2"));
+}
+
+TEST(Job, EndsWhenAllRanksStayStopped) {
+  EXPECT_THAT(LaunchRanks(
+                  2, [](const Rendezvous&) { return absl::ErrnoToStatus(raise(SIGSTOP), ""); },
+                  std::chrono::milliseconds(200)),
+              FailsWith("all ranks have been stopped"));
+}
+
+TEST(Job, TheFingerprintHasWhatChangesTheKernels) {
+  setenv("MKL_CBWR", "COMPATIBLE", 1);
+  EXPECT_THAT(KernelFingerprint(at::kCPU), testing::EndsWith(", MKL_CBWR=COMPATIBLE"));
+  unsetenv("MKL_CBWR");
+}
+
+TEST(Job, LeavesNoFileOfOpenMp) {
+  EXPECT_THAT(RunJob({.nproc = 2, .device = "cpu"}, {},
+                     [](Communicator&) {
+                       at::ones(100'000).sum();
+                       const std::string file =
+                           absl::StrCat("/dev/shm/__KMP_REGISTERED_LIB_", getpid(), "_", getuid());
+                       return Exists(file) ? absl::UnknownError(file) : absl::OkStatus();
+                     }),
+              IsOk());
+}
+
 TEST(Environment, EachSlurmStepHasItsOwnPort) {
   const auto port = [](const std::string& first) {
     return Must(Parse(first + " " + kSlurm))->port;
@@ -73,6 +105,7 @@ TEST(Environment, EachSlurmStepHasItsOwnPort) {
 TEST(Environment, ABatchShellOrASingleTaskIsNoRank) {
   for (const char* words : {"PATH=/bin", "SLURM_PROCID=0 SLURM_NTASKS=8 ENVIRONMENT=BATCH",
                             "SLURM_PROCID=0 SLURM_NTASKS=8 SLURM_STEP_ID=4294967290",
+                            "SLURM_PROCID=0 SLURM_NTASKS=4 SLURM_STEP_ID=0 SLURM_PTY_PORT=9",
                             "SLURM_PROCID=0 SLURM_NTASKS=1 MASTER_PORT=9"})
     EXPECT_FALSE(Must(Parse(words))) << words;
 }

@@ -5,6 +5,7 @@
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
+#include <iostream>
 #include <set>
 #include <thread>
 
@@ -23,9 +24,18 @@ using StorePointer = c10::intrusive_ptr<c10d::Store>;
 // Spaces out the tries of a wait, less and less closely.
 class Patience {
  public:
-  explicit Patience(milliseconds timeout) : timeout_(timeout) {}
+  Patience(const Rendezvous& rendezvous, milliseconds timeout)
+      : rendezvous_(rendezvous), timeout_(timeout) {}
 
   bool Pause() {
+    const bool is_long = std::chrono::steady_clock::now() > start_ + std::chrono::seconds(3);
+    if (is_long && !std::exchange(has_told_, true)) {
+      std::cerr << absl::StrCat(
+          "note: rank ", rendezvous_.rank, " of ", rendezvous_.size,
+          rendezvous_.source.empty() ? "" : " (by " + rendezvous_.source + ")",
+          " is waiting for the other ranks at ", rendezvous_.host, ":", rendezvous_.port,
+          ", which must come ", Within(), "\n");
+    }
     std::this_thread::sleep_for(pause_);
     pause_ = std::min(pause_ + milliseconds(1), milliseconds(200));
     return std::chrono::steady_clock::now() < start_ + timeout_;
@@ -37,7 +47,9 @@ class Patience {
 
  private:
   const Deadline start_ = std::chrono::steady_clock::now();
+  const Rendezvous& rendezvous_;
   const milliseconds timeout_;
+  bool has_told_ = false;
   milliseconds pause_{1};
 };
 
@@ -163,7 +175,7 @@ class RollCall {
 }  // namespace
 
 absl::StatusOr<Meeting> Meet(const Rendezvous& rendezvous, milliseconds timeout) {
-  Patience patience(timeout);
+  Patience patience(rendezvous, timeout);
   ASSIGN_OR_RETURN(const StoreConnection connection, OpenStore(rendezvous, timeout, patience));
   RollCall call(connection, rendezvous);
   for (bool complete = false; !complete;) {

@@ -2,6 +2,7 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <initializer_list>
@@ -72,7 +73,15 @@ bool IsSlurmTask(const Environment& variables) {
   constexpr std::string_view kInteractiveStep = "4294967290";
   const std::string step = variables.Text("SLURM_STEP_ID");
   const bool is_batch_shell = step.empty() && variables.Text("ENVIRONMENT") == "BATCH";
-  return variables.Has("SLURM_PROCID") && !is_batch_shell && step != kInteractiveStep;
+  // With `srun --pty`, task 0 alone gets the terminal, and its user's commands.
+  return variables.Has("SLURM_PROCID") && !is_batch_shell && step != kInteractiveStep &&
+         !variables.Has("SLURM_PTY_PORT");
+}
+
+// PMI names no job, but on one machine all ranks are children of one process.
+std::string PmiJob(const Environment& variables) {
+  return variables.Text("MPI_LOCALNRANKS") == variables.Text("PMI_SIZE") ? absl::StrCat(getppid())
+                                                                         : "";
 }
 
 // torchrun and mpirun may themselves run as a task of Slurm's, so they come first.
@@ -90,6 +99,12 @@ std::optional<Launcher> FindLauncher(const Environment& variables) {
                     "",
                     variables.Text("PMIX_NAMESPACE")};
   }
+  // MPICH's and Intel's mpirun. srun sets these too with --mpi=pmi2, but then they equal its own.
+  const bool is_slurms = variables.Has("SLURM_PROCID") && !variables.Has("MPI_LOCALRANKID");
+  if (variables.Has("PMI_RANK") && !is_slurms)
+    return Launcher{
+        "PMI_RANK", "PMI_SIZE",       "MPI_LOCALRANKID", equal("MPI_LOCALNRANKS", "PMI_SIZE"),
+        "",         PmiJob(variables)};
   if (!IsSlurmTask(variables)) return std::nullopt;
   return Launcher{"SLURM_PROCID",
                   variables.Has("SLURM_STEP_NUM_TASKS") ? "SLURM_STEP_NUM_TASKS" : "SLURM_NTASKS",

@@ -29,8 +29,9 @@ struct Rendezvous {
   std::string source;
 };
 
-// Reads the variables of torchrun, Open MPI or Slurm, in that order; docs/clusters.md describes
-// them. Returns nothing if none makes this process a rank, and an error if a set is partial.
+// Reads the variables of torchrun, Open MPI, PMI or Slurm, in that order; docs/clusters.md
+// describes them. Returns nothing if none makes this process a rank, and an error if a set is
+// partial.
 absl::StatusOr<std::optional<Rendezvous>> RendezvousFromEnvironment(
     absl::FunctionRef<const char*(const char*)> get_variable);
 

@@ -7,40 +7,13 @@ package(default_visibility = [
 ])
 
 cc_library(
-    name = "speed_change",
-    srcs = ["speed_change.cc"],
-    hdrs = ["speed_change.h"],
-    deps = ["//kernels:simd"],
-)
-
-cc_library(
-    name = "audio",
-    srcs = [
-        "audio.cc",
-        "audio_source.cc",
-    ],
-    hdrs = [
-        "audio.h",
-        "audio_source.h",
-    ],
-    deps = [
-        ":speed_change",
-        "//base:file",
-        "//base:random",
-        "//base:status",
-        "//base:text",
-        "//third_party:sndfile",
-        "//third_party:soxr",
-    ],
-)
-
-cc_library(
     name = "text_rules",
     srcs = ["text_rules.cc"],
     hdrs = ["text_rules.h"],
     deps = [
         "//base:status",
         "//base:text",
+        "//third_party:icu",
         "//third_party:utf8proc",
     ],
 )
@@ -48,16 +21,12 @@ cc_library(
 cc_library(
     name = "speech_corpus",
     srcs = [
-        "header_cache.cc",
         "speech_corpus.cc",
     ],
     hdrs = [
-        "header_cache.h",
         "speech_corpus.h",
     ],
     deps = [
-        ":audio",
-        ":records",
         ":text_rules",
         "//base:file",
         "//base:machine",
@@ -65,6 +34,8 @@ cc_library(
         "//base:random",
         "//base:status",
         "//base:text",
+        "//data/audio",
+        "//data/records",
         "//data/speech_formats",
     ],
 )
@@ -134,25 +105,14 @@ cc_library(
     deps = ["//third_party:absl"],
 )
 
-cc_library(
-    name = "test_audio",
-    testonly = True,
-    hdrs = ["test_audio.h"],
-    deps = [
-        "//base:random",
-        "//third_party:glog",
-        "//third_party:sndfile",
-    ],
-)
-
 cc_test(
     name = "speech_corpus_test",
     size = "small",
     srcs = ["speech_corpus_test.cc"],
     deps = [
         ":speech_corpus",
-        ":test_audio",
         "//base:testing",
+        "//data/audio:test_audio",
         "//third_party:gtest",
     ],
 )
@@ -163,8 +123,8 @@ cc_test(
     srcs = ["speech_formats_test.cc"],
     deps = [
         ":speech_corpus",
-        ":test_audio",
         "//base:testing",
+        "//data/audio:test_audio",
         "//third_party:archive",
         "//third_party:gtest",
     ],
@@ -178,8 +138,8 @@ cc_test(
         ":augmentation",
         ":filter_bank",
         ":normalization",
-        ":speed_change",
-        ":test_audio",
+        "//data/audio:speed_change",
+        "//data/audio:test_audio",
         "//third_party:gtest",
         "//third_party:highway",
     ],
@@ -210,33 +170,8 @@ cc_test(
 )
 
 cc_library(
-    name = "field_names",
-    hdrs = ["field_names.h"],
-)
-
-cc_library(
     name = "slice",
     hdrs = ["slice.h"],
-)
-
-cc_library(
-    name = "records",
-    srcs = [
-        "record_audit.cc",
-        "records.cc",
-        "table_reader.cc",
-        "table_reader.h",
-    ],
-    hdrs = [
-        "record_audit.h",
-        "records.h",
-    ],
-    deps = [
-        ":slice",
-        "//base:json",
-        "//base:status",
-        "//base:text",
-    ],
 )
 
 cc_library(
@@ -244,12 +179,11 @@ cc_library(
     srcs = ["summary_corpus.cc"],
     hdrs = ["summary_corpus.h"],
     deps = [
-        ":field_names",
-        ":records",
         "//base:file",
         "//base:json",
         "//base:status",
         "//base:text",
+        "//data/records",
     ],
 )
 
@@ -262,5 +196,19 @@ cc_test(
         "//base:testing",
         "//third_party:gtest",
         "//third_party:zlib",
+    ],
+)
+
+cc_test(
+    name = "parquet_test",
+    size = "small",
+    srcs = ["parquet_test.cc"],
+    data = ["//data/records:testdata"],
+    deps = [
+        ":speech_corpus",
+        ":summary_corpus",
+        "//base:testing",
+        "//data/audio:test_audio",
+        "//third_party:gtest",
     ],
 )

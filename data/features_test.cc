@@ -4,11 +4,11 @@
 #include <numbers>
 #include <set>
 
+#include "data/audio/speed_change.h"
+#include "data/audio/test_audio.h"
 #include "data/augmentation.h"
 #include "data/filter_bank.h"
 #include "data/normalization.h"
-#include "data/speed_change.h"
-#include "data/test_audio.h"
 
 namespace lockstep {
 namespace {

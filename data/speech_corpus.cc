@@ -5,12 +5,13 @@
 #include <absl/strings/str_split.h>
 
 #include <cmath>
+#include <iostream>
 
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "data/header_cache.h"
+#include "data/audio/header_cache.h"
 #include "data/speech_formats/any_format.h"
 #include "data/speech_formats/paths.h"
 
@@ -25,13 +26,15 @@ absl::Status CutSegment(const Segment& segment, AudioClip& clip) {
   const auto whole = static_cast<double>(clip.samples);
   const double start = segment.start * scale;
   const double length = segment.length ? *segment.length * scale : whole - start;
+  // The file has been cut out already, and the times are those of its origin.
+  constexpr double kRoundingSeconds = 0.02;
+  const bool is_as_long =
+      segment.length && std::abs(length - whole) <= kRoundingSeconds * per_second;
+  if (is_as_long && start > kRoundingSeconds * per_second) return absl::OkStatus();
   // As in Kaldi.
   constexpr double kMaxOvershootSeconds = 0.5;
   if (!(start < whole && length > 0 &&
         start + length <= whole + kMaxOvershootSeconds * per_second)) {
-    // The file has been cut out already, and the times are those of its origin.
-    constexpr double kRoundingSeconds = 0.02;
-    if (std::abs(length - whole) <= kRoundingSeconds * per_second) return absl::OkStatus();
     return BadInput(absl::StrFormat("%s: lasts %g s, but the segment is %g s from %g s",
                                     clip.source.Name(), clip.seconds(), length / per_second,
                                     start / per_second));
@@ -84,7 +87,7 @@ class CorpusReader {
       }
     };
     RETURN_IF_ERROR(
-        ForEachSpeechRecord(path, options_.sources.fields, options_.sources.data_root, visit));
+        ForEachSpeechRecord(path, {options_.sources.fields, options_.sources.data_root}, visit));
     return records_ > before ? absl::OkStatus() : BadInput(path, " has no records");
   }
 
@@ -102,14 +105,17 @@ class CorpusReader {
     const std::string name = Quoted(record.id);
     ASSIGN_OR_RETURN(std::string text, At(name, Transcript(record.text, options_.text_rules)));
     if (options_.check_text) RETURN_IF_ERROR(At(name, options_.check_text(text)));
-    ASSIGN_OR_RETURN(AudioClip clip, At(name, FindClip(record, file)));
+    ASSIGN_OR_RETURN(AudioClip clip, At(name, FindClip(record, file, place)));
+    for (const std::string& doubt : record.doubts) audit_.Doubt(place, doubt);
     corpus_.utterances.push_back(
         {record.id, std::move(text), record.speaker, std::move(clip), place});
     return absl::OkStatus();
   }
 
-  absl::StatusOr<AudioClip> FindClip(const SpeechRecord& record, const std::string& file) {
+  absl::StatusOr<AudioClip> FindClip(const SpeechRecord& record, const std::string& file,
+                                     Place place) {
     AudioSource source = record.audio;
+    source.command_timeout = options_.sources.command_timeout;
     if (!source.is_command) {
       ASSIGN_OR_RETURN(source.path, FindStatedFile(source.path, file, options_.sources.data_root,
                                                    record.audio_folder));
@@ -127,6 +133,17 @@ class CorpusReader {
     clip.speed = record.speed;
     if (record.segment) RETURN_IF_ERROR(CutSegment(*record.segment, clip));
     RETURN_IF_ERROR(CheckLength(clip, options_.min_seconds, kMaxUtteranceSeconds));
+    if (record.takes_first_channel && clip.channel == kAllChannels && header.channels > 1) {
+      clip.channel = 0;
+      audit_.Doubt(place,
+                   "the audio has several channels, and channel 0 is read, as in Kaldi and WeNet");
+    }
+    if (const double stated = record.nemo_seconds.value_or(0);
+        stated > 0 && std::abs(stated - clip.seconds()) > std::max(0.5, 0.05 * stated)) {
+      audit_.Doubt(place,
+                   "\"duration\" is far from the length of the audio, which is read whole; NeMo "
+                   "reads just so many seconds, and with \"offset\": 0 Lockstep does too");
+    }
     return clip;
   }
 
@@ -155,15 +172,32 @@ absl::StatusOr<SpeechCorpus> ReadSpeechCorpus(const std::string& paths,
   return reader.Finish();
 }
 
-absl::StatusOr<SpeechCorpus> ListAudioFiles(std::span<const std::string> files,
-                                            double min_seconds) {
+absl::StatusOr<SpeechCorpus> ListAudioFiles(std::span<const std::string> files, double min_seconds,
+                                            bool skip_bad_records) {
   constexpr double kMaxSeconds = 100 * 3600;
   SpeechCorpus corpus;
-  for (const std::string& file : files) {
+  const auto add = [&](const std::string& file) -> absl::Status {
+    RETURN_IF_ERROR(KeepIfPiped(file));
     ASSIGN_OR_RETURN(const AudioHeader header, ProbeAudio({.path = file}));
-    corpus.utterances.push_back({.id = file, .audio = AudioClip::Whole({.path = file}, header)});
-    RETURN_IF_ERROR(CheckLength(corpus.utterances.back().audio, min_seconds, kMaxSeconds));
+    AudioClip clip = AudioClip::Whole({.path = file}, header);
+    RETURN_IF_ERROR(CheckLength(clip, min_seconds, kMaxSeconds));
+    corpus.utterances.push_back({.id = file, .audio = std::move(clip)});
+    return absl::OkStatus();
+  };
+  std::string causes;
+  for (const std::string& file : files) {
+    const absl::Status status = add(file);
+    if (status.ok()) continue;
+    if (files.size() == 1) return status;
+    ++corpus.skipped;
+    absl::StrAppend(&causes, "\n  ", Printable(status.message()));
   }
+  if (corpus.skipped == 0) return corpus;
+  const std::string summary = absl::StrCat(corpus.skipped, " of the ", files.size(), " files");
+  if (corpus.utterances.empty()) return BadInput("no file can be used:", causes);
+  if (!skip_bad_records)
+    return BadInput(summary, " cannot be used. Mend them, or pass --skip_bad_records.", causes);
+  std::cerr << absl::StrCat("warning: skipping ", summary, ":", causes, "\n");
   return corpus;
 }
 

@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "data/audio.h"
-#include "data/record_audit.h"
+#include "data/audio/audio.h"
+#include "data/records/record_audit.h"
 #include "data/slice.h"
 #include "data/speech_formats/speech_record.h"
 #include "data/text_rules.h"
@@ -42,6 +42,7 @@ struct SpeechSources {
   std::filesystem::path data_root;     // Where relative paths may start.
   bool run_commands = false;           // That a corpus has in place of a file.
   std::filesystem::path header_cache;  // A folder, or empty for none.
+  int command_timeout = kDefaultCommandTimeout;
 };
 
 struct SpeechCorpusOptions {
@@ -63,7 +64,9 @@ struct SpeechCorpusOptions {
 absl::StatusOr<SpeechCorpus> ReadSpeechCorpus(const std::string& paths,
                                               const SpeechCorpusOptions& options);
 
-// Whole files of any length, without transcripts, named by their paths. There is at least one.
-absl::StatusOr<SpeechCorpus> ListAudioFiles(std::span<const std::string> files, double min_seconds);
+// Whole files or pipes of any length, without transcripts, named by their paths. "-" is standard
+// input. At least one is left.
+absl::StatusOr<SpeechCorpus> ListAudioFiles(std::span<const std::string> files, double min_seconds,
+                                            bool skip_bad_records = false);
 
 }  // namespace lockstep

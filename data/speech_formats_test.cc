@@ -4,8 +4,8 @@
 #include <archive_entry.h>
 
 #include "base/scratch_folder.h"
+#include "data/audio/test_audio.h"
 #include "data/speech_corpus.h"
-#include "data/test_audio.h"
 
 namespace lockstep {
 namespace {
@@ -13,6 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 using testing::AllOf;
 using testing::ElementsAre;
+using testing::HasSubstr;
 
 class SpeechFormats : public testing::Test {
  protected:
@@ -61,6 +62,12 @@ class SpeechFormats : public testing::Test {
     return lines;
   }
 
+  std::string Warnings(const std::string& path) const {
+    testing::internal::CaptureStderr();
+    Must(Read(path));
+    return testing::internal::GetCapturedStderr();
+  }
+
   std::vector<float> FirstSamples(const std::string& path) const {
     return Must(ReadAudio(Must(Read(path)).utterances[0].audio, 16'000));
   }
@@ -71,6 +78,8 @@ class SpeechFormats : public testing::Test {
 };
 
 TEST_F(SpeechFormats, EachManifestGivesTheSameSegment) {
+  setenv("HOME", folder.c_str(), 1);
+  Put("u.txt", "x\r\ny\n");
   for (
       const std::string_view manifest : {
           R"({"id": "u", "audio_filepath": "a.wav", "offset": 0.25, "duration": 0.5, "text": "x y", "speaker": "s"})",
@@ -83,6 +92,8 @@ TEST_F(SpeechFormats, EachManifestGivesTheSameSegment) {
           "My corpus\r\n\r\nId;File;Start Time;End "
           "Time;Speaker;Transcript\r\nu;.\\a.wav;0,25;0,75;s;\"x "
           "y\"\r\n",
+          "Transcript\nid,wav,start,end,speaker,text\nu,a.wav,00:00:00.25,\"0:00,750\",s,x y",
+          R"({"id": "u", "audio_filename": "~/a.wav", "offset": 0.25, "duration": 0.5, "text_filepath": "u.txt", "speaker": "s"})",
           "id|path|offset|duration|speaker|text\nu|a.wav|0.25|0.5|s|x y",
       }) {
     EXPECT_THAT(Listed(Put("manifest", manifest)), ElementsAre("u s 4000+8000 x y")) << manifest;
@@ -106,12 +117,47 @@ TEST_F(SpeechFormats, WhatCouldBeMisreadIsRefused) {
             "\n"
             R"("u": {"wav": "a.wav", "wrd": "y"}})",
             "also on line 1"},
+           {"client_id\tpath\tsentence\tup_votes\tage\ns\ta.wav\tx\ty\t2\t\n",
+            "manifest:2: the row has 6 cells"},
+           {"PK\3\4", "save the sheet as CSV"},
            {"absent.jsonl\n", "manifest:1: absent.jsonl is missing"},
        }) {
     EXPECT_THAT(Read(Put("manifest", manifest)), FailsWith(cause));
   }
   EXPECT_THAT(Read(Put("loop.list", "loop.list")), FailsWith("may not name another list"));
   EXPECT_THAT(Read(folder), FailsWith("has no wav.scp"));
+}
+
+TEST_F(SpeechFormats, WhatMayBeMeantOtherwiseIsNamed) {
+  for (const auto& [manifest, doubt] : std::vector<std::pair<std::string, std::string>>{
+           {R"({"audio_filepath": "a.wav", "duration": 0.3, "text": "x"})", "with \"offset\": 0"},
+           {"wav,words,transcript\na.wav,1,x",
+            "\"transcript\" is taken as the transcript, and \"words\" differs"},
+           {"wav,text,sentence\na.wav,x,y",
+            "\"text\" is taken as the transcript, and \"sentence\" differs"},
+           {"wav,start_sec,EndTime,text\na.wav,0,0.5,x", "'start_sec', 'EndTime' not used"},
+           {"wav,text,spk\na.wav,x,s\ntwo.wav,y, z,", "manifest:3: the row has more cells"},
+           {R"({"key": "u", "wav": "two.wav", "txt": "x"})",
+            "(1 of 1 records): the audio has several channels"}}) {
+    EXPECT_THAT(Warnings(Put("manifest", manifest)), HasSubstr(doubt));
+  }
+  EXPECT_EQ(
+      Warnings(Put("manifest",
+                   R"({"audio_filepath": "a.wav", "duration": 1.01, "text": "x", "gender": 1})")),
+      "");
+}
+
+TEST_F(SpeechFormats, NumbersMayBeTextsAndADurationOf0IsTheRest) {
+  EXPECT_THAT(
+      Listed(Put(
+          "list",
+          R"({"id": 1.5, "audio_filepath": "a.wav", "offset": 0.5, "duration": 0, "text": 42})")),
+      ElementsAre("1.5  8000+8000 42"));
+}
+
+TEST_F(SpeechFormats, KaldiTakesTheFirstChannel) {
+  Put("text", "u x\n");
+  EXPECT_THAT(FirstSamples(Put("wav.scp", "u two.wav\n")), ElementsAre(0.5, 0.5));
 }
 
 TEST_F(SpeechFormats, OtherFieldsChangeNoLayout) {
@@ -135,6 +181,7 @@ TEST_F(SpeechFormats, AManifestMayNameAChannel) {
 TEST_F(SpeechFormats, AFileThatIsCutAlreadyMayKeepTheTimesOfItsOrigin) {
   EXPECT_EQ(FirstSamples(Put("list", "wav,begin_time,end_time,text\na.wav,812.5,813.5,x")),
             samples);
+  EXPECT_EQ(FirstSamples(Put("list", "wav,begin_time,end_time,text\na.wav,0.3,1.3,x")), samples);
 }
 
 TEST_F(SpeechFormats, PathsMayStartAtTheDataRoot) {
@@ -198,6 +245,10 @@ TEST_F(SpeechFormats, KaldiArchivesAndFlacNeedNoCommand) {
   Put("wav.ark", "u " + audio + "v " + audio);
   EXPECT_EQ(FirstSamples(Put("wav.scp", "u flac -c -d -s a.flac |\n")), samples);
   EXPECT_EQ(FirstSamples(Put("wav.scp", "u wav.ark:2\n")), samples);
+  const std::string size = {'\2', static_cast<char>(audio.size()),
+                            static_cast<char>(audio.size() >> 8)};
+  Put("espnet.ark", "u AUDIO" + size + audio + "v AUDIO" + size + audio);
+  EXPECT_EQ(FirstSamples(Put("wav.scp", "u espnet.ark:2\n")), samples);
 }
 
 TEST_F(SpeechFormats, ShardsAreReadInPlace) {
@@ -210,6 +261,19 @@ TEST_F(SpeechFormats, ShardsAreReadInPlace) {
   fs::resize_file(folder / "shard.tar", 100'000);
   EXPECT_THAT(Read(list), FailsWith("shard.tar"));
   EXPECT_THAT(Read(Tar({{"u.txt", "x"}})), FailsWith("'u': has 1 .txt and 0 audio files"));
+}
+
+TEST_F(SpeechFormats, LhotsesOverlappingSupervisionsCountOnce) {
+  const auto cut = [](const char* id, double start, double duration) {
+    return absl::StrFormat(
+        R"({"id": "%s", "start": %g, "duration": %g, "channel": 0, "supervisions": [)"
+        R"({"id": "long", "start": %g, "duration": 0.75, "text": "x"}, {"id": "short", "start": %g, "duration": 0.25, "text": "y"}], )"
+        R"("recording": {"sources": [{"type": "file", "channels": [0], "source": "a.wav"}]}})"
+        "\n",
+        id, start, duration, -start, 0.25 - start);
+  };
+  EXPECT_THAT(Listed(Put("cuts.jsonl", cut("short", 0.25, 0.25) + cut("long", 0, 0.75))),
+              ElementsAre("short  4000+4000 y", "long  0+12000 x"));
 }
 
 TEST_F(SpeechFormats, Lhotse) {

@@ -11,63 +11,26 @@
 #include "base/lines.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "data/record_audit.h"
-#include "data/records.h"
+#include "data/records/record_audit.h"
+#include "data/records/records.h"
 
 namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
-using Names = std::vector<std::string>;
-
-constexpr int kMaxNumberedSummaries = 9;
-
-// The field names to look for.
-struct Layout {
-  Layout(const FieldNames& fields, bool with_references) {
-    if (!fields.source.empty()) sources = {fields.source};
-    if (!fields.target.empty()) targets = {fields.target};
-    if (!fields.id.empty()) ids = {fields.id};
-    // A name that a flag gives one role has no other.
-    if (fields.source.empty()) std::erase(sources, fields.target);
-    if (fields.target.empty()) std::erase(targets, fields.source);
-    if (!with_references) targets.clear();
-  }
-
-  Names Columns() const {
-    Names columns = sources;
-    columns.insert(columns.end(), targets.begin(), targets.end());
-    columns.insert(columns.end(), ids.begin(), ids.end());
-    for (int n = 2; n <= kMaxNumberedSummaries && !targets.empty(); ++n) {
-      columns.push_back(absl::StrCat("summary", n));
-    }
-    return columns;
-  }
-
-  Names sources = {"article", "document", "dialogue", "source", "text"};
-  Names targets = {"highlights", "summary", "target", "summary1"};
-  Names ids = {"id", "paper_id", "fname"};
-};
 
 absl::StatusOr<std::string> TheField(const Json& record, const Names& names,
                                      std::string_view flag) {
-  Names present;
-  std::ranges::copy_if(names, std::back_inserter(present),
-                       [&](const std::string& name) { return record.contains(name); });
+  const Names present = NamesIn(record, names);
   if (present.size() == 1) return present[0];
   return BadInput(present.empty() ? "has none of " : "has several of ", "the fields ",
                   absl::StrJoin(present.empty() ? names : present, ", "), "; ", flag, " names one");
 }
 
-absl::StatusOr<std::vector<std::string>> ReadReferences(const Json& record, const Layout& layout) {
+absl::StatusOr<std::vector<std::string>> ReadReferences(const Json& record,
+                                                        const SummaryFields& layout) {
   ASSIGN_OR_RETURN(const std::string field, TheField(record, layout.targets, "--target_field"));
-  ASSIGN_OR_RETURN(std::vector<std::string> references, StringsField(record, field));
-  for (int n = 2; field == "summary1" && layout.targets.size() > 1 && n <= kMaxNumberedSummaries;
-       ++n) {
-    const std::string name = absl::StrCat("summary", n);
-    if (!HasField(record, name)) continue;
-    ASSIGN_OR_RETURN(references.emplace_back(), StringField(record, name));
-  }
+  ASSIGN_OR_RETURN(std::vector<std::string> references, layout.References(record, field));
   std::erase_if(references, IsBlank);
   if (references.empty()) return BadInput("\"", field, "\" is empty");
   for (std::string& reference : references) {
@@ -77,12 +40,12 @@ absl::StatusOr<std::vector<std::string>> ReadReferences(const Json& record, cons
   return references;
 }
 
-absl::Status ReadTexts(const Json& record, const Layout& layout, Document& document) {
+absl::Status ReadTexts(const Json& record, const SummaryFields& layout, Document& document) {
   if (record.contains("key") && record.contains("source_len")) {
     return BadInput("is a FunASR speech record, and the model is a summarizer");
   }
   ASSIGN_OR_RETURN(const std::string field, TheField(record, layout.sources, "--source_field"));
-  ASSIGN_OR_RETURN(const std::vector<std::string> sentences, StringsField(record, field));
+  ASSIGN_OR_RETURN(const std::vector<std::string> sentences, TextsField(record, field));
   document.source = Composed(absl::StrJoin(sentences, " "));
   if (IsBlank(document.source)) return BadInput("\"", field, "\" is empty");
   if (layout.targets.empty()) return absl::OkStatus();
@@ -128,7 +91,7 @@ struct SlicedLines {
   int64_t last_text = 0;
 };
 
-absl::Status ForEachAlignedRecord(const AlignedFiles& files, const Layout& layout,
+absl::Status ForEachAlignedRecord(const AlignedFiles& files, const SummaryFields& layout,
                                   const SummaryCorpusOptions& options, RecordVisitor visit) {
   SlicedLines sources;
   SlicedLines targets;
@@ -148,7 +111,7 @@ absl::Status ForEachAlignedRecord(const AlignedFiles& files, const Layout& layou
     // Without targets, the output has to line up with the file, so a blank line is a bad record.
     if (IsBlank(sources.kept[i]) && IsBlank(targets.kept[i]) && !layout.targets.empty()) continue;
     visit(Json{{"source", std::move(sources.kept[i])}, {"target", std::move(targets.kept[i])}},
-          line);
+          files.sources, line);
   }
   return absl::OkStatus();
 }
@@ -156,29 +119,32 @@ absl::Status ForEachAlignedRecord(const AlignedFiles& files, const Layout& layou
 absl::StatusOr<SummaryCorpus> ReadCorpus(const fs::path& path, bool with_references,
                                          const SummaryCorpusOptions& options) {
   const std::optional<AlignedFiles> aligned = FindAligned(path);
-  const Layout layout(aligned ? FieldNames() : options.fields, with_references);
+  SummaryFields layout(aligned ? FieldNames() : options.fields);
+  if (!with_references) layout.targets.clear();
   SummaryCorpus corpus{.path = path};
   RecordAudit audit(path, options.slice);
   int64_t position = 0;
-  const auto add = [&](const absl::StatusOr<Json>& record, int64_t line) -> absl::Status {
+  const auto add = [&](const absl::StatusOr<Json>& record, Place place) -> absl::Status {
     Document document{.id = absl::StrCat(position)};
     RETURN_IF_ERROR(record.status());
     const auto id =
         std::ranges::find_if(layout.ids, [&](auto& name) { return record->contains(name); });
     if (id != layout.ids.end() || (!aligned && !options.fields.id.empty())) {
       ASSIGN_OR_RETURN(document.id,
-                       IdField(*record, id != layout.ids.end() ? *id : options.fields.id));
+                       TextField(*record, id != layout.ids.end() ? *id : options.fields.id));
     }
-    RETURN_IF_ERROR(audit.ClaimId(document.id, {.line = line}));
+    RETURN_IF_ERROR(audit.ClaimId(document.id, place));
     RETURN_IF_ERROR(At(Quoted(document.id), ReadTexts(*record, layout, document)));
     if (options.check) RETURN_IF_ERROR(At(Quoted(document.id), options.check(document)));
     corpus.documents.push_back(std::move(document));
     return absl::OkStatus();
   };
-  const auto visit = [&](const absl::StatusOr<Json>& record, int64_t line) {
+  const auto visit = [&](const absl::StatusOr<Json>& record, const std::string& file,
+                         int64_t line) {
     position = aligned && options.slice.count > 1 ? line : position + 1;
     if (options.slice.Holds(position - 1)) {
-      audit.Note({.line = line}, add(record, line));
+      const Place place = audit.PlaceOf(file, line);
+      audit.Note(place, add(record, place));
     } else if (Document other;
                options.other_text && record.ok() && ReadTexts(*record, layout, other).ok()) {
       options.other_text(other.source);
@@ -186,7 +152,7 @@ absl::StatusOr<SummaryCorpus> ReadCorpus(const fs::path& path, bool with_referen
     }
   };
   RETURN_IF_ERROR(aligned ? ForEachAlignedRecord(*aligned, layout, options, visit)
-                          : ForEachRecord(path, layout.Columns(), visit));
+                          : ForEachRecord(path, {layout.Columns()}, visit));
   ASSIGN_OR_RETURN(
       corpus.skipped,
       audit.Conclude(options.skip_bad_records,
@@ -194,10 +160,11 @@ absl::StatusOr<SummaryCorpus> ReadCorpus(const fs::path& path, bool with_referen
   return corpus;
 }
 
-bool HasCorpusExtension(std::string_view file) {
+bool IsCorpus(const std::string& file) {
   constexpr std::string_view kExtensions[] = {".jsonl", ".json", ".csv", ".tsv", ".source"};
   const std::string extension = fs::path(absl::StripSuffix(file, ".gz")).extension();
-  return std::ranges::count(kExtensions, absl::AsciiStrToLower(extension)) > 0;
+  return std::ranges::count(kExtensions, absl::AsciiStrToLower(extension)) > 0 ||
+         IsParquetOrShards(file);
 }
 
 absl::StatusOr<SummaryCorpus> ReadPlainText(const std::string& file, bool each_line) {
@@ -237,11 +204,10 @@ absl::StatusOr<SummaryCorpus> ReadDocuments(std::span<const std::string> files, 
   SummaryCorpus all{.path = "the input"};
   for (const std::string& file : files) {
     ASSIGN_OR_RETURN(SummaryCorpus corpus,
-                     HasCorpusExtension(file) ? ReadCorpus(file, /*with_references=*/false, options)
-                                              : ReadPlainText(file, each_line));
+                     IsCorpus(file) ? ReadCorpus(file, /*with_references=*/false, options)
+                                    : ReadPlainText(file, each_line));
     for (Document& document : corpus.documents) {
-      if (files.size() > 1 && HasCorpusExtension(file))
-        document.id = absl::StrCat(file, ":", document.id);
+      if (files.size() > 1 && IsCorpus(file)) document.id = absl::StrCat(file, ":", document.id);
     }
     std::ranges::move(corpus.documents, std::back_inserter(all.documents));
     all.skipped += corpus.skipped;

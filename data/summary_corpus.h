@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "data/field_names.h"
+#include "data/records/field_names.h"
 #include "data/slice.h"
 
 namespace lockstep {
@@ -40,8 +40,9 @@ struct SummaryCorpusOptions {
 absl::StatusOr<SummaryCorpus> ReadSummaryCorpus(const std::filesystem::path& path,
                                                 const SummaryCorpusOptions& options);
 
-// Documents without references. A file with a corpus's extension gives the sources of its records.
-// Any other, or standard input as "-", is one document, or one for each line if `each_line`.
+// Documents without references. Parquet, shards and a file with a corpus's extension give the
+// sources of their records. Any other file, or standard input as "-", is one document, or one for
+// each line if `each_line`.
 absl::StatusOr<SummaryCorpus> ReadDocuments(std::span<const std::string> files, bool each_line,
                                             const SummaryCorpusOptions& options);
 

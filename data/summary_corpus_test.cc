@@ -82,7 +82,7 @@ TEST(SummaryCorpus, ListsEveryBadRecord) {
       {"document": "a", "summary": [""]},
       {"document": "a"},
       {"document": "a", "text": "b", "summary": "x"},
-      {"document": 3, "summary": "x"},
+      {"document": true, "summary": "x"},
       {"key": "k", "source": "a.wav", "source_len": 9, "target": "x"},
       "a"])";
   for (const char* expected :

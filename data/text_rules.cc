@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
+#include <unicode/locid.h>
+#include <unicode/unistr.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -22,6 +24,8 @@ const std::initializer_list<std::pair<std::string_view, Rule>> kRules = {
     {"nfkc", &TextRules::nfkc},
     {"lower", &TextRules::lower},
     {"upper", &TextRules::upper},
+    {"lower_turkish", &TextRules::lower},
+    {"upper_turkish", &TextRules::upper},
     {"no_punctuation", &TextRules::no_punctuation},
     {"cjk", &TextRules::cjk}};
 
@@ -79,6 +83,18 @@ std::string Compatible(const std::string& text) {
   return bytes ? SingleSpaced(reinterpret_cast<const char*>(bytes.get())) : text;
 }
 
+std::string InOneCase(const std::string& text, const TextRules& rules) {
+  if (rules.simple_case && !rules.turkish) {
+    return Rewritten(text, [&](int32_t, int32_t here, int32_t) {
+      return rules.lower ? utf8proc_tolower(here) : utf8proc_toupper(here);
+    });
+  }
+  const icu::Locale locale(rules.turkish ? "tr" : "");
+  icu::UnicodeString units = icu::UnicodeString::fromUTF8(text);
+  std::string result;
+  return (rules.lower ? units.toLower(locale) : units.toUpper(locale)).toUTF8String(result);
+}
+
 }  // namespace
 
 absl::StatusOr<TextRules> TextRules::Parse(std::string_view names) {
@@ -87,6 +103,7 @@ absl::StatusOr<TextRules> TextRules::Parse(std::string_view names) {
   for (const std::string_view name : absl::StrSplit(names, ',')) {
     ASSIGN_OR_RETURN(const Rule rule, ParseChoice("a rule", name, kRules));
     rules.*rule = true;
+    rules.turkish = rules.turkish || name.ends_with("turkish");
   }
   if (rules.lower && rules.upper) return BadInput("choose lower or upper, not both");
   return rules;
@@ -95,7 +112,8 @@ absl::StatusOr<TextRules> TextRules::Parse(std::string_view names) {
 std::string TextRules::Names() const {
   std::vector<std::string_view> names;
   for (const auto& [name, rule] : kRules) {
-    if (this->*rule) names.push_back(name);
+    const bool is_of_case = rule == &TextRules::lower || rule == &TextRules::upper;
+    if (this->*rule && (!is_of_case || name.ends_with("turkish") == turkish)) names.push_back(name);
   }
   return names.empty() ? "none" : absl::StrJoin(names, ",");
 }
@@ -103,11 +121,7 @@ std::string TextRules::Names() const {
 std::string TextRules::Apply(std::string_view text) const {
   std::string result = Composed(SingleSpaced(text));
   if (nfkc) result = Compatible(result);
-  if (lower || upper) {
-    result = Composed(Rewritten(result, [&](int32_t, int32_t here, int32_t) {
-      return lower ? utf8proc_tolower(here) : utf8proc_toupper(here);
-    }));
-  }
+  if (lower || upper) result = Composed(InOneCase(result, *this));
   if (no_punctuation) result = Rewritten(result, WithoutPunctuation);
   if (!cjk) return result;
   return Composed(Rewritten(result, [](int32_t before, int32_t here, int32_t after) {

@@ -15,7 +15,13 @@ struct TextRules {
   bool no_punctuation = false;  // But for an apostrophe in a word, and a mark between digits.
   bool cjk = false;  // Chinese and Japanese lose their spaces, and each character counts as a word.
 
-  // "none", or the fields' names with commas between them.
+  bool turkish = false;  // In `lower` and `upper`, I pairs with ı, and İ with i.
+  // They map each character alone, so that Σ never becomes ς, nor ß SS. The vocabularies of models
+  // that were stored without "full_case_mapping" were built so.
+  bool simple_case = false;
+
+  // "none", or some of nfkc, lower, upper, lower_turkish, upper_turkish, no_punctuation and cjk,
+  // with commas between them.
   static absl::StatusOr<TextRules> Parse(std::string_view names);
   std::string Names() const;
 

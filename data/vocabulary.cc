@@ -1,5 +1,6 @@
 #include "data/vocabulary.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
 #include <sentencepiece_processor.h>
 
@@ -83,8 +84,11 @@ class PieceVocabulary final : public Vocabulary {
  public:
   static constexpr std::string_view kFileName = kPiecesFile;
 
-  static VocabularyOr Build(const VocabularyOptions& options,
-                            const std::vector<std::string>& texts) {
+  static VocabularyOr Build(const VocabularyOptions& options, std::vector<std::string> texts) {
+    // SentencePiece learns nothing from the names of its own tokens, not even their characters.
+    if (std::ranges::any_of(texts,
+                            [](auto& text) { return absl::StrContains(text, kUnknownName); }))
+      texts.emplace_back("<u n k>");
     const char* kind = options.units == VocabularyUnits::kWord ? "word" : "unigram";
     ASSIGN_OR_RETURN(const std::string model,
                      At("--vocabulary_size",
@@ -133,6 +137,10 @@ class PieceVocabulary final : public Vocabulary {
   sentencepiece::SentencePieceProcessor processor_;
 };
 
+std::string WithoutUnknownTags(std::string_view text) {
+  return absl::StrReplaceAll(text, {{"<unk>", ""}, {"<UNK>", ""}});
+}
+
 template <typename Kind>
 VocabularyOr Load(const std::filesystem::path& folder) {
   const std::filesystem::path path = folder / Kind::kFileName;
@@ -148,9 +156,14 @@ std::string Vocabulary::Decode(std::span<const int> tokens) const {
   return SingleSpaced(text);
 }
 
+int64_t CountUnknowns(const Vocabulary& vocabulary, std::string_view text) {
+  return std::ranges::count(vocabulary.Encode(WithoutUnknownTags(text)), vocabulary.unknown());
+}
+
 std::vector<std::string> UnknownUnits(const Vocabulary& vocabulary, std::string_view text) {
+  const std::string plain = WithoutUnknownTags(text);
   std::set<std::string> units;
-  for (const std::string_view unit : vocabulary.has_pieces() ? Words(text) : Characters(text)) {
+  for (const std::string_view unit : vocabulary.has_pieces() ? Words(plain) : Characters(plain)) {
     if (std::ranges::count(vocabulary.Encode(unit), vocabulary.unknown()) > 0) units.emplace(unit);
   }
   return {units.begin(), units.end()};

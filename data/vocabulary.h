@@ -18,6 +18,9 @@ class Vocabulary {
   // As SentencePiece writes it.
   static constexpr std::string_view kUnknownSpelling = "\u2047";
 
+  // Stands for unknown text where a vocabulary has no token for that. It is no target for a model.
+  static constexpr int kNoToken = -1;
+
   virtual ~Vocabulary() = default;
 
   virtual int size() const = 0;
@@ -35,6 +38,10 @@ class Vocabulary {
   // Adds its files to a model folder.
   virtual absl::Status Save(const std::filesystem::path& folder) const = 0;
 };
+
+// The tokens of `text` that are unknown. The tag <unk>, with which transcripts mark an unclear
+// word, does not count, here or in UnknownUnits.
+int64_t CountUnknowns(const Vocabulary& vocabulary, std::string_view text);
 
 // The characters of `text` that it cannot write, or with pieces the words.
 std::vector<std::string> UnknownUnits(const Vocabulary& vocabulary, std::string_view text);

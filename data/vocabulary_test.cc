@@ -39,5 +39,14 @@ TEST(Vocabulary, ErrorsNameTheCause) {
               FailsWith("from <blank> and <unk>"));
 }
 
+TEST(Vocabulary, TheTagForAnUnclearWordIsNoUnknownText) {
+  for (const auto units :
+       {VocabularyUnits::kChar, VocabularyUnits::kUnigram, VocabularyUnits::kWord}) {
+    const auto vocabulary = Must(BuildVocabulary({.units = units}, {"go <unk> up", "we <unk> go"}));
+    EXPECT_EQ(CountUnknowns(*vocabulary, "we <unk> up"), 0);
+    EXPECT_GT(CountUnknowns(*vocabulary, "we <unk> z"), 0);
+  }
+}
+
 }  // namespace
 }  // namespace lockstep

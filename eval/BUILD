@@ -60,6 +60,7 @@ cc_library(
     srcs = ["corpus_flags.cc"],
     hdrs = ["corpus_flags.h"],
     deps = [
+        "//base:machine",
         "//base:program",
         "//data:speech_corpus",
         "//models:flag_topics",
@@ -168,6 +169,7 @@ program(
         "//base:program",
         "//base:progress",
         "//base:status",
+        "//data/records",
         "//models:families",
     ],
 )
@@ -202,24 +204,32 @@ cc_test(
 cc_library(
     name = "score_report",
     srcs = [
+        "alternatives.cc",
+        "alternatives.h",
         "bootstrap.cc",
         "score_report.cc",
+        "text_file.cc",
         "text_pairs.cc",
+        "text_records.cc",
+        "text_records.h",
         "word_errors.cc",
     ],
     hdrs = [
         "bootstrap.h",
         "score_report.h",
+        "text_file.h",
         "text_pairs.h",
         "word_errors.h",
     ],
     deps = [
         ":metrics",
+        "//base:file",
         "//base:json",
         "//base:random",
         "//base:status",
         "//base:text",
-        "//data:field_names",
+        "//data/records",
+        "//data/speech_formats",
     ],
 )
 
@@ -254,6 +264,7 @@ cc_test(
     name = "score_report_test",
     size = "small",
     srcs = ["score_report_test.cc"],
+    data = ["//data/records:testdata"],
     deps = [
         ":score_report",
         "//base:testing",

@@ -17,7 +17,7 @@ absl::StatusOr<int> ChooseLoaderThreads(int wanted, Communicator& communicator) 
   const std::string place = absl::StrCat(host.data(), " ", absl::StrJoin(cores, ","));
   ASSIGN_OR_RETURN(const std::vector<std::string> places, communicator.AllGatherBytes(place));
   if (wanted > 0) return wanted;
-  const int spare = std::ssize(cores) / std::ranges::count(places, place) - at::get_num_threads();
+  const int spare = CountUsableCores() / std::ranges::count(places, place) - at::get_num_threads();
   return std::clamp(spare, communicator.device().is_cuda() ? 2 : 1, 8);
 }
 

@@ -49,7 +49,8 @@ DEFINE_int64(
 const lockstep::FlagGroup recognizer_group(
     "A recognizer's text and decoding (auto: as the model has stored it)", lockstep::kSpeechTopic);
 DEFINE_string(normalize_text, "auto",
-              "For transcripts and outputs: none, or some of nfkc,lower,upper,no_punctuation,cjk.");
+              "For transcripts and outputs: none, or some of nfkc, lower, upper, lower_turkish, "
+              "upper_turkish, no_punctuation and cjk, with commas between them.");
 DEFINE_string(
     decoder, "auto",
     "ctc_greedy, ctc_prefix_beam, attention or attention_rescoring. Unless stored, the last if the "
@@ -117,6 +118,7 @@ TaskOptions TaskOptionsFromFlags(const std::string& model) {
   options.speech.eval_batch_seconds = FLAGS_eval_batch_seconds;
   options.summary.eval_batch_tokens = FLAGS_eval_batch_tokens;
   options.speech.sources = SpeechSourcesFromFlags();
+  options.speech.sources.command_timeout = FLAGS_timeout;
   options.speech.settings =
       SettingsFromFlags({"normalize_text", "decoder", "num_beams", "decoding_ctc_weight"});
   options.summary.fields = FieldNamesFromFlags();

@@ -3,7 +3,7 @@
 #include <gflags/gflags.h>
 
 #include "base/command_line.h"
-#include "data/header_cache.h"
+#include "base/machine.h"
 #include "models/flag_topics.h"
 
 const lockstep::FlagGroup corpora_group("A corpus's fields", lockstep::kFieldsTopic);
@@ -28,7 +28,7 @@ SpeechSources SpeechSourcesFromFlags() {
   return {.fields = FieldNamesFromFlags(),
           .data_root = FLAGS_data_root,
           .run_commands = FLAGS_run_commands,
-          .header_cache = HeaderCache::DefaultFolder()};
+          .header_cache = CacheFolder("audio_headers")};
 }
 
 FieldNames FieldNamesFromFlags() {

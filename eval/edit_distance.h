@@ -15,7 +15,8 @@ using Units = std::span<const std::string_view>;
 std::pair<std::string_view, std::string_view> WithoutCommonWords(std::string_view reference,
                                                                  std::string_view hypothesis);
 
-// The fewest substitutions, insertions and deletions.
+// The fewest substitutions, insertions and deletions. The time grows with the length times the
+// distance, over 64, and the memory with the length.
 int64_t EditDistance(Units reference, Units hypothesis);
 
 // A deletion has no hypothesis, and an insertion no reference.

@@ -3,7 +3,6 @@
 #include <iostream>
 
 #include "base/command_line.h"
-#include "base/file.h"
 #include "base/program.h"
 #include "base/status.h"
 #include "base/stopwatch.h"
@@ -44,14 +43,15 @@ absl::Status Main(const Arguments&) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Dataset> dataset,
                    OpenCorpus(*task, FLAGS_data, Split::kEvaluation));
   ASSIGN_OR_RETURN(const Scorer scorer, MakeScorer(*task, *dataset, rouge));
-  if (!FLAGS_out.empty()) RETURN_IF_ERROR(MakeFolder(FLAGS_out));
+  if (!FLAGS_out.empty()) RETURN_IF_ERROR(EvaluationReport::PrepareFolder(FLAGS_out, FLAGS_data));
   return RunJob(job, EvaluationWorkload(*task, *dataset), [&](Communicator& communicator) {
     RETURN_IF_ERROR(InitializeTask(*task, RandomKey(0), communicator));
     const Stopwatch stopwatch;
     ASSIGN_OR_RETURN(const Evaluation evaluation,
                      Evaluate(*task, *dataset, scorer, communicator, how));
     if (communicator.rank() != 0) return absl::OkStatus();
-    const EvaluationReport report(evaluation, *task, *dataset, stopwatch.Seconds());
+    const EvaluationReport report(evaluation, *task, *dataset, stopwatch.Seconds(),
+                                  HubCommitOf(FLAGS_model));
     std::cout << report.AsText();
     return FLAGS_out.empty() ? absl::OkStatus() : report.Write(FLAGS_out);
   });

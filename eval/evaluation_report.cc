@@ -1,19 +1,49 @@
 #include "eval/evaluation_report.h"
 
+#include <absl/strings/str_split.h>
+
 #include <numeric>
 
 #include "base/file.h"
 #include "base/status.h"
+#include "data/records/field_names.h"
+#include "data/records/records.h"
 #include "eval/bootstrap.h"
 
 namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array kFiles = {"hypotheses.jsonl", "ref.trn", "hyp.trn", "timings.json",
+                               "scores.json"};
+
+// Whether the file is one that an earlier evaluation wrote.
+bool IsOurs(const fs::path& file) {
+  if (file.extension() == ".trn") {
+    const absl::StatusOr<Json> scores = ReadJsonObject(file.parent_path() / "scores.json");
+    return scores.ok() && scores->contains("confusions") &&
+           IsOurs(file.parent_path() / "scores.json");
+  }
+  const absl::StatusOr<Json> json = file.extension() == ".json"
+                                        ? ReadJsonObject(file)
+                                        : ParseJsonObject(FirstLine(file).value_or(""));
+  const Names keys = file.stem() == "scores"    ? Names{"loss", "examples", "intervals"}
+                     : file.stem() == "timings" ? Names{"seconds"}
+                                                : Names{"id", "text", "reference"};
+  return json.ok() && NamesIn(*json, keys) == keys;
+}
+
+}  // namespace
 
 EvaluationReport::EvaluationReport(const Evaluation& evaluation, const Task& task,
-                                   const Dataset& dataset, double seconds)
+                                   const Dataset& dataset, double seconds,
+                                   const std::string& model_commit)
     : evaluation_(evaluation),
       dataset_(dataset),
       scores_(evaluation.ToJson()),
       timings_({{"seconds", seconds}}) {
+  if (!model_commit.empty()) scores_["model_commit"] = model_commit;
   for (const Score& score : evaluation.scores) {
     const ConfidenceInterval interval = Bootstrap(score.examples, kDefaultResamples, RandomKey(0));
     scores_["intervals"][score.metric.name] = {interval.low, interval.high};
@@ -25,17 +55,17 @@ EvaluationReport::EvaluationReport(const Evaluation& evaluation, const Task& tas
   }
   if (!scores_.contains("wer")) return;
   const TextRules rules = task.text_rules().value_or(TextRules());
-  for (int64_t example = 0; const std::string& text : evaluation.hypotheses) {
+  for (const int64_t example : evaluation.Kept()) {
     utterances_.push_back({dataset.id(example), std::string(dataset.speaker(example)),
-                           rules.Spaced(dataset.references(example)[0]), rules.Spaced(text)});
-    ++example;
+                           rules.Spaced(dataset.references(example)[0]),
+                           rules.Spaced(evaluation.hypotheses[example])});
   }
   scores_.update(DescribeWordErrors(utterances_));
 }
 
 std::string EvaluationReport::AsText() const {
-  std::string text = absl::StrCat(evaluation_.hypotheses.size(), " examples  ",
-                                  evaluation_.Summary(), "\n95% intervals:");
+  std::string text = absl::StrCat(evaluation_.Kept().size(), " examples  ", evaluation_.Summary(),
+                                  "\n95% intervals:");
   for (const Score& score : evaluation_.scores) {
     const Json& interval = scores_["intervals"][score.metric.name];
     absl::StrAppendFormat(&text, "  %s %.2f to %.2f", score.metric.Label(),
@@ -48,9 +78,27 @@ std::string EvaluationReport::AsText() const {
   return utterances_.empty() ? text : text + WordErrorsAsText(scores_);
 }
 
-absl::Status EvaluationReport::Write(const std::filesystem::path& folder) const {
+absl::Status EvaluationReport::PrepareFolder(const fs::path& folder, std::string_view corpora) {
+  Names paths = absl::StrSplit(corpora, ',');
+  paths.emplace_back(corpora);
+  for (const char* name : kFiles) {
+    for (std::error_code ignored; const std::string& path : paths) {
+      if (fs::equivalent(path, folder / name, ignored))
+        return BadInput("the output ", name, " would overwrite --data; choose another --out");
+    }
+  }
+  return MakeFolder(folder);
+}
+
+absl::Status EvaluationReport::Write(const fs::path& folder) const {
+  for (const fs::path name : kFiles) {
+    const bool is_written = name.extension() != ".trn" || !utterances_.empty();
+    if (std::error_code ignored;
+        is_written && !(fs::is_regular_file(folder / name, ignored) && IsOurs(folder / name)))
+      RETURN_IF_ERROR(KeepEarlier(folder / name, "was not written by Lockstep"));
+  }
   std::string lines;
-  for (int64_t example = 0; example < std::ssize(evaluation_.hypotheses); ++example) {
+  for (const int64_t example : evaluation_.Kept()) {
     const std::span<const std::string> references = dataset_.references(example);
     Json output = evaluation_.Output(dataset_, example);
     output["reference"] = references.size() == 1 ? Json(references[0]) : Json(references);

@@ -11,12 +11,15 @@ namespace lockstep {
 // The evaluation and the dataset must outlive it.
 class EvaluationReport {
  public:
-  // `seconds` is how long the evaluation took.
+  // `seconds` is how long the evaluation took. `model_commit` is empty unless the model is the
+  // hub's.
   EvaluationReport(const Evaluation& evaluation, const Task& task, const Dataset& dataset,
-                   double seconds);
+                   double seconds, const std::string& model_commit);
 
   std::string AsText() const;
-  // docs/scoring.md lists the files.
+  // Makes the folder, and refuses one in which a file of ours would take the place of a corpus.
+  static absl::Status PrepareFolder(const std::filesystem::path& folder, std::string_view corpora);
+  // docs/training.md lists the files. Others of the same names are set aside.
   absl::Status Write(const std::filesystem::path& folder) const;
 
  private:

@@ -14,7 +14,8 @@ namespace {
 Json ScoreMicroBatch(const Predictions& predictions, const Dataset& dataset,
                      const MicroBatch& micro_batch, const Scorer& scorer) {
   CHECK_EQ(predictions.texts.size(), micro_batch.examples.size());
-  Json result = {{"texts", predictions.texts}, {"details", predictions.details}};
+  Json result = {
+      {"texts", predictions.texts}, {"details", predictions.details}, {"lost", predictions.lost}};
   for (const LossSum& loss : predictions.losses) {
     result["losses"].push_back(
         Json::array({loss.count > 0 ? loss.sum.item<double>() : 0, loss.count}));
@@ -71,17 +72,26 @@ std::pair<double, double> Evaluation::Standing(std::string_view by) const {
   return {0, losses.Total()};
 }
 
+std::vector<int64_t> Evaluation::Kept() const {
+  std::vector<int64_t> kept;
+  for (int64_t example = 0; example < std::ssize(hypotheses); ++example) {
+    if (!lost.contains(example)) kept.push_back(example);
+  }
+  return kept;
+}
+
 Json Evaluation::ToJson() const {
   Json json = losses.ToJson();
   json.update(ScoresToJson(scores));
   json.update(settings);
-  json["examples"] = hypotheses.size();
+  json["examples"] = hypotheses.size() - lost.size();
   json.update(omissions);
   return json;
 }
 
 Json Evaluation::Output(const Dataset& dataset, int64_t example) const {
   Json output = {{"id", dataset.id(example)}, {"text", hypotheses[example]}};
+  if (lost.contains(example)) output["lost"] = true;
   if (!details[example].empty()) output.update(details[example]);
   return output;
 }
@@ -129,7 +139,14 @@ absl::StatusOr<Evaluation> Evaluate(Task& task, const Dataset& dataset, const Sc
       if (!result["details"].empty()) evaluation.details[example] = std::move(result["details"][i]);
       evaluation.hypotheses[example] = result["texts"][i++];
     }
+    for (const size_t place : result["lost"])
+      evaluation.lost.insert(plan[piece].examples.at(place));
   }
+  for (const int64_t example : evaluation.lost) {
+    for (Score& score : evaluation.scores) score.examples[example] = {};
+    evaluation.omissions["skipped_records"] = evaluation.omissions.value("skipped_records", 0L) + 1;
+  }
+  if (evaluation.lost.size() == examples) return BadInput("no example could be read");
   return evaluation;
 }
 

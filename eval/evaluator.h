@@ -5,6 +5,7 @@
 #include <absl/status/statusor.h>
 
 #include <filesystem>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,13 +23,17 @@ struct Evaluation {
   std::vector<std::string> hypotheses;  // In corpus order.
   std::vector<Json> details;            // Likewise: an object for each.
   Json settings;                        // How the texts were made and scored.
-  Json omissions;                       // The dataset's.
+  Json omissions;                       // The dataset's, with the lost examples as skipped records.
+  std::set<int64_t> lost;               // Examples that turned out to be unreadable.
+
+  // The other examples, in corpus order.
+  std::vector<int64_t> Kept() const;
 
   // Less is better: the score of that name, negated if need be, and then the loss. With "loss" the
   // first is 0.
   std::pair<double, double> Standing(std::string_view by) const;
   Json ToJson() const;
-  // With "id", "text" and the details.
+  // With "id", "text" and the details, and "lost" if it is.
   Json Output(const Dataset& dataset, int64_t example) const;
   // "loss 1.234  WER 5.67  CER 2.34"
   std::string Summary() const;

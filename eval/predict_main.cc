@@ -43,7 +43,7 @@ constexpr std::string_view kUsage =
 
 absl::Status Main(const Arguments& operands) {
   if (operands.empty() && isatty(STDIN_FILENO) != 0) {
-    return BadInput("name the input files, or pipe a document in; see --help");
+    return BadInput("name the input files, or pipe a document or a recording in; see --help");
   }
   RETURN_IF_ERROR(CheckRanges({{"temperature", FLAGS_temperature, 0.01, 100},
                                {"nbest", FLAGS_nbest, 0, 100},
@@ -72,8 +72,10 @@ absl::Status Main(const Arguments& operands) {
     std::vector<Json> outputs(result.hypotheses.size());
     for (int64_t example = 0; example < std::ssize(outputs); ++example)
       outputs[example] = result.Output(*inputs, example);
-    for (const Json& output : inputs->Join(std::move(outputs)))
+    for (const Json& output : inputs->Join(std::move(outputs))) {
+      if (output.contains("lost")) continue;
       std::cout << (FLAGS_json ? JsonLine(output) : Printable(output.value("text", "")) + "\n");
+    }
     return std::cout.flush() ? absl::OkStatus() : absl::DataLossError("cannot write the output");
   });
 }

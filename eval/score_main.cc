@@ -1,7 +1,6 @@
 #include <gflags/gflags.h>
 
 #include <iostream>
-#include <optional>
 
 #include "base/choice.h"
 #include "base/command_line.h"
@@ -13,18 +12,25 @@
 
 DEFINE_string(metric, "", "wer, cer or rouge.");
 DEFINE_string(hyp, "", "The system's texts.");
-DEFINE_string(ref, "", "The references. Without it, those in --hyp, as `evaluate` writes them.");
-DEFINE_string(baseline, "", "Another system's texts, for a paired test.");
+DEFINE_string(ref, "",
+              "The references, or any corpus that `train` reads. Without it, those in --hyp, as "
+              "`evaluate` and NeMo write them.");
+DEFINE_string(baseline, "",
+              "Another system's texts, for a paired test. Give it once for each system.");
 DEFINE_string(input_format, "auto",
-              "jsonl (JSON Lines with id and text), table (an id and its text on each line), "
-              "trn (sclite's), lines, or auto.");
-DEFINE_string(target_field, "",
-              "The field of --ref's JSON records that has the references, if it has none of the "
-              "usual names.");
-DEFINE_string(id_field, "", "The field of those records that has the id.");
+              "jsonl (records with named fields), table (an id, white space and its text on each "
+              "line), csv (the same with a comma), trn (sclite's), lines, or auto.");
 DEFINE_string(
-    normalize_text, "none",
-    "For all texts of wer and cer: none, or some of nfkc,lower,upper,no_punctuation,cjk.");
+    target_field, "",
+    "The field of --ref's records that has the references, if it has none of the usual names.");
+DEFINE_string(
+    hyp_field, "",
+    "The field with the texts in --hyp and --baseline, if it is neither pred_text nor text.");
+DEFINE_string(id_field, "",
+              "The field with the ids in --ref, and in the other files if they have it.");
+DEFINE_string(normalize_text, "none",
+              "For all texts of wer and cer: none, or some of nfkc, lower, upper, lower_turkish, "
+              "upper_turkish, no_punctuation and cjk, with commas between them.");
 DEFINE_int32(bootstrap, lockstep::kDefaultResamples,
              "Resamples for the 95% intervals and the paired test. 0: none.");
 DEFINE_uint64(seed, 0, "Decides the resamples.");
@@ -41,6 +47,12 @@ constexpr std::string_view kUsage = R"(Scores texts against references, with con
   tools/bazel run //eval:score -- --metric=wer --ref=text --hyp=decoded.txt --alignments
   tools/bazel run //eval:score -- --metric=rouge --ref=refs.jsonl --hyp=new.jsonl --baseline=old.jsonl)";
 
+// An empty value drops those before it, as any later flag replaces an earlier one.
+std::vector<std::string> Baselines() {
+  const std::vector<std::string> given = AllValuesOf("baseline");
+  return {std::find(given.rbegin(), given.rend(), "").base(), given.end()};
+}
+
 absl::Status CheckFlags() {
   if (FLAGS_metric.empty() || FLAGS_hyp.empty())
     return BadInput("--metric and --hyp are needed; see --help");
@@ -53,7 +65,7 @@ absl::Status CheckFlags() {
   }
   if (FLAGS_metric == "rouge" && FLAGS_normalize_text != "none")
     return BadInput("--normalize_text is for wer and cer; ROUGE has --rouge_tokenizer");
-  for (const std::string& input : {FLAGS_ref, FLAGS_hyp, FLAGS_baseline}) {
+  for (const std::string& input : Joined({{FLAGS_ref, FLAGS_hyp}, Baselines()})) {
     if (std::error_code ignored; std::filesystem::equivalent(input, FLAGS_per_example, ignored)) {
       return BadInput("--per_example would overwrite ", input);
     }
@@ -61,48 +73,50 @@ absl::Status CheckFlags() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<TextPairs> ReadPairs(const std::string& hypotheses, TextLayout layout,
-                                    const TextRules& rules) {
-  ASSIGN_OR_RETURN(TextPairs pairs,
-                   ReadTextPairs(FLAGS_ref.empty() ? FLAGS_hyp : FLAGS_ref, hypotheses, layout,
-                                 {.target = FLAGS_target_field, .id = FLAGS_id_field}));
-  if (FLAGS_normalize_text == "none") return pairs;
-  const auto normalize = [&](std::string& text) {
-    text = FLAGS_metric == "wer" ? rules.Spaced(rules.Apply(text)) : rules.Apply(text);
+absl::StatusOr<PairOptions> PairOptionsFromFlags(const TextRules& rules) {
+  PairOptions options{.for_rouge = FLAGS_metric == "rouge",
+                      .reference_field = FLAGS_target_field,
+                      .hypothesis_field = FLAGS_hyp_field,
+                      .id_field = FLAGS_id_field};
+  ASSIGN_OR_RETURN(options.layout, ParseChoice<TextLayout>("--input_format", FLAGS_input_format,
+                                                           {{"auto", TextLayout::kAuto},
+                                                            {"jsonl", TextLayout::kRecords},
+                                                            {"table", TextLayout::kTable},
+                                                            {"csv", TextLayout::kCsv},
+                                                            {"trn", TextLayout::kTrn},
+                                                            {"lines", TextLayout::kLines}}));
+  if (FLAGS_normalize_text == "none") return options;
+  options.normalize = [rules](std::string_view text) {
+    return FLAGS_metric == "wer" ? rules.Spaced(rules.Apply(text)) : rules.Apply(text);
   };
-  std::ranges::for_each(pairs.hypotheses, normalize);
-  for (std::vector<std::string>& references : pairs.references)
-    std::ranges::for_each(references, normalize);
-  return pairs;
+  return options;
 }
 
 absl::Status Main(const Arguments&) {
   RETURN_IF_ERROR(CheckFlags());
   ReportOptions options{.metric = FLAGS_metric, .resamples = FLAGS_bootstrap, .seed = FLAGS_seed};
   ASSIGN_OR_RETURN(options.rouge, RougeOptionsFromFlags());
-  ASSIGN_OR_RETURN(const TextLayout layout,
-                   ParseChoice<TextLayout>("--input_format", FLAGS_input_format,
-                                           {{"auto", TextLayout::kAuto},
-                                            {"jsonl", TextLayout::kJson},
-                                            {"table", TextLayout::kTable},
-                                            {"trn", TextLayout::kTrn},
-                                            {"lines", TextLayout::kLines}}));
   ASSIGN_OR_RETURN(const TextRules rules,
                    At("--normalize_text", TextRules::Parse(FLAGS_normalize_text)));
-  ASSIGN_OR_RETURN(const TextPairs system, ReadPairs(FLAGS_hyp, layout, rules));
-  if (FLAGS_ref.empty() && !system.has_reference_field)
+  ASSIGN_OR_RETURN(const PairOptions reading, PairOptionsFromFlags(rules));
+  const std::string& references = FLAGS_ref.empty() ? FLAGS_hyp : FLAGS_ref;
+  ASSIGN_OR_RETURN(const TextPairs system, ReadTextPairs(references, FLAGS_hyp, reading));
+  if (FLAGS_ref.empty() && !system.has_two_fields)
     return BadInput("--ref is needed, as ", FLAGS_hyp, " has no \"reference\" fields");
-  std::optional<TextPairs> baseline;
-  if (!FLAGS_baseline.empty()) {
-    ASSIGN_OR_RETURN(baseline, ReadPairs(FLAGS_baseline, layout, rules));
-    if (baseline->references != system.references)
-      return BadInput("--hyp and --baseline have different layouts; pass --input_format");
+  std::vector<TextPairs> baselines;
+  for (const std::string& path : Baselines()) {
+    ASSIGN_OR_RETURN(baselines.emplace_back(), ReadTextPairs(references, path, reading));
+    if (baselines.back().reference_layout != system.reference_layout ||
+        baselines.back().ids.size() != system.ids.size())
+      return BadInput(
+          "--hyp and --baseline differ in their layout or their number of texts; see "
+          "--input_format");
   }
-  ASSIGN_OR_RETURN(Json report, ScoreReport(system, baseline ? &*baseline : nullptr, options));
+  ASSIGN_OR_RETURN(Json report, ScoreReport(system, baselines, options));
   if (FLAGS_metric != "rouge") report["normalize_text"] = rules.Names();
   if (!FLAGS_per_example.empty()) {
     ASSIGN_OR_RETURN(const std::string lines, ExampleScores(system, options));
-    RETURN_IF_ERROR(WriteFile(FLAGS_per_example, lines));
+    RETURN_IF_ERROR(WriteThrough(FLAGS_per_example, lines));
   }
   if (FLAGS_alignments) std::cout << AlignedErrors(system) << '\n';
   std::cout << (FLAGS_json ? JsonLine(report) : ReportAsText(report));

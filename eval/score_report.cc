@@ -50,9 +50,36 @@ Json KindsOfErrors(const TextPairs& pairs, std::span<const Tally> errors) {
 
 Json ToJson(ConfidenceInterval interval) { return Json::array({interval.low, interval.high}); }
 
+Json Compare(std::span<const Score> scores, std::span<const Score> others,
+             const ReportOptions& options) {
+  Json differences;
+  for (size_t i = 0; i < scores.size(); ++i) {
+    Json& difference = differences[scores[i].metric.name];
+    difference["value"] = scores[i].Total().Percent() - others[i].Total().Percent();
+    if (options.resamples == 0) continue;
+    const PairedTest test = PairedBootstrap(scores[i].examples, others[i].examples,
+                                            options.resamples, RandomKey(options.seed));
+    difference.update({{"interval", ToJson(test.interval)}, {"p_value", test.p_value}});
+  }
+  return differences;
+}
+
+std::string ComparisonAsText(const Json& baseline, const std::string& metric) {
+  const Json& difference = baseline["differences"][metric];
+  std::string text =
+      absl::StrFormat("   baseline %6.2f  difference %+.2f", baseline["scores"].value(metric, 0.0),
+                      difference.value("value", 0.0));
+  if (difference.contains("interval")) {
+    absl::StrAppendFormat(
+        &text, "  [%+.2f, %+.2f]  p %.3g", difference["interval"][0].get<double>(),
+        difference["interval"][1].get<double>(), difference.value("p_value", 0.0));
+  }
+  return absl::StrCat(text, "  ", Printable(baseline.value("file", "")));
+}
+
 }  // namespace
 
-absl::StatusOr<Json> ScoreReport(const TextPairs& system, const TextPairs* baseline,
+absl::StatusOr<Json> ScoreReport(const TextPairs& system, std::span<const TextPairs> baselines,
                                  const ReportOptions& options) {
   ASSIGN_OR_RETURN(const Scorer scorer, ScorerFor(system, options));
   scorer.WarnOfUnseenText(system.ids.size(),
@@ -62,22 +89,19 @@ absl::StatusOr<Json> ScoreReport(const TextPairs& system, const TextPairs* basel
   if (options.metric == "wer") report.update(KindsOfErrors(system, scores[0].examples));
   if (!scorer.Settings().empty()) report["rouge_settings"] = scorer.Settings();
   report.update({{"examples", system.ids.size()}, {"read_as", system.read_as}});
-
-  const std::vector<Score> others =
-      baseline != nullptr ? ScoreAll(scorer, *baseline) : std::vector<Score>();
-  if (baseline != nullptr) report["baseline"] = ScoresToJson(others);
-  const RandomKey key(options.seed);
-  for (size_t i = 0; i < scores.size(); ++i) {
-    const std::string& name = scores[i].metric.name;
-    if (options.resamples > 0)
-      report["intervals"][name] = ToJson(Bootstrap(scores[i].examples, options.resamples, key));
-    if (baseline == nullptr) continue;
-    Json& difference = report["differences"][name];
-    difference["value"] = scores[i].Total().Percent() - others[i].Total().Percent();
-    if (options.resamples == 0) continue;
-    const PairedTest test =
-        PairedBootstrap(scores[i].examples, others[i].examples, options.resamples, key);
-    difference.update({{"interval", ToJson(test.interval)}, {"p_value", test.p_value}});
+  for (const Score& score : scores) {
+    if (options.resamples == 0) break;
+    report["intervals"][score.metric.name] =
+        ToJson(Bootstrap(score.examples, options.resamples, RandomKey(options.seed)));
+  }
+  for (const TextPairs& baseline : baselines) {
+    const std::vector<Score> others = ScoreAll(scorer, baseline);
+    report["baseline"] = ScoresToJson(others);
+    report["differences"] = Compare(scores, others, options);
+    Json entry = {{"file", baseline.hypothesis_path},
+                  {"scores", report["baseline"]},
+                  {"differences", report["differences"]}};
+    report["baselines"].push_back(std::move(entry));
   }
   if (options.resamples > 0)
     report["bootstrap"] = {{"resamples", options.resamples}, {"seed", options.seed}};
@@ -94,14 +118,10 @@ std::string ReportAsText(const Json& report) {
       const Json& interval = report["intervals"][name];
       absl::StrAppendFormat(&text, "  [%.2f, %.2f]", number(interval[0]), number(interval[1]));
     }
-    if (report.contains("baseline")) {
-      const Json& difference = report["differences"][name];
-      absl::StrAppendFormat(&text, "   baseline %6.2f  difference %+.2f",
-                            number(report["baseline"][name]), number(difference["value"]));
-      if (difference.contains("interval")) {
-        absl::StrAppendFormat(&text, "  [%+.2f, %+.2f]  p %.3g", number(difference["interval"][0]),
-                              number(difference["interval"][1]), number(difference["p_value"]));
-      }
+    const size_t width = text.size() - (text.rfind('\n') + 1);
+    for (std::string indent; const Json& baseline : report.value("baselines", Json::array())) {
+      text += indent + ComparisonAsText(baseline, name);
+      indent = '\n' + std::string(width, ' ');
     }
     text += '\n';
   }

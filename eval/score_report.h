@@ -17,9 +17,8 @@ struct ReportOptions {
   uint64_t seed = 0;
 };
 
-// The scores, as docs/scoring.md describes them. `baseline` may be null, and else has the same
-// references.
-absl::StatusOr<Json> ScoreReport(const TextPairs& system, const TextPairs* baseline,
+// The scores, as docs/scoring.md describes them. The baselines have the same examples.
+absl::StatusOr<Json> ScoreReport(const TextPairs& system, std::span<const TextPairs> baselines,
                                  const ReportOptions& options);
 
 // A report as a table for people.

@@ -8,10 +8,12 @@ namespace lockstep {
 namespace {
 
 using testing::ElementsAre;
+using testing::HasSubstr;
 
 absl::StatusOr<TextPairs> Read(std::string_view references, std::string_view hypotheses,
                                TextLayout layout = TextLayout::kAuto) {
-  return ReadTextPairs(ScratchFile("ref", references), ScratchFile("hyp", hypotheses), layout);
+  return ReadTextPairs(ScratchFile("ref", references), ScratchFile("hyp", hypotheses),
+                       {.layout = layout});
 }
 
 TEST(ScoreReport, EveryLayoutGivesOneScore) {
@@ -26,10 +28,26 @@ TEST(ScoreReport, EveryLayoutGivesOneScore) {
       {R"({"text": "a b"}
           {"text": ""}
           {"text": ""})",
-       "a b\nx\n\n"}};
+       "a b\nx\n\n"},
+      {"a b (s-1)\n(s-2)\n(s-3)\n", "x (s-2)\n(s-3)\na b (s-1)\n"},
+      {"a b (0001)\n(0002)\n(0003)\n", "x (0002)\n(0003)\na b (0001)\n"},
+      {"clip\ttext\n1\ta b\n2\t\n3\t\n", "path\tprediction\n2\tx\n3\t\n1\ta b\n"},
+      {"source,text\nweb,a b\nweb,\nweb,\n", "a b\nx\n\n"},
+      {"my one\ta b\nmy two\t\nmy six\t\n", "my two\tx\nmy six\t\nmy one\ta b\n"},
+      {"path\tsentence\n1.wav\ta b\n2.wav\t\n3.wav\t\n", "File;Text\n3.wav;\n2.wav;x\n1.wav;a b\n"},
+      {R"([{"key": "a", "source": "a.wav", "target": "a b"}, {"key": "b", "source": "b.wav", "target": ""},
+           {"key": "c", "source": "c.wav", "target": ""}])",
+       R"({"utt_id": "b", "text": "x"}
+          {"utt_id": "c", "text": ""}
+          {"utt_id": "a", "text": "a b"})"},
+      {"id,wav,wrd\na,1.wav,a b\nb,2.wav,\nc,3.wav,\n",
+       R"({"audio_filepath": "2.wav", "text": "", "pred_text": "x"}
+          {"audio_filepath": "3.wav", "text": "", "pred_text": ""}
+          {"audio_filepath": "1.wav", "text": "a b", "pred_text": "a b"})"},
+      {"{ a / c { d / e } } b { uh / @ } (s-1)\n(s-2)\n(s-3)\n", "s-1 a b\ns-2 x\ns-3\n"}};
   for (const auto& [references, hypotheses] : files) {
     const Json report =
-        Must(ScoreReport(Must(Read(references, hypotheses)), nullptr, {.metric = "wer"}));
+        Must(ScoreReport(Must(Read(references, hypotheses)), {}, {.metric = "wer"}));
     EXPECT_EQ(report["wer"], 50) << references;
     EXPECT_EQ(report["insertions"], 1);
     EXPECT_EQ(report["examples"], 3);
@@ -45,7 +63,7 @@ TEST(TextPairs, MismatchesAreNamed) {
   EXPECT_THAT(Read("u1\tspeaker\ta", "u1 a"), FailsWith("ref:1: has more columns"));
   EXPECT_THAT(Must(Read("u1 a", "u1\t\"a \"\"b\"\"\"")).hypotheses, ElementsAre("a \"b\""));
   EXPECT_THAT(Read(R"({"id": "a"})", "x"), FailsWith("ref:1: \"text\" is missing"));
-  EXPECT_THAT(Read(std::string(70'000, 'a'), "x"), FailsWith("ref:1: longer than the limit"));
+  EXPECT_THAT(Read(std::string(5'000'000, 'a'), "x"), FailsWith("ref:1: longer than the limit"));
   EXPECT_THAT(Must(Read("1 a", "2 a", TextLayout::kLines)).hypotheses, ElementsAre("2 a"));
 }
 
@@ -54,7 +72,7 @@ TEST(TextPairs, TrnIdsAreNoWords) {
       ScratchFile("ref.trn", ";; A comment.\na (uh) b (one)\r\nc\t(two)\n");
   for (const std::string hypotheses :
        {ScratchFile("hyp.trn", " (two)\na (one)\n\n"), ScratchFile("table", "two\none a\n")}) {
-    const TextPairs pairs = Must(ReadTextPairs(references, hypotheses, TextLayout::kAuto));
+    const TextPairs pairs = Must(ReadTextPairs(references, hypotheses));
     EXPECT_THAT(pairs.references, ElementsAre(ElementsAre("a (uh) b"), ElementsAre("c")));
     EXPECT_THAT(pairs.hypotheses, ElementsAre("a", ""));
   }
@@ -75,6 +93,85 @@ TEST(TextPairs, JsonReferencesAreNotMistaken) {
   EXPECT_THAT(pairs.hypotheses, ElementsAre("c"));
 }
 
+TEST(TextPairs, AmbiguousFilesNameTheFlag) {
+  for (const auto& [references, hypotheses, flag] : std::vector<std::array<std::string, 3>>{
+           {"u1,one two\nu2,three\n", "u1,one too\nu2,three\n", "--input_format=csv"},
+           {"a (one)", "c (one)", "--input_format=trn"},
+           {"clip,text,speaker\na,x,s", "name,text,spk\na,x,s",
+            "paired by their order; --id_field"},
+           {R"({"text": "a"})", R"({"text": "a", "prediction": "b"})",
+            "'prediction', name that with --hyp_field"},
+           {R"({"key": "a", "text": "a"})", R"({"key": "b", "text": "b"})",
+            "paired by their order; --id_field"}}) {
+    testing::internal::CaptureStderr();
+    Must(Read(references, hypotheses));
+    EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr(flag));
+  }
+  EXPECT_THAT(Must(Read("u1,one, two", "u1,\"a \"\"b\"\"\"", TextLayout::kCsv)).hypotheses,
+              ElementsAre("a \"b\""));
+  EXPECT_THAT(Read("key,text\na,x\nb,y", "key,text\nb,y\nc,x"), FailsWith("'a' has no hypothesis"));
+}
+
+TEST(TextPairs, FlagsNameTheFields) {
+  const std::string both =
+      ScratchFile("both", R"({"n": "u", "summary1": "a", "summary2": "b", "mine": "c"})");
+  const TextPairs pairs = Must(ReadTextPairs(both, both,
+                                             {.for_rouge = true,
+                                              .reference_field = "summary1",
+                                              .hypothesis_field = "mine",
+                                              .id_field = "n"}));
+  EXPECT_THAT(pairs.references, ElementsAre(ElementsAre("a")));
+  EXPECT_THAT(pairs.hypotheses, ElementsAre("c"));
+}
+
+TEST(TextPairs, ACorpusWithoutRecordsMayGiveTheReferences) {
+  const std::filesystem::path folder = ScratchFile("wav.scp", "u absent.wav\n").parent_path();
+  Must(WriteFile(folder / "text", "u a b\n"));
+  Must(WriteFile(folder / "metadata.csv", "u|A B|a b\n"));
+  Must(WriteFile(
+      folder / "cuts.jsonl",
+      R"({"id": "u", "start": 0, "duration": 1, "supervisions": [{"start": 0, "duration": 1, "text": "a b"}], )"
+      R"("recording": {"sources": [{"type": "file", "source": "absent.wav"}]}})"));
+  Must(WriteFile(folder / "hyp.scp", "u c\n"));
+  EXPECT_THAT(Must(ReadTextPairs(folder, folder / "hyp.scp")).hypotheses, ElementsAre("c"));
+  for (const char* name : {"", "wav.scp", "metadata.csv", "cuts.jsonl"}) {
+    EXPECT_THAT(Must(ReadTextPairs(folder / name, ScratchFile("hyp", "u c"))).references,
+                ElementsAre(ElementsAre("a b")))
+        << name;
+  }
+}
+
+TEST(TextPairs, ParquetHasTheIdsThatEvaluateGivesIt) {
+  const std::string hypotheses = ScratchFile(
+      "hyp",
+      "beside.wav 5\nspeech-zstd.parquet:4 4\nspeech-zstd.parquet:3 3\naudio.wav 2\na.wav 1\n");
+  EXPECT_THAT(Must(ReadTextPairs("data/records/testdata/speech-zstd.parquet", hypotheses,
+                                 {.layout = TextLayout::kTable}))
+                  .hypotheses,
+              ElementsAre("1", "2", "3", "4", "5"));
+}
+
+TEST(TextPairs, ReferencesAreComparedOnceNormalized) {
+  const PairOptions upper{
+      .normalize = [](std::string_view text) { return TextRules{.upper = true}.Apply(text); }};
+  EXPECT_THAT(ReadTextPairs(ScratchFile("a", R"({"text": "a", "reference": "b"})"),
+                            ScratchFile("b", R"({"text": "A", "reference": "B"})"), upper),
+              IsOk());
+}
+
+TEST(ScoreReport, TenHoursInOneTextAreScored) {
+  std::string said;
+  std::string heard;
+  for (int word = 0; word < 100'000; ++word) {
+    said += " w" + std::to_string(RandomKey(word).Below(5000));
+    heard += word % 100 == 50 ? " x" : said.substr(said.rfind(' '));
+  }
+  const Json report = Must(ScoreReport(Must(Read(said, heard, TextLayout::kLines)), {},
+                                       {.metric = "wer", .resamples = 0}));
+  EXPECT_EQ(report["substitutions"], 1000);
+  EXPECT_EQ(report["word_errors"], 1000);
+}
+
 TEST(ScoreReport, AlignsWordErrors) {
   EXPECT_EQ(AlignedErrors(Must(Read("u1 the 天气 is fine\nu2 ok", "u1 天 is fine now\nu2 ok"))),
             "u1\n"
@@ -87,11 +184,14 @@ TEST(ScoreReport, ComparesTwoSystemsAndStatesItsSettings) {
   constexpr std::string_view kReferences = R"({"id": "u", "text": ["a b", "c d"]})";
   const TextPairs system = Must(Read(kReferences, "a b"));
   const TextPairs baseline = Must(Read(kReferences, "a x"));
-  const Json report = Must(ScoreReport(system, &baseline, {.metric = "rouge"}));
+  const Json report = Must(ScoreReport(system, {{system, baseline}}, {.metric = "rouge"}));
+  EXPECT_EQ(report["baselines"][0]["differences"]["rouge1"]["value"], 0);
+  EXPECT_THAT(ReportAsText(report), testing::AllOf(HasSubstr(system.hypothesis_path),
+                                                   HasSubstr(baseline.hypothesis_path)));
   EXPECT_EQ(report["differences"]["rouge1"]["value"], 50);
   EXPECT_THAT(ReportAsText(report),
               testing::HasSubstr("tokenizer=ascii stem=true references=best sentences=lines"));
-  EXPECT_THAT(ScoreReport(system, nullptr, {.metric = "wer"}), FailsWith("several references"));
+  EXPECT_THAT(ScoreReport(system, {}, {.metric = "wer"}), FailsWith("several references"));
 }
 
 TEST(Bootstrap, AgreesWithTheNormalInterval) {

@@ -1,299 +1,338 @@
 #include "eval/text_pairs.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
-#include <absl/strings/str_replace.h>
 
 #include <algorithm>
 #include <iostream>
-#include <set>
 
-#include "base/json.h"
 #include "base/lines.h"
 #include "base/problems.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "eval/alternatives.h"
 
 namespace lockstep {
 namespace {
 
-using Names = std::span<const std::string_view>;
+using Ids = std::vector<std::string_view>;
+using IdSet = absl::flat_hash_set<std::string_view>;
 
-// The first that a file's first record has counts, so a corpus or a hypotheses.jsonl can give the
-// references.
-constexpr std::string_view kIdFields[] = {"id", "paper_id", "fname", "audio_filepath"};
-constexpr std::string_view kReferenceFields[] = {"reference", "highlights", "summary",
-                                                 "summary1",  "target",     "text"};
-constexpr std::string_view kHypothesisFields[] = {"text"};
-
-struct Entry {
-  std::string id;
-  std::vector<std::string> texts;
-  int64_t line;
-  std::vector<std::string> own_references = {};  // As `evaluate` writes them beside its texts.
-};
-
-struct File {
-  std::string path;
-  Names fields;
-  TextLayout layout;
-  std::vector<std::string> lines;  // Those that are not yet entries.
-  std::vector<Entry> entries;
-  std::string field;     // Of JSON: the one that has the texts.
-  std::string id_field;  // Empty: any of the usual ones.
-};
-
-std::pair<std::string_view, std::string_view> IdAndText(std::string_view line) {
-  line = absl::StripLeadingAsciiWhitespace(line);
-  const size_t end = std::min({line.find(' '), line.find('\t'), line.size()});
-  return {line.substr(0, end), line.substr(end)};
+void Warn(std::string_view message) {
+  std::cerr << absl::StrCat("warning: ", Printable(message), "\n");
 }
 
-bool IsHeader(std::string_view line) {
-  const auto [id, text] = IdAndText(line);
-  constexpr std::string_view kNames[] = {"id", "key", "utt", "utt_id", "uttid", "utterance_id"};
-  return std::ranges::count(kNames, absl::AsciiStrToLower(id)) > 0 && Words(text).size() == 1 &&
-         (text.starts_with('\t') || absl::EqualsIgnoreCase(id, "id"));
+IdSet SetOf(const Ids& ids) { return {ids.begin(), ids.end()}; }
+
+bool AreTheSameIds(const Ids& ours, const Ids& theirs) {
+  if (ours.size() != theirs.size()) return false;
+  const IdSet distinct = SetOf(ours);
+  return distinct.size() == ours.size() && (ours == theirs || distinct == SetOf(theirs));
 }
 
-std::vector<std::string_view> FirstWords(const File& file) {
-  std::vector<std::string_view> words;
+bool ShareAny(const Ids& ours, const Ids& theirs) {
+  return std::ranges::any_of(theirs,
+                             [set = SetOf(ours)](std::string_view id) { return set.contains(id); });
+}
+
+// The ids of the entries, and what would be the ids of the lines in a table.
+Ids FirstWords(const TextFile& file, bool at_tab = false) {
+  Ids words;
   words.reserve(file.entries.size() + file.lines.size());
-  for (const Entry& entry : file.entries) words.push_back(entry.id);
+  for (const TextEntry& entry : file.entries) words.push_back(entry.id);
   for (const std::string& line : file.lines) {
-    if (!IsBlank(line)) words.push_back(IdAndText(line).first);
+    if (!IsBlank(line)) words.push_back(IdAndText(line, at_tab).first);
   }
   return words;
 }
 
 // Ids hold a digit, or stand before a tab. A few lines may break the rule, and are then reported.
-bool LooksLikeTable(const File& file) {
+bool LooksLikeTable(const TextFile& file) {
   const int64_t with_ids = std::ranges::count_if(file.lines, [](std::string_view line) {
     const auto [id, text] = IdAndText(line);
-    return text.starts_with('\t') || std::ranges::any_of(id, absl::ascii_isdigit) || IsHeader(line);
+    return text.starts_with('\t') || std::ranges::any_of(id, absl::ascii_isdigit) ||
+           IsIdHeader(line);
   });
   return 5 * with_ids > 4 * std::ssize(FirstWords(file));
 }
 
-// For the files that are neither JSON nor trn.
-TextLayout GuessLayout(const File& references, const File& hypotheses) {
-  if (LooksLikeTable(references) || LooksLikeTable(hypotheses)) return TextLayout::kTable;
-  const std::vector<std::string_view> ours = FirstWords(references);
-  const std::vector<std::string_view> theirs = FirstWords(hypotheses);
-  const std::set distinct(ours.begin(), ours.end());
-  const bool has_ids = !references.entries.empty() || !hypotheses.entries.empty();
-  if ((ours.size() < 2 && !has_ids) || distinct.size() < ours.size() ||
-      distinct != std::set(theirs.begin(), theirs.end())) {
+// Says so if the lines could be ids and texts with a separator between them.
+void WarnOfSeparators(const TextFile& references, const TextFile& hypotheses) {
+  const auto before_separator = [](const TextFile& file) {
+    Ids ids = FirstWords(file, /*at_tab=*/true);
+    for (std::string_view& id : std::span(ids).subspan(file.entries.size())) {
+      const size_t end = id.find_first_of(",;|");
+      if (end == std::string_view::npos) return Ids();
+      id = id.substr(0, end);
+    }
+    return ids;
+  };
+  if (references.lines.empty() && hypotheses.lines.empty()) return;
+  const Ids ours = before_separator(references);
+  if (!ours.empty() && AreTheSameIds(ours, before_separator(hypotheses)))
+    Warn(
+        "each line may start with an id and a comma, semicolon or bar; if so, pass "
+        "--input_format=csv");
+}
+
+// For the files whose layout is still open.
+TextLayout GuessLayout(const TextFile& references, const TextFile& hypotheses) {
+  if (references.layout != TextLayout::kAuto && hypotheses.layout != TextLayout::kAuto)
     return TextLayout::kLines;
-  }
+  WarnOfSeparators(references, hypotheses);
+  if (LooksLikeTable(references) || LooksLikeTable(hypotheses)) return TextLayout::kTable;
+  const bool ours_at_tab = HasSpacesInIds(references.lines);
+  const bool theirs_at_tab = HasSpacesInIds(hypotheses.lines);
+  const Ids ours = FirstWords(references, ours_at_tab);
+  const Ids theirs = FirstWords(hypotheses, theirs_at_tab);
+  if ((ours_at_tab || theirs_at_tab) && ShareAny(ours, theirs)) return TextLayout::kTable;
+  const bool has_ids = !references.entries.empty() || !hypotheses.entries.empty();
+  if ((ours.size() < 2 && !has_ids) || !AreTheSameIds(ours, theirs)) return TextLayout::kLines;
   if (ours != theirs || has_ids) return TextLayout::kTable;
-  std::cerr << "warning: each line's first word is scored as text; if it is an id, pass "
-               "--input_format=table\n";
+  Warn("each line's first word is scored as text; if it is an id, pass --input_format=table");
   return TextLayout::kLines;
 }
 
-absl::Status AddRecord(const absl::StatusOr<Json>& record, int64_t line, File& file) {
-  RETURN_IF_ERROR(record.status());
-  const auto first_of = [&](Names names) {
-    return std::ranges::find_if(names,
-                                [&](std::string_view name) { return record->contains(name); });
-  };
-  Entry entry{.id = absl::StrCat(file.entries.size() + 1), .line = line};
-  if (!file.id_field.empty()) {
-    ASSIGN_OR_RETURN(entry.id, IdField(*record, file.id_field));
-  } else if (const auto id = first_of(kIdFields); id != Names(kIdFields).end()) {
-    ASSIGN_OR_RETURN(entry.id, IdField(*record, *id));
-  }
-  if (const auto field = first_of(file.fields); file.field.empty())
-    file.field = field != file.fields.end() ? *field : "text";
-  ASSIGN_OR_RETURN(entry.texts, StringsField(*record, file.field));
-  for (int n = 2; file.field == "summary1" && HasField(*record, absl::StrCat("summary", n)); ++n) {
-    ASSIGN_OR_RETURN(entry.texts.emplace_back(), StringField(*record, absl::StrCat("summary", n)));
-  }
-  entry.own_references = StringsField(*record, "reference").value_or(std::vector<std::string>());
-  file.entries.push_back(std::move(entry));
-  return absl::OkStatus();
-}
-
-absl::Status Read(File& file) {
-  ASSIGN_OR_RETURN(file.lines, ReadLines(file.path));
-  const auto first = std::ranges::find_if_not(file.lines, IsBlank);
-  if (file.layout == TextLayout::kAuto && absl::EndsWithIgnoreCase(file.path, ".trn"))
-    file.layout = TextLayout::kTrn;
-  if (file.layout == TextLayout::kAuto && first != file.lines.end() &&
-      absl::StripLeadingAsciiWhitespace(*first).starts_with('{') &&
-      absl::StrContains(*first, '"')) {
-    file.layout = TextLayout::kJson;
-  }
-  if (file.layout == TextLayout::kAuto && absl::EndsWithIgnoreCase(file.path, ".json")) {
-    return BadInput(file.path, ": not JSON Lines, which has one object on each line");
-  }
-  if (file.layout == TextLayout::kAuto && absl::EndsWithIgnoreCase(file.path, ".csv")) {
-    return BadInput(file.path, ": CSV is not read here; put a tab between each id and its text");
-  }
-  if (file.layout != TextLayout::kJson) return absl::OkStatus();
-  Problems problems;
-  for (int64_t number = 0; const std::string& line : std::exchange(file.lines, {})) {
-    ++number;
-    const absl::Status status =
-        IsBlank(line) ? absl::OkStatus() : AddRecord(ParseJsonObject(line), number, file);
-    if (!status.ok())
-      problems.Add(absl::StrCat(file.path, ":", number), Printable(status.message()));
-  }
-  return problems.count() == 0 ? absl::OkStatus()
-                               : BadInput("some records cannot be used:", problems.List());
-}
-
-// Spreadsheets put quotes around a cell that holds quotes, or else around every cell.
-std::string Unquoted(std::string_view cell, bool all_are_quoted) {
-  cell = absl::StripAsciiWhitespace(cell);
-  const bool is_quoted = cell.size() >= 2 && cell.starts_with('"') && cell.ends_with('"') &&
-                         (all_are_quoted || absl::StrContains(cell, R"("")"));
-  if (!is_quoted) return std::string(cell);
-  return absl::StrReplaceAll(cell.substr(1, cell.size() - 2), {{R"("")", R"(")"}});
-}
-
-absl::Status ParseLines(File& file) {
-  file.entries.reserve(file.lines.size());
-  // Each line is moved, so that the entries take its memory.
-  for (int64_t number = 0; std::string& stored : std::exchange(file.lines, {})) {
-    std::string line = std::move(stored);
-    Entry entry{.line = ++number};
-    if (file.layout == TextLayout::kLines) {
-      entry.id = absl::StrCat(number);
-      entry.texts.push_back(std::move(line));
-    } else if (file.layout == TextLayout::kTrn) {
+// Reads a file as trn too if the words in parentheses at its lines' ends are the other file's ids.
+absl::Status RecognizeTrnByIds(TextFile& references, TextFile& hypotheses, bool for_rouge) {
+  const auto trn_ids = [](const TextFile& file) {
+    Ids ids;
+    for (const TextEntry& entry : file.entries) ids.push_back(entry.id);
+    for (const std::string& line : file.lines) {
       if (IsBlank(line) || line.starts_with(";;")) continue;
-      absl::StripTrailingAsciiWhitespace(&line);
-      const size_t open = line.rfind('(');
-      if (open == std::string::npos || !line.ends_with(')'))
-        return BadInput(file.path, ":", number, ": does not end with an id in parentheses");
-      entry.id = line.substr(open + 1, line.size() - open - 2);
-      entry.texts.emplace_back(absl::StripAsciiWhitespace(line.substr(0, open)));
-    } else {
-      if (IsBlank(line) || (file.entries.empty() && IsHeader(line))) continue;
-      const auto [id, text] = IdAndText(line);
-      if (absl::StrContains(absl::StripAsciiWhitespace(text), '\t')) {
-        return BadInput(file.path, ":", number, ": has more columns than an id and a text");
-      }
-      entry.id = Unquoted(id, true);
-      entry.texts.push_back(Unquoted(text, id.starts_with('"')));
+      if (!TrnId(line)) return Ids();
+      ids.push_back(*TrnId(line));
     }
-    file.entries.push_back(std::move(entry));
+    return ids;
+  };
+  if (references.layout != TextLayout::kAuto && hypotheses.layout != TextLayout::kAuto)
+    return absl::OkStatus();
+  const bool are_open = references.layout == hypotheses.layout;
+  const Ids ours = trn_ids(references);
+  const Ids theirs = trn_ids(hypotheses);
+  if (ours.empty() || !(are_open ? AreTheSameIds(ours, theirs) : ShareAny(ours, theirs)))
+    return absl::OkStatus();
+  // A summary may well end with a year or a source.
+  if (are_open && (for_rouge || ours.size() == 1)) {
+    Warn(
+        "each line's closing parenthesis is scored as text; if it holds an id, pass "
+        "--input_format=trn");
+    return absl::OkStatus();
+  }
+  for (TextFile* file : {&references, &hypotheses}) {
+    if (file->layout != TextLayout::kAuto) continue;
+    file->layout = TextLayout::kTrn;
+    RETURN_IF_ERROR(file->ParseLines());
   }
   return absl::OkStatus();
-}
-
-std::string Describe(const File& file) {
-  return absl::StrCat(file.path, " as ",
-                      file.layout == TextLayout::kJson    ? "JSON Lines (" + file.field + ")"
-                      : file.layout == TextLayout::kTable ? "a table of ids and texts"
-                      : file.layout == TextLayout::kTrn   ? "sclite's trn"
-                                                          : "lines");
 }
 
 // Gives a file of lines the ids of the other file, by their places.
-absl::Status ShareIds(File& references, File& hypotheses) {
+absl::Status ShareIds(TextFile& references, TextFile& hypotheses) {
   const bool references_lend = references.layout != TextLayout::kLines;
   if (references_lend == (hypotheses.layout != TextLayout::kLines)) return absl::OkStatus();
-  const File& lender = references_lend ? references : hypotheses;
-  File& lines = references_lend ? hypotheses : references;
+  TextFile& lender = references_lend ? references : hypotheses;
+  TextFile& lines = references_lend ? hypotheses : references;
   while (lines.entries.size() > lender.entries.size() && IsBlank(lines.entries.back().texts[0]))
     lines.entries.pop_back();
   if (lines.entries.size() != lender.entries.size()) {
     return BadInput(lines.path, " has ", lines.entries.size(), " lines, and ", lender.path, " has ",
                     lender.entries.size(), " records");
   }
-  for (size_t i = 0; i < lines.entries.size(); ++i) lines.entries[i].id = lender.entries[i].id;
+  // A field such as "source" may turn out to be no id.
+  const bool lends_ids =
+      !lender.may_pair_by_place || SetOf(FirstWords(lender)).size() == lender.entries.size();
+  for (size_t i = 0; i < lines.entries.size(); ++i) {
+    if (lends_ids) lines.entries[i].id = lender.entries[i].id;
+    lender.entries[i].id = lines.entries[i].id;
+  }
   return absl::OkStatus();
 }
 
-using Index = absl::flat_hash_map<std::string_view, Entry*>;
+// Each way to name all entries of a file: by their ids, their other ids, and perhaps their numbers.
+std::vector<Ids> Namings(const TextFile& file, const std::vector<std::string>& numbers) {
+  std::vector<Ids> namings{FirstWords(file)};
+  for (size_t other = 0; !file.entries.empty() && other < file.entries[0].other_ids.size();
+       ++other) {
+    Ids& ids = namings.emplace_back();
+    for (const TextEntry& entry : file.entries)
+      ids.push_back(other < entry.other_ids.size() ? entry.other_ids[other] : entry.id);
+  }
+  if (file.may_pair_by_place) namings.emplace_back(numbers.begin(), numbers.end());
+  return namings;
+}
 
-Index Check(File& file, Problems& problems) {
+// Records may have several fields that could be ids. Makes those their ids under which all pair up.
+void ChooseIds(TextFile& references, TextFile& hypotheses) {
+  const bool has_choice =
+      references.layout == TextLayout::kRecords || hypotheses.layout == TextLayout::kRecords;
+  if (!has_choice || references.entries.size() != hypotheses.entries.size()) return;
+  std::vector<std::string> numbers(references.entries.size());
+  for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = absl::StrCat(i + 1);
+  const std::vector<Ids> ours = Namings(references, numbers);
+  const std::vector<Ids> theirs = Namings(hypotheses, numbers);
+  for (const Ids& our_ids : ours) {
+    for (const Ids& their_ids : theirs) {
+      if (!AreTheSameIds(our_ids, their_ids)) continue;
+      const bool by_place = references.may_pair_by_place && hypotheses.may_pair_by_place &&
+                            &our_ids == &ours.back() && &their_ids == &theirs.back();
+      if (by_place && ours[0] != theirs[0] && ShareAny(ours[0], theirs[0])) return;
+      const auto may_have_ids = [](const TextFile& file) {
+        return file.has_ids || !file.other_text_fields.empty();
+      };
+      const bool is_numbered = !references.has_ids && !hypotheses.has_ids;
+      if ((is_numbered || (by_place && ours[0] != theirs[0])) && may_have_ids(references) &&
+          may_have_ids(hypotheses) && references.path != hypotheses.path)
+        Warn(
+            "the two files have no id in common, and are paired by their order; --id_field names "
+            "the field with the ids");
+      for (size_t i = 0; i < numbers.size(); ++i) {
+        references.entries[i].id = std::string(our_ids[i]);
+        hypotheses.entries[i].id = std::string(their_ids[i]);
+      }
+      return;
+    }
+  }
+}
+
+absl::Status CheckLength(std::string_view text, bool for_rouge) {
+  constexpr size_t kMaxBytes = 4 << 20;
+  if (for_rouge) return CheckScorable(text);
+  return text.size() <= kMaxBytes ? absl::OkStatus()
+                                  : BadInput("longer than the limit of ", kMaxBytes, " bytes");
+}
+
+using Index = absl::flat_hash_map<std::string_view, TextEntry*>;
+
+Index Check(TextFile& file, bool for_rouge, Problems& problems) {
   Index index(file.entries.size());
-  for (Entry& entry : file.entries) {
+  for (TextEntry& entry : file.entries) {
     const auto complain = [&](std::string_view cause) {
       problems.Add(absl::StrCat(file.path, ":", entry.line), cause);
     };
-    entry.id = Composed(std::move(entry.id));
     if (const auto [first, is_new] = index.emplace(entry.id, &entry); !is_new) {
       complain(absl::StrCat("the id ", Quoted(entry.id), " is also on line ", first->second->line));
     }
-    for (std::string& text : entry.texts) {
-      if (const absl::Status status = CheckScorable(text); !status.ok()) complain(status.message());
-      text = Composed(std::move(text));
+    for (const std::string& text : entry.texts) {
+      if (const absl::Status status = CheckLength(text, for_rouge); !status.ok())
+        complain(status.message());
     }
   }
   return index;
 }
 
-absl::StatusOr<TextPairs> Match(File& references, File& hypotheses) {
-  TextPairs pairs{.has_reference_field = references.field == "reference",
-                  .read_as = Describe(references) + "; " + Describe(hypotheses)};
-  Problems problems;
-  const Index wanted = Check(references, problems);
-  const Index given = Check(hypotheses, problems);
-  for (Entry& entry : references.entries) {
-    const auto match = given.find(entry.id);
-    if (match == given.end()) {
-      problems.Add(absl::StrCat(references.path, ":", entry.line),
-                   Quoted(entry.id) + " has no hypothesis");
-      continue;
-    }
-    Entry& hypothesis = *match->second;
-    if (pairs.has_reference_field && !hypothesis.own_references.empty() &&
-        hypothesis.own_references != entry.own_references) {
-      problems.Add(absl::StrCat(hypotheses.path, ":", hypothesis.line),
-                   Quoted(entry.id) + " was written for another reference");
-    }
-    pairs.ids.push_back(entry.id);
-    pairs.references.push_back(std::move(entry.texts));
-    pairs.hypotheses.push_back(std::move(hypothesis.texts[0]));
+absl::Status AddPair(TextEntry& reference, TextEntry& hypothesis, const TextFile& references,
+                     const PairOptions& options, TextPairs& pairs) {
+  const auto normalized = [&](std::string text) {
+    return options.normalize ? options.normalize(text) : Composed(std::move(text));
+  };
+  const auto normalize_all = [&](std::vector<std::string>& texts) {
+    for (std::string& text : texts) text = normalized(std::move(text));
+  };
+  const std::string& heard =
+      pairs.hypotheses.emplace_back(normalized(std::move(hypothesis.texts[0])));
+  if (references.layout == TextLayout::kTrn && HasAlternatives(reference.texts[0])) {
+    ASSIGN_OR_RETURN(reference.texts[0],
+                     ClosestReading(reference.texts[0], heard, [&](std::string_view text) {
+                       return normalized(std::string(text));
+                     }));
   }
-  for (const Entry& entry : hypotheses.entries) {
+  normalize_all(reference.texts);
+  normalize_all(hypothesis.own_references);
+  if (references.text_field == "reference" && !hypothesis.own_references.empty() &&
+      hypothesis.own_references != reference.texts) {
+    return BadInput(
+        "the hypothesis was written for another reference; if they differ only in case "
+        "or punctuation, --normalize_text settles that");
+  }
+  pairs.ids.push_back(reference.id);
+  pairs.references.push_back(std::move(reference.texts));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<TextPairs> Match(TextFile& references, TextFile& hypotheses,
+                                const PairOptions& options) {
+  TextPairs pairs{.hypothesis_path = hypotheses.path,
+                  .reference_layout = references.layout,
+                  .has_two_fields = references.text_field != hypotheses.text_field,
+                  .read_as = references.Describe() + "; " + hypotheses.Describe()};
+  Problems problems;
+  const auto complain = [&](const TextFile& file, const TextEntry& entry, std::string_view cause) {
+    problems.Add(absl::StrCat(file.path, ":", entry.line), absl::StrCat(Quoted(entry.id), cause));
+  };
+  const Index wanted = Check(references, options.for_rouge, problems);
+  const Index given = Check(hypotheses, options.for_rouge, problems);
+  const bool are_sound = problems.count() == 0;
+  for (TextEntry& entry : references.entries) {
+    const auto match = given.find(entry.id);
+    if (match == given.end()) complain(references, entry, " has no hypothesis");
+    if (match == given.end() || !are_sound) continue;
+    if (const absl::Status status = AddPair(entry, *match->second, references, options, pairs);
+        !status.ok())
+      complain(references, entry, absl::StrCat(": ", status.message()));
+  }
+  for (const TextEntry& entry : hypotheses.entries) {
     if (wanted.contains(entry.id) && entry.texts.size() == 1) continue;
-    problems.Add(
-        absl::StrCat(hypotheses.path, ":", entry.line),
-        Quoted(entry.id) + (entry.texts.size() == 1 ? " has no reference" : " has several texts"));
+    complain(hypotheses, entry,
+             entry.texts.size() == 1 ? " has no reference" : " has several texts");
   }
   if (problems.count() == 0) return pairs;
   return BadInput("the files do not pair up. Read ", pairs.read_as,
-                  " (see --input_format):", problems.List());
+                  " (see --input_format and --id_field):", problems.List());
+}
+
+// A system's output often has the reference under "text", and its own words under another name.
+void WarnOfCopiedReferences(const TextPairs& pairs, const TextFile& hypotheses) {
+  if (hypotheses.other_text_fields.empty() ||
+      !std::ranges::equal(pairs.hypotheses, pairs.references, {}, {},
+                          [](auto& texts) -> auto& { return texts[0]; })) {
+    return;
+  }
+  Warn(absl::StrCat("each \"", hypotheses.text_field, "\" in ", hypotheses.path,
+                    " equals its reference; if the system's texts are under ",
+                    QuotedList(hypotheses.other_text_fields), ", name that with --hyp_field"));
 }
 
 }  // namespace
 
 absl::StatusOr<TextPairs> ReadTextPairs(const std::string& reference_path,
-                                        const std::string& hypothesis_path, TextLayout layout,
-                                        const FieldNames& fields) {
-  File references{.path = reference_path,
-                  .fields = kReferenceFields,
-                  .layout = layout,
-                  .field = fields.target,
-                  .id_field = fields.id};
-  File hypotheses{.path = hypothesis_path, .fields = kHypothesisFields, .layout = layout};
-  RETURN_IF_ERROR(Read(references));
-  RETURN_IF_ERROR(Read(hypotheses));
-  if (references.layout != TextLayout::kJson && !(fields.target.empty() && fields.id.empty()))
-    return BadInput(reference_path, " is not JSON Lines, so it has no fields to name");
-  for (File* file : {&references, &hypotheses}) {
-    if (file->layout == TextLayout::kTrn) RETURN_IF_ERROR(ParseLines(*file));
+                                        const std::string& hypothesis_path,
+                                        const PairOptions& options) {
+  ASSIGN_OR_RETURN(TextFile references, TextFile::Read(reference_path, options.layout,
+                                                       {.of_references = true,
+                                                        .for_rouge = options.for_rouge,
+                                                        .text = options.reference_field,
+                                                        .id = options.id_field,
+                                                        .needs_id = !options.id_field.empty()}));
+  ASSIGN_OR_RETURN(TextFile hypotheses, TextFile::Read(hypothesis_path, options.layout,
+                                                       {.for_rouge = options.for_rouge,
+                                                        .text = options.hypothesis_field,
+                                                        .id = options.id_field}));
+  if (references.layout != TextLayout::kRecords &&
+      !(options.reference_field.empty() && options.id_field.empty()))
+    return BadInput(reference_path, " holds no records, so it has no fields to name");
+  if (hypotheses.layout != TextLayout::kRecords && !options.hypothesis_field.empty())
+    return BadInput(hypothesis_path, " holds no records, so it has no fields to name");
+  RETURN_IF_ERROR(RecognizeTrnByIds(references, hypotheses, options.for_rouge));
+  const TextLayout guess = GuessLayout(references, hypotheses);
+  for (TextFile* file : {&references, &hypotheses}) {
+    if (file->layout == TextLayout::kAuto) file->layout = guess;
   }
-  if (layout == TextLayout::kAuto) layout = GuessLayout(references, hypotheses);
-  for (File* file : {&references, &hypotheses}) {
-    if (file->layout == TextLayout::kAuto) file->layout = layout;
-  }
-  if (references.layout == TextLayout::kLines && hypotheses.layout == TextLayout::kLines) {
+  if (references.layout == TextLayout::kLines && hypotheses.layout == TextLayout::kLines)
     RETURN_IF_ERROR(
-        AlignLines(reference_path, references.lines, hypothesis_path, hypotheses.lines));
+        AlignLines(references.path, references.lines, hypothesis_path, hypotheses.lines));
+  for (TextFile* file : {&references, &hypotheses}) {
+    RETURN_IF_ERROR(file->ParseLines());
+    for (TextEntry& entry : file->entries) entry.id = Composed(std::move(entry.id));
   }
-  RETURN_IF_ERROR(ParseLines(references));
-  RETURN_IF_ERROR(ParseLines(hypotheses));
   if (references.entries.empty()) return BadInput(reference_path, " holds no text");
   RETURN_IF_ERROR(ShareIds(references, hypotheses));
-  return Match(references, hypotheses);
+  ChooseIds(references, hypotheses);
+  ASSIGN_OR_RETURN(TextPairs pairs, Match(references, hypotheses, options));
+  if (options.hypothesis_field.empty() && hypotheses.text_field != "pred_text")
+    WarnOfCopiedReferences(pairs, hypotheses);
+  return pairs;
 }
 
 }  // namespace lockstep

@@ -3,34 +3,39 @@
 
 #include <absl/status/statusor.h>
 
+#include <functional>
 #include <string>
 #include <vector>
 
-#include "data/field_names.h"
+#include "eval/text_file.h"
 
 namespace lockstep {
-
-enum class TextLayout {
-  kAuto,
-  kJson,   // JSON Lines with "id" and "text".
-  kTable,  // An id, white space and the text on each line.
-  kTrn,    // As sclite reads it: a text and its id in parentheses on each line.
-  kLines,  // A text on each line, matched by its place.
-};
 
 // In the order of the references. All texts are in NFC.
 struct TextPairs {
   std::vector<std::string> ids;
   std::vector<std::vector<std::string>> references;  // At least one each.
   std::vector<std::string> hypotheses;
-  bool has_reference_field = false;  // The references are JSON fields of that name.
-  std::string read_as;               // For the user to check: "a.txt as lines; b.txt as lines".
+  std::string hypothesis_path;
+  TextLayout reference_layout = TextLayout::kAuto;
+  // The references come from another field than the hypotheses, so one file may hold both.
+  bool has_two_fields = false;
+  std::string read_as;  // For the user to check: "a.txt as lines; b.txt as lines".
 };
 
-// Fails unless each reference has one hypothesis, and each hypothesis its references. `fields` are
-// those of the references' JSON records.
+struct PairOptions {
+  TextLayout layout = TextLayout::kAuto;
+  bool for_rouge = false;
+  // The fields of records, where flags name them.
+  std::string reference_field;
+  std::string hypothesis_field;
+  std::string id_field;
+  std::function<std::string(std::string_view)> normalize;  // May be null.
+};
+
+// Fails unless each reference has one hypothesis, and each hypothesis its references.
 absl::StatusOr<TextPairs> ReadTextPairs(const std::string& reference_path,
-                                        const std::string& hypothesis_path, TextLayout layout,
-                                        const FieldNames& fields = {});
+                                        const std::string& hypothesis_path,
+                                        const PairOptions& options = {});
 
 }  // namespace lockstep

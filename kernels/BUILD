@@ -13,7 +13,7 @@ cc_library(
         "simd.h",
     ],
     textual_hdrs = VECTOR_CODE + ["simd/vectors-inl.h"],
-    visibility = ["//data:__pkg__"],
+    visibility = ["//data:__subpackages__"],
     deps = ["//third_party:highway"],
 )
 

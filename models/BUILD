@@ -123,10 +123,12 @@ cc_library(
     name = "hub",
     srcs = [
         "download.cc",
-        "download.h",
         "hub.cc",
     ],
-    hdrs = ["hub.h"],
+    hdrs = [
+        "download.h",
+        "hub.h",
+    ],
     visibility = ["//visibility:private"],
     deps = [
         "//base:file",

@@ -7,10 +7,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <iostream>
 #include <memory>
+#include <thread>
 
 #include "base/file.h"
 #include "base/machine.h"
@@ -25,6 +27,9 @@ struct Transfer {
   std::filesystem::path path;  // Empty for the headers alone.
   std::string label;
   Descriptor file;
+  int64_t held = 0;  // The bytes that the file had when this request began.
+  int64_t received = 0;
+  CURL* curl = nullptr;
   absl::Status written;
   HttpResponse response;
   bool on_terminal = isatty(STDERR_FILENO) != 0;
@@ -33,7 +38,14 @@ struct Transfer {
 };
 
 size_t OnBody(char* bytes, size_t, size_t size, Transfer* transfer) {
-  transfer->written = WriteAll(transfer->file, transfer->path, {bytes, size});
+  long status = 0;
+  curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
+  if (status != 200 && status != 206) return size;
+  // A server that ignores the range starts from the beginning.
+  const int64_t known =
+      status == 200 ? std::clamp<int64_t>(transfer->held - transfer->received, 0, size) : 0;
+  transfer->received += size;
+  transfer->written = WriteAll(transfer->file, transfer->path, {bytes + known, size - known});
   return transfer->written.ok() ? size : CURL_WRITEFUNC_ERROR;
 }
 
@@ -50,9 +62,10 @@ int OnProgress(Transfer* transfer, curl_off_t total, curl_off_t done, curl_off_t
   transfer->next_report =
       Clock::now() + std::chrono::milliseconds(transfer->on_terminal ? 200 : 5000);
   transfer->line_is_open = transfer->on_terminal;
-  std::cerr << absl::StrFormat("%s: %.0f%s MB%c", transfer->label, done / 1e6,
-                               total > 0 ? absl::StrFormat(" of %.0f", total / 1e6) : "",
-                               transfer->on_terminal ? '\r' : '\n')
+  std::cerr << absl::StrFormat(
+                   "%s: %.0f%s MB%c", transfer->label, (transfer->held + done) / 1e6,
+                   total > 0 ? absl::StrFormat(" of %.0f", (transfer->held + total) / 1e6) : "",
+                   transfer->on_terminal ? '\r' : '\n')
             << std::flush;
   return 0;
 }
@@ -88,6 +101,8 @@ void Configure(CURL* curl, const std::string& token, Transfer& transfer) {
   }
   if (const std::string bundle = Certificates(curl); !bundle.empty())
     curl_easy_setopt(curl, CURLOPT_CAINFO, bundle.c_str());
+  if (transfer.held > 0)
+    curl_easy_setopt(curl, CURLOPT_RANGE, absl::StrCat(transfer.held, "-").c_str());
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, OnBody);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, OnHeader);
@@ -97,37 +112,75 @@ void Configure(CURL* curl, const std::string& token, Transfer& transfer) {
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
 }
 
-absl::StatusOr<HttpResponse> Perform(const std::string& url, const std::string& token,
-                                     Transfer& transfer) {
+struct Attempt {
+  std::string failure;  // Empty if the server has given its answer.
+  bool may_pass = true;
+  std::chrono::seconds asked_pause{};
+};
+
+absl::StatusOr<Attempt> Try(const HttpRequest& request, Transfer& transfer) {
   std::array<char, CURL_ERROR_SIZE> error{};
   const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
   if (!curl) return absl::InternalError("libcurl cannot start");
-  curl_easy_setopt(curl.get(), CURLOPT_URL, url.c_str());
+  transfer.curl = curl.get();
+  transfer.response = {};
+  transfer.received = 0;
+  curl_easy_setopt(curl.get(), CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(curl.get(), CURLOPT_ERRORBUFFER, error.data());
-  Configure(curl.get(), token, transfer);
+  Configure(curl.get(), request.token, transfer);
   const CURLcode outcome = curl_easy_perform(curl.get());
-  if (transfer.line_is_open) std::cerr << "\033[K" << std::flush;
+  if (std::exchange(transfer.line_is_open, false)) std::cerr << "\033[K" << std::flush;
   RETURN_IF_ERROR(transfer.written);
   if (outcome != CURLE_OK) {
-    return absl::UnavailableError(absl::StrCat(
-        "cannot download ", url, ": ", error[0] != 0 ? error.data() : curl_easy_strerror(outcome)));
+    // A machine without a network, or without the certificates, should hear of that at once.
+    constexpr CURLcode kLasting[] = {CURLE_UNSUPPORTED_PROTOCOL,     CURLE_URL_MALFORMAT,
+                                     CURLE_COULDNT_RESOLVE_HOST,     CURLE_COULDNT_RESOLVE_PROXY,
+                                     CURLE_PEER_FAILED_VERIFICATION, CURLE_SSL_CACERT_BADFILE};
+    return Attempt{.failure = error[0] != 0 ? error.data() : curl_easy_strerror(outcome),
+                   .may_pass = std::ranges::count(kLasting, outcome) == 0 || transfer.held > 0};
   }
-  curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &transfer.response.status);
-  return transfer.response;
+  long& status = transfer.response.status;
+  curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &status);
+  // A range that starts at the end means that the file is whole.
+  if (transfer.held > 0 && (status == 206 || status == 416)) status = 200;
+  if (status != 408 && status != 429 && (status < 500 || status == 501)) return Attempt{};
+  curl_off_t seconds = 0;
+  curl_easy_getinfo(curl.get(), CURLINFO_RETRY_AFTER, &seconds);
+  return Attempt{.failure = absl::StrCat("HTTP status ", status),
+                 .asked_pause = std::chrono::seconds(std::min<curl_off_t>(seconds, 300))};
+}
+
+absl::StatusOr<HttpResponse> Perform(const HttpRequest& request, Transfer& transfer) {
+  for (int failures = 0;; ++failures) {
+    const auto size = [&] {
+      return transfer.path.empty() ? 0 : lseek(transfer.file.get(), 0, SEEK_END);
+    };
+    transfer.held = size();
+    ASSIGN_OR_RETURN(const Attempt attempt, Try(request, transfer));
+    if (attempt.failure.empty()) return transfer.response;
+    if (size() > transfer.held) failures = 0;
+    const std::string message =
+        absl::StrCat("cannot download ", request.url, ": ", attempt.failure);
+    if (failures == request.retries || !attempt.may_pass) return absl::UnavailableError(message);
+    const auto pause = std::max<std::chrono::milliseconds>(request.first_pause * (1 << failures),
+                                                           attempt.asked_pause);
+    std::cerr << absl::StrCat("note: ", message, "; trying again in ", pause.count() / 1e3, " s\n");
+    std::this_thread::sleep_for(pause);
+  }
 }
 
 }  // namespace
 
-absl::StatusOr<HttpResponse> Head(const std::string& url, const std::string& token) {
+absl::StatusOr<HttpResponse> Head(const HttpRequest& request) {
   Transfer transfer;
-  return Perform(url, token, transfer);
+  return Perform(request, transfer);
 }
 
-absl::StatusOr<HttpResponse> Download(const std::string& url, const std::string& token,
-                                      const std::filesystem::path& path, const std::string& label) {
-  ASSIGN_OR_RETURN(Descriptor file, OpenFile(path, O_WRONLY | O_CREAT | O_TRUNC));
+absl::StatusOr<HttpResponse> Download(const HttpRequest& request, const std::filesystem::path& path,
+                                      const std::string& label) {
+  ASSIGN_OR_RETURN(Descriptor file, OpenFile(path, O_WRONLY | O_CREAT | O_APPEND));
   Transfer transfer{.path = path, .label = label, .file = std::move(file)};
-  ASSIGN_OR_RETURN(HttpResponse response, Perform(url, token, transfer));
+  ASSIGN_OR_RETURN(HttpResponse response, Perform(request, transfer));
   RETURN_IF_ERROR(Sync(transfer.file, path));
   return response;
 }

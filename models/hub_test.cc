@@ -5,6 +5,8 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <atomic>
+#include <deque>
 #include <mutex>
 #include <thread>
 
@@ -30,6 +32,7 @@ class Server {
     std::string body;
     std::string headers = {};
     int status = 200;
+    size_t cut_after = std::string::npos;  // So many bytes of the body.
   };
 
   Server() : socket_(socket(AF_INET, SOCK_STREAM, 0)) {
@@ -42,7 +45,7 @@ class Server {
     thread_ = std::jthread([this] {
       for (Descriptor client;
            (client = Descriptor(accept(socket_.get(), nullptr, nullptr))).get() >= 0;)
-        Answer(client);
+        Answer(std::exchange(client, Descriptor()));
     });
   }
   ~Server() { shutdown(socket_.get(), SHUT_RDWR); }
@@ -52,6 +55,12 @@ class Server {
     replies_[name] = std::move(reply);
   }
 
+  // The next downloads of that file get these in place of its reply.
+  void Disturb(const std::string& name, std::deque<Reply> replies) {
+    const std::scoped_lock lock(mutex_);
+    disturbances_[name] = std::move(replies);
+  }
+
   // Since the last call.
   std::string Requests() {
     const std::scoped_lock lock(mutex_);
@@ -59,6 +68,8 @@ class Server {
   }
 
   std::string url;
+  std::atomic<char> commit_digit = kCommit[0];  // Replaces the first of kCommit.
+  std::atomic<int64_t> bytes_sent = 0;
 
  private:
   void Answer(const Descriptor& client) {
@@ -69,17 +80,31 @@ class Server {
     const std::scoped_lock lock(mutex_);
     requests_ += request;
     const auto found = replies_.find(fs::path(words.at(1)).filename());
-    const Reply reply = found != replies_.end() ? found->second : Reply{.status = 404};
-    Must(WriteAll(client, "",
-                  absl::StrCat("HTTP/1.1 ", reply.status,
-                               " \r\nConnection: close\r\nX-Repo-Commit: ", kCommit,
-                               "\r\nContent-Length: ", reply.body.size(), "\r\n", reply.headers,
-                               "\r\n", words[0] == "HEAD" ? "" : reply.body)));
+    Reply reply = found != replies_.end() ? found->second : Reply{.status = 404};
+    std::deque<Reply>& disturbances = disturbances_[fs::path(words[1]).filename()];
+    if (words[0] == "GET" && !disturbances.empty()) {
+      reply = disturbances.front();
+      disturbances.pop_front();
+    }
+    if (const size_t range = request.find("Range: bytes=");
+        range != std::string::npos && reply.status == 200) {
+      reply.status = 206;
+      reply.body.erase(0, std::stoi(request.substr(range + 13)));
+    }
+    const std::string body = words[0] == "HEAD" ? "" : reply.body.substr(0, reply.cut_after);
+    if (reply.status < 300) bytes_sent += std::ssize(body);
+    Must(WriteAll(
+        client, "",
+        absl::StrCat("HTTP/1.1 ", reply.status,
+                     " \r\nConnection: close\r\nX-Repo-Commit: ", std::string(1, commit_digit),
+                     kCommit.substr(1), "\r\nContent-Length: ", reply.body.size(), "\r\n",
+                     reply.headers, "\r\n", body)));
   }
 
   Descriptor socket_;
   std::mutex mutex_;
   std::map<std::string, Reply> replies_;
+  std::map<std::string, std::deque<Reply>> disturbances_;
   std::string requests_;
   std::jthread thread_;
 };
@@ -95,7 +120,9 @@ class HubTest : public testing::Test {
   }
 
   static absl::StatusOr<HubModel> Open(std::string_view name = "owner/name") {
-    return HubModel::Open(name, HubOptions::FromEnvironment());
+    HubOptions options = HubOptions::FromEnvironment();
+    options.first_pause = std::chrono::milliseconds(1);
+    return HubModel::Open(name, options);
   }
 
   Server hub;
@@ -123,8 +150,8 @@ TEST_F(HubTest, ChecksALargeFileAndKeepsTheTokenFromItsHost) {
       "large",
       {"", absl::StrCat("Location: ", storage.url, "/blob\r\nX-Linked-Etag: \"", kSha256, "\"\r\n"),
        302});
-  HubModel model = Must(Open("name@v2"));
-  EXPECT_THAT(hub.Requests(), HasSubstr("GET /name/resolve/v2/config.json"));
+  HubModel model = Must(Open("name@refs/pr/1"));
+  EXPECT_THAT(hub.Requests(), HasSubstr("HEAD /name/resolve/refs%2Fpr%2F1/config.json"));
   storage.Serve("blob", {"abd"});
   EXPECT_THAT(model.Fetch("large"), FailsWith("the hub states ba7816bf"));
   EXPECT_FALSE(fs::exists(model.folder() / "large"));
@@ -133,6 +160,67 @@ TEST_F(HubTest, ChecksALargeFileAndKeepsTheTokenFromItsHost) {
   EXPECT_EQ(Must(ReadFile(model.folder() / "large")), "abc");
   EXPECT_THAT(storage.Requests(),
               testing::AllOf(HasSubstr("GET /blob"), testing::Not(HasSubstr("secret"))));
+}
+
+TEST_F(HubTest, AFileArrivesWholeThroughFaultsAndNoByteComesTwice) {
+  HubModel model = Must(Open());
+  hub.bytes_sent = 0;
+  hub.Serve("large", {"abc", absl::StrCat("ETag: \"", kSha256, "\"\r\n")});
+  const Server::Reply busy{.body = "busy", .status = 503};
+  hub.Disturb("large",
+              {{.body = "slow down", .status = 429}, busy, {.body = "abc", .cut_after = 1}, busy});
+  EXPECT_TRUE(Must(model.Fetch("large")));
+  EXPECT_EQ(Must(ReadFile(model.folder() / "large")), "abc");
+  EXPECT_EQ(hub.bytes_sent, 3);
+
+  // A later start goes on where one that gave up has left off.
+  hub.Serve("other", {"defg"});
+  hub.Disturb("other", {{.body = "defg", .cut_after = 2}, busy, busy, busy, busy, busy, busy});
+  EXPECT_THAT(model.Fetch("other"), FailsWith("HTTP status 503"));
+  EXPECT_TRUE(Must(Must(Open()).Fetch("other")));
+  EXPECT_EQ(Must(ReadFile(model.folder() / "other")), "defg");
+  EXPECT_EQ(hub.bytes_sent, 3 + 4);
+}
+
+TEST_F(HubTest, ANameKeepsItsCommitUnlessItNamesABranch) {
+  Must(Open());
+  hub.commit_digit = 'f';
+  EXPECT_EQ(Must(Open()).commit(), kCommit);
+  const HubModel latest = Must(Open("owner/name@main"));
+  EXPECT_EQ(latest.commit()[0], 'f');
+  EXPECT_EQ(Must(Open()).commit(), kCommit);
+  Must(latest.Remember());
+  for (const int status : {503, 401}) {
+    hub.Serve("config.json", {.status = status});
+    EXPECT_EQ(Must(Open("owner/name@main")).commit()[0], 'f');
+  }
+}
+
+TEST_F(HubTest, ARefusalAsksForALaterCommitAndACachedModelNeedsNoHub) {
+  RegisterModelFamily({.model_type = "extra", .hub_files = {"optional"}});
+  EXPECT_THAT(FamilyOf("owner/name"), FailsWith("'toy' is not among"));
+  hub.commit_digit = 'f';
+  hub.Serve("config.json", {R"({"model_type": "extra"})"});
+  hub.Serve("model.safetensors", {"1"});
+  // The first part of the name is a folder here, as "google" may be in a user's.
+  ASSERT_TRUE(fs::is_directory("models"));
+  ASSERT_THAT(FamilyOf("models/name"), IsOk());
+  ASSERT_THAT(FamilyOf("owner/name"), IsOk());
+  EXPECT_EQ(HubCommitOf("owner/name")[0], 'f');
+
+  fs::remove_all(home / "hub/models--owner--name/.no_exist");
+  SetFileFaultForTesting([](const fs::path& path) { return path.empty() ? 0 : EROFS; });
+  EXPECT_THAT(FamilyOf("owner/name"), IsOk());
+  SetFileFaultForTesting(nullptr);
+  hub.Serve("optional", {.status = 503});
+  EXPECT_THAT(FamilyOf("owner/name"), IsOk());
+}
+
+TEST_F(HubTest, TheTokenCanBeWithheld) {
+  setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1", 1);
+  Must(Open());
+  unsetenv("HF_HUB_DISABLE_IMPLICIT_TOKEN");
+  EXPECT_THAT(hub.Requests(), testing::Not(HasSubstr("secret")));
 }
 
 TEST_F(HubTest, OfflineModeAsksNothing) {

@@ -4,6 +4,9 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
+#include <algorithm>
+#include <iostream>
+
 #include "base/file.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -67,8 +70,13 @@ absl::StatusOr<Found> FindInFolder(const std::filesystem::path& folder) {
 }
 
 absl::Status FetchFiles(HubModel& hub, const ModelFamily& family) {
+  const absl::StatusOr<std::set<std::string>> cached = WeightFiles(hub.folder());
+  const bool has_weights = cached.ok() && std::ranges::all_of(*cached, [&](auto& file) {
+                             return Exists(hub.folder() / file);
+                           });
+  if (has_weights) hub.DoWithoutHub();
   for (const std::string& file : family.hub_files) RETURN_IF_ERROR(hub.Fetch(file).status());
-  ASSIGN_OR_RETURN(const bool whole, hub.Fetch(std::string(kWeightsFile)));
+  ASSIGN_OR_RETURN(const bool whole, has_weights ? true : hub.Fetch(std::string(kWeightsFile)));
   if (whole) return absl::OkStatus();
   ASSIGN_OR_RETURN(const bool sharded, hub.Fetch(std::string(kWeightsIndexFile)));
   if (!sharded)
@@ -76,6 +84,21 @@ absl::Status FetchFiles(HubModel& hub, const ModelFamily& family) {
   ASSIGN_OR_RETURN(const std::set<std::string> shards, WeightFiles(hub.folder()));
   for (const std::string& shard : shards) RETURN_IF_ERROR(hub.Fetch(shard).status());
   return absl::OkStatus();
+}
+
+std::map<std::string, std::string>& HubCommits() {
+  static absl::NoDestructor<std::map<std::string, std::string>> by_name;
+  return *by_name;
+}
+
+absl::StatusOr<Found> FindOnHub(const std::string& model, HubModel& hub) {
+  // Before the weights, which another architecture would not need.
+  ASSIGN_OR_RETURN(Found found, FindInFolder(hub.folder()));
+  RETURN_IF_ERROR(At(model, FetchFiles(hub, *found.family)));
+  hub.Remember().IgnoreError();  // A read-only cache still serves this commit.
+  if (std::exchange(HubCommits()[model], hub.commit()) != hub.commit())
+    std::cerr << absl::StrCat("note: ", model, " is the commit ", hub.commit(), "\n");
+  return found;
 }
 
 absl::StatusOr<Found> Find(const std::string& model) {
@@ -90,16 +113,17 @@ absl::StatusOr<Found> Find(const std::string& model) {
   const std::string neither =
       absl::StrCat("--model: ", Quoted(model), " is neither a folder nor a preset (",
                    absl::StrJoin(presets, ", "), ")");
-  // A mistyped local path is nothing to send to the hub.
-  if (!IsHubName(model) || Exists(model.substr(0, model.find('/')))) {
-    return BadInput(neither);
-  }
-  ASSIGN_OR_RETURN(HubModel hub, At(neither + ", and as a hub name",
-                                    HubModel::Open(model, HubOptions::FromEnvironment())));
-  // Before the weights, which another architecture would not need.
-  ASSIGN_OR_RETURN(Found found, FindInFolder(hub.folder()));
-  RETURN_IF_ERROR(At(model, FetchFiles(hub, *found.family)));
-  return found;
+  if (!IsHubName(model) || Exists(model)) return BadInput(neither);
+  const auto open = [&](bool ask_hub) {
+    return At(neither + ", and as a hub name",
+              HubModel::Open(model, HubOptions::FromEnvironment(), ask_hub));
+  };
+  ASSIGN_OR_RETURN(HubModel cached, open(/*ask_hub=*/false));
+  absl::StatusOr<Found> found = FindOnHub(model, cached);
+  if (!absl::IsInvalidArgument(found.status()) || cached.has_asked_hub()) return found;
+  // A later commit may have what this one lacks, as when its weights were converted.
+  absl::StatusOr<HubModel> latest = open(/*ask_hub=*/true);
+  return latest.ok() && latest->commit() != cached.commit() ? FindOnHub(model, *latest) : found;
 }
 
 }  // namespace
@@ -114,6 +138,10 @@ std::set<std::string> RegisteredModelTypes() {
   std::set<std::string> types;
   for (const auto& [type, family] : Families()) types.insert(type);
   return types;
+}
+
+std::string HubCommitOf(const std::string& model) {
+  return HubCommits().contains(model) ? HubCommits()[model] : "";
 }
 
 absl::StatusOr<const ModelFamily*> FamilyOf(const std::string& model) {

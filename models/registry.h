@@ -36,4 +36,7 @@ absl::StatusOr<std::unique_ptr<Task>> CreateTask(const TaskOptions& options);
 // Refuses a preset.
 absl::StatusOr<std::unique_ptr<Task>> CreateTrainedTask(const TaskOptions& options);
 
+// The commit for which the name stood in the last of those calls, or nothing if it is no hub name.
+std::string HubCommitOf(const std::string& model);
+
 }  // namespace lockstep

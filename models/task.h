@@ -105,6 +105,9 @@ struct Predictions {
   std::vector<LossSum> losses;
   std::vector<std::string> texts;  // One for each example.
   std::vector<Json> details;       // None, or an object for each example, such as its n-best list.
+  // The places in the batch of examples that could not be read, under --skip_bad_records. They have
+  // a text like any other, but no part in the losses, and are left out of the scores.
+  std::vector<int64_t> lost = {};
 };
 
 // Computes pieces of work, each on some rank, and returns all results in order.

@@ -2,6 +2,11 @@ load("//base:program.bzl", "program")
 load("//third_party:torch.bzl", "torch_binary")
 load(":python_tool.bzl", "python_tool")
 
+exports_files(
+    ["lockstep_conformer.py"],
+    visibility = ["//tools/archive:__pkg__"],
+)
+
 program(
     name = "average",
     srcs = ["average.cc"],
@@ -46,6 +51,22 @@ sh_test(
         "//models/asr:testdata",
         "//trainer:demo",
         "//trainer:test_helpers",
+    ],
+)
+
+sh_test(
+    name = "mishaps_test",
+    size = "medium",
+    srcs = ["mishaps_test.sh"],
+    data = [
+        ":check_data",
+        "//eval:evaluate",
+        "//eval:predict",
+        "//eval:score",
+        "//models/asr:testdata",
+        "//trainer:demo",
+        "//trainer:test_helpers",
+        "//trainer:train",
     ],
 )
 
@@ -151,6 +172,8 @@ python_tool(
 DIST_INPUTS = [
     "//third_party:prefix_marker",
     "@lockstep_toolchain//:prefix/bin/llvm-readelf",
+    "@lockstep_ffmpeg//:prefix/.complete",
+    "@lockstep_arrow//:prefix/.complete",
 ]
 
 python_tool(
@@ -178,7 +201,6 @@ python_tool(
     args = ["$(rootpath %s)" % label for label in KIT_INPUTS],
     data = KIT_INPUTS + [
         "binaries.py",
-        "lockstep_conformer.py",
         "twin/ddp.py",
         "twin/workload.py",
         "//tools/kit:contents",

@@ -8,7 +8,8 @@
 #include "tools/corpus_survey.h"
 
 DEFINE_string(normalize_text, "none",
-              "For the transcripts: none, or some of nfkc,lower,upper,no_punctuation,cjk.");
+              "For the transcripts: none, or some of nfkc, lower, upper, lower_turkish, "
+              "upper_turkish, no_punctuation and cjk, with commas between them.");
 DEFINE_bool(read_audio, true,
             "Read all the audio, to find damage, silence and copies. Otherwise the headers alone.");
 DEFINE_bool(json, false, "Print the figures as JSON.");

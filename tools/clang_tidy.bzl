@@ -24,7 +24,7 @@ def _clang_tidy(target, ctx):
     resources = ctx.file._program.dirname.removesuffix("bin") + "lib/clang/22"
     stamps = []
     for source in ctx.rule.files.srcs:
-        if source.extension != "cc":
+        if source.extension != "cc" or not source.is_source:
             continue
         stamp = ctx.actions.declare_file("%s.%s.tidy" % (ctx.label.name, source.basename))
         ctx.actions.run_shell(

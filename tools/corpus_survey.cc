@@ -31,7 +31,9 @@ uint64_t HashOfPlace(const AudioClip& clip) {
 // Fails for damage, and adds a doubt for silence.
 absl::StatusOr<uint64_t> HashOfSamples(AudioClip clip, std::vector<std::string>& doubts) {
   clip.speed = 1;
-  const absl::StatusOr<std::vector<float>> samples = ReadAudio(clip, clip.sample_rate);
+  const absl::StatusOr<std::vector<float>> samples =
+      ReadAudio(clip, clip.sample_rate, 1,
+                [&](const AudioClip&, std::string_view cause) { doubts.emplace_back(cause); });
   if (!samples.ok()) return samples.status();
   if (std::ranges::count(*samples, 0.0F) == std::ssize(*samples))
     doubts.emplace_back("the audio is all zeros");

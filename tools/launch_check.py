@@ -78,6 +78,18 @@ class Check:
             self.expect_output("2 CPU ranks over shm")
             self.expect_output("Resuming from")
 
+    def torchrun_dies(self) -> None:
+        command = [*TORCHRUN, "--standalone", "--local-addr=localhost"]
+        command += train_command(self.flags("orphans"))
+        agent = self.start(command)
+        self.await_checkpoint("orphans", agent)
+        agent.send_signal(signal.SIGUSR1)
+        deadline = time.monotonic() + 60
+        while "Paused by a signal" not in self.log.read_text():
+            self.expect(time.monotonic() < deadline, "the ranks did not pause")
+            time.sleep(0.1)
+        self.expect_same_bits("orphans", [self.start(command)])
+
     def mpirun(self) -> None:
         launcher = str(binary("../lockstep_mpi/prefix/bin/mpirun").resolve())
         command = [launcher, "--allow-run-as-root", "--oversubscribe", "-n", "3"]
@@ -135,6 +147,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, TwoNodes() as nodes:
         check = Check(Path(folder))
         check.torchrun_restarts()
+        check.torchrun_dies()
         check.mpirun()
         check.one_writer(nodes)
         check.torchrun_on_two_nodes(nodes)

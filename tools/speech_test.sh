@@ -16,11 +16,11 @@ silence() {
 
 cp "$demo/dev/000.opus" "$work/copy.opus"
 printf 'path,text\ncopy.opus,Zebra\nabsent.wav,x\n' >"$work/test.csv"
-says "test.csv:3: 'absent.wav': absent.wav is missing" tools/check_data "$demo/dev.jsonl" "$work/test.csv"
-says "the same audio 1, id 0, text 0" tools/check_data "$demo/dev.jsonl" "$work/test.csv"
-says '"unseen_words":1,"unseen_characters":1' tools/check_data --json "$demo/dev.jsonl" "$work/test.csv"
+refuses "test.csv:3: 'absent.wav': absent.wav is missing" tools/check_data "$demo/dev.jsonl" "$work/test.csv"
+refuses "the same audio 1, id 0, text 0" tools/check_data "$demo/dev.jsonl" "$work/test.csv"
+refuses '"unseen_words":1,"unseen_characters":1' tools/check_data --json "$demo/dev.jsonl" "$work/test.csv"
 tools/check_data "$demo/dev.jsonl" >/dev/null
-says '"id":"copy.opus"' tools/check_data --list --noread_audio "$work/test.csv"
+refuses '"id":"copy.opus"' tools/check_data --list --noread_audio "$work/test.csv"
 
 says "Text normalization: upper" eval/evaluate $model --data="$demo/dev.jsonl" --out="$work/dev" --num_beams=3 --nbest=2
 says '"nbest":[{"text":' cat "$work/dev/hypotheses.jsonl"
@@ -34,7 +34,7 @@ says "  ref: " eval/score --metric=wer --alignments --hyp="$work/dev/hypotheses.
 says "difference +0.00" eval/score --metric=wer --{hyp,baseline}="$work/dev/hypotheses.jsonl" --input_format=jsonl
 tools/average --out="$work/mean" models/asr/testdata/group{,}
 [[ $(eval/predict --model="$work/mean" "$work/copy.opus") == "$(eval/predict $model "$work/copy.opus")" ]]
-says "--sample does nothing" eval/predict $model --sample "$work/copy.opus"
+refuses "--sample does nothing" eval/predict $model --sample "$work/copy.opus"
 says '"words":[{"word":' eval/predict $model --json --window_seconds=1 "$work/copy.opus"
 [[ $(eval/predict $model --window_seconds=1 "$work/copy.opus" "$work/copy.opus" | uniq -c) == *\ 2\ * ]]
 
@@ -51,8 +51,8 @@ truncate --size=4G "$work/model/model.safetensors"
 
 # A sanitizer reserves far more.
 [[ -n ${ASAN_OPTIONS-} ]] || ulimit -v 2000000
-says "too long: 1e+06 s" tools/check_data "$work/long.csv"
-says "nested deeper than the limit" tools/check_data "$work/deep.jsonl"
-says "longer than the limit" tools/check_data "$work/line.jsonl"
-says "expands beyond the limit" tools/check_data "$work/bomb.jsonl.gz"
-says "the limit is 16777216" eval/evaluate --model="$work/model" --data="$demo/dev.jsonl"
+refuses "too long: 1e+06 s" tools/check_data "$work/long.csv"
+refuses "nested deeper than the limit" tools/check_data "$work/deep.jsonl"
+refuses "longer than the limit" tools/check_data "$work/line.jsonl"
+refuses "expands beyond the limit" tools/check_data "$work/bomb.jsonl.gz"
+refuses "the limit is 16777216" eval/evaluate --model="$work/model" --data="$demo/dev.jsonl"

@@ -146,11 +146,9 @@ cc_library(
     name = "checkpoint_folder",
     srcs = [
         "checkpoint_folder.cc",
-        "run_folder.cc",
     ],
     hdrs = [
         "checkpoint_folder.h",
-        "run_folder.h",
     ],
     deps = [
         "//base:file",
@@ -188,12 +186,12 @@ cc_library(
         "reporters/report_page.h",
     ],
     deps = [
+        ":tensorboard",
         "//base:file",
         "//base:json",
         "//base:progress",
         "//base:status",
         "//base:text",
-        "//third_party:protobuf",
     ],
 )
 
@@ -256,6 +254,8 @@ torch_library(
     srcs = [
         "dry_run.cc",
         "run.cc",
+        "run_folder.cc",
+        "run_folder.h",
         "run_inputs.cc",
     ],
     hdrs = [
@@ -494,4 +494,22 @@ sh_test(
         "//eval:predict",
         "//eval:score",
     ],
+)
+
+genrule(
+    name = "tensorboard_sources",
+    srcs = ["reporters/tensorboard.proto"],
+    outs = [
+        "reporters/tensorboard.pb.cc",
+        "reporters/tensorboard.pb.h",
+    ],
+    cmd = "$(location //third_party:protoc) --proto_path=$$(dirname $<) --cpp_out=$(RULEDIR)/reporters $<",
+    tools = ["//third_party:protoc"],
+)
+
+cc_library(
+    name = "tensorboard",
+    srcs = ["reporters/tensorboard.pb.cc"],
+    hdrs = ["reporters/tensorboard.pb.h"],
+    deps = ["//third_party:protobuf"],
 )

@@ -58,6 +58,13 @@ absl::Status VerifyCheckpoint(const fs::path& folder) {
   return absl::DataLossError(absl::StrCat(folder.string(), " is damaged: ", status.message()));
 }
 
+absl::StatusOr<std::set<std::string>> ListedFiles(const fs::path& folder) {
+  ASSIGN_OR_RETURN(Json listing, ReadJsonObject(folder / kChecksumsFile));
+  std::set<std::string> names{std::string(kChecksumsFile)};
+  for (const auto& entry : listing["files"].items()) names.insert(entry.key());
+  return names;
+}
+
 fs::path CheckpointFolder::Of(int64_t step) const { return root_ / absl::StrCat(kPrefix, step); }
 
 absl::StatusOr<std::vector<fs::path>> CheckpointFolder::Entries() const {
@@ -73,8 +80,10 @@ absl::StatusOr<std::vector<int64_t>> CheckpointFolder::StepsFromLast() const {
   std::vector<int64_t> steps;
   for (const fs::path& entry : entries) {
     int64_t step = 0;
-    if (absl::SimpleAtoi(absl::StripPrefix(entry.filename().native(), kPrefix), &step) &&
-        entry == Of(step))
+    const std::string_view name =
+        std::string_view(entry.native()).substr(entry.native().rfind('/') + 1);
+    if (absl::SimpleAtoi(absl::StripPrefix(name, kPrefix), &step) &&
+        name == absl::StrCat(kPrefix, step))
       steps.push_back(step);
   }
   std::ranges::sort(steps, std::greater());
@@ -115,23 +124,29 @@ absl::Status CheckpointFolder::Write(int64_t step, const Json& state,
   });
 }
 
-absl::Status CheckpointFolder::Prune(int64_t keep_last) const {
+absl::Status CheckpointFolder::Prune(int64_t keep_last) {
   ASSIGN_OR_RETURN(const std::vector<int64_t> steps, StepsFromLast());
+  if (std::ssize(steps) <= keep_last) return absl::OkStatus();
   // A run that falls back to an earlier checkpoint needs the best ones as that knew them.
-  std::set<Json> ranked;
-  for (const int64_t step : steps) {
-    if (keep_last-- > 0) {
+  std::set<int64_t> ranked;
+  for (const int64_t step : std::span(steps).first(keep_last)) {
+    if (!rankings_.contains(step)) {
       const absl::StatusOr<Json> state = ReadJsonObject(Of(step) / kStateFile);
       if (!state.ok()) {
         LOG(WARNING) << "no checkpoint is removed: " << state.status().message();
-        break;
+        return absl::OkStatus();
       }
-      for (const Json& entry : state->value("ranking", Json())) {
-        if (entry.contains("step")) ranked.insert(entry["step"]);
-      }
-    } else if (!ranked.contains(step)) {
-      RETURN_IF_ERROR(RemoveFolder(Of(step)));
+      std::vector<int64_t>& ranking = rankings_[step];
+      for (const Json& entry : state->value("ranking", Json()))
+        ranking.push_back(IntegerField(entry, "step", 0, INT64_MAX).value_or(-1));
     }
+    ranked.insert(rankings_[step].begin(), rankings_[step].end());
+  }
+  for (const int64_t step : std::span(steps).subspan(keep_last)) {
+    rankings_.erase(step);
+    if (ranked.contains(step)) continue;
+    RETURN_IF_ERROR(
+        RemoveFolder(Of(step), ListedFiles(Of(step)).value_or(std::set<std::string>())));
   }
   return absl::OkStatus();
 }

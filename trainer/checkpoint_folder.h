@@ -6,8 +6,11 @@
 #include <absl/status/statusor.h>
 
 #include <filesystem>
+#include <map>
 #include <optional>
+#include <set>
 #include <string_view>
+#include <vector>
 
 #include "base/json.h"
 
@@ -26,6 +29,9 @@ struct Checkpoint {
 // kDataLoss, naming the file, unless each that the folder lists has its size and checksum.
 absl::Status VerifyCheckpoint(const std::filesystem::path& folder);
 
+// The names of the files that Lockstep wrote into a checkpoint's folder. Any others are the user's.
+absl::StatusOr<std::set<std::string>> ListedFiles(const std::filesystem::path& folder);
+
 // One run's checkpoints. Any rank may read them, and rank 0 alone changes them.
 class CheckpointFolder {
  public:
@@ -41,8 +47,9 @@ class CheckpointFolder {
   absl::Status Write(int64_t step, const Json& state,
                      absl::FunctionRef<absl::Status(const std::filesystem::path&)> fill) const;
 
-  // Keeps the last few, and the steps that those list under "ranking" in their state.
-  absl::Status Prune(int64_t keep_last) const;
+  // Keeps the last few, and the steps that those list under "ranking" in their state. Files
+  // that a user has put into a removed checkpoint stay, in step-N.kept.
+  absl::Status Prune(int64_t keep_last);
 
   // Removes what an interrupted run left half done, and renames the checkpoints after `step`,
   // which are damaged.
@@ -53,6 +60,8 @@ class CheckpointFolder {
   absl::StatusOr<std::vector<int64_t>> StepsFromLast() const;
 
   std::filesystem::path root_;
+  // By step, so that a run which keeps many checkpoints reads the state of each once.
+  std::map<int64_t, std::vector<int64_t>> rankings_;
 };
 
 }  // namespace lockstep

@@ -52,7 +52,7 @@ class Checkpointer {
   ModelSelection& selection_;
   Communicator& communicator_;
   const Options options_;
-  const CheckpointFolder folder_;
+  CheckpointFolder folder_;
 };
 
 }  // namespace lockstep

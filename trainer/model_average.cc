@@ -16,8 +16,10 @@ using Files = std::map<std::string, std::string>;
 absl::StatusOr<Files> ReadOtherFiles(const fs::path& folder) {
   RETURN_IF_ERROR(ReadJsonObject(folder / kConfigFile).status());
   Files files;
+  const absl::StatusOr<std::set<std::string>> listed = ListedFiles(folder);
   for (const fs::path& file : fs::directory_iterator(folder)) {
     const std::string name = file.filename();
+    if (listed.ok() && !listed->contains(name)) continue;
     if (name == kStateFile || name == kChecksumsFile || name == kWeightsIndexFile) continue;
     if (!name.ends_with(".json") && !name.ends_with(".model") && !name.ends_with(".txt")) continue;
     ASSIGN_OR_RETURN(files[name], ReadFile(file));

@@ -10,7 +10,7 @@ namespace lockstep {
 
 // Replaces `out` with a model folder that has the mean of the given ones, summed in fp64 in their
 // order. They may be checkpoints, which the caller has verified. All their other files must be the
-// same.
+// same; of a checkpoint, only those that it lists count.
 absl::Status AverageModels(std::span<const std::filesystem::path> folders,
                            const std::filesystem::path& out);
 

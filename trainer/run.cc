@@ -21,13 +21,30 @@ namespace {
 namespace fs = std::filesystem;
 using Reporters = std::vector<std::unique_ptr<Reporter>>;
 
+constexpr std::string_view kFromEarlierStart = "is from an earlier start";
+
 struct Run {
   const RunOptions& options;
   Stopwatch since_start;
   std::optional<Checkpoint> checkpoint;
   RunInputs inputs;
+  std::unique_ptr<FolderClaim> claim;  // Only where rank 0 is.
 
   int64_t first_step() const { return checkpoint ? checkpoint->step + 1 : 1; }
+};
+
+// As the first reporter, it ends the run before anything is written to a folder that is not its
+// own.
+class ClaimGuard final : public Reporter {
+ public:
+  explicit ClaimGuard(const FolderClaim& claim) : claim_(claim) {}
+
+  absl::Status OnStep(const StepResult&) override { return claim_.Check(); }
+  absl::Status OnEvaluation(const DevResult&) override { return claim_.Check(); }
+  absl::Status BeforeCheckpoint() override { return claim_.Check(); }
+
+ private:
+  const FolderClaim& claim_;
 };
 
 void PrintOpening(const Run& run, const Communicator& communicator) {
@@ -77,6 +94,7 @@ absl::StatusOr<Reporters> OpenReporters(const Run& run, const ModelSelection& se
   const RunOptions& options = run.options;
   const Pace pace(run.inputs.train->unit(), communicator);
   Reporters reporters;
+  reporters.push_back(std::make_unique<ClaimGuard>(*run.claim));
   reporters.push_back(MakeConsoleReporter(pace, options.step.update.schedule.warmup_steps));
   ASSIGN_OR_RETURN(reporters.emplace_back(),
                    MakeFileReporter({.out = options.out,
@@ -89,15 +107,23 @@ absl::StatusOr<Reporters> OpenReporters(const Run& run, const ModelSelection& se
   return reporters;
 }
 
+absl::Status PrepareFolder(const Run& run) {
+  const fs::path& out = run.options.out;
+  RETURN_IF_ERROR(run.claim->Check());
+  RETURN_IF_ERROR(CheckpointFolder(out).TidyAfter(run.first_step() - 1));
+  if (!run.checkpoint) RETURN_IF_ERROR(KeepEarlier(out / "metrics.jsonl", kFromEarlierStart));
+  const std::string& commit = run.inputs.model_commit;
+  return WriteFlags(
+      out, run.options.flags + (commit.empty() ? "" : absl::StrCat(kCommitComment, commit, "\n")));
+}
+
 absl::Status RunRank(Run& run, Communicator& communicator) {
   const RunOptions& options = run.options;
   Task& task = *run.inputs.task;
   const bool writes = communicator.rank() == 0;
   if (writes) {
     PrintOpening(run, communicator);
-    RETURN_IF_ERROR(CheckpointFolder(options.out).TidyAfter(run.first_step() - 1));
-    if (!run.checkpoint) RETURN_IF_ERROR(KeepEarlier(options.out / "metrics.jsonl"));
-    RETURN_IF_ERROR(WriteFile(options.out / "flags.txt", options.flags));
+    RETURN_IF_ERROR(PrepareFolder(run));
   }
   RETURN_IF_ERROR(
       InitializeTask(task, RandomKey(options.step.plan.seed).With("weights"), communicator));
@@ -107,6 +133,7 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
   identity["kernels"] = KernelFingerprint(communicator.device());
   Checkpointer checkpointer(task, runner, selection, communicator,
                             {options.out, options.saving.keep_last, identity});
+  if (writes) RETURN_IF_ERROR(run.claim->Check());
   if (run.checkpoint) RETURN_IF_ERROR(checkpointer.Restore(*run.checkpoint));
   ASSIGN_OR_RETURN(const Reporters reporters,
                    writes ? OpenReporters(run, selection, communicator) : Reporters());
@@ -117,9 +144,11 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
             selection, checkpointer,      reporters,    run.since_start, loader_threads};
   if (writes && loop.IsFinished()) std::cout << "The run has no steps left.\n";
   // final/ is the sign that a run is finished.
-  if (writes && !loop.IsFinished()) RETURN_IF_ERROR(KeepEarlier(options.out / "final"));
+  if (writes && !loop.IsFinished())
+    RETURN_IF_ERROR(KeepEarlier(options.out / "final", kFromEarlierStart));
   const absl::StatusOr<std::optional<std::string>> pause = loop.Run();
   RETURN_IF_ERROR(At(absl::StrCat("step ", process_progress->step.load()), pause.status()));
+  if (writes) RETURN_IF_ERROR(run.claim->Check());
   if (!*pause) RETURN_IF_ERROR(checkpointer.Finish());
   if (!writes) return absl::OkStatus();
   if (*pause) {
@@ -137,8 +166,7 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
 absl::Status RunTraining(const RunOptions& options) {
   Run run{.options = options};
   ASSIGN_OR_RETURN(const bool writes, HoldsRankZero());
-  ASSIGN_OR_RETURN(const std::unique_ptr<FolderClaim> claim,
-                   writes ? FolderClaim::Take(options.out) : nullptr);
+  ASSIGN_OR_RETURN(run.claim, writes ? FolderClaim::Take(options.out) : nullptr);
   ASSIGN_OR_RETURN(run.checkpoint, CheckpointFolder(options.out).Latest());
   if (writes && !run.checkpoint) RETURN_IF_ERROR(CheckNoModels(options.out));
   ASSIGN_OR_RETURN(run.inputs, RunInputs::Open(options, run.checkpoint));

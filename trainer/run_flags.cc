@@ -124,6 +124,7 @@ absl::StatusOr<SelectionOptions> SelectionOptionsFromFlags(const Schedule& sched
 bool DescribesThisRun(std::string_view flagfile) {
   const auto fixed_lines = [](std::string_view text) {
     std::vector<std::string> lines = absl::StrSplit(text, '\n');
+    std::erase_if(lines, [](const std::string& line) { return line.starts_with('#'); });
     for (const std::string_view name : kFreeOnResume) {
       if (name == "train" || name == "dev") continue;
       std::erase_if(lines, [&](const std::string& line) {

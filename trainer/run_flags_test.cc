@@ -80,5 +80,12 @@ TEST_F(RunFlags, ASpaceThatAFlagfileLosesIsNoPartOfTheRecipe) {
   EXPECT_EQ(Must(With({"--prefix=summarize: "})).recipe.at("prefix"), "summarize:");
 }
 
+TEST_F(RunFlags, ARegisteredHookJoinsTheRun) {
+  auto hook = std::make_unique<Hook>();
+  const Hook* const registered = hook.get();
+  RegisterHook(std::move(hook));
+  EXPECT_THAT(Must(RunOptionsFromFlags()).step.hooks, testing::ElementsAre(registered));
+}
+
 }  // namespace
 }  // namespace lockstep

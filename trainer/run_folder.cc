@@ -1,14 +1,19 @@
 #include "trainer/run_folder.h"
 
+#include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <glog/logging.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <thread>
 
 #include "base/file.h"
 #include "base/status.h"
+#include "trainer/reporters/report_page.h"
 
 namespace lockstep {
 namespace {
@@ -16,6 +21,17 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kLockFile = ".lock";
+
+// Lockstep's own flagfile has every flag, also those that hardly a user sets, and nothing else.
+bool ListsAllFlags(std::string_view flagfile) {
+  const std::vector<std::string_view> lines = absl::StrSplit(flagfile, '\n', absl::SkipEmpty());
+  const auto is_ours = [](std::string_view line) {
+    return line.starts_with("--") || line.starts_with(kCommitComment);
+  };
+  return std::ranges::all_of(lines, is_ours) &&
+         absl::StrContains(flagfile, "\n--replica_check_every=") &&
+         absl::StrContains(flagfile, "\n--dry_run=");
+}
 
 }  // namespace
 
@@ -46,6 +62,18 @@ FolderClaim::~FolderClaim() {
   fs::remove(out_, ignored);
 }
 
+absl::Status FolderClaim::Check() const {
+  struct stat ours{};
+  struct stat present{};
+  if (fstat(lock_.get(), &ours) == 0 && stat((out_ / kLockFile).c_str(), &present) == 0 &&
+      ours.st_dev == present.st_dev && ours.st_ino == present.st_ino) {
+    return absl::OkStatus();
+  }
+  return absl::AbortedError(absl::StrCat(
+      out_.string(), " or its ", kLockFile,
+      " was removed or moved, and another run may be there now; this run stops without writing"));
+}
+
 absl::Status CheckNoModels(const fs::path& out) {
   for (const char* model : {"final", "best", "average"}) {
     if (!Exists(out / model)) continue;
@@ -56,11 +84,14 @@ absl::Status CheckNoModels(const fs::path& out) {
   return absl::OkStatus();
 }
 
-absl::Status KeepEarlier(const fs::path& path) {
-  if (std::error_code error; fs::is_empty(path, error) || error) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const fs::path aside, SetAside(path, ".earlier"));
-  LOG(WARNING) << path.string() << " is from an earlier start, and is now " << aside.string();
-  return absl::OkStatus();
+absl::Status WriteFlags(const fs::path& out, std::string_view flags) {
+  constexpr std::string_view kReason = "was not written by Lockstep";
+  const std::string page = ReadFile(out / "report.html").value_or("");
+  if (!IsReportPage(page)) RETURN_IF_ERROR(KeepEarlier(out / "report.html", kReason));
+  const std::string earlier = ReadFile(out / "flags.txt").value_or("");
+  if (earlier != flags && !ListsAllFlags(earlier))
+    RETURN_IF_ERROR(KeepEarlier(out / "flags.txt", kReason));
+  return WriteFile(out / "flags.txt", flags);
 }
 
 }  // namespace lockstep

@@ -20,6 +20,9 @@ class FolderClaim {
   // Removes a folder that Take made, if nothing was put into it.
   ~FolderClaim();
 
+  // Fails if the folder has been removed or moved, so that its path may now be another run's.
+  absl::Status Check() const;
+
  private:
   std::filesystem::path out_;
   Descriptor lock_;
@@ -29,7 +32,10 @@ class FolderClaim {
 // Refuses a folder with models in it, for a run that starts at step 1.
 absl::Status CheckNoModels(const std::filesystem::path& out);
 
-// Moves `path`, unless it is absent or empty, out of the way of what this run will write there.
-absl::Status KeepEarlier(const std::filesystem::path& path);
+// Begins the line of flags.txt that has the commit of a model from the hub.
+inline constexpr std::string_view kCommitComment = "# The commit of --model is ";
+
+// Writes flags.txt, and sets aside a flags.txt or a report.html that Lockstep did not write.
+absl::Status WriteFlags(const std::filesystem::path& out, std::string_view flags);
 
 }  // namespace lockstep

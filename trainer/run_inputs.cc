@@ -13,13 +13,17 @@ namespace {
 
 using Recipe = std::map<std::string, std::string>;
 
-absl::Status Refusal(const Checkpoint& checkpoint, const Problems& changes) {
+absl::Status Refusal(const RunOptions& options, const Checkpoint& checkpoint,
+                     const Problems& changes) {
   if (changes.count() == 0) return absl::OkStatus();
-  return BadInput("cannot resume from ", checkpoint.folder.string(),
-                  " with these changes:", changes.List(),
-                  "\nUndo them, or give a new run another --out. To start that from these weights, "
-                  "add --model=",
-                  checkpoint.folder.string());
+  return BadInput(
+      "cannot resume from ", checkpoint.folder.string(), " with these changes:", changes.List(),
+      "\nUndo them, or give a new run another --out. To start that from these weights, "
+      "add --model=",
+      ShellWord(checkpoint.folder.native()),
+      // The first would draw the trained output layer again, and the second is for presets.
+      options.task.new_vocabulary ? " --nonew_vocabulary" : "",
+      options.task.model_options.empty() ? "" : " --model_options=");
 }
 
 absl::Status CheckFlags(const RunOptions& options, const Checkpoint& checkpoint) {
@@ -44,7 +48,7 @@ absl::Status CheckFlags(const RunOptions& options, const Checkpoint& checkpoint)
     changes.Add("--max_steps", "the run is past it");
   if (plan.max_epochs > 0 && position.epoch > plan.max_epochs)
     changes.Add("--max_epochs", "the run is past it");
-  return Refusal(checkpoint, changes);
+  return Refusal(options, checkpoint, changes);
 }
 
 absl::Status CheckData(const RunOptions& options, const Json& identity,
@@ -61,7 +65,7 @@ absl::Status CheckData(const RunOptions& options, const Json& identity,
                     : absl::StrCat("had ", then["examples"].dump(), " examples, and now has ",
                                    now["examples"].dump()));
   }
-  return Refusal(checkpoint, changes);
+  return Refusal(options, checkpoint, changes);
 }
 
 absl::Status CheckBestBy(const Task& task, const std::string& by) {
@@ -84,6 +88,8 @@ absl::StatusOr<RunInputs> RunInputs::Open(const RunOptions& options,
   }
   RunInputs inputs;
   ASSIGN_OR_RETURN(inputs.task, CreateTask(task));
+  inputs.model_commit = checkpoint ? StringField(checkpoint->state, "model_commit").value_or("")
+                                   : HubCommitOf(task.model);
   RETURN_IF_ERROR(CheckBestBy(*inputs.task, options.selection.best_by));
   ASSIGN_OR_RETURN(inputs.train,
                    At(checkpoint ? "resuming from " + task.model : "",
@@ -98,12 +104,14 @@ absl::StatusOr<RunInputs> RunInputs::Open(const RunOptions& options,
 }
 
 Json RunInputs::Identity(const RunOptions& options) const {
-  return {
+  Json identity = {
       {"recipe", options.recipe},
       {"data",
        {{"train", {{"examples", train->examples()}, {"digest", train->digest()}}},
         {"dev",
          {{"examples", dev ? dev->lengths().size() : 0}, {"digest", dev ? Digest(*dev) : ""}}}}}};
+  if (!model_commit.empty()) identity["model_commit"] = model_commit;
+  return identity;
 }
 
 Workload RunInputs::ToWorkload(const RunOptions& options) const {

@@ -20,6 +20,7 @@ struct RunInputs {
   std::optional<TrainingData> train;
   std::unique_ptr<Dataset> dev;  // May be null.
   Scorer scorer;
+  std::string model_commit;  // Of the hub model from which the run began, or empty.
 };
 
 }  // namespace lockstep

@@ -112,6 +112,40 @@ TEST_F(ToyRun, SlicesRefuseARepeatedIdAndACorpusThatChanges) {
   EXPECT_THAT(TrainingData::Open(second, "list", 3), FailsWith("the id '0' is in slices 1 and 3"));
 }
 
+TEST_F(ToyRun, NothingOfTheUsersIsLost) {
+  options.saving.interval = {.steps = 1};
+  options.flags = "--log_every=1\n";
+  const auto put = [&](const std::string& name) { Must(WriteFile(options.out / name, "{}")); };
+  put("flags.txt");
+  put("report.html");
+  Must(Train(1, 4));
+  for (const std::string& checkpoint : Checkpoints())
+    put("checkpoints/" + checkpoint + "/notes.json");
+  put("best/README.md");
+  Must(Train());
+  put("final/README.md");
+  put("average/README.md");
+  put("checkpoints/step-12/notes.json");
+  Must(Train());
+  for (const char* name :
+       {"flags.txt.earlier", "report.html.earlier", "best/README.md", "final/README.md",
+        "average/README.md", "checkpoints/step-4.kept/notes.json"})
+    EXPECT_EQ(ReadFile(options.out / name).value_or(""), "{}") << name;
+  EXPECT_FALSE(Has("checkpoints/step-4.kept/model.safetensors") || Has("average/notes.json") ||
+               Has("report.html.2.earlier"));
+}
+
+TEST_F(ToyRun, StopsOnceItsFolderHasBeenRemoved) {
+  hook.body = [&](int64_t step, Task&, int) {
+    if (step != 3) return;
+    fs::remove_all(options.out);
+    Must(MakeFolder(options.out));
+    Must(WriteFile(options.out / ".lock", ""));
+  };
+  EXPECT_THAT(Train(), FailsWith("another run may be there now"));
+  EXPECT_EQ(std::distance(fs::directory_iterator(options.out), {}), 1);
+}
+
 TEST_F(ToyRun, AFailedStartLeavesNoFolder) {
   options.out /= "new";
   options.freeze = {"nothing"};

@@ -38,6 +38,12 @@ run() {
 
 same_files() { diff -r --exclude={flags.txt,tensorboard,timings.json} "${@:2}" "$work/ranks-1" "$work/$1"; }
 same_weights() { cmp -s "$work/$1/final/model.safetensors" "$work/$2/final/model.safetensors"; }
+# cmp's code for a missing file is 2.
+other_weights() {
+  local code=0
+  same_weights "$@" || code=$?
+  ((code == 1))
+}
 
 for ranks in 1 2 3 8; do
   run "ranks-$ranks" --nproc="$ranks" --loader_threads="$ranks" --bucket_mb="0.$ranks"
@@ -55,14 +61,14 @@ tail -n 1 "$work/ranks-1/metrics.jsonl" | tr -d ' {}' | grep -qF "$scores" || fa
 
 "$train" --flagfile="$work/ranks-2/flags.txt" --out="$work/again" >/dev/null
 same_weights ranks-1 again || fail "flags.txt does not repeat the run"
-"$train" "${flags[@]}" --out="$work/again" --seed=9 >/dev/null 2>&1 && fail "a finished run was overwritten"
-"$train" "${flags[@]}" --out="$work/clock" --eval_every=30m >/dev/null 2>&1 && fail "a clock may choose the model"
+refuses "--seed: was its default, and is now '9'" "$train" "${flags[@]}" --out="$work/again" --seed=9
+refuses "--eval_every takes steps or epochs" "$train" "${flags[@]}" --out="$work/clock" --eval_every=30m
 run recomputed --recompute_activations
 same_weights ranks-1 recomputed || fail "recomputing changes the bits"
 
 run other-seed --seed=1
-same_weights ranks-1 other-seed && fail "the seed changes nothing"
+other_weights ranks-1 other-seed || fail "the seed changes nothing"
 run fp32-1 --reduction=fp32 --nproc=1
 run fp32-3 --reduction=fp32 --nproc=3
-same_weights fp32-1 fp32-3 && fail "fp32 sums agree too, so this test shows nothing"
+other_weights fp32-1 fp32-3 || fail "fp32 sums agree too, so this test shows nothing"
 echo PASSED

@@ -2,17 +2,19 @@
 
 #include <glog/logging.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
 #include <chrono>
+#include <cstdlib>
 #include <string_view>
 
 namespace lockstep {
 namespace {
 
-constexpr std::array kSignals{SIGTERM, SIGINT, SIGUSR1, SIGPIPE};
+constexpr std::array kSignals{SIGTERM, SIGINT, SIGUSR1, SIGHUP, SIGPIPE};
 
 // When the first signal came, in milliseconds of a steady clock; 0 before it.
 std::atomic<int64_t>* received = nullptr;
@@ -46,7 +48,11 @@ StopSignals::StopSignals() {
     action.sa_handler = kSignals[i] == SIGPIPE ? SIG_IGN : Note;
     action.sa_flags = SA_RESTART;
     PCHECK(sigaction(kSignals[i], &action, &earlier_[i]) == 0);
+    // nohup asks that a hangup change nothing.
+    if (kSignals[i] == SIGHUP && earlier_[i].sa_handler == SIG_IGN) std::signal(SIGHUP, SIG_IGN);
   }
+  // SIGUSR1 kills torchrun, which passes nothing on to its ranks.
+  if (std::getenv("TORCHELASTIC_RUN_ID") != nullptr) prctl(PR_SET_PDEATHSIG, SIGTERM);
 }
 
 StopSignals::~StopSignals() {

@@ -5,8 +5,9 @@
 
 namespace lockstep {
 
-// While it lives, SIGTERM, SIGINT and SIGUSR1 are noted instead of ending the process. Processes
-// forked meanwhile share the note, so a launcher passes nothing on. A later SIGINT does end it.
+// While it lives, SIGTERM, SIGINT, SIGUSR1 and SIGHUP are noted instead of ending the process, and
+// so is the death of the torchrun that started it. Processes forked meanwhile share the note, so a
+// launcher passes nothing on. A later SIGINT does end the process.
 class StopSignals {
  public:
   StopSignals();
@@ -17,7 +18,7 @@ class StopSignals {
   static bool Received();
 
  private:
-  std::array<struct sigaction, 4> earlier_{};
+  std::array<struct sigaction, 5> earlier_{};
 };
 
 }  // namespace lockstep

@@ -23,12 +23,16 @@ for key in loss ml_loss rl_loss grad_norm greedy_reward sample_log_prob sample_l
   [[ -n $(value "$key" <"$work/run/metrics.jsonl") ]] || fail "$key is not logged"
 done
 
-says "is a run's folder" eval/evaluate --model="$work/run" --data="$corpus"
+refuses "is a run's folder" eval/evaluate --model="$work/run" --data="$corpus"
 echo '{"document": "red", "summary": "red"}' >"$work/one.jsonl"
-says "only a T5 --model" trainer/train --train="$work/one.jsonl" --out="$work/speech"
+refuses "only a T5 --model" trainer/train --train="$work/one.jsonl" --out="$work/speech"
 short=(trainer/train --model=t5-tiny --train="$corpus" --out="$work/short" --max_steps=3 --device=cpu)
 says "about 3 steps, and ends within its --warmup_steps" "${short[@]}"
 says "no steps left" "${short[@]}"
+says "--rl_samples does nothing without --rl_weight" "${short[@]}" --dry_run --rl_samples=2
+cp "$corpus" "$work/accents.csv"
+echo "red,greñ" >>"$work/accents.csv"
+says "cannot write 'ñ'" trainer/train --model="$work/run/final" --train="$work/accents.csv" --dry_run --device=cpu
 
 model=--model=$work/run/final
 eval/evaluate "$model" --data="$corpus" --out="$work/dev"

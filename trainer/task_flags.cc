@@ -99,6 +99,10 @@ absl::Status AddSpeechFlags(SpeechOptions& options) {
 }
 
 absl::Status AddSummaryFlags(const RougeOptions& rouge, SummaryOptions& options) {
+  for (const auto& [name, value] : ChangedFlags()) {
+    LOG_IF(WARNING, FLAGS_rl_weight == 0 && name.starts_with("rl_"))
+        << "--" << name << " does nothing without --rl_weight";
+  }
   options.micro_batch_tokens = FLAGS_micro_batch_tokens;
   options.temperature = FLAGS_rl_temperature;
   SelfCriticalOptions& self_critical = options.self_critical;

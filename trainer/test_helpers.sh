@@ -9,9 +9,16 @@ fail() {
 # Leaves in a metrics.jsonl only what equal runs share.
 drop_timings() { sed -i 's/,"timings":{[^}]*}//' "$@"; }
 
-# Requires the text $1 in the output of the command that follows, whether or not that fails.
-says() {
-  local output
-  output=$("${@:2}" 2>&1) || true
-  [[ $output == *"$1"* ]] || fail "${*:2} does not say $1:"$'\n'"${output:0:2000}"
+# Requires the exit code $1, and the text $2 in the output, of the command that follows.
+ends_saying() {
+  local output code=0
+  output=$("${@:3}" 2>&1) || code=$?
+  ((code == $1)) || fail "${*:3} ends with the code $code, not $1:"$'\n'"${output:0:2000}"
+  [[ $output == *"$2"* ]] || fail "${*:3} does not say $2:"$'\n'"${output:0:2000}"
 }
+
+# The command must succeed.
+says() { ends_saying 0 "$@"; }
+
+# The command must report an error, which a crash is not.
+refuses() { ends_saying 1 "$@"; }

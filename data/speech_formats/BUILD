@@ -1,4 +1,7 @@
-package(default_visibility = ["//data:__pkg__"])
+package(default_visibility = [
+    "//data:__pkg__",
+    "//eval:__pkg__",
+])
 
 cc_library(
     name = "speech_formats",
@@ -9,27 +12,30 @@ cc_library(
         "kaldi.cc",
         "kaldi.h",
         "lhotse.cc",
-        "lhotse.h",
         "manifest.cc",
-        "manifest.h",
         "paths.cc",
+        "segment_fields.cc",
+        "segment_fields.h",
         "shard.cc",
         "shard.h",
     ],
     hdrs = [
         "any_format.h",
+        "lhotse.h",
+        "manifest.h",
         "paths.h",
         "speech_record.h",
     ],
     deps = [
         "//base:file",
         "//base:json",
+        "//base:machine",
         "//base:progress",
+        "//base:random",
         "//base:status",
         "//base:text",
-        "//data:audio",
-        "//data:field_names",
-        "//data:records",
+        "//data/audio:source",
+        "//data/records",
         "//third_party:archive",
     ],
 )

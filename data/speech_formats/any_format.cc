@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/status.h"
-#include "data/records.h"
+#include "data/records/records.h"
 #include "data/speech_formats/book_corpora.h"
 #include "data/speech_formats/kaldi.h"
 #include "data/speech_formats/manifest.h"
@@ -29,6 +29,10 @@ bool HasSuffix(std::string_view path, std::initializer_list<std::string_view> su
 
 bool IsShard(std::string_view path) { return HasSuffix(path, {".tar", ".tgz"}); }
 
+bool NamesCorpus(std::string_view line) {
+  return IsShard(line) || HasSuffix(line, {".jsonl", ".json", ".list", ".parquet"});
+}
+
 struct Reader {
   absl::Status ReadFolder(const fs::path& folder) const {
     for (const char* name : {"wav.scp", "data.list", "metadata.csv", "metadata.jsonl",
@@ -39,8 +43,10 @@ struct Reader {
     for (const fs::path& chapter : chapters)
       RETURN_IF_ERROR(ReadLibriSpeechChapter(chapter, visit));
     if (!chapters.empty()) return absl::OkStatus();
+    if (IsParquetOrShards(folder)) return ReadManifest(folder, reading, visit);
     return BadInput(folder.string(),
-                    " has no wav.scp, data.list or metadata.csv, and is no subset of LibriSpeech; "
+                    " has no wav.scp, data.list, metadata.csv or Parquet files, and is no subset "
+                    "of LibriSpeech; "
                     "name the file or the folder of one split, such as train.tsv");
   }
 
@@ -48,7 +54,7 @@ struct Reader {
   absl::Status ReadList(const fs::path& list) const {
     return ForEachLine(list, [&](std::string_view line, int64_t number) {
       const absl::StatusOr<std::string> path =
-          FindStatedFile(absl::StripAsciiWhitespace(line), list, data_root);
+          FindStatedFile(absl::StripAsciiWhitespace(line), list, reading.data_root);
       const absl::Status status = path.ok() ? ReadFile(*path, /*is_listed=*/true) : path.status();
       if (!status.ok()) visit(status, list, number);
       return absl::OkStatus();
@@ -64,28 +70,40 @@ struct Reader {
       return ReadKaldi(path.parent_path() / "wav.scp", visit);
     if (name.ends_with(kLibriSpeechSuffix)) return ReadLibriSpeechChapter(path, visit);
     // A pipe can be read only once.
-    if (!fs::is_regular_file(path, ignored)) return ReadManifest(path, fields, visit);
+    if (!fs::is_regular_file(path, ignored) || IsParquetOrShards(path))
+      return ReadManifest(path, reading, visit);
     ASSIGN_OR_RETURN(const std::string first, FirstLine(path));
-    if (first.starts_with('{') || first.starts_with('[')) return ReadManifest(path, fields, visit);
-    if (IsShard(first) || HasSuffix(first, {".jsonl", ".json", ".list"}))
+    if (first.starts_with('{') || first.starts_with('[')) return ReadManifest(path, reading, visit);
+    if (NamesCorpus(first))
       return is_listed ? BadInput(path.string(), ": a list may not name another list")
                        : ReadList(path);
     if (absl::StrContains(first, '|') && !first.starts_with("sep=") &&
-        !IsTableHeader(first, fields))
+        !IsTableHeader(first, reading.fields))
       return ReadLjSpeech(path, visit);
-    return ReadManifest(path, fields, visit);
+    return ReadManifest(path, reading, visit);
   }
 
-  const FieldNames& fields;
-  const fs::path& data_root;
+  const SpeechReading& reading;
   SpeechVisitor visit;
 };
 
 }  // namespace
 
-absl::Status ForEachSpeechRecord(const fs::path& corpus, const FieldNames& fields,
-                                 const fs::path& data_root, SpeechVisitor visit) {
-  const Reader reader{fields, data_root, visit};
+bool NeedsSpeechReader(const fs::path& corpus) {
+  std::error_code ignored;
+  if (fs::is_directory(corpus, ignored)) return !IsParquetOrShards(corpus);
+  if (!fs::is_regular_file(corpus, ignored)) return false;
+  if (IsShard(corpus.native()) || corpus.native().ends_with("wav.scp")) return true;
+  const std::string first = FirstLine(corpus).value_or("");
+  if (first.starts_with('{') || first.starts_with('[')) return false;
+  const bool is_lj_speech = absl::StrContains(first, '|') && !IsTableHeader(first, {}) &&
+                            (corpus.extension() == ".csv" || Exists(corpus.parent_path() / "wavs"));
+  return is_lj_speech || (NamesCorpus(first) && !absl::StrContains(first, ' '));
+}
+
+absl::Status ForEachSpeechRecord(const fs::path& corpus, const SpeechReading& reading,
+                                 SpeechVisitor visit) {
+  const Reader reader{reading, visit};
   std::error_code ignored;
   return fs::is_directory(corpus, ignored) ? reader.ReadFolder(corpus)
                                            : reader.ReadFile(corpus, /*is_listed=*/false);

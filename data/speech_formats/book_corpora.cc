@@ -8,7 +8,7 @@
 #include "base/lines.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "data/records.h"
+#include "data/records/records.h"
 #include "data/speech_formats/kaldi.h"
 
 namespace lockstep {

@@ -146,7 +146,7 @@ absl::Status ReadKaldi(const fs::path& wav_scp, SpeechVisitor visit) {
   const std::string text = Beside(wav_scp, "text");
   if (text.empty()) return BadInput(wav_scp.string(), " has no file named text beside it");
   RETURN_IF_ERROR(ForEachLine(text, [&](std::string_view line, int64_t number) {
-    SpeechRecord utterance;
+    SpeechRecord utterance{.takes_first_channel = true};
     std::tie(utterance.id, utterance.text) = SplitKey(line);
     const absl::Status status = folder.Complete(utterance);
     visit(status.ok() ? absl::StatusOr<SpeechRecord>(std::move(utterance)) : status, text, number);

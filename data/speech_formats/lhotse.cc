@@ -5,14 +5,18 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/random.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "data/records.h"
+#include "data/records/records.h"
 
 namespace lockstep {
 namespace {
 
 constexpr double kMaxSeconds = 1e9;
+constexpr double kRoundingSeconds = 0.01;
+constexpr std::string_view kBeyondItsCut =
+    "the supervision reaches beyond its cut, so its text does too";
 
 const Json& FieldOrNull(const Json& object, const char* name) {
   static const Json null;
@@ -61,19 +65,18 @@ absl::Status ChooseSource(const Json& recording, const Json& wanted, SpeechRecor
 absl::Status ReadSupervision(const Json& supervision, const Json& cut, const Json& recording,
                              SpeechRecord& utterance) {
   ASSIGN_OR_RETURN(utterance.text, StringField(supervision, "text"));
-  utterance.speaker = IdField(supervision, "speaker").value_or("");
+  utterance.speaker = TextField(supervision, "speaker").value_or("");
   ASSIGN_OR_RETURN(double start, NumberField(supervision, "start", -kMaxSeconds, kMaxSeconds));
   ASSIGN_OR_RETURN(const double duration, NumberField(supervision, "duration", 0, kMaxSeconds));
-  double room = kMaxSeconds;
-  double cut_start = 0;
   if (!cut.is_null()) {
-    ASSIGN_OR_RETURN(cut_start, NumberField(cut, "start", 0, kMaxSeconds));
-    ASSIGN_OR_RETURN(room, NumberField(cut, "duration", 0, kMaxSeconds));
+    ASSIGN_OR_RETURN(const double cut_start, NumberField(cut, "start", 0, kMaxSeconds));
+    ASSIGN_OR_RETURN(const double room, NumberField(cut, "duration", 0, kMaxSeconds));
+    if (start < -kRoundingSeconds || start + duration > room + kRoundingSeconds)
+      return absl::OutOfRangeError(kBeyondItsCut);
+    start = cut_start + std::max(start, 0.0);
   }
-  constexpr double kRoundingSeconds = 0.01;
-  if (start < -kRoundingSeconds || start + duration > room + kRoundingSeconds)
-    return BadInput("the supervision reaches beyond its cut, so its text does too");
-  start = cut_start + std::max(start, 0.0);
+  if (start < -kRoundingSeconds) return BadInput("the supervision starts before its recording");
+  start = std::max(start, 0.0);
   utterance.segment = {start, duration};
   ASSIGN_OR_RETURN(utterance.speed, ReadSpeed(recording));
   // In a cut of several channels, a supervision may be of one.
@@ -90,6 +93,15 @@ absl::StatusOr<SpeechRecord> Utterance(const std::string& id, const Json& superv
   return utterance;
 }
 
+// Equal for a supervision in each cut that has it, and different in a copy at another speed.
+uint64_t HashOf(const Json& supervision, const Json& cut) {
+  RandomKey hash(0);
+  for (const char* name : {"id", "recording_id", "duration", "text"})
+    hash = hash.With(FieldOrNull(supervision, name).dump());
+  return (HasField(supervision, "id") ? hash : hash.With(cut["id"].dump()).With(supervision.dump()))
+      .bits();
+}
+
 }  // namespace
 
 bool LhotseReader::Knows(const Json& record) {
@@ -98,31 +110,31 @@ bool LhotseReader::Knows(const Json& record) {
          (record.contains("recording_id") && record.contains("start"));
 }
 
-absl::Status LhotseReader::Add(const Json& record, int64_t line) {
+absl::Status LhotseReader::Add(const Json& record, const std::string& file, int64_t line) {
   if (record.contains("sources"))
-    return BadInput(path_.string(),
-                    " has Lhotse's recordings, without text; name its supervisions or cuts");
+    return BadInput(file, " has Lhotse's recordings, without text; name its supervisions or cuts");
   if (!record.contains("recording_id")) {
-    if (const absl::Status status = AddCut(record, line); !status.ok()) visit_(status, path_, line);
+    if (const absl::Status status = AddCut(record, file, line); !status.ok())
+      visit_(status, file, line);
     return absl::OkStatus();
   }
-  if (!recordings_) RETURN_IF_ERROR(LoadRecordings());
+  if (std::exchange(recordings_beside_, file) != file) RETURN_IF_ERROR(LoadRecordings(file));
   const auto read = [&]() -> absl::StatusOr<SpeechRecord> {
-    ASSIGN_OR_RETURN(const std::string id, IdField(record, "id"));
-    ASSIGN_OR_RETURN(const std::string name, IdField(record, "recording_id"));
-    const auto recording = recordings_->find(name);
-    if (recording == recordings_->end() || recording->second.empty()) {
-      return BadInput(Quoted(id), ": ", recording == recordings_->end() ? "no" : "more than one",
+    ASSIGN_OR_RETURN(const std::string id, TextField(record, "id"));
+    ASSIGN_OR_RETURN(const std::string name, TextField(record, "recording_id"));
+    const auto recording = recordings_.find(name);
+    if (recording == recordings_.end() || recording->second.empty()) {
+      return BadInput(Quoted(id), ": ", recording == recordings_.end() ? "no" : "more than one",
                       " recording has the id ", Quoted(name));
     }
     return Utterance(id, record, Json(), Json::parse(recording->second));
   };
-  visit_(read(), path_, line);
+  visit_(read(), file, line);
   return absl::OkStatus();
 }
 
-absl::Status LhotseReader::AddCut(const Json& cut, int64_t line) {
-  ASSIGN_OR_RETURN(const std::string id, IdField(cut, "id"));
+absl::Status LhotseReader::AddCut(const Json& cut, const std::string& file, int64_t line) {
+  ASSIGN_OR_RETURN(const std::string id, TextField(cut, "id"));
   if (cut.contains("tracks") || FieldOrNull(cut, "type") == "PaddingCut")
     return BadInput(Quoted(id),
                     ": a mixed or padded cut; write its audio with Lhotse's save_audios");
@@ -131,29 +143,53 @@ absl::Status LhotseReader::AddCut(const Json& cut, int64_t line) {
   const Json& supervisions = FieldOrNull(cut, "supervisions");
   if (!supervisions.is_array() || supervisions.empty())
     return BadInput(Quoted(id), ": the cut has no supervisions, and so no text");
+  // trim_to_supervisions names each cut after its own supervision.
+  const bool is_trimmed = std::ranges::any_of(
+      supervisions, [&](const Json& one) { return FieldOrNull(one, "id") == id; });
   for (int number = 1; const Json& supervision : supervisions) {
-    const std::string own_id = supervisions.size() == 1 ? id : absl::StrCat(id, "/", number++);
-    visit_(Utterance(own_id, supervision, cut, cut["recording"]), path_, line);
+    const std::string numbered = supervisions.size() == 1 ? id : absl::StrCat(id, "/", number++);
+    const std::string own_id =
+        is_trimmed ? TextField(supervision, "id").value_or(numbered) : numbered;
+    const uint64_t hash = HashOf(supervision, cut);
+    if (whole_.contains(hash)) continue;
+    absl::StatusOr<SpeechRecord> utterance = Utterance(own_id, supervision, cut, cut["recording"]);
+    if (absl::IsOutOfRange(utterance.status())) {
+      partial_.try_emplace(hash, own_id, file, line);
+      continue;
+    }
+    whole_.insert(hash);
+    partial_.erase(hash);
+    visit_(std::move(utterance), file, line);
   }
   return absl::OkStatus();
 }
 
-absl::Status LhotseReader::LoadRecordings() {
+void LhotseReader::Finish() {
+  std::vector<Partial> left;
+  for (auto& [hash, partial] : std::exchange(partial_, {})) left.push_back(std::move(partial));
+  std::ranges::stable_sort(left, {},
+                           [](const Partial& one) { return std::tie(one.file, one.line); });
+  for (const auto& [id, file, line] : left)
+    visit_(BadInput(Quoted(id), ": ", kBeyondItsCut), file, line);
+}
+
+absl::Status LhotseReader::LoadRecordings(const std::filesystem::path& supervisions) {
   const std::filesystem::path beside =
-      path_.parent_path() /
-      absl::StrReplaceAll(path_.filename().native(), {{"supervisions", "recordings"}});
-  if (beside == path_ || !Exists(beside)) {
-    return BadInput(path_.string(),
+      supervisions.parent_path() /
+      absl::StrReplaceAll(supervisions.filename().native(), {{"supervisions", "recordings"}});
+  if (beside == supervisions || !Exists(beside)) {
+    return BadInput(supervisions.string(),
                     " has Lhotse's supervisions, and their recordings are missing: ",
                     "the two files' names must differ in those words alone");
   }
-  auto& recordings = recordings_.emplace();
+  recordings_.clear();
   absl::Status status;
-  RETURN_IF_ERROR(ForEachRecord(beside, {}, [&](const absl::StatusOr<Json>& record, int64_t line) {
-    const absl::StatusOr<std::string> id = record.ok() ? IdField(*record, "id") : record.status();
-    status.Update(At(absl::StrCat(beside.string(), ":", line), id.status()));
-    if (id.ok() && !recordings.emplace(*id, record->dump()).second) recordings[*id].clear();
-  }));
+  const auto add = [&](const absl::StatusOr<Json>& record, const std::string& file, int64_t line) {
+    const absl::StatusOr<std::string> id = record.ok() ? TextField(*record, "id") : record.status();
+    status.Update(At(absl::StrCat(file, ":", line), id.status()));
+    if (id.ok() && !recordings_.emplace(*id, record->dump()).second) recordings_[*id].clear();
+  };
+  RETURN_IF_ERROR(ForEachRecord(beside, {}, add));
   return status;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "base/machine.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -39,7 +40,7 @@ absl::StatusOr<std::string> FindStatedFile(std::string_view stated, const fs::pa
     return BadInput("the path is empty or holds a NUL");
   if (absl::StrContains(stated, "://"))
     return BadInput(Quoted(stated), " is a URL; download the file, and list its path");
-  if (stated[0] == '/') return std::string(stated);
+  if (stated[0] == '/' || stated.starts_with("~/")) return WithHomeExpanded(stated);
   const bool has_placeholder = HasPlaceholder(stated);
   std::string relative(has_placeholder ? stated.substr(stated.find('/') + 1) : stated);
   std::vector<fs::path> roots{manifest.parent_path()};

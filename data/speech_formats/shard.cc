@@ -42,8 +42,8 @@ absl::StatusOr<std::string> ReadText(archive* tar, int64_t size) {
 }
 
 bool IsAudio(std::string_view extension) {
-  constexpr std::string_view kExtensions[] = {".wav",  ".flac", ".mp3", ".ogg",
-                                              ".opus", ".sph",  ".m4a", ".wma"};
+  constexpr std::string_view kExtensions[] = {".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph",
+                                              ".m4a", ".wma",  ".aac", ".amr", ".mp4",  ".webm"};
   return std::ranges::count(kExtensions, extension) > 0;
 }
 
@@ -63,7 +63,7 @@ absl::StatusOr<std::vector<Sample>> ListSamples(archive* tar, const std::string&
     if (name.filename().native().starts_with("._")) continue;
     if (extension != ".txt" && !IsAudio(extension)) continue;
     const auto [index, is_new] = indices.emplace(name.replace_extension(), samples.size());
-    if (is_new) samples.push_back({.record = {.id = index->first}});
+    if (is_new) samples.push_back({.record = {.id = index->first, .takes_first_channel = true}});
     Sample& sample = samples[index->second];
     const int64_t size = archive_entry_size(entry);
     if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_sparse_count(entry) > 0 ||

@@ -4,11 +4,13 @@
 #include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
+#include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
-#include "data/audio.h"
-#include "data/field_names.h"
+#include "data/audio/source.h"
+#include "data/records/field_names.h"
 
 namespace lockstep {
 
@@ -28,6 +30,17 @@ struct SpeechRecord {
   int channel = kAllChannels;
   double speed = 1;
   std::optional<Segment> segment;
+  // Where no channel is named, Kaldi and WeNet take the first, and other toolkits the mean.
+  bool takes_first_channel = false;
+  // The seconds from its start that NeMo would read of a recording of which Lockstep reads all.
+  std::optional<double> nemo_seconds;
+  std::vector<std::string> doubts;  // For a warning. Equal ones are counted together.
+};
+
+// How the user's corpora name their fields and where their relative paths may start.
+struct SpeechReading {
+  FieldNames fields;
+  std::filesystem::path data_root;
 };
 
 // Gets a record, or why it cannot be read, with the file and the line on which it starts.

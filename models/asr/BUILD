@@ -151,7 +151,7 @@ torch_test(
         ":speech_task",
         ":wav2vec2_task",
         "//base:testing",
-        "//data:test_audio",
+        "//data/audio:test_audio",
         "//models:model_folder",
         "//models:testing",
     ],

@@ -1,5 +1,7 @@
 // Speech recognition with a Conformer, by CTC alone or jointly with an attention decoder.
 
+#include <iostream>
+
 #include "base/status.h"
 #include "data/normalization.h"
 #include "kernels/transfer.h"
@@ -27,15 +29,16 @@ std::vector<AudioClip> NormalizationSample(const SpeechCorpus& corpus) {
 }
 
 absl::StatusOr<Normalization> MeasureNormalization(std::span<const AudioClip> clips,
-                                                   SharedMap map) {
+                                                   bool skip_damaged, SharedMap map) {
   constexpr int64_t kClipsPerPiece = 32;
   const auto measure = [&](int64_t piece) -> absl::StatusOr<Json> {
     FeatureSums sums;
     const int64_t end = std::min((piece + 1) * kClipsPerPiece, std::ssize(clips));
     for (int64_t clip = piece * kClipsPerPiece; clip < end; ++clip) {
-      ASSIGN_OR_RETURN(const std::vector<float> samples,
-                       ReadAudio(clips[clip], kFeatureSampleRate));
-      sums.Add(FilterBank(samples));
+      const absl::StatusOr<std::vector<float>> samples = ReadAudio(clips[clip], kFeatureSampleRate);
+      if (skip_damaged && absl::IsInvalidArgument(samples.status())) continue;
+      RETURN_IF_ERROR(samples.status());
+      sums.Add(FilterBank(*samples));
     }
     return Json::array({sums.frames, sums.values, sums.squares});
   };
@@ -43,6 +46,7 @@ absl::StatusOr<Normalization> MeasureNormalization(std::span<const AudioClip> cl
                    map((std::ssize(clips) + kClipsPerPiece - 1) / kClipsPerPiece, measure));
   FeatureSums total;
   for (const Json& piece : pieces) total.Add(FeatureSums{piece[0], piece[1], piece[2]});
+  if (total.frames == 0) return BadInput("no clip of the training corpus could be decoded");
   return total.ToNormalization();
 }
 
@@ -57,8 +61,12 @@ class ConformerTask final : public SpeechTask {
     ASSIGN_OR_RETURN(task->config_, At(path, ConformerConfig::FromJson(source.config)));
     RETURN_IF_ERROR(
         task->Configure(options, task->config_.decoder_blocks > 0, source.config, path));
-    if (source.folder && !options.new_vocabulary)
+    if (source.folder && options.new_vocabulary) {
+      std::cerr << absl::StrCat("note: drawn anew in ", options.model,
+                                ", for --new_vocabulary: the output layers\n");
+    } else if (source.folder) {
       RETURN_IF_ERROR(task->Build(LoadVocabulary(*source.folder)));
+    }
     return task;
   }
 
@@ -72,7 +80,8 @@ class ConformerTask final : public SpeechTask {
                          {.fresh = {"output.weight", "output.bias", "decoder.embedding",
                                     "decoder.output.weight", "decoder.output.bias"}});
     }
-    ASSIGN_OR_RETURN(normalization_, MeasureNormalization(normalization_sample_, map));
+    ASSIGN_OR_RETURN(normalization_,
+                     MeasureNormalization(normalization_sample_, options().skip_bad_records, map));
     return absl::OkStatus();
   }
 

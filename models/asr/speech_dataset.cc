@@ -27,7 +27,8 @@ class SpeechDataset : public Dataset {
         augmentation_(std::move(augmentation)) {
     for (const Utterance& utterance : corpus_.utterances) {
       lengths_.push_back(ResampledLength(utterance.audio, kFeatureSampleRate, 1));
-      targets_.push_back(model_.vocabulary.Encode(utterance.text));
+      std::erase(targets_.emplace_back(model_.vocabulary.Encode(utterance.text)),
+                 Vocabulary::kNoToken);
     }
   }
 
@@ -63,18 +64,27 @@ class SpeechDataset : public Dataset {
                                               RandomKey epoch_key) const override {
     auto batch = std::make_unique<SpeechBatch>();
     std::vector<at::Tensor> clips;
+    std::vector<int64_t> lost_examples;
     for (const int64_t example : examples) {
       const Utterance& utterance = corpus_.utterances[example];
       const RandomKey key = epoch_key.With(example);
       absl::StatusOr<std::vector<float>> samples =
           ReadAudio(utterance.audio, kFeatureSampleRate, DrawSpeed(augmentation_, key));
+      if (model_.skips_damaged_clips && absl::IsInvalidArgument(samples.status())) {
+        std::cerr << absl::StrCat("warning: skipping ", corpus_.Describe(utterance), ": ",
+                                  Printable(samples.status().message()), "\n");
+        batch->lost.push_back(clips.size() + lost_examples.size());
+        lost_examples.push_back(example);
+        continue;
+      }
       if (!samples.ok()) return At(corpus_.Describe(utterance), samples.status());
       samples->resize(std::max(std::ssize(*samples), model_.front_end.min_samples));
       clips.push_back(model_.front_end.features(*samples, augmentation_, key));
       batch->lengths.push_back(clips.back().size(0));
       batch->targets.push_back(targets_[example]);
     }
-    batch->features = at::pad_sequence(clips, /*batch_first=*/true);
+    batch->lost_counts = Counts(lost_examples, epoch_key);
+    if (!clips.empty()) batch->features = at::pad_sequence(clips, /*batch_first=*/true);
     return batch;
   }
 
@@ -84,7 +94,9 @@ class SpeechDataset : public Dataset {
     const Utterance* first = nullptr;
     for (size_t example = 0; example < targets_.size(); ++example) {
       tokens += std::ssize(targets_[example]);
-      unknowns += std::ranges::count(targets_[example], model_.vocabulary.unknown());
+      const int unknown = model_.vocabulary.unknown();
+      if (unknown == Vocabulary::kNoToken || std::ranges::count(targets_[example], unknown) > 0)
+        unknowns += CountUnknowns(model_.vocabulary, corpus_.utterances[example].text);
       if (unknowns > 0 && first == nullptr) first = &corpus_.utterances[example];
     }
     const bool has_pieces = model_.vocabulary.has_pieces();
@@ -92,7 +104,7 @@ class SpeechDataset : public Dataset {
     return BadInput(absl::StrFormat(
         "%.3g%% of the tokens in %s are not in the model's vocabulary, first at %s: %s. See "
         "--normalize_text, --new_vocabulary and %s.",
-        100.0 * unknowns / tokens, corpus_.path, corpus_.Describe(*first),
+        100.0 * unknowns / std::max(tokens, unknowns), corpus_.path, corpus_.Describe(*first),
         QuotedList(UnknownUnits(model_.vocabulary, first->text)),
         has_pieces ? "--vocabulary_size" : "--skip_bad_records"));
   }

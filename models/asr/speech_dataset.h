@@ -16,11 +16,17 @@
 namespace lockstep {
 
 struct SpeechBatch : Batch {
-  void Pin() override { features = features.pin_memory(); }
+  void Pin() override {
+    if (features.defined()) features = features.pin_memory();
+  }
 
   at::Tensor features;           // [clip, time, ...], padded with zeros.
   std::vector<int64_t> lengths;  // Of each clip's features.
   std::vector<std::vector<int>> targets;
+  // Clips that could not be decoded are left out of the above. These are their places among the
+  // examples, and what they would have added to each term's count.
+  std::vector<int64_t> lost;
+  std::vector<int64_t> lost_counts;
   bool is_of_windows = false;  // Those are joined by the times of their words.
 };
 
@@ -41,6 +47,7 @@ struct SpeechModel {
   const Vocabulary& vocabulary;
   const SpeechSettings& settings;
   bool has_decoder;
+  bool skips_damaged_clips;
 };
 
 // Unless `already_checked`, it warns of clips too short for their text, and refuses a training text

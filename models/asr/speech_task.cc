@@ -88,6 +88,12 @@ absl::Status SpeechTask::Configure(const TaskOptions& options, bool has_decoder,
   RETURN_IF_ERROR(At(where, settings_.Update(stored, has_decoder)));
   RETURN_IF_ERROR(At("the flags", settings_.Update(options.speech.settings, has_decoder)));
   settings_to_store_ = settings_.ToJson(has_decoder);
+  // A stored vocabulary keeps the case mapping with which it was built.
+  ASSIGN_OR_RETURN(
+      const bool is_full,
+      At(where, BooleanField(stored, "full_case_mapping", !HasField(stored, "normalize_text"))));
+  settings_.text_rules.simple_case = !is_full && !options.new_vocabulary;
+  if (!settings_.text_rules.simple_case) settings_to_store_["full_case_mapping"] = true;
   if (options.speech.nbest <= (settings_.search == Search::kCtcGreedy ? 1 : settings_.num_beams))
     return absl::OkStatus();
   return BadInput("--nbest=", options.speech.nbest,
@@ -103,8 +109,8 @@ void SpeechTask::SetVocabulary(std::unique_ptr<Vocabulary> vocabulary) {
   std::vector<int> tokens(vocabulary_->size());
   std::iota(tokens.begin(), tokens.end(), 0);
   const std::string all = Composed(vocabulary_->Decode(tokens));
-  const bool has_lower = TextRules{.upper = true}.Apply(all) != all;
-  const bool has_upper = TextRules{.lower = true}.Apply(all) != all;
+  const bool has_lower = TextRules{.upper = true, .simple_case = true}.Apply(all) != all;
+  const bool has_upper = TextRules{.lower = true, .simple_case = true}.Apply(all) != all;
   rules.lower = has_lower && !has_upper;
   rules.upper = has_upper && !has_lower;
 }
@@ -130,8 +136,7 @@ absl::StatusOr<std::unique_ptr<Dataset>> SpeechTask::Open(const std::filesystem:
     reading.other_text = [&](const std::string& text) { others.Offer(text); };
   } else if (split == Split::kTrain && options_.skip_bad_records && !vocabulary_->has_pieces()) {
     reading.check_text = [&](const std::string& text) {
-      if (std::ranges::count(vocabulary_->Encode(text), vocabulary_->unknown()) == 0)
-        return absl::OkStatus();
+      if (CountUnknowns(*vocabulary_, text) == 0) return absl::OkStatus();
       return BadInput("the vocabulary lacks ", QuotedList(UnknownUnits(*vocabulary_, text)));
     };
   }
@@ -151,7 +156,8 @@ absl::StatusOr<std::unique_ptr<Dataset>> SpeechTask::Open(const std::filesystem:
 absl::StatusOr<std::unique_ptr<Dataset>> SpeechTask::OpenUnlabelled(
     std::span<const std::string> files) {
   const double min_seconds = static_cast<double>(FrontEnd().min_samples) / kFeatureSampleRate;
-  ASSIGN_OR_RETURN(const SpeechCorpus recordings, ListAudioFiles(files, min_seconds));
+  ASSIGN_OR_RETURN(const SpeechCorpus recordings,
+                   ListAudioFiles(files, min_seconds, options_.skip_bad_records));
   for (const Utterance& recording : recordings.utterances) {
     if (settings_.ctc_weight > 0 || recording.audio.seconds() <= options_.speech.window_seconds)
       continue;
@@ -176,12 +182,35 @@ std::vector<LossSum> SpeechTask::Losses(const SpeechBatch& batch, const EncodedS
 
 std::vector<LossSum> SpeechTask::Loss(const Batch& batch, RandomKey key) {
   const auto& speech = dynamic_cast<const SpeechBatch&>(batch);
-  return Losses(speech, Encode(speech, key), Dropout(options_.dropout, key.With("decoder")),
-                options_.label_smoothing);
+  std::vector<LossSum> sums =
+      speech.targets.empty()
+          ? std::vector<LossSum>(terms(Split::kTrain).size())
+          : Losses(speech, Encode(speech, key), Dropout(options_.dropout, key.With("decoder")),
+                   options_.label_smoothing);
+  // All ranks have counted a lost clip before any read it, so it stays in the count and adds 0.
+  for (size_t term = 0; term < sums.size() && !speech.lost.empty(); ++term) {
+    sums[term].count += speech.lost_counts[term];
+    if (!sums[term].sum.defined())
+      sums[term].sum = at::zeros({}, module().parameters()[0].options());
+  }
+  return sums;
 }
 
 Predictions SpeechTask::Predict(const Batch& batch) {
   const auto& speech = dynamic_cast<const SpeechBatch&>(batch);
+  Predictions predictions =
+      speech.targets.empty()
+          ? Predictions{.losses = std::vector<LossSum>(terms(Split::kEvaluation).size())}
+          : PredictReadClips(speech);
+  predictions.lost = speech.lost;
+  for (const int64_t place : speech.lost) {
+    predictions.texts.emplace(predictions.texts.begin() + place);
+    predictions.details.insert(predictions.details.begin() + place, Json::object());
+  }
+  return predictions;
+}
+
+Predictions SpeechTask::PredictReadClips(const SpeechBatch& speech) const {
   const EncodedSpeech encoded = Encode(speech, std::nullopt);
   Predictions predictions{.losses = Losses(speech, encoded, Dropout(), /*smoothing=*/0)};
   const at::Tensor scores = LogProbabilities(encoded.logits).cpu();

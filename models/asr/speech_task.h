@@ -48,7 +48,10 @@ class SpeechTask : public Task {
   virtual absl::Status BuildFor(const SpeechCorpus& corpus,
                                 const std::vector<std::string>& texts) = 0;
 
-  SpeechModel Model() const { return {FrontEnd(), *vocabulary_, settings_, has_decoder_}; }
+  SpeechModel Model() const {
+    return {FrontEnd(), *vocabulary_, settings_, has_decoder_, options_.skip_bad_records};
+  }
+  Predictions PredictReadClips(const SpeechBatch& batch) const;
   std::vector<LossSum> Losses(const SpeechBatch& batch, const EncodedSpeech& encoded,
                               Dropout dropout, double smoothing) const;
 

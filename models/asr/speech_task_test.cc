@@ -4,7 +4,7 @@
 
 #include "base/scratch_folder.h"
 #include "base/status.h"
-#include "data/test_audio.h"
+#include "data/audio/test_audio.h"
 #include "models/autocast.h"
 #include "models/map_here.h"
 #include "models/model_folder.h"
@@ -99,6 +99,16 @@ TEST_F(ConformerTaskTest, AnotherCaseIsMappedAndUnknownsAreNeverTrained) {
   EXPECT_EQ(Must(open({.new_vocabulary = true}))->references(0)[0], "hello");
 }
 
+TEST_F(ConformerTaskTest, AStoredModelKeepsItsCaseMapping) {
+  const fs::path folder = Saved();
+  const auto upper = [&] { return Must(CreateTask({.model = folder}))->text_rules()->Apply("ß"); };
+  EXPECT_EQ(upper(), "SS");
+  Json config = Must(ReadJsonObject(folder / kConfigFile));
+  config.erase("full_case_mapping");
+  Must(WriteJson(folder / kConfigFile, config));
+  EXPECT_EQ(upper(), "ẞ");
+}
+
 TEST_F(ConformerTaskTest, ANewVocabularyKeepsTheEncoder) {
   const fs::path folder = Saved();
   const NamedTensors before = ParametersOf(task->module());
@@ -182,6 +192,29 @@ TEST(Wav2Vec2Task, OnlyListedTensorsMayBeMissing) {
   EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("masked_spec_embed"));
   EXPECT_THAT(load_without("wav2vec2.encoder.layer_norm.bias"),
               FailsWith("layer_norm.bias: missing"));
+}
+
+TEST(Wav2Vec2Task, ReadsAFolderAsTransformersDoesOrSaysWhatDiffers) {
+  const fs::path folder = ScratchFolder();
+  fs::copy(kGroupNorm, folder);
+  Must(MakeFolder(folder / "language_model"));
+  Must(WriteJson(folder / "preprocessor_config.json", {{"sampling_rate", 8000}}));
+  Must(WriteJson(folder / "tokenizer_config.json",
+                 {{"do_lower_case", true}, {"unk_token", "absent"}}));
+  testing::internal::CaptureStderr();
+  const auto task = Must(CreateTask({.model = folder}));
+  const auto dataset = Must(task->Open(Corpus({{16'000, "h?e"}}), Split::kEvaluation));
+  Must(Must(CreateTask({.model = kGroupNorm, .new_vocabulary = true}))
+           ->Open(Corpus({{16'000, "a |"}}), Split::kTrain));
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              AllOf(testing::HasSubstr("a language model"), testing::HasSubstr("do_lower_case"),
+                    testing::HasSubstr("'|'")));
+  EXPECT_THAT(dynamic_cast<SpeechBatch&>(*Must(dataset->Load({{0}}, RandomKey(0)))).targets[0],
+              ElementsAre(9, 6));
+  EXPECT_THAT(task->Open(Corpus({{16'000, "h?e"}}), Split::kTrain), FailsWith("'?'"));
+  EXPECT_THAT(
+      Must(CreateTask({.model = kGroupNorm}))->Open(Corpus({{16'000, "h <unk>"}}), Split::kTrain),
+      IsOk());
 }
 
 TEST(Wav2Vec2Task, TrainsWhatIsNeitherFrozenNorDropped) {

@@ -27,16 +27,25 @@ constexpr const char* kMaskVector = "wav2vec2.masked_spec_embed";
 
 // Whether the model takes each clip with mean 0 and variance 1.
 absl::StatusOr<bool> ReadNormalizes(const fs::path& folder) {
-  for (const char* name : {kPreprocessorFile, kProcessorFile}) {
+  // In the order of transformers.
+  for (const char* name : {kProcessorFile, kPreprocessorFile}) {
     const std::string path = folder / name;
     if (!Exists(path)) continue;
     ASSIGN_OR_RETURN(const Json file, ReadJsonObject(path));
-    const Json& json = file.contains("feature_extractor") ? file["feature_extractor"] : file;
+    const Json json = file.value("feature_extractor", file.value("audio_processor", file));
+    if (name == kProcessorFile && json == file) continue;
     if (HasField(json, "sampling_rate") && json["sampling_rate"] != kFeatureSampleRate)
       return BadInput(path, ": \"sampling_rate\" is supported only as ", kFeatureSampleRate);
     return At(path, BooleanField(json, "do_normalize", true));
   }
   return true;
+}
+
+// Of a model from the hub, the folder language_model/ is not fetched.
+bool HasLanguageModel(const fs::path& folder) {
+  const Json preprocessor = ReadJsonObject(folder / kPreprocessorFile).value_or(Json::object());
+  return Exists(folder / "language_model") ||
+         preprocessor.value("processor_class", Json()) == "Wav2Vec2ProcessorWithLM";
 }
 
 // Adds in NumPy's order, so that a clip reaches the model with the bits that transformers gives it.
@@ -90,6 +99,10 @@ class Wav2Vec2Task final : public SpeechTask {
     RETURN_IF_ERROR(task->Configure(options, /*has_decoder=*/false, stored, path));
     ASSIGN_OR_RETURN(task->normalizes_, ReadNormalizes(folder));
     RETURN_IF_ERROR(task->PlanLoading());
+    if (HasLanguageModel(folder)) {
+      std::cerr << absl::StrCat("note: ", options.model,
+                                " comes with a language model, which Lockstep does not use\n");
+    }
     if (options.new_vocabulary) return task;
     RETURN_IF_ERROR(task->Build(
         LoadWav2Vec2Vocabulary(folder, task->config_.vocab_size, task->config_.pad_token_id)));

@@ -1,6 +1,7 @@
 #include "models/asr/wav2vec2_vocabulary.h"
 
 #include <algorithm>
+#include <iostream>
 #include <map>
 #include <set>
 
@@ -86,11 +87,14 @@ class Wav2Vec2Vocabulary final : public Vocabulary {
     const auto id_of = [&](const char* role) {
       const Json& name = names[role].contains("content") ? names[role]["content"] : names[role];
       const auto entry = name.is_string() ? ids_.find(name.get<std::string>()) : ids_.end();
-      return entry == ids_.end() ? -1 : entry->second;
+      return entry == ids_.end() ? kNoToken : entry->second;
     };
     unknown_ = id_of("unk_token");
-    if (unknown_ < 0 || unknown_ == blank_)
-      return BadInput("vocab.json lacks the tokenizer's unk_token, or has it as the blank");
+    if (unknown_ == blank_) unknown_ = kNoToken;
+    if (names.value("do_lower_case", Json()) == true) {
+      std::cerr << "note: the tokenizer's do_lower_case is not applied, so transcripts are in the "
+                   "letter case of vocab.json, where transformers prints them in lower case\n";
+    }
     if (const int pad = id_of("pad_token"); pad >= 0 && pad != blank_) {
       return BadInput(
           "the blank is ", blank_, " by config.json's pad_token_id, but ", pad,
@@ -100,11 +104,16 @@ class Wav2Vec2Vocabulary final : public Vocabulary {
     for (const int silent : {id_of("bos_token"), id_of("eos_token"), blank_}) {
       if (silent >= 0) spellings_[silent] = "";
     }
-    spellings_[unknown_] = kUnknownSpelling;
+    if (unknown_ != kNoToken) spellings_[unknown_] = kUnknownSpelling;
     if (delimiter >= 0) spellings_[delimiter] = " ";
     // A transcript cannot name one of these, and so never has the blank.
     std::erase_if(ids_, [&](const auto& entry) { return spellings_[entry.second] != entry.first; });
     if (delimiter >= 0 && delimiter != blank_) ids_[" "] = delimiter;
+    // As in transformers, the tag for an unclear word is the unknown token.
+    for (const std::string tag : {"<unk>", "<UNK>"}) {
+      if (!ids_.contains("<")) ids_.emplace(tag, unknown_);
+      longest_ = std::max(longest_, tag.size());
+    }
     return absl::OkStatus();
   }
 
@@ -136,6 +145,11 @@ absl::StatusOr<std::unique_ptr<Vocabulary>> BuildWav2Vec2Vocabulary(
   }
   if (characters.empty()) return BadInput("every transcript is empty");
   const char* delimiter = characters.contains("|") ? "<space>" : "|";
+  if (characters.contains("|")) {
+    std::cerr << "warning: the transcripts hold '|'. transformers takes that for the space between "
+                 "words, and will decode this model wrongly; replace it in the transcripts, as "
+                 "with the danda '।'\n";
+  }
   characters.erase(" ");
   Json ids = {{"<pad>", 0}, {"<s>", 1}, {"</s>", 2}, {"<unk>", 3}, {delimiter, 4}};
   for (const std::string_view character : characters) ids.emplace(character, ids.size());

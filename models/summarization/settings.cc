@@ -2,8 +2,11 @@
 
 #include <absl/strings/ascii.h>
 
+#include <algorithm>
+
 #include "base/file.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "models/model_folder.h"
 
 namespace lockstep {
@@ -40,7 +43,74 @@ absl::Status Apply(const Json& json, SummarySettings& settings) {
   return absl::OkStatus();
 }
 
-absl::Status ApplyGenerationConfig(const std::filesystem::path& path, SummarySettings& settings) {
+// Keys that are applied, that say nothing of the text, or that count only in sampling.
+constexpr std::string_view kHarmlessKeys[] = {"min_length",
+                                              "max_length",
+                                              "min_new_tokens",
+                                              "max_new_tokens",
+                                              "no_repeat_ngram_size",
+                                              "num_beams",
+                                              "length_penalty",
+                                              "early_stopping",
+                                              "prefix",
+                                              "max_source_tokens",
+                                              "max_target_tokens",
+                                              "bos_token_id",
+                                              "pad_token_id",
+                                              "transformers_version",
+                                              "use_cache",
+                                              "cache_implementation",
+                                              "output_attentions",
+                                              "output_hidden_states",
+                                              "output_scores",
+                                              "output_logits",
+                                              "return_dict_in_generate",
+                                              "temperature",
+                                              "top_k",
+                                              "top_p",
+                                              "typical_p",
+                                              "num_assistant_tokens",
+                                              "num_assistant_tokens_schedule",
+                                              "assistant_confidence_threshold",
+                                              "assistant_lookbehind",
+                                              "target_lookbehind"};
+
+void WarnOfIgnoredKeys(const std::filesystem::path& path, const Json& json, const Json& config) {
+  // With these values they change nothing. A config.json has no other settings of generation.
+  const Json neutral = {
+      {"do_sample", false},
+      {"repetition_penalty", 1},
+      {"encoder_repetition_penalty", 1},
+      {"num_beam_groups", 1},
+      {"diversity_penalty", 0},
+      {"num_return_sequences", 1},
+      {"encoder_no_repeat_ngram_size", 0},
+      {"remove_invalid_values", false},
+      {"renormalize_logits", false},
+      {"epsilon_cutoff", 0},
+      {"eta_cutoff", 0},
+      {"bad_words_ids", nullptr},
+      {"suppress_tokens", nullptr},
+      {"begin_suppress_tokens", nullptr},
+      {"forced_bos_token_id", nullptr},
+      {"forced_eos_token_id", nullptr},
+      {"forced_decoder_ids", nullptr},
+      {"exponential_decay_length_penalty", nullptr},
+      {"eos_token_id", config.value("eos_token_id", Json(1))},
+      {"decoder_start_token_id", config.value("decoder_start_token_id", Json(0))}};
+  for (const auto& [name, value] : json.items()) {
+    const bool is_idle = neutral.contains(name)
+                             ? value == neutral[name] || value == Json::array({neutral[name]})
+                             : path.filename() == kConfigFile || name.starts_with('_') ||
+                                   std::ranges::count(kHarmlessKeys, name) > 0;
+    LOG_IF(WARNING, !is_idle && !value.empty())
+        << path.string() << ": \"" << Printable(name)
+        << "\" is not supported with this value, and is ignored";
+  }
+}
+
+absl::Status ApplyGenerationConfig(const std::filesystem::path& path, const Json& config,
+                                   SummarySettings& settings) {
   ASSIGN_OR_RETURN(Json json, ReadJsonObject(path));
   // The older names count the start token.
   for (const auto& [older, newer] :
@@ -50,17 +120,7 @@ absl::Status ApplyGenerationConfig(const std::filesystem::path& path, SummarySet
                      At(path.string(), IntegerField(json, older, 0, kMaxTokens)));
     json[newer] = std::max<int64_t>(length - 1, 0);
   }
-  const Json neutral = {{"do_sample", false},
-                        {"repetition_penalty", 1},
-                        {"num_beam_groups", 1},
-                        {"encoder_no_repeat_ngram_size", 0},
-                        {"bad_words_ids", nullptr},
-                        {"suppress_tokens", nullptr},
-                        {"forced_bos_token_id", nullptr}};
-  for (const auto& [name, value] : neutral.items()) {
-    LOG_IF(WARNING, HasField(json, name) && json[name] != value)
-        << path.string() << ": \"" << name << "\" is not supported, and is ignored";
-  }
+  WarnOfIgnoredKeys(path, json, config);
   return At(path.string(), Apply(json, settings));
 }
 
@@ -83,8 +143,9 @@ absl::StatusOr<SummarySettings> SummarySettings::Resolve(const ModelSource& sour
         At((*source.folder / kConfigFile).string(), ApplyConfig(source.config, settings)));
     // Older folders keep the decoding in config.json.
     const bool is_apart = Exists(*source.folder / kGenerationConfigFile);
-    RETURN_IF_ERROR(ApplyGenerationConfig(
-        *source.folder / (is_apart ? kGenerationConfigFile : kConfigFile), settings));
+    RETURN_IF_ERROR(
+        ApplyGenerationConfig(*source.folder / (is_apart ? kGenerationConfigFile : kConfigFile),
+                              source.config, settings));
   }
   RETURN_IF_ERROR(At("the flags", Apply(overrides, settings)));
   if (settings.generation.min_new_tokens > settings.generation.max_new_tokens) {

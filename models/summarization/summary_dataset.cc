@@ -1,5 +1,7 @@
 #include "models/summarization/summary_dataset.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
 
 #include "base/progress.h"
@@ -11,10 +13,28 @@ namespace {
 
 constexpr double kMaxUnknownShare = 0.05;
 
+// Takes up to 64 KiB. Where it can, it cuts at a space, which no token crosses.
+std::string_view TakePiece(std::string_view& text) {
+  constexpr size_t kMaxBytes = 64 << 10;
+  size_t end = text.size() <= kMaxBytes ? text.size() : text.rfind(' ', kMaxBytes);
+  if (end == 0 || end == std::string_view::npos) {
+    for (end = kMaxBytes; (text[end] & 0xc0) == 0x80;) --end;
+  }
+  return std::exchange(text, text.substr(end)).substr(0, end);
+}
+
 // Tokenizes one side of a corpus, and counts what is lost.
 struct Side {
   Tokens Encode(std::string_view text) {
-    const Tokens all = tokenizer.Encode(text);
+    Tokens all;
+    // Encoding takes over a hundred bytes of memory for each byte, so it stops soon after the
+    // limit.
+    while (!text.empty() && std::ssize(all) < limit) {
+      const std::string_view piece = TakePiece(text);
+      const Tokens more = tokenizer.Encode(piece);
+      if (std::ranges::count(more, tokenizer.unknown_token()) > 0) NoteUnknownCharacters(piece);
+      all.insert(all.end(), more.begin(), more.end());
+    }
     Tokens kept(all.begin(), all.begin() + std::min(std::ssize(all), limit - 1));
     ++texts;
     cut += kept.size() < all.size() ? 1 : 0;
@@ -24,10 +44,24 @@ struct Side {
     return kept;
   }
 
+  void NoteUnknownCharacters(std::string_view text) {
+    for (const std::string_view character : Characters(text)) {
+      if (!tried.emplace(character).second) continue;
+      if (std::ranges::count(tokenizer.Encode(character), tokenizer.unknown_token()) > 0)
+        unknown_characters.emplace_back(character);
+    }
+  }
+
   absl::Status Report(const std::string& path, Split split) const {
     LOG_IF(WARNING, cut > 0) << path << ": " << cut << " of the " << texts << " " << name
                              << "s are cut to --max_" << name << "_tokens=" << limit;
-    if (unknowns <= kMaxUnknownShare * tokens) return absl::OkStatus();
+    if (unknowns <= kMaxUnknownShare * tokens) {
+      LOG_IF(WARNING, unknowns > 0) << path << ": " << unknowns << " of the " << name
+                                    << "s' tokens are not in the model's vocabulary, so it "
+                                    << (name == "source" ? "cannot read " : "cannot write ")
+                                    << QuotedList(unknown_characters);
+      return absl::OkStatus();
+    }
     const std::string message = absl::StrFormat(
         "%s: %.1f%% of the %ss' tokens are not in the model's vocabulary. Does the model know "
         "this script? --model=t5-tiny builds its own vocabulary.",
@@ -44,6 +78,8 @@ struct Side {
   int64_t cut = 0;
   int64_t tokens = 0;
   int64_t unknowns = 0;
+  absl::flat_hash_set<std::string> tried = {};
+  std::vector<std::string> unknown_characters = {};
 };
 
 class SummaryDataset final : public Dataset {

@@ -140,8 +140,19 @@ class T5Task final : public Task {
       predictions.losses[0] =
           LikelihoodLoss(network_->Logits(encoded, texts.targets, none), texts.targets, 0);
     }
-    for (const Sequence& summary : Generate(*network_->StartDecoding(encoded), texts)) {
-      predictions.texts.push_back(tokenizer_->Decode(summary.tokens));
+    // Each beam of each source has its own cache and logits, however short the sources are.
+    constexpr int64_t kTokensPerBeam = 32;
+    const int64_t sources = std::ssize(texts.sources);
+    const int64_t at_once = std::max<int64_t>(
+        options_.summary.eval_batch_tokens / (kTokensPerBeam * settings_.generation.num_beams), 1);
+    for (int64_t first = 0; first < sources; first += at_once) {
+      const int64_t count = std::min(at_once, sources - first);
+      const EncodedSources part =
+          count == sources ? encoded
+                           : network_->Encode(std::span(texts.sources).subspan(first, count), none);
+      for (const Sequence& summary : Generate(*network_->StartDecoding(part),
+                                              std::span(texts.sampling_keys).subspan(first, count)))
+        predictions.texts.push_back(tokenizer_->Decode(summary.tokens));
     }
     return predictions;
   }
@@ -211,15 +222,16 @@ class T5Task final : public Task {
                               {split, tokens, counts, already_checked});
   }
 
-  std::vector<Sequence> Generate(StepDecoder& decoder, const SummaryBatch& batch) const {
+  std::vector<Sequence> Generate(StepDecoder& decoder,
+                                 std::span<const RandomKey> sampling_keys) const {
     const std::optional<uint64_t>& seed = options_.summary.sampling_seed;
-    const int64_t sources = std::ssize(batch.references);
+    const int64_t sources = std::ssize(sampling_keys);
     if (!seed && settings_.generation.num_beams > 1)
       return BeamSearch(decoder, sources, settings_.generation);
     std::vector<Draw> draws(sources);
     for (int64_t source = 0; source < sources; ++source) {
-      draws[source] = {
-          source, seed ? std::optional(batch.sampling_keys[source].With(*seed)) : std::nullopt};
+      draws[source] = {source,
+                       seed ? std::optional(sampling_keys[source].With(*seed)) : std::nullopt};
     }
     return DrawSequences(decoder, draws, settings_.generation);
   }

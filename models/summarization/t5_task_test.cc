@@ -86,6 +86,10 @@ TEST_P(T5Variant, GeneratesLikeTransformersWhateverThePadding) {
     SCOPED_TRACE(search["settings"].dump());
     const Loaded run({.model = folder, .summary = {.settings = search["settings"]}});
     EXPECT_EQ(Json(run.task->Predict(run.Batch()).texts), search["texts"]);
+    // This leaves room for the beams of only some sources at a time.
+    const Loaded cramped(
+        {.model = folder, .summary = {.eval_batch_tokens = 100, .settings = search["settings"]}});
+    EXPECT_EQ(Json(cramped.task->Predict(run.Batch()).texts), search["texts"]);
     for (int64_t example = 0; example < 4; ++example) {
       EXPECT_EQ(Json(run.task->Predict(run.Batch({example})).texts[0]), search["texts"][example]);
     }
@@ -233,6 +237,37 @@ TEST(T5Task, ReadsTheDecodingOfAnOlderFolder) {
             Must(ReadJsonObject(folder / "expected.json"))["searches"][3]["texts"]);
   EXPECT_FALSE(Must(ReadJsonObject(run.Saved() / kConfigFile)).contains("num_beams"));
   EXPECT_EQ(run.task->DecodingSettings()["num_beams"], 3);
+}
+
+TEST(T5Task, WarnsOfEachSettingOfGenerationThatItIgnores) {
+  const fs::path folder = Loaded({.model = data / "relu"}).Saved();
+  Must(WriteJson(folder / "generation_config.json", {{"eos_token_id", {1, 5}},
+                                                     {"sequence_bias", {{{3}, 1.0}}},
+                                                     {"forced_eos_token_id", 1},
+                                                     {"top_k", 5},
+                                                     {"suppress_tokens", Json::array()},
+                                                     {"decoder_start_token_id", 0}}));
+  testing::internal::CaptureStderr();
+  Must(CreateTask({.model = folder}));
+  const std::string warnings = testing::internal::GetCapturedStderr();
+  EXPECT_THAT(warnings,
+              testing::ContainsRegex("\"eos_token_id.*sequence_bias.*forced_eos_token_id"));
+  EXPECT_THAT(warnings, testing::Not(testing::ContainsRegex("top_k|suppress|start")));
+}
+
+TEST(T5Task, AHugeDocumentIsReadOnlyAsFarAsItIsKept) {
+  std::string document;
+  while (document.size() < 100'000) document += "the cat ";
+  const auto source = [](const std::string& text) {
+    return Loaded({.model = data / "relu"},
+                  ScratchFile("corpus", JsonLine({{"document", text}, {"summary", "a"}})))
+        .Batch({0})
+        .sources[0];
+  };
+  // Had the end been read, its unknown characters would have refused the corpus.
+  std::string longer = document;
+  while (longer.size() < 1'000'000) longer += "天 ";
+  EXPECT_EQ(source(longer), source(document.substr(0, 10'000)));
 }
 
 TEST(T5Task, CountsWhatItCutsAndScoresWholeReferences) {

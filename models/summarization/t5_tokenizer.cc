@@ -2,9 +2,7 @@
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_replace.h>
-#include <google/protobuf/unknown_field_set.h>
-
-#include <bit>
+#include <sentencepiece_model.pb.h>
 
 #include "base/file.h"
 #include "base/json.h"
@@ -16,7 +14,7 @@ namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
-using Message = google::protobuf::UnknownFieldSet;
+using Piece = sentencepiece::ModelProto::SentencePiece;
 
 constexpr std::string_view kWordStart = "\u2581";
 
@@ -27,12 +25,6 @@ bool IsSpecial(std::string_view piece) {
 absl::Status RefuseAdded(std::string_view piece) {
   if (IsSpecial(piece)) return absl::OkStatus();
   return BadInput("has the added token ", Quoted(piece), ", and added tokens are not supported");
-}
-
-std::string Serialized(const Message& message) {
-  std::string bytes;
-  message.SerializeToString(&bytes);
-  return bytes;
 }
 
 // As SentencePiece does by itself.
@@ -61,10 +53,8 @@ absl::StatusOr<std::string> CharacterMap(const Json& normalizer) {
   return table;
 }
 
-// transformers 5 saves no spiece.model, so this writes one. The field numbers are those of
-// sentencepiece_model.proto, for which the library ships no header.
+// transformers 5 saves no spiece.model, so this writes one.
 absl::StatusOr<std::string> ToSentencePiece(std::string_view tokenizer_json) {
-  enum PieceType { kNormal = 1, kUnknown = 2, kControl = 3 };
   ASSIGN_OR_RETURN(Json tokenizer, ParseJsonObject(tokenizer_json));
   if (!tokenizer["model"].is_object() || !tokenizer["model"]["vocab"].is_array()) {
     return BadInput("not a unigram tokenizer");
@@ -73,23 +63,22 @@ absl::StatusOr<std::string> ToSentencePiece(std::string_view tokenizer_json) {
     ASSIGN_OR_RETURN(const std::string content, StringField(added, "content"));
     RETURN_IF_ERROR(RefuseAdded(content));
   }
-  Message model;
+  sentencepiece::ModelProto model;
   for (const Json& entry : tokenizer["model"]["vocab"]) {
     if (!entry.is_array() || entry.size() != 2 || !entry[0].is_string() || !entry[1].is_number()) {
       return BadInput("each entry of its vocabulary must be a piece and a score");
     }
     const auto& text = entry[0].get_ref<const std::string&>();
-    Message piece;
-    piece.AddLengthDelimited(1, text);
-    piece.AddFixed32(2, std::bit_cast<uint32_t>(entry[1].get<float>()));
-    piece.AddVarint(3, text == "<unk>" ? kUnknown : IsSpecial(text) ? kControl : kNormal);
-    model.AddLengthDelimited(1, Serialized(piece));
+    Piece& piece = *model.add_pieces();
+    piece.set_piece(text);
+    piece.set_score(entry[1].get<float>());
+    piece.set_type(text == "<unk>"   ? Piece::UNKNOWN
+                   : IsSpecial(text) ? Piece::CONTROL
+                                     : Piece::NORMAL);
   }
   ASSIGN_OR_RETURN(const std::string table, CharacterMap(tokenizer["normalizer"]));
-  Message normalizer;
-  normalizer.AddLengthDelimited(2, table);
-  model.AddLengthDelimited(3, Serialized(normalizer));
-  return Serialized(model);
+  model.mutable_normalizer_spec()->set_precompiled_charsmap(table);
+  return model.SerializeAsString();
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
-load(":relocatable.bzl", "PROGRAMS", "relocatable_binary")
+load(":relocatable.bzl", "MODULES", "PROGRAMS", "relocatable_binary")
 
 package(default_visibility = ["//tools:__pkg__"])
 
 [relocatable_binary(
     name = name,
     library = library,
-) for name, library in PROGRAMS.items()]
+) for name, library in (PROGRAMS | MODULES).items()]
 
 # All but the programs. The GPU kit has these too.
 filegroup(
@@ -13,6 +13,7 @@ filegroup(
     srcs = glob(["*.py"]) + [
         "//:manual",
         "//base:version",
+        "//tools:lockstep_conformer.py",
         "//trainer:demo",
         "//trainer:recipes",
     ],
@@ -21,6 +22,6 @@ filegroup(
 
 filegroup(
     name = "contents",
-    srcs = list(PROGRAMS) + [":common"],
+    srcs = list(PROGRAMS | MODULES) + [":common"],
     tags = ["manual"],
 )

@@ -5,7 +5,7 @@ import gzip
 import io
 import os
 import tarfile
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from tools.archive.libraries import Package, Prefix
 RUNFILES = Path(os.environ["LOCKSTEP_RUNFILES"])
 # The programs hold code from these packages' headers.
 COMPILED_IN = ["fmt", "nlohmann_json"]
+MODULES = ["liblockstep_ffmpeg.so", "liblockstep_parquet.so"]
 LICENCES = """# Libraries in this archive
 
 Each is an unchanged file of a conda-forge package, and may be replaced by another build. The
@@ -71,20 +72,35 @@ def prefixes(in_prefix: str, readelf: str) -> tuple[Prefix, Prefix]:
 
 
 def programs_and_manual(
-    programs: dict[str, Path], prefix: Prefix, toolchain: Prefix, provided: Collection[str] = ()
+    programs: dict[str, Path],
+    prefix: Prefix,
+    toolchain: Prefix,
+    provided: Collection[str] = (),
+    modules: Sequence[tuple[Path, Prefix]] = (),
 ) -> Contents:
-    """With the libraries that the programs need, unless their names are among `provided`."""
-    libraries = prefix.needed_by(programs.values(), provided)
-    packages = {prefix.owners[path] for path in libraries.values()}
+    """With the libraries that the programs need, unless their names are among `provided`.
+
+    Each module comes with its own prefix, from which it takes the libraries that are still missing.
+    """
+    files: Contents = {f"lib/{module.name}": module for module, _ in modules}
+    packages = {prefix.packages[name] for name in COMPILED_IN}
+    users = [(list(programs.values()), prefix)]
+    users += [([module], source) for module, own in modules for source in (prefix, own)]
+    for binaries, source in users:
+        present = {*provided, *(Path(name).name for name in files)}
+        libraries = source.needed_by(binaries, present)
+        files |= library_files(libraries, source)
+        packages |= {source.owners[path] for path in libraries.values()}
     return {
         **programs,
-        **library_files(libraries, prefix),
-        **licences(packages | {prefix.packages[name] for name in COMPILED_IN}),
+        **files,
+        **licences(packages),
         **{f"licenses/{name}/COPYING3": gpl_text(toolchain) for name in ["libgcc", "libstdcxx"]},
         **files_under(RUNFILES / "docs", "docs"),
         **files_under(RUNFILES / "trainer/demo", "demo"),
         **files_under(RUNFILES / "trainer/recipes", "recipes"),
         **{Path(n).name: RUNFILES / n for n in ["LICENSE", "README.md", "base/version.txt"]},
+        "tools/lockstep_conformer.py": RUNFILES / "tools/lockstep_conformer.py",
     }
 
 
@@ -123,10 +139,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="dist", description=__doc__)
     parser.add_argument("in_prefix", help=argparse.SUPPRESS)
     parser.add_argument("readelf", help=argparse.SUPPRESS)
+    parser.add_argument("in_module_prefixes", nargs=len(MODULES), help=argparse.SUPPRESS)
     parser.add_argument("--out", type=Path, default=Path("lockstep.tar.gz"))
     options = parser.parse_args()
-    programs = {f"bin/{p.name}": p for p in (RUNFILES / "tools/archive").glob("lockstep-*")}
-    write(programs_and_manual(programs, *prefixes(options.in_prefix, options.readelf)), options.out)
+    built = RUNFILES / "tools/archive"
+    programs = {f"bin/{p.name}": p for p in built.glob("lockstep-*")}
+    modules = [
+        (built / name, prefixes(in_prefix, options.readelf)[0])
+        for name, in_prefix in zip(MODULES, options.in_module_prefixes, strict=True)
+    ]
+    main_prefixes = prefixes(options.in_prefix, options.readelf)
+    write(programs_and_manual(programs, *main_prefixes, modules=modules), options.out)
     print(f"Wrote {options.out} ({options.out.stat().st_size / 1e6:.0f} MB)")
 
 

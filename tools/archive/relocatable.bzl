@@ -11,6 +11,12 @@ PROGRAMS = {
     "lockstep-train": "//trainer:train_objects",
 }
 
+# Programs load these when a file needs them.
+MODULES = {
+    "liblockstep_ffmpeg.so": "//data/audio:lockstep_ffmpeg_objects",
+    "liblockstep_parquet.so": "//data/records:lockstep_parquet_objects",
+}
+
 def _without_run_paths(ctx):
     inputs = ctx.attr.library[CcInfo].linking_context.linker_inputs.to_list()
     if not ctx.attr.with_own_libtorch and any([given.owner.workspace_name == "lockstep_own_libtorch" for given in inputs]):
@@ -28,6 +34,7 @@ def relocatable_binary(name, library, with_own_libtorch = False):
     without_run_paths(name = name + "_objects", library = library, with_own_libtorch = with_own_libtorch, tags = ["manual"])
     native.cc_binary(
         name = name,
+        linkshared = name in MODULES,
         linkopts = (["-Wl,-rpath,$$ORIGIN/../torch/lib"] if with_own_libtorch else []) + ["-Wl,-rpath,$$ORIGIN/../lib"],
         tags = ["manual"],
         deps = [name + "_objects"],

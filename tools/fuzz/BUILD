@@ -9,6 +9,14 @@ cc_library(
 )
 
 fuzzer(
+    name = "audio",
+    deps = [
+        "//data/audio",
+        "//third_party:glog",
+    ],
+)
+
+fuzzer(
     name = "checkpoints",
     deps = ["//trainer:checkpoint_folder"],
 )

@@ -7,4 +7,6 @@ visibility("//...")
 def fuzzer(name, deps, uses_torch = False):
     library = torch_library if uses_torch else native.cc_library
     library(name = name + "_objects", srcs = [name + ".cc"], deps = deps + [":fuzzer"], alwayslink = True)
-    native.cc_binary(name = name, deps = [name + "_objects"], linkopts = ["-fsanitize=fuzzer"], tags = ["manual"])
+
+    # The modules for FFmpeg and Arrow find libFuzzer's functions in the program.
+    native.cc_binary(name = name, deps = [name + "_objects"], linkopts = ["-fsanitize=fuzzer", "-rdynamic"], tags = ["manual"])

@@ -8,7 +8,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 seconds=${1:-600}
 names=("${@:2}")
-((${#names[@]})) || names=(manifests tables safetensors checkpoints configs)
+((${#names[@]})) || names=(audio manifests tables safetensors checkpoints configs)
 
 # In memory if possible, as each input becomes files.
 work=$(mktemp -d -p /dev/shm || mktemp -d)
@@ -18,9 +18,10 @@ export TMPDIR=$work
 (
   cd "$root"
   TMPDIR=/tmp tools/bazel build --config=fuzz "${names[@]/#///tools/fuzz:}"
-  for name in "${names[@]}"; do cp "bazel-bin/tools/fuzz/$name" "$work/$name.fuzzer"; done
+  for name in "${names[@]}"; do ln -s "$(readlink -f "bazel-bin/tools/fuzz/$name")" "$work/$name.fuzzer"; done
 )
 "$root/tools/fuzz/seeds.sh" "$work"
+export LOCKSTEP_CACHE=$work/cache
 
 fuzz() {
   local log=$work/$1.log

@@ -52,6 +52,22 @@ gzip -kf t.csv
 for name in t.csv t.csv.gz t.tsv t.json t.jsonl text; do seed tables $name; done
 cp t.source t.target
 seed tables t.source t.target
+put ref.txt 'a { b / c { d / @ } } e (s-1)\nf (s-2)\n'
+put hyp.txt 'path\tpred_text\ns-2\tf\ns-1\ta c e\n'
+seed tables ref.txt hyp.txt
+seed tables "$root"/data/records/testdata/summaries.parquet
+for file in "$root"/data/records/testdata/speech-*; do seed manifests "$file"; done
+
+ffmpeg=$("$root/third_party/conda/install.sh" "$root/third_party/locks/ffmpeg.lock")/bin/ffmpeg
+for name in t.{mp3,m4a,aac,webm,wma,ogg,opus,flac,aiff,caf,au,w64}; do
+  rate=12k
+  [[ $name != t.wma ]] || rate=24k
+  "$ffmpeg" -nostdin -v fatal -f lavfi -i sine=r=8000:d=3 -b:a $rate -fs 6000 "$name"
+  seed audio "$name"
+  cat "$name" "$name" >joined
+  seed audio joined
+done
+seed audio a.wav
 
 header='{"a":{"dtype":"F32","shape":[2],"data_offsets":[0,8]},"b":{"dtype":"BF16","shape":[1,2],"data_offsets":[8,12]},"c":{"dtype":"F16","shape":[2],"data_offsets":[12,16]}}'
 put model.safetensors "\\x$(printf %x ${#header})\\0\\0\\0\\0\\0\\0\\0${header}0123456789abcdef"
@@ -68,6 +84,7 @@ done
 
 for folder in "$root"/models/*/testdata/*/; do seed configs "$folder"*.json; done
 put config.json '{"ctc_weight":0.3,"decoder":"attention","normalize_text":"lower,cjk","num_beams":3,"decoder_blocks":1,"attention_loss_per":"token"}'
-put a.flags '# A comment\n--text="a b"\n--number 1e3\n--nochoice\n--flagfile=a.flags\n'
+# shellcheck disable=SC2016
+put a.flags '# A comment\n--text="a b"\\ ${HOME} --choice # c\n--number 1e3\n--nochoice\n--flagfile=a.flags\n'
 seed configs config.json
 seed configs a.flags

@@ -1,4 +1,4 @@
-// Lines, tables and JSON records, as summary corpora and as texts to score.
+// Lines, tables, JSON and Parquet, as summary corpora and as texts to score.
 
 #include "data/summary_corpus.h"
 #include "eval/text_pairs.h"
@@ -9,7 +9,7 @@ namespace lockstep {
 void Fuzz(const std::filesystem::path&, std::span<const std::filesystem::path> files) {
   ReadSummaryCorpus(files[0], {.skip_bad_records = true, .slice = {.already_checked = true}})
       .IgnoreError();
-  ReadTextPairs(files.front(), files.back(), TextLayout::kAuto).IgnoreError();
+  ReadTextPairs(files.front(), files.back()).IgnoreError();
 }
 
 }  // namespace lockstep

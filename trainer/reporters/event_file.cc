@@ -4,54 +4,16 @@
 #include <absl/strings/str_format.h>
 #include <absl/time/clock.h>
 #include <fcntl.h>
-#include <google/protobuf/unknown_field_set.h>
 
 #include <bit>
 
 #include "base/file.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "trainer/reporters/tensorboard.pb.h"
 
 namespace lockstep {
 namespace {
-
-// A protocol buffer by field numbers. The comments below name them as TensorBoard's .proto files
-// do.
-class Message {
- public:
-  Message& Integer(int field, uint64_t value) {
-    fields_.AddVarint(field, value);
-    return *this;
-  }
-  Message& Float(int field, float value) {
-    fields_.AddFixed32(field, std::bit_cast<uint32_t>(value));
-    return *this;
-  }
-  Message& Double(int field, double value) {
-    fields_.AddFixed64(field, std::bit_cast<uint64_t>(value));
-    return *this;
-  }
-  Message& Text(int field, std::string_view value) {
-    fields_.AddLengthDelimited(field, value);
-    return *this;
-  }
-  Message& Part(int field, const Message& value) { return Text(field, value.Bytes()); }
-
-  std::string Bytes() const {
-    std::string bytes;
-    fields_.SerializeToString(&bytes);
-    return bytes;
-  }
-
- private:
-  google::protobuf::UnknownFieldSet fields_;
-};
-
-// What an Event holds, beside wall_time (1) and step (2).
-constexpr int kFileVersion = 3;
-constexpr int kGraphDef = 4;
-constexpr int kSummary = 5;
-constexpr int kSessionLog = 7;
 
 template <typename Number>
 std::string BytesOf(Number number) {
@@ -81,35 +43,40 @@ absl::StatusOr<EventFile> EventFile::Create(const std::filesystem::path& folder,
     events.path_ = folder / absl::StrFormat("events.out.tfevents.%06d", number++);
   } while (Exists(events.path_));
   ASSIGN_OR_RETURN(events.file_, OpenFile(events.path_, O_WRONLY | O_CREAT | O_EXCL));
-  RETURN_IF_ERROR(events.Add(first_step, kFileVersion, "brain.Event:2"));
-  // SessionLog {status: START}
-  RETURN_IF_ERROR(events.Add(first_step, kSessionLog, Message().Integer(1, 1).Bytes()));
+  tensorboard::Event version;
+  version.set_file_version("brain.Event:2");
+  RETURN_IF_ERROR(events.Add(first_step, version));
+  tensorboard::Event start;
+  start.mutable_session_log()->set_status(tensorboard::SessionLog::START);
+  RETURN_IF_ERROR(events.Add(first_step, start));
   return events;
 }
 
 absl::Status EventFile::AddGraph(std::span<const GraphNode> nodes) {
-  Message graph;
+  tensorboard::Event event;
   for (const GraphNode& node : nodes) {
-    // NodeDef {name, op, input, attr {key, value {list {shape {dim {size}}}}}}
-    Message definition;
-    definition.Text(1, node.name).Text(2, node.kind);
-    for (const std::string& input : node.inputs) definition.Text(3, input);
-    Message shape;
-    for (const int64_t size : node.shape) shape.Part(2, Message().Integer(1, size));
-    if (!node.shape.empty())
-      definition.Part(
-          5,
-          Message().Text(1, "_output_shapes").Part(2, Message().Part(1, Message().Part(7, shape))));
-    graph.Part(1, definition);
+    auto& added = *event.mutable_graph()->add_nodes();
+    added.set_name(node.name);
+    added.set_kind(node.kind);
+    added.mutable_inputs()->Add(node.inputs.begin(), node.inputs.end());
+    if (node.shape.empty()) continue;
+    auto& attribute = *added.add_attributes();
+    attribute.set_key("_output_shapes");
+    auto& shape = *attribute.mutable_value()->mutable_list()->add_shapes();
+    for (const int64_t size : node.shape) shape.add_dimensions()->set_size(size);
   }
-  return Add(first_step_, kGraphDef, graph.Bytes());
+  return Add(first_step_, event);
 }
 
 absl::Status EventFile::AddScalars(int64_t step, const std::map<std::string, double>& values) {
-  Message summary;
-  // Value {tag, simple_value}
-  for (const auto& [tag, value] : values) summary.Part(1, Message().Text(1, tag).Float(2, value));
-  return Add(step, kSummary, summary.Bytes());
+  tensorboard::Event event;
+  tensorboard::Summary& summary = *event.mutable_summary();
+  for (const auto& [tag, value] : values) {
+    auto& added = *summary.add_values();
+    added.set_tag(tag);
+    added.set_simple_value(value);
+  }
+  return Add(step, event);
 }
 
 absl::Status EventFile::AddOutputs(int64_t step, const std::string& tag,
@@ -120,20 +87,21 @@ absl::Status EventFile::AddOutputs(int64_t step, const std::string& tag,
                     Verbatim("reference: ", output.reference), Verbatim("model:     ", output.text),
                     "\n");
   }
-  // Value {tag, tensor {dtype: DT_STRING, string_val}, metadata {plugin_data {plugin_name}}}
-  Message value;
-  value.Text(1, tag)
-      .Part(8, Message().Integer(1, 7).Text(8, text))
-      .Part(9, Message().Part(1, Message().Text(1, "text")));
-  return Add(step, kSummary, Message().Part(1, value).Bytes());
+  tensorboard::Event event;
+  auto& added = *event.mutable_summary()->add_values();
+  added.set_tag(tag);
+  added.mutable_tensor()->set_type(tensorboard::Summary::Tensor::STRING);
+  added.mutable_tensor()->add_strings(text);
+  added.mutable_metadata()->mutable_plugin()->set_name("text");
+  return Add(step, event);
 }
 
-absl::Status EventFile::Add(int64_t step, int field, const std::string& contents) {
-  const double seconds = absl::ToDoubleSeconds(absl::Now() - absl::UnixEpoch());
-  const std::string event =
-      Message().Double(1, seconds).Integer(2, step).Text(field, contents).Bytes();
+absl::Status EventFile::Add(int64_t step, tensorboard::Event& event) {
+  event.set_wall_time(absl::ToDoubleSeconds(absl::Now() - absl::UnixEpoch()));
+  event.set_step(step);
+  const std::string bytes = event.SerializeAsString();
   return WriteAll(file_, path_,
-                  WithChecksum(BytesOf<uint64_t>(event.size())) + WithChecksum(event));
+                  WithChecksum(BytesOf<uint64_t>(bytes.size())) + WithChecksum(bytes));
 }
 
 }  // namespace lockstep

@@ -14,6 +14,10 @@
 
 namespace lockstep {
 
+namespace tensorboard {
+class Event;
+}  // namespace tensorboard
+
 struct GraphNode {
   std::string name;  // TensorBoard nests nodes by the slashes in it.
   std::string kind;
@@ -32,7 +36,7 @@ class EventFile {
   absl::Status AddOutputs(int64_t step, const std::string& tag, std::span<const DevOutput> outputs);
 
  private:
-  absl::Status Add(int64_t step, int field, const std::string& contents);
+  absl::Status Add(int64_t step, tensorboard::Event& event);
 
   std::filesystem::path path_;
   Descriptor file_;

@@ -170,4 +170,9 @@ std::string ReportPage::Html(const std::optional<DevSummary>& best) const {
                       "<h2>Its worst examples</h2>\n", WorstTable(*best), "</html>\n");
 }
 
+bool IsReportPage(std::string_view html) {
+  // Every release begins its page with these lines.
+  return html.starts_with(kHead.substr(0, kHead.find("<style>")));
+}
+
 }  // namespace lockstep

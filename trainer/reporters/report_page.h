@@ -40,4 +40,7 @@ class ReportPage {
   std::string reached_ = "No step is logged yet.";
 };
 
+// Whether Lockstep has written this HTML.
+bool IsReportPage(std::string_view html);
+
 }  // namespace lockstep

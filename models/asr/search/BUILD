@@ -16,9 +16,9 @@ cc_library(
     deps = [
         "//base:json",
         "//base:text",
-        "//data:audio",
         "//data:text_rules",
         "//data:vocabulary",
+        "//data/audio",
     ],
 )
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/json.h"
-#include "data/audio.h"
+#include "data/audio/audio.h"
 #include "data/vocabulary.h"
 #include "models/asr/search/ctc_search.h"
 

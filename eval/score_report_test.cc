@@ -20,6 +20,7 @@ TEST(ScoreReport, EveryLayoutGivesOneScore) {
   const std::pair<const char*, const char*> files[] = {
       {"a b\n\n\n", "a b\r\nx\r\n\r\n\r\n"},
       {"u1 a b\nu2\nu3\n", "u3\nu2 x\nu1 a b"},
+      {"u1\u00a0a\u00a0b\nu2\nu3\n", "u3\nu2\u3000x\nu1 a b"},
       {"ID\ttext\none\ta b\ntwo\t\nsix\t\n", "two\tx\nsix\none\ta b\n"},
       {R"({"id": 1, "text": "a b"}
           {"id": 2, "text": ""}
@@ -65,6 +66,17 @@ TEST(TextPairs, MismatchesAreNamed) {
   EXPECT_THAT(Read(R"({"id": "a"})", "x"), FailsWith("ref:1: \"text\" is missing"));
   EXPECT_THAT(Read(std::string(5'000'000, 'a'), "x"), FailsWith("ref:1: longer than the limit"));
   EXPECT_THAT(Must(Read("1 a", "2 a", TextLayout::kLines)).hypotheses, ElementsAre("2 a"));
+}
+
+TEST(TextPairs, AFurtherColumnOfACsvIsNoText) {
+  const auto read = [](std::string_view references) {
+    return ReadTextPairs(ScratchFile("ref.csv", references), ScratchFile("hyp", "u1 a\nu2 b"));
+  };
+  for (const char* plain :
+       {"u1,a, b\nu2,c", "u1,\"a, b\"\nu2,\"c, d\"", "id\ttext\nu1\ta, b\nu2\tc"})
+    EXPECT_THAT(Must(read(plain)).references[0], ElementsAre("a, b"));
+  for (const char* wide : {"u1,a,3.2\nu2,b,1.5\n\n", "u1;\"a; b\";\nu2;c;"})
+    EXPECT_THAT(read(wide), FailsWith("--input_format=csv"));
 }
 
 TEST(TextPairs, TrnIdsAreNoWords) {

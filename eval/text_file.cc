@@ -22,6 +22,8 @@
 namespace lockstep {
 namespace {
 
+constexpr std::string_view kCsvSeparators = ",;|\t";
+
 // Spreadsheets put quotes around a cell that holds quotes, or else around every cell.
 std::string Unquoted(std::string_view cell, bool all_are_quoted) {
   cell = absl::StripAsciiWhitespace(cell);
@@ -53,7 +55,8 @@ bool HoldsRecords(const TextFile& file, const TextFields& fields) {
       if ((start.starts_with('{') && (start.size() == 1 || absl::StrContains(start, '"'))) ||
           (is_array && start.empty()))
         return true;
-      if (IsIdHeader(line) && fields.text.empty() && !fields.needs_id) return false;
+      if (IsIdHeader(line) && fields.text.empty() && !fields.needs_id)
+        return HasExtension(file.path, ".csv");
     }
     // In a file that is not named as a table, a later line with two such words is just text.
     const bool is_named = HasExtension(file.path, ".csv") || HasExtension(file.path, ".tsv");
@@ -84,6 +87,20 @@ bool LooksLikeTrn(const std::vector<std::string>& lines) {
   return 5 * ids.size() > 4 * texts;
 }
 
+// One line may have a comma in its text. A comma on every line is more likely a further column.
+bool HasThirdColumn(const std::vector<std::string>& lines) {
+  const auto has_one = [](std::string_view line) {
+    const size_t end = line.find_first_of(kCsvSeparators);
+    if (end == std::string_view::npos) return IsBlank(line);
+    bool is_quoted = false;
+    return std::ranges::any_of(line.substr(end + 1), [&](char c) {
+      is_quoted ^= c == '"';
+      return c == line[end] && !is_quoted;
+    });
+  };
+  return std::ranges::all_of(lines, has_one) && !std::ranges::all_of(lines, IsBlank);
+}
+
 absl::Status ParseTableLine(std::string_view line, bool at_tab, TextEntry& entry) {
   const auto [id, text] = IdAndText(line, at_tab);
   if (absl::StrContains(absl::StripAsciiWhitespace(text), '\t'))
@@ -97,8 +114,10 @@ absl::Status ParseTableLine(std::string_view line, bool at_tab, TextEntry& entry
 
 std::pair<std::string_view, std::string_view> IdAndText(std::string_view line, bool at_tab) {
   line = absl::StripLeadingAsciiWhitespace(line);
-  const size_t end =
-      std::min({at_tab ? line.size() : line.find(' '), line.find('\t'), line.size()});
+  size_t end = std::min({at_tab ? line.size() : line.find(' '), line.find('\t'), line.size()});
+  // Such spaces as the no-break and the ideographic one end an id too.
+  if (const auto words = Words(line.substr(0, end)); !at_tab && !words.empty())
+    end = words[0].data() + words[0].size() - line.data();
   return {line.substr(0, end), line.substr(end)};
 }
 
@@ -156,6 +175,10 @@ absl::StatusOr<TextFile> TextFile::Read(const std::string& path, TextLayout layo
       (layout == TextLayout::kAuto && HoldsRecords(file, fields))) {
     RETURN_IF_ERROR(ReadTextRecords(fields, file));
   } else if (layout == TextLayout::kAuto && HasExtension(path, ".csv")) {
+    if (HasThirdColumn(file.lines)) {
+      return At(path, BadInput("seems to have more columns than an id and a text. Name them in a "
+                               "header, or give --input_format=csv if the rest is all text"));
+    }
     file.layout = TextLayout::kCsv;
   } else if (layout == TextLayout::kAuto &&
              (HasExtension(path, ".trn") || LooksLikeTrn(file.lines))) {
@@ -190,7 +213,7 @@ absl::Status TextFile::ParseLines() {
       entry.id = *id;
       entry.texts.emplace_back(absl::StripAsciiWhitespace(line.substr(0, line.rfind('('))));
     } else if (layout == TextLayout::kCsv) {
-      const size_t end = separator != 0 ? line.find(separator) : line.find_first_of(",;|\t");
+      const size_t end = separator != 0 ? line.find(separator) : line.find_first_of(kCsvSeparators);
       if (end == std::string::npos) return here(BadInput("has no separator after its id"));
       separator = line[end];
       entry.id = Unquoted(line.substr(0, end), true);

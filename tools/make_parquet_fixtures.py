@@ -32,9 +32,14 @@ def main() -> None:
             "tokens": [[1, 2], [], [3], [4], [5]],
         }
     )
-    plain = {"compression": "none", "use_dictionary": False}
-    for name, options in {"plain": plain, "snappy": {}, "zstd": {"compression": "zstd"}}.items():
-        pq.write_table(speech, FOLDER / f"speech-{name}.parquet", row_group_size=2, **options)
+    for name, codec in {"plain": "none", "snappy": "snappy", "zstd": "zstd"}.items():
+        pq.write_table(
+            speech,
+            FOLDER / f"speech-{name}.parquet",
+            row_group_size=2,
+            compression=codec,
+            use_dictionary=name != "plain",
+        )
     summaries = pa.table(
         {
             "id": [10, 11, 12],

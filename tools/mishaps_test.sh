@@ -13,7 +13,10 @@ small=(--model_options="blocks=1,width=16,feed_forward_width=16,subsampling_chan
 
 # Waits up to a minute for the command to succeed.
 await() {
-  for _ in {1..600}; do "$@" && return || sleep 0.1; done
+  for _ in {1..600}; do
+    if "$@"; then return; fi
+    sleep 0.1
+  done
   fail "$* never came true"
 }
 into_full_disk() { "$@" >/dev/full; }
@@ -50,7 +53,7 @@ echo "Damage that shows only in decoding costs one clip, alike on any number of 
   head -c 64000 /dev/zero | tr '\0' '\377'
 } >"$work/nan.wav"
 { cat "$work/dev.jsonl" && echo '{"audio_filepath": "nan.wav", "text": "on"}'; } >"$work/damaged.jsonl"
-damaged=(trainer/train "${small[@]}" --model=conformer-joint-tiny --{train,dev}="$work/damaged.jsonl" --max_epochs=2)
+damaged=(trainer/train "${small[@]}" --model=conformer-joint-tiny --{train,dev}"=$work/damaged.jsonl" --max_epochs=2)
 refuses "nan.wav: holds samples that are not finite" "${damaged[@]}" --out="$work/stopped"
 for ranks in 1 3; do
   says "skipping $work/damaged.jsonl:9" "${damaged[@]}" --skip_bad_records --nproc=$ranks --out="$work/ranks-$ranks"

@@ -19,6 +19,9 @@ LOADED_LATER = {
     "libnvrtc.so": ["libnvrtc-builtins.so.*.*"],
 }
 
+# A package whose licence comes with another of the same recipe.
+LICENSED_BY = {"libfreetype6": "freetype"}
+
 
 @dataclass(frozen=True, order=True)
 class Package:
@@ -65,6 +68,10 @@ class Prefix:
         patterns = LOADED_LATER.get(path.name.partition(".so")[0] + ".so", [])
         later = [file.name for pattern in patterns for file in (self.folder / "lib").glob(pattern)]
         return [word for word in listing.split() if ".so" in word] + later
+
+    def licensor_of(self, path: Path) -> Package:
+        owner = self.owners[path]
+        return self.packages[LICENSED_BY.get(owner.name, owner.name)]
 
     def as_published(self, path: Path) -> Path:
         published = self.owners[path].folder / path.relative_to(self.folder)

@@ -90,7 +90,7 @@ def programs_and_manual(
         present = {*provided, *(Path(name).name for name in files)}
         libraries = source.needed_by(binaries, present)
         files |= library_files(libraries, source)
-        packages |= {source.owners[path] for path in libraries.values()}
+        packages |= {source.licensor_of(path) for path in libraries.values()}
     return {
         **programs,
         **files,

@@ -78,7 +78,7 @@ absl::Status TextStream::Recognize(std::string_view start) {
     if (start.starts_with(signature)) return BadInput(cause);
   }
   UErrorCode error = U_ZERO_ERROR;
-  const char* name = ucnv_detectUnicodeSignature(start.data(), std::ssize(start), nullptr, &error);
+  const char* name = ucnv_detectUnicodeSignature(start.data(), start.size(), nullptr, &error);
   const std::string_view encoding = name != nullptr ? name : "";
   if (!encoding.starts_with("UTF-16") && !encoding.starts_with("UTF-32")) return absl::OkStatus();
   converter_.reset(ucnv_open(name, &error), ucnv_close);

@@ -186,7 +186,7 @@ absl::StatusOr<SpeechCorpus> ListAudioFiles(std::span<const std::string> files, 
   };
   std::string causes;
   for (const std::string& file : files) {
-    const absl::Status status = add(file);
+    absl::Status status = add(file);
     if (status.ok()) continue;
     if (files.size() == 1) return status;
     ++corpus.skipped;

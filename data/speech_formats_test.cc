@@ -86,12 +86,13 @@ TEST_F(SpeechFormats, EachManifestGivesTheSameSegment) {
           R"({"key": "u", "wav": "a.wav", "start": 0.25, "end": 0.75, "txt": "x y", "spk": "s"})",
           R"({"meta": {}, "key": "u", "source": "a.wav", "start": 0.25, "end": 0.75, "target": "x y", "spk": "s"})",
           R"({"u": {"wav": {"file": "{root}/a.wav", "start": 4000, "stop": 12000}, "words": "x y", "spk_id": "s"}})",
-          "{\n\"u\": {\"wav\": \"a.wav\", \"start\": \"4000\", \"stop\": 12000.0,\n\"wrd\": \"x "
-          "y\", \"spk_id\": \"s\"}\n}",
+          R"({
+              "u": {"wav": "a.wav", "start": "4000", "stop": 12000.0,
+              "wrd": "x y", "spk_id": "s"}
+              })",
           "ID,duration,start,stop,wav,spk_id,target,wrd\nu,9,4000,12000,$data/a.wav,s,other,x y",
-          "My corpus\r\n\r\nId;File;Start Time;End "
-          "Time;Speaker;Transcript\r\nu;.\\a.wav;0,25;0,75;s;\"x "
-          "y\"\r\n",
+          ("My corpus\r\n\r\nId;File;Start Time;End Time;Speaker;Transcript\r\n"
+           "u;.\\a.wav;0,25;0,75;s;\"x y\"\r\n"),
           "Transcript\nid,wav,start,end,speaker,text\nu,a.wav,00:00:00.25,\"0:00,750\",s,x y",
           R"({"id": "u", "audio_filename": "~/a.wav", "offset": 0.25, "duration": 0.5, "text_filepath": "u.txt", "speaker": "s"})",
           "id|path|offset|duration|speaker|text\nu|a.wav|0.25|0.5|s|x y",

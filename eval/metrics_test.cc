@@ -66,7 +66,7 @@ TEST(EditDistance, EqualsThePlainTableAlsoFarFromTheDiagonal) {
     const bool is_long = trial < 3;
     const auto draw = [&](int64_t size) {
       std::string text;
-      while (std::ssize(text) < size) text += 'a' + below(is_long ? 20 : 3);
+      while (std::ssize(text) < size) text += static_cast<char>('a' + below(is_long ? 20 : 3));
       return text;
     };
     // The long texts share a stretch that lies beyond the first, narrow band.

@@ -40,7 +40,7 @@ absl::StatusOr<EmbeddedFiles> EmbeddedFiles::Locate(const std::string& path, Par
                                                     int leaf) {
   EmbeddedFiles files;
   files.path_ = fs::absolute(path);
-  const absl::Status in_place = file.ForEachValue(leaf, [&](ParquetBytes value) {
+  absl::Status in_place = file.ForEachValue(leaf, [&](ParquetBytes value) {
     NoteProgress();
     files.places_.push_back({value.offset.value_or(0), std::ssize(value.bytes), 0});
     return value.offset || value.bytes.empty() ? absl::OkStatus() : absl::CancelledError();

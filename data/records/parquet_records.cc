@@ -96,9 +96,9 @@ absl::Status Read(const std::string& path, const WantedFields& wanted, RecordVis
       if (!holder.is_object()) holder = Json::object();
       holder["bytes"] = std::move(place);
     }
-    visit(
-        is_valid ? absl::StatusOr<Json>(std::move(record)) : BadInput("a text is not valid UTF-8"),
-        path, rows);
+    absl::StatusOr<Json> result(std::in_place, std::move(record));
+    if (!is_valid) result = BadInput("a text is not valid UTF-8");
+    visit(result, path, rows);
     return absl::OkStatus();
   });
 }

@@ -51,7 +51,7 @@ class SpeechTask : public Task {
   SpeechModel Model() const {
     return {FrontEnd(), *vocabulary_, settings_, has_decoder_, options_.skip_bad_records};
   }
-  Predictions PredictReadClips(const SpeechBatch& batch) const;
+  Predictions PredictReadClips(const SpeechBatch& speech) const;
   std::vector<LossSum> Losses(const SpeechBatch& batch, const EncodedSpeech& encoded,
                               Dropout dropout, double smoothing) const;
 

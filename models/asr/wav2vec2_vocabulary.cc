@@ -60,7 +60,9 @@ class Wav2Vec2Vocabulary final : public Vocabulary {
     return tokens;
   }
 
-  std::string Spelling(int token) const override { return spellings_[token]; }
+  std::string Spelling(int token) const override {
+    return token == kNoToken ? std::string(kUnknownSpelling) : spellings_[token];
+  }
 
   absl::Status Save(const fs::path& folder) const override { return WriteFiles(folder, files_); }
 

@@ -15,7 +15,7 @@ void Fuzz(const fs::path& folder, std::span<const fs::path> files) {
   // With the right checksums, whatever the state says is believed.
   const absl::StatusOr<Json> state = ReadJsonObject(files[0]);
   if (!state.ok()) return;
-  const CheckpointFolder checkpoints(folder / ".run");
+  CheckpointFolder checkpoints(folder / ".run");
   const auto fill = [&](const fs::path& fresh) {
     fs::copy(files.back(), fresh / kOptimizerFile);
     return absl::OkStatus();

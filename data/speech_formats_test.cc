@@ -80,6 +80,9 @@ class SpeechFormats : public testing::Test {
 TEST_F(SpeechFormats, EachManifestGivesTheSameSegment) {
   setenv("HOME", folder.c_str(), 1);
   Put("u.txt", "x\r\ny\n");
+  const char* spreadsheet =
+      "My corpus\r\n\r\nId;File;Start Time;End Time;Speaker;Transcript\r\n"
+      "u;.\\a.wav;0,25;0,75;s;\"x y\"\r\n";
   for (
       const std::string_view manifest : {
           R"({"id": "u", "audio_filepath": "a.wav", "offset": 0.25, "duration": 0.5, "text": "x y", "speaker": "s"})",
@@ -91,8 +94,7 @@ TEST_F(SpeechFormats, EachManifestGivesTheSameSegment) {
               "wrd": "x y", "spk_id": "s"}
               })",
           "ID,duration,start,stop,wav,spk_id,target,wrd\nu,9,4000,12000,$data/a.wav,s,other,x y",
-          ("My corpus\r\n\r\nId;File;Start Time;End Time;Speaker;Transcript\r\n"
-           "u;.\\a.wav;0,25;0,75;s;\"x y\"\r\n"),
+          spreadsheet,
           "Transcript\nid,wav,start,end,speaker,text\nu,a.wav,00:00:00.25,\"0:00,750\",s,x y",
           R"({"id": "u", "audio_filename": "~/a.wav", "offset": 0.25, "duration": 0.5, "text_filepath": "u.txt", "speaker": "s"})",
           "id|path|offset|duration|speaker|text\nu|a.wav|0.25|0.5|s|x y",

@@ -8,7 +8,7 @@ cc_library(
         "//base:json",
         "//base:random",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//eval:metrics",
         "//models:layers",
         "//models:model_folder",

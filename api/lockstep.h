@@ -7,9 +7,9 @@
 // IWYU pragma: begin_exports
 #include "base/file.h"
 #include "base/json.h"
-#include "base/lines.h"
 #include "base/random.h"
 #include "base/status.h"
+#include "base/text/lines.h"
 #include "eval/custom_metric.h"
 #include "models/layers.h"
 #include "models/model_folder.h"

@@ -32,36 +32,13 @@ cc_library(
 )
 
 cc_library(
-    name = "text",
-    srcs = [
-        "lines.cc",
-        "text.cc",
-        "text_stream.cc",
-        "text_stream.h",
-    ],
-    hdrs = [
-        "choice.h",
-        "lines.h",
-        "problems.h",
-        "text.h",
-    ],
-    deps = [
-        ":progress",
-        ":status",
-        "//third_party:icu",
-        "//third_party:utf8proc",
-        "//third_party:zlib",
-    ],
-)
-
-cc_library(
     name = "json",
     srcs = ["json.cc"],
     hdrs = ["json.h"],
     deps = [
         ":file",
         ":status",
-        ":text",
+        "//base/text",
         "//third_party:json",
     ],
 )
@@ -86,48 +63,7 @@ cc_library(
     deps = [
         ":file",
         ":status",
-        ":text",
-    ],
-)
-
-cc_library(
-    name = "program",
-    srcs = [
-        "command_line.cc",
-        "flagfile.cc",
-        "flagfile.h",
-        "program.cc",
-        "whole_lines.cc",
-    ],
-    hdrs = [
-        "command_line.h",
-        "program.h",
-        "whole_lines.h",
-    ],
-    data = [":version"],
-    deps = [
-        ":file",
-        ":machine",
-        ":shipped",
-        ":status",
-        ":text",
-        "//third_party:gflags",
-        "//third_party:glog",
-    ],
-)
-
-cc_library(
-    name = "testing",
-    testonly = True,
-    hdrs = [
-        "scratch_folder.h",
-        "status_matchers.h",
-    ],
-    deps = [
-        ":file",
-        ":status",
-        "//third_party:glog",
-        "//third_party:gtest",
+        "//base/text",
     ],
 )
 
@@ -137,32 +73,7 @@ cc_test(
     srcs = ["file_test.cc"],
     deps = [
         ":file",
-        ":testing",
-        "//third_party:gtest",
-    ],
-)
-
-cc_test(
-    name = "text_test",
-    size = "small",
-    srcs = ["text_test.cc"],
-    deps = [
-        ":json",
-        ":status",
-        ":testing",
-        ":text",
-        "//third_party:gtest",
-    ],
-)
-
-cc_test(
-    name = "command_line_test",
-    size = "small",
-    srcs = ["command_line_test.cc"],
-    deps = [
-        ":program",
-        ":testing",
-        "//third_party:gflags",
+        "//base/testing",
         "//third_party:gtest",
     ],
 )
@@ -173,7 +84,7 @@ cc_test(
     srcs = ["machine_test.cc"],
     deps = [
         ":machine",
-        ":testing",
+        "//base/testing",
         "//third_party:gtest",
     ],
 )

@@ -1,6 +1,6 @@
 #include "base/machine.h"
 
-#include "base/scratch_folder.h"
+#include "base/testing/scratch_folder.h"
 
 namespace lockstep {
 namespace {

@@ -2,7 +2,8 @@ load("//third_party:gpu.bzl", "NEEDS_GPU")
 load("//third_party:torch.bzl", "torch_binary", "torch_library", "torch_test")
 
 package(default_visibility = [
-    "//eval:__pkg__",
+    "//comm:__subpackages__",
+    "//eval:__subpackages__",
     "//tools:__subpackages__",
     "//trainer:__subpackages__",
 ])
@@ -11,30 +12,6 @@ cc_library(
     name = "deal",
     srcs = ["deal.cc"],
     hdrs = ["deal.h"],
-)
-
-cc_library(
-    name = "launcher",
-    srcs = [
-        "launcher.cc",
-        "rendezvous.cc",
-        "sockets.cc",
-        "watchdog.cc",
-    ],
-    hdrs = [
-        "launcher.h",
-        "rendezvous.h",
-        "sockets.h",
-        "watchdog.h",
-    ],
-    deps = [
-        "//base:file",
-        "//base:program",
-        "//base:progress",
-        "//base:random",
-        "//base:status",
-        "//base:text",
-    ],
 )
 
 cc_library(
@@ -63,67 +40,6 @@ torch_library(
 )
 
 torch_library(
-    name = "c10d",
-    srcs = [
-        "c10d.cc",
-        "meeting.cc",
-    ],
-    hdrs = [
-        "c10d.h",
-        "meeting.h",
-    ],
-    visibility = ["//visibility:private"],
-    deps = [
-        ":communicator",
-        ":launcher",
-        "//base:program",
-        "//base:progress",
-        "//base:status",
-        "//kernels:accelerator",
-        "//third_party/gloo",
-    ],
-)
-
-cc_library(
-    name = "shm_exchange",
-    srcs = [
-        "shm/combine.cc",
-        "shm/exchange.cc",
-        "shm/shared_file.cc",
-    ],
-    hdrs = [
-        "shm/combine.h",
-        "shm/exchange.h",
-        "shm/shared_file.h",
-    ],
-    textual_hdrs = ["shm/combine.cc"],
-    visibility = ["//visibility:private"],
-    deps = [
-        ":launcher",
-        ":operation",
-        "//base:file",
-        "//base:status",
-        "//third_party:highway",
-    ],
-)
-
-torch_library(
-    name = "shm",
-    srcs = ["shm/shm_communicator.cc"],
-    hdrs = ["shm/shm_communicator.h"],
-    visibility = ["//visibility:private"],
-    deps = [
-        ":communicator",
-        ":launcher",
-        ":shm_exchange",
-        "//base:json",
-        "//base:machine",
-        "//base:progress",
-        "//base:status",
-    ],
-)
-
-torch_library(
     name = "job",
     srcs = [
         "job.cc",
@@ -131,15 +47,15 @@ torch_library(
     hdrs = ["job.h"],
     visibility = ["//visibility:public"],
     deps = [
-        ":c10d",
         ":communicator",
-        ":launcher",
-        ":shm",
         "//base:machine",
-        "//base:program",
         "//base:progress",
         "//base:status",
-        "//base:text",
+        "//base/program",
+        "//base/text",
+        "//comm/backends:c10d",
+        "//comm/backends:shm",
+        "//comm/launch:launcher",
         "//kernels:accelerator",
         "//kernels:heap",
     ],
@@ -152,7 +68,7 @@ cc_library(
     deps = [
         ":job",
         "//base:json",
-        "//base:testing",
+        "//base/testing",
     ],
 )
 
@@ -165,8 +81,8 @@ torch_test(
         ":communicator",
         ":deal",
         ":job",
-        ":launcher",
         ":on_ranks",
+        "//comm/launch:launcher",
     ],
 )
 
@@ -177,8 +93,8 @@ torch_library(
     visibility = ["//tools/kit:__pkg__"],
     deps = [
         ":job",
-        ":launcher",
-        "//base:testing",
+        "//base/testing",
+        "//comm/launch:launcher",
         "//third_party:gtest",
     ],
     alwayslink = True,
@@ -212,35 +128,6 @@ cc_test(
     ],
 )
 
-torch_test(
-    name = "launching_test",
-    size = "medium",
-    srcs = ["launching_test.cc"],
-    tags = ["threads"],
-    deps = [
-        ":c10d",
-        ":job",
-        ":launcher",
-        "//base:program",
-        "//base:testing",
-    ],
-)
-
-cc_test(
-    name = "shm_exchange_test",
-    size = "small",
-    srcs = ["shm/exchange_test.cc"],
-    tags = ["threads"],
-    deps = [
-        ":launcher",
-        ":shm_exchange",
-        "//base:random",
-        "//base:testing",
-        "//third_party:gtest",
-        "//third_party:highway",
-    ],
-)
-
 torch_library(
     name = "measure",
     srcs = [
@@ -248,25 +135,25 @@ torch_library(
         "benchmarks/model_shapes.h",
     ],
     hdrs = ["benchmarks/measure.h"],
-    visibility = ["//visibility:private"],
+    visibility = ["//comm:__subpackages__"],
     deps = [
         ":communicator",
         "//base:json",
         "//base:progress",
         "//base:status",
-        "//base:text",
+        "//base/text",
     ],
 )
 
 torch_binary(
     name = "benchmark_rank",
     srcs = ["benchmarks/rank_main.cc"],
-    visibility = ["//visibility:private"],
+    visibility = ["//comm:__subpackages__"],
     deps = [
         ":job",
         ":measure",
-        "//base:program",
         "//base:status",
+        "//base/program",
         "//third_party:gflags",
     ],
 )
@@ -276,10 +163,10 @@ torch_binary(
     name = "benchmark_mpi_rank",
     srcs = ["benchmarks/mpi_rank_main.cc"],
     tags = ["manual"],
-    visibility = ["//visibility:private"],
+    visibility = ["//comm:__subpackages__"],
     deps = [
         ":measure",
-        "//base:program",
+        "//base/program",
         "@lockstep_mpi//:mpi",
     ],
 )
@@ -288,13 +175,13 @@ cc_library(
     name = "benchmark_driver",
     srcs = ["benchmarks/driver.cc"],
     hdrs = ["benchmarks/driver.h"],
-    visibility = ["//visibility:private"],
+    visibility = ["//comm:__subpackages__"],
     deps = [
         "//base:file",
         "//base:json",
-        "//base:program",
         "//base:status",
-        "//base:text",
+        "//base/program",
+        "//base/text",
         "//third_party:benchmark",
         "//third_party:gflags",
         "//third_party:glog",

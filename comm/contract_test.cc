@@ -3,9 +3,9 @@
 
 #include <thread>
 
-#include "base/status_matchers.h"
+#include "base/testing/status_matchers.h"
 #include "comm/job.h"
-#include "comm/launcher.h"
+#include "comm/launch/launcher.h"
 
 namespace lockstep {
 namespace {

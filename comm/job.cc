@@ -5,16 +5,16 @@
 
 #include <cstdlib>
 
-#include "base/choice.h"
 #include "base/machine.h"
-#include "base/program.h"
+#include "base/program/program.h"
+#include "base/program/whole_lines.h"
 #include "base/status.h"
-#include "base/whole_lines.h"
-#include "comm/c10d.h"
+#include "base/text/choice.h"
+#include "comm/backends/c10d.h"
+#include "comm/backends/shm/shm_communicator.h"
 #include "comm/check_same.h"
-#include "comm/launcher.h"
-#include "comm/shm/shm_communicator.h"
-#include "comm/watchdog.h"
+#include "comm/launch/launcher.h"
+#include "comm/launch/watchdog.h"
 #include "kernels/device/accelerator.h"
 #include "kernels/heap.h"
 

@@ -11,7 +11,7 @@
 
 #include "base/progress.h"  // IWYU pragma: export
 #include "comm/communicator.h"
-#include "comm/rendezvous.h"
+#include "comm/launch/rendezvous.h"
 
 namespace lockstep {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/json.h"
-#include "base/scratch_folder.h"
+#include "base/testing/scratch_folder.h"
 #include "comm/job.h"
 
 namespace lockstep {

@@ -1,9 +1,9 @@
 package(default_visibility = [
     "//data:__subpackages__",
-    "//eval:__pkg__",
+    "//eval:__subpackages__",
     "//models:__subpackages__",
     "//tools:__subpackages__",
-    "//trainer:__pkg__",
+    "//trainer:__subpackages__",
 ])
 
 cc_library(
@@ -12,7 +12,7 @@ cc_library(
     hdrs = ["text_rules.h"],
     deps = [
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//third_party:icu",
         "//third_party:utf8proc",
     ],
@@ -33,7 +33,7 @@ cc_library(
         "//base:progress",
         "//base:random",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//data/audio",
         "//data/records",
         "//data/speech_formats",
@@ -86,7 +86,7 @@ cc_library(
         "//base:file",
         "//base:json",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//third_party:sentencepiece",
     ],
 )
@@ -111,7 +111,7 @@ cc_test(
     srcs = ["speech_corpus_test.cc"],
     deps = [
         ":speech_corpus",
-        "//base:testing",
+        "//base/testing",
         "//data/audio:test_audio",
         "//third_party:gtest",
     ],
@@ -123,7 +123,7 @@ cc_test(
     srcs = ["speech_formats_test.cc"],
     deps = [
         ":speech_corpus",
-        "//base:testing",
+        "//base/testing",
         "//data/audio:test_audio",
         "//third_party:archive",
         "//third_party:gtest",
@@ -151,7 +151,7 @@ cc_test(
     srcs = ["vocabulary_test.cc"],
     deps = [
         ":vocabulary",
-        "//base:testing",
+        "//base/testing",
         "//third_party:gtest",
     ],
 )
@@ -164,7 +164,7 @@ cc_test(
     deps = [
         ":batch_plan",
         ":worker_pool",
-        "//base:testing",
+        "//base/testing",
         "//third_party:gtest",
     ],
 )
@@ -182,7 +182,7 @@ cc_library(
         "//base:file",
         "//base:json",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//data/records",
     ],
 )
@@ -193,7 +193,7 @@ cc_test(
     srcs = ["summary_corpus_test.cc"],
     deps = [
         ":summary_corpus",
-        "//base:testing",
+        "//base/testing",
         "//third_party:gtest",
         "//third_party:zlib",
     ],
@@ -207,7 +207,7 @@ cc_test(
     deps = [
         ":speech_corpus",
         ":summary_corpus",
-        "//base:testing",
+        "//base/testing",
         "//data/audio:test_audio",
         "//third_party:gtest",
     ],

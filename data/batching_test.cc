@@ -1,7 +1,7 @@
 #include <latch>
 #include <numeric>
 
-#include "base/status_matchers.h"
+#include "base/testing/status_matchers.h"
 #include "data/batch_plan.h"
 #include "data/worker_pool.h"
 

@@ -1,7 +1,7 @@
 // Corpora in Parquet. tools/make_parquet_fixtures.py has their contents.
 #include <absl/strings/str_format.h>
 
-#include "base/scratch_folder.h"
+#include "base/testing/scratch_folder.h"
 #include "data/audio/test_audio.h"
 #include "data/speech_corpus.h"
 #include "data/summary_corpus.h"

@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "data/audio/header_cache.h"
 #include "data/speech_formats/any_format.h"
 #include "data/speech_formats/paths.h"

@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "base/scratch_folder.h"
+#include "base/testing/scratch_folder.h"
 #include "data/audio/header_cache.h"
 #include "data/audio/test_audio.h"
 

@@ -3,7 +3,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 
-#include "base/scratch_folder.h"
+#include "base/testing/scratch_folder.h"
 #include "data/audio/test_audio.h"
 #include "data/speech_corpus.h"
 

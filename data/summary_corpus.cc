@@ -8,9 +8,9 @@
 #include <optional>
 
 #include "base/file.h"
-#include "base/lines.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/lines.h"
+#include "base/text/text.h"
 #include "data/records/record_audit.h"
 #include "data/records/records.h"
 

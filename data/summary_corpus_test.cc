@@ -3,7 +3,7 @@
 #include <absl/strings/str_join.h>
 #include <zlib.h>
 
-#include "base/scratch_folder.h"
+#include "base/testing/scratch_folder.h"
 
 namespace lockstep {
 namespace {

@@ -12,7 +12,7 @@
 #include <memory>
 #include <vector>
 
-#include "base/choice.h"
+#include "base/text/choice.h"
 
 namespace lockstep {
 namespace {

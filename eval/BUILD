@@ -1,7 +1,8 @@
-load("//base:program.bzl", "program")
+load("//base/program:program.bzl", "program")
 load("//third_party:torch.bzl", "torch_library")
 
 package(default_visibility = [
+    "//eval:__subpackages__",
     "//tools:__subpackages__",
     "//trainer:__subpackages__",
 ])
@@ -21,7 +22,7 @@ cc_library(
         "sentences.h",
     ],
     deps = [
-        "//base:text",
+        "//base/text",
         "//third_party:absl",
         "//third_party:utf8proc",
     ],
@@ -49,7 +50,7 @@ cc_library(
         ":rouge",
         "//base:json",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//data:text_rules",
         "//third_party:glog",
     ],
@@ -61,7 +62,7 @@ cc_library(
     hdrs = ["corpus_flags.h"],
     deps = [
         "//base:machine",
-        "//base:program",
+        "//base/program",
         "//data:speech_corpus",
         "//models:flag_topics",
         "//third_party:gflags",
@@ -74,9 +75,9 @@ cc_library(
     hdrs = ["rouge_flags.h"],
     deps = [
         ":rouge",
-        "//base:program",
         "//base:status",
-        "//base:text",
+        "//base/program",
+        "//base/text",
         "//third_party:gflags",
     ],
 )
@@ -141,8 +142,8 @@ torch_library(
     deps = [
         ":corpus_flags",
         ":evaluator",
-        "//base:program",
         "//base:status",
+        "//base/program",
         "//comm:job",
         "//data:batch_plan",
         "//models:model_folder",
@@ -166,9 +167,9 @@ program(
         ":rouge_flags",
         ":score_report",
         "//base:file",
-        "//base:program",
         "//base:progress",
         "//base:status",
+        "//base/program",
         "//data/records",
         "//models:families",
     ],
@@ -182,9 +183,9 @@ program(
         ":common_flags",
         ":evaluator",
         ":replicas",
-        "//base:program",
         "//base:status",
-        "//base:text",
+        "//base/program",
+        "//base/text",
         "//models:families",
     ],
 )
@@ -196,7 +197,7 @@ cc_test(
     deps = [
         ":metrics",
         "//base:random",
-        "//base:text",
+        "//base/text",
         "//third_party:gtest",
     ],
 )
@@ -227,7 +228,7 @@ cc_library(
         "//base:json",
         "//base:random",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//data/records",
         "//data/speech_formats",
     ],
@@ -240,9 +241,9 @@ program(
         ":rouge_flags",
         ":score_report",
         "//base:file",
-        "//base:program",
         "//base:status",
-        "//base:text",
+        "//base/program",
+        "//base/text",
         "//third_party:gflags",
     ],
 )
@@ -255,7 +256,7 @@ cc_test(
         ":metrics",
         ":rouge",
         "//base:random",
-        "//base:testing",
+        "//base/testing",
         "//third_party:gtest",
     ],
 )
@@ -267,7 +268,7 @@ cc_test(
     data = ["//data/records:testdata"],
     deps = [
         ":score_report",
-        "//base:testing",
+        "//base/testing",
         "//third_party:gtest",
     ],
 )

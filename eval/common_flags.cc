@@ -3,7 +3,7 @@
 #include <absl/strings/str_split.h>
 #include <gflags/gflags.h>
 
-#include "base/command_line.h"
+#include "base/program/command_line.h"
 #include "base/status.h"
 #include "data/batch_plan.h"
 #include "eval/corpus_flags.h"

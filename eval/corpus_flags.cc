@@ -2,8 +2,8 @@
 
 #include <gflags/gflags.h>
 
-#include "base/command_line.h"
 #include "base/machine.h"
+#include "base/program/command_line.h"
 #include "models/flag_topics.h"
 
 const lockstep::FlagGroup corpora_group("A corpus's fields", lockstep::kFieldsTopic);

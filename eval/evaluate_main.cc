@@ -2,8 +2,8 @@
 
 #include <iostream>
 
-#include "base/command_line.h"
-#include "base/program.h"
+#include "base/program/command_line.h"
+#include "base/program/program.h"
 #include "base/status.h"
 #include "base/stopwatch.h"
 #include "eval/common_flags.h"

@@ -10,7 +10,7 @@
 #include <iostream>
 
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "eval/custom_metric.h"
 #include "eval/edit_distance.h"
 

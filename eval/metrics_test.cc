@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "base/random.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "eval/edit_distance.h"
 
 namespace lockstep {

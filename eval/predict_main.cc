@@ -3,11 +3,11 @@
 
 #include <iostream>
 
-#include "base/command_line.h"
-#include "base/lines.h"
-#include "base/program.h"
+#include "base/program/command_line.h"
+#include "base/program/program.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/lines.h"
+#include "base/text/text.h"
 #include "eval/common_flags.h"
 #include "eval/evaluator.h"
 #include "eval/replicas.h"

@@ -2,9 +2,9 @@
 
 #include <gflags/gflags.h>
 
-#include "base/choice.h"
-#include "base/command_line.h"
+#include "base/program/command_line.h"
 #include "base/status.h"
+#include "base/text/choice.h"
 
 const lockstep::FlagGroup rouge_group("ROUGE");
 DEFINE_string(rouge_tokenizer, "ascii",

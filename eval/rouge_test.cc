@@ -3,7 +3,7 @@
 #include <absl/strings/str_join.h>
 
 #include "base/random.h"
-#include "base/status_matchers.h"
+#include "base/testing/status_matchers.h"
 #include "eval/metrics.h"
 #include "eval/porter_stemmer.h"
 #include "eval/sentences.h"

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "eval/porter_stemmer.h"
 
 namespace lockstep {

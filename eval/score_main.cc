@@ -2,11 +2,11 @@
 
 #include <iostream>
 
-#include "base/choice.h"
-#include "base/command_line.h"
 #include "base/file.h"
-#include "base/program.h"
+#include "base/program/command_line.h"
+#include "base/program/program.h"
 #include "base/status.h"
+#include "base/text/choice.h"
 #include "eval/rouge_flags.h"
 #include "eval/score_report.h"
 

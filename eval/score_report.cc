@@ -4,7 +4,7 @@
 #include <absl/strings/str_format.h>
 
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "eval/bootstrap.h"
 #include "eval/word_errors.h"
 

@@ -1,6 +1,6 @@
 #include "eval/score_report.h"
 
-#include "base/scratch_folder.h"
+#include "base/testing/scratch_folder.h"
 #include "eval/bootstrap.h"
 #include "eval/word_errors.h"
 

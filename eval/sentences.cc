@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <span>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace lockstep {
 namespace {

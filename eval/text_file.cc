@@ -12,9 +12,9 @@
 #include <set>
 
 #include "base/file.h"
-#include "base/lines.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/lines.h"
+#include "base/text/text.h"
 #include "data/records/records.h"
 #include "data/speech_formats/any_format.h"
 #include "eval/text_records.h"

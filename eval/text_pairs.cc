@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <iostream>
 
-#include "base/lines.h"
-#include "base/problems.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/lines.h"
+#include "base/text/problems.h"
+#include "base/text/text.h"
 #include "eval/alternatives.h"
 
 namespace lockstep {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <iostream>
 
-#include "base/problems.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/problems.h"
+#include "base/text/text.h"
 #include "data/records/records.h"
 #include "data/speech_formats/any_format.h"
 #include "data/speech_formats/lhotse.h"

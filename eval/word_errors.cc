@@ -10,7 +10,7 @@
 #include <map>
 #include <set>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "eval/metrics.h"
 
 namespace lockstep {

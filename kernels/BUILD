@@ -84,7 +84,7 @@ torch_library(
     ],
     linkopts = ["-ldl"],
     visibility = [
-        "//comm:__pkg__",
+        "//comm:__subpackages__",
         "//kernels:__subpackages__",
     ],
     alwayslink = True,
@@ -161,7 +161,7 @@ cc_library(
     name = "heap",
     srcs = ["heap.cc"],
     hdrs = ["heap.h"],
-    visibility = ["//comm:__pkg__"],
+    visibility = ["//comm:__subpackages__"],
     deps = [
         "//third_party:absl",
         "//third_party:libtorch",
@@ -192,7 +192,7 @@ torch_test(
 torch_binary(
     name = "benchmark",
     srcs = ["benchmark.cc"],
-    visibility = ["//tools:__pkg__"],
+    visibility = ["//tools:__subpackages__"],
     deps = [
         ":heap",
         ":kernels",

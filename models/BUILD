@@ -2,7 +2,7 @@ load("//third_party:torch.bzl", "torch_library", "torch_test")
 
 package(default_visibility = [
     "//api:__pkg__",
-    "//eval:__pkg__",
+    "//eval:__subpackages__",
     "//models:__subpackages__",
     "//tools:__subpackages__",
     "//trainer:__subpackages__",
@@ -51,7 +51,7 @@ torch_library(
         "//base:file",
         "//base:json",
         "//base:status",
-        "//base:text",
+        "//base/text",
     ],
 )
 
@@ -70,7 +70,7 @@ torch_library(
         "//base:json",
         "//base:progress",
         "//base:status",
-        "//base:text",
+        "//base/text",
     ],
 )
 
@@ -95,7 +95,7 @@ torch_library(
     deps = [
         ":task",
         "//base:random",
-        "//base:text",
+        "//base/text",
         "//kernels",
     ],
 )
@@ -115,7 +115,7 @@ torch_test(
     srcs = ["model_folder_test.cc"],
     deps = [
         ":model_folder",
-        "//base:testing",
+        "//base/testing",
     ],
 )
 
@@ -134,7 +134,7 @@ cc_library(
         "//base:file",
         "//base:machine",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//third_party:crypto",
         "//third_party:curl",
     ],
@@ -146,7 +146,7 @@ cc_library(
     hdrs = ["map_here.h"],
     deps = [
         ":task",
-        "//base:testing",
+        "//base/testing",
     ],
 )
 
@@ -156,7 +156,7 @@ torch_test(
     deps = [
         ":hub",
         ":registry",
-        "//base:testing",
+        "//base/testing",
     ],
 )
 

@@ -18,7 +18,7 @@
 #include "base/file.h"
 #include "base/machine.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "models/download.h"
 
 namespace lockstep {

@@ -10,7 +10,7 @@
 #include <mutex>
 #include <thread>
 
-#include "base/scratch_folder.h"
+#include "base/testing/scratch_folder.h"
 #include "models/registry.h"
 
 namespace lockstep {

@@ -1,7 +1,7 @@
 // A SharedMap for tests on one rank.
 #pragma once
 
-#include "base/status_matchers.h"
+#include "base/testing/status_matchers.h"
 #include "models/task.h"
 
 namespace lockstep {

@@ -1,9 +1,9 @@
 #include "models/model_folder.h"
 
 #include "base/file.h"
-#include "base/problems.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/problems.h"
+#include "base/text/text.h"
 
 namespace lockstep {
 namespace {

@@ -1,6 +1,6 @@
 #include "models/precision.h"
 
-#include "base/choice.h"
+#include "base/text/choice.h"
 
 namespace lockstep {
 

@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/progress.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace lockstep {
 namespace {

@@ -1,4 +1,4 @@
-load("//base:program.bzl", "program")
+load("//base/program:program.bzl", "program")
 load("//third_party:torch.bzl", "torch_binary")
 load(":python_tool.bzl", "python_tool")
 
@@ -11,8 +11,8 @@ program(
     name = "average",
     srcs = ["average.cc"],
     deps = [
-        "//base:program",
         "//base:status",
+        "//base/program",
         "//third_party:gflags",
         "//trainer:checkpoint_folder",
         "//trainer:model_average",
@@ -28,10 +28,10 @@ program(
     ],
     deps = [
         "//base:json",
-        "//base:program",
         "//base:random",
         "//base:status",
-        "//base:text",
+        "//base/program",
+        "//base/text",
         "//data:speech_corpus",
         "//eval:corpus_flags",
         "//third_party:gflags",
@@ -75,8 +75,8 @@ torch_binary(
     srcs = ["export_run.cc"],
     deps = [
         "//base:file",
-        "//base:program",
         "//base:status",
+        "//base/program",
         "//comm:communicator",
         "//data:speech_corpus",
         "//eval:replicas",
@@ -93,9 +93,9 @@ cc_binary(
     srcs = ["export_text.cc"],
     deps = [
         "//base:json",
-        "//base:program",
         "//base:status",
-        "//base:text",
+        "//base/program",
+        "//base/text",
         "//eval:rouge",
     ],
 )

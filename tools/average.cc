@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "base/file.h"
-#include "base/program.h"
+#include "base/program/program.h"
 #include "base/status.h"
 #include "trainer/checkpoint_folder.h"
 #include "trainer/model_average.h"

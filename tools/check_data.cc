@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "base/program.h"
+#include "base/program/program.h"
 #include "base/status.h"
 #include "eval/corpus_flags.h"
 #include "tools/corpus_survey.h"

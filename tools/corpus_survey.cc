@@ -8,7 +8,7 @@
 #include <unordered_set>
 
 #include "base/random.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace lockstep {
 namespace {

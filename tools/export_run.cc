@@ -6,7 +6,7 @@
 //   step1.safetensors   with --values: step 1's logits, gradients and filter banks
 
 #include "base/file.h"
-#include "base/program.h"
+#include "base/program/program.h"
 #include "base/status.h"
 #include "data/speech_corpus.h"
 #include "eval/replicas.h"

@@ -3,9 +3,9 @@
 #include <iostream>
 
 #include "base/json.h"
-#include "base/lines.h"
-#include "base/program.h"
+#include "base/program/program.h"
 #include "base/status.h"
+#include "base/text/lines.h"
 #include "eval/rouge_tokens.h"
 #include "eval/sentences.h"
 

@@ -1,4 +1,4 @@
-load("//base:program.bzl", "program")
+load("//base/program:program.bzl", "program")
 load("//third_party:torch.bzl", "torch_library", "torch_test")
 
 package(default_visibility = [
@@ -22,7 +22,7 @@ cc_library(
     deps = [
         "//base:json",
         "//base:status",
-        "//base:text",
+        "//base/text",
     ],
 )
 
@@ -54,7 +54,7 @@ torch_library(
     hdrs = ["freeze.h"],
     deps = [
         "//base:status",
-        "//base:text",
+        "//base/text",
     ],
 )
 
@@ -112,7 +112,7 @@ torch_library(
         ":position",
         "//base:progress",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//comm:deal",
         "//data:batch_plan",
         "//eval:batch_loader",
@@ -135,7 +135,7 @@ torch_library(
         ":updater",
         "//base:progress",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//comm:communicator",
         "//models:layers",
         "//models:task",
@@ -154,7 +154,7 @@ cc_library(
         "//base:file",
         "//base:json",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//third_party:glog",
     ],
 )
@@ -167,7 +167,7 @@ torch_library(
         ":checkpoint_folder",
         "//base:file",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//models:model_folder",
     ],
 )
@@ -191,7 +191,7 @@ cc_library(
         "//base:json",
         "//base:progress",
         "//base:status",
-        "//base:text",
+        "//base/text",
     ],
 )
 
@@ -215,7 +215,7 @@ torch_library(
         "//base:machine",
         "//base:progress",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//comm:communicator",
     ],
 )
@@ -242,7 +242,7 @@ torch_library(
         "//base:file",
         "//base:progress",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//eval:evaluator",
         "//eval:replicas",
         "//models:model_folder",
@@ -272,7 +272,7 @@ torch_library(
         "//base:file",
         "//base:progress",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//comm:job",
         "//eval:replicas",
         "//models:model_folder",
@@ -294,8 +294,8 @@ torch_library(
     ],
     deps = [
         ":run",
-        "//base:program",
-        "//base:text",
+        "//base/program",
+        "//base/text",
         "//eval:common_flags",
         "//eval:rouge_flags",
         "//third_party:gflags",
@@ -307,7 +307,7 @@ torch_test(
     srcs = ["run_flags_test.cc"],
     deps = [
         ":run_flags",
-        "//base:testing",
+        "//base/testing",
         "//models:families",
     ],
 )
@@ -336,9 +336,9 @@ program(
         ":run",
         ":run_flags",
         "//base:file",
-        "//base:program",
         "//base:status",
-        "//base:text",
+        "//base/program",
+        "//base/text",
         "//models:families",
     ],
 )
@@ -362,7 +362,7 @@ cc_library(
     deps = [
         ":run",
         ":toy_task",
-        "//base:testing",
+        "//base/testing",
     ],
 )
 
@@ -390,7 +390,7 @@ torch_test(
         ":step",
         ":toy_task",
         ":updater",
-        "//base:testing",
+        "//base/testing",
         "//eval:replicas",
     ],
 )
@@ -427,8 +427,8 @@ cc_test(
     data = TINY_RUN,
     deps = [
         "//base:progress",
-        "//base:testing",
-        "//comm:launcher",
+        "//base/testing",
+        "//comm/launch:launcher",
         "//third_party:gtest",
     ],
 )

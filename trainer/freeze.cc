@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace lockstep {
 

@@ -6,7 +6,7 @@
 #include <absl/time/time.h>
 
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace lockstep {
 

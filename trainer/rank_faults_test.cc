@@ -8,9 +8,9 @@
 #include <fstream>
 #include <thread>
 
-#include "base/scratch_folder.h"
 #include "base/stopwatch.h"
-#include "comm/sockets.h"
+#include "base/testing/scratch_folder.h"
+#include "comm/launch/sockets.h"
 
 namespace lockstep {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "eval/replicas.h"
 #include "models/model_folder.h"
 #include "trainer/reporters/console.h"

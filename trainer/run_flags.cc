@@ -2,7 +2,7 @@
 
 #include <absl/strings/str_split.h>
 
-#include "base/command_line.h"
+#include "base/program/command_line.h"
 #include "base/status.h"
 #include "eval/common_flags.h"
 #include "eval/rouge_flags.h"

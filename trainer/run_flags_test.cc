@@ -2,8 +2,8 @@
 
 #include <absl/strings/str_replace.h>
 
-#include "base/command_line.h"
-#include "base/status_matchers.h"
+#include "base/program/command_line.h"
+#include "base/testing/status_matchers.h"
 
 namespace lockstep {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <absl/strings/str_join.h>
 
-#include "base/problems.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/problems.h"
+#include "base/text/text.h"
 #include "models/model_folder.h"
 #include "trainer/freeze.h"
 

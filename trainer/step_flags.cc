@@ -2,8 +2,8 @@
 
 #include <gflags/gflags.h>
 
-#include "base/choice.h"
-#include "base/command_line.h"
+#include "base/program/command_line.h"
+#include "base/text/choice.h"
 
 const lockstep::FlagGroup plan_group("Steps");
 DEFINE_uint64(seed, 0,

@@ -6,7 +6,7 @@
 #include "base/progress.h"
 #include "base/status.h"
 #include "base/stopwatch.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "models/autocast.h"
 
 namespace lockstep {

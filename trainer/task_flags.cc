@@ -4,8 +4,8 @@
 #include <absl/strings/str_split.h>
 #include <gflags/gflags.h>
 
-#include "base/choice.h"
-#include "base/command_line.h"
+#include "base/program/command_line.h"
+#include "base/text/choice.h"
 #include "eval/common_flags.h"
 #include "eval/metrics.h"
 

@@ -3,7 +3,7 @@
 
 #include <absl/strings/str_split.h>
 
-#include "base/scratch_folder.h"
+#include "base/testing/scratch_folder.h"
 #include "trainer/run.h"
 #include "trainer/toy_task.h"
 

@@ -2,12 +2,12 @@
 
 #include <iostream>
 
-#include "base/command_line.h"
 #include "base/file.h"
-#include "base/program.h"
+#include "base/program/command_line.h"
+#include "base/program/program.h"
 #include "base/shipped.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "trainer/run.h"
 #include "trainer/run_flags.h"
 

@@ -4,7 +4,7 @@
 #include <malloc.h>
 
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace lockstep {
 namespace {

@@ -2,7 +2,7 @@
 #include <torch/nn/utils/convert_parameters.h>
 #include <torch/optim/adamw.h>
 
-#include "base/status_matchers.h"
+#include "base/testing/status_matchers.h"
 #include "eval/replicas.h"
 #include "trainer/freeze.h"
 #include "trainer/interval.h"

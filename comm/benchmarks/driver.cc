@@ -15,11 +15,11 @@
 #include <map>
 #include <optional>
 
-#include "base/choice.h"
 #include "base/file.h"
-#include "base/program.h"
+#include "base/program/program.h"
 #include "base/shipped.h"
 #include "base/status.h"
+#include "base/text/choice.h"
 
 DEFINE_string(backends, "shm,gloo,openmpi", "Of shm, gloo, nccl and openmpi.");
 DEFINE_string(ranks, "2,4", "The numbers of ranks.");

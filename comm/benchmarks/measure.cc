@@ -2,9 +2,9 @@
 
 #include <iostream>
 
-#include "base/choice.h"
 #include "base/json.h"
 #include "base/stopwatch.h"
+#include "base/text/choice.h"
 #include "comm/benchmarks/model_shapes.h"
 
 namespace lockstep {

@@ -1,7 +1,7 @@
 // A benchmark's rank under mpirun, with Open MPI's blocking collectives, which are its fastest.
 #include <mpi.h>
 
-#include "base/program.h"
+#include "base/program/program.h"
 #include "comm/benchmarks/measure.h"
 
 namespace lockstep {

@@ -1,6 +1,6 @@
 #include <gflags/gflags.h>
 
-#include "base/program.h"
+#include "base/program/program.h"
 #include "base/status.h"
 #include "comm/benchmarks/measure.h"
 #include "comm/job.h"

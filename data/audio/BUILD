@@ -2,7 +2,7 @@ load("//data:module.bzl", "module")
 
 package(default_visibility = [
     "//data:__subpackages__",
-    "//eval:__pkg__",
+    "//eval:__subpackages__",
     "//models:__subpackages__",
     "//tools:__subpackages__",
     "//trainer:__subpackages__",
@@ -35,7 +35,7 @@ cc_library(
         "//base:progress",
         "//base:random",
         "//base:status",
-        "//base:text",
+        "//base/text",
     ],
 )
 
@@ -110,7 +110,7 @@ cc_test(
     deps = [
         ":audio",
         ":test_audio",
-        "//base:testing",
+        "//base/testing",
         "//third_party:gtest",
     ],
 )
@@ -124,8 +124,8 @@ cc_test(
     deps = [
         ":audio",
         ":test_audio",
-        "//base:testing",
-        "//base:text",
+        "//base/testing",
+        "//base/text",
         "//third_party:gtest",
     ],
 )

@@ -4,8 +4,8 @@
 
 #include <thread>
 
-#include "base/scratch_folder.h"
 #include "base/status.h"
+#include "base/testing/scratch_folder.h"
 #include "data/audio/test_audio.h"
 
 namespace lockstep {

@@ -2,9 +2,9 @@
 #include <absl/strings/str_replace.h>
 #include <absl/strings/substitute.h>
 
-#include "base/scratch_folder.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/testing/scratch_folder.h"
+#include "base/text/text.h"
 #include "data/audio/audio.h"
 #include "data/audio/test_audio.h"
 

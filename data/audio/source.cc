@@ -9,11 +9,11 @@
 #include <algorithm>
 #include <map>
 
-#include "base/lines.h"
 #include "base/progress.h"
 #include "base/random.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/lines.h"
+#include "base/text/text.h"
 #include "data/audio/streams.h"
 
 namespace lockstep {

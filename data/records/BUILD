@@ -2,7 +2,7 @@ load("//data:module.bzl", "module")
 
 package(default_visibility = [
     "//data:__subpackages__",
-    "//eval:__pkg__",
+    "//eval:__subpackages__",
     "//models:__subpackages__",
     "//tools:__subpackages__",
     "//trainer:__subpackages__",
@@ -54,7 +54,7 @@ cc_library(
         "//base:random",
         "//base:shipped",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//data:slice",
     ],
 )

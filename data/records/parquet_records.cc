@@ -9,7 +9,7 @@
 #include "base/progress.h"
 #include "base/shipped.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "data/records/embedded_files.h"
 
 namespace lockstep {

@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace lockstep {
 

@@ -10,7 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/problems.h"
+#include "base/text/problems.h"
 #include "data/slice.h"
 
 namespace lockstep {

@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "base/lines.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/lines.h"
+#include "base/text/text.h"
 #include "data/records/parquet_records.h"
 #include "data/records/table_reader.h"
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/json.h"
-#include "base/lines.h"
+#include "base/text/lines.h"
 
 namespace lockstep {
 

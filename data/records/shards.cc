@@ -14,7 +14,7 @@
 
 #include "base/file.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "data/records/parquet_records.h"
 
 namespace lockstep {

@@ -9,9 +9,9 @@
 #include <algorithm>
 #include <iostream>
 
-#include "base/lines.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/lines.h"
+#include "base/text/text.h"
 
 namespace lockstep {
 namespace {

@@ -1,6 +1,6 @@
 package(default_visibility = [
-    "//data:__pkg__",
-    "//eval:__pkg__",
+    "//data:__subpackages__",
+    "//eval:__subpackages__",
 ])
 
 cc_library(
@@ -33,7 +33,7 @@ cc_library(
         "//base:progress",
         "//base:random",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//data/audio:source",
         "//data/records",
         "//third_party:archive",

@@ -7,8 +7,8 @@
 #include <algorithm>
 
 #include "base/file.h"
-#include "base/lines.h"
 #include "base/status.h"
+#include "base/text/lines.h"
 #include "data/records/records.h"
 #include "data/speech_formats/book_corpora.h"
 #include "data/speech_formats/kaldi.h"

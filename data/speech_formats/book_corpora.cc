@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "base/lines.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/lines.h"
+#include "base/text/text.h"
 #include "data/records/records.h"
 #include "data/speech_formats/kaldi.h"
 

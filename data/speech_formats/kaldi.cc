@@ -8,9 +8,9 @@
 #include <unordered_map>
 
 #include "base/file.h"
-#include "base/lines.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/lines.h"
+#include "base/text/text.h"
 
 namespace lockstep {
 namespace {

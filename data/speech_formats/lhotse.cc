@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "data/records/records.h"
 
 namespace lockstep {

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "base/lines.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/lines.h"
+#include "base/text/text.h"
 #include "data/records/records.h"
 #include "data/speech_formats/lhotse.h"
 #include "data/speech_formats/paths.h"

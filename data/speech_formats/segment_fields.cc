@@ -9,7 +9,7 @@
 #include <cmath>
 
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace lockstep {
 namespace {

@@ -1,6 +1,9 @@
 load("//third_party:torch.bzl", "torch_library", "torch_test")
 
-package(default_visibility = ["//tools:__subpackages__"])
+package(default_visibility = [
+    "//models:__subpackages__",
+    "//tools:__subpackages__",
+])
 
 cc_library(
     name = "speech_settings",
@@ -8,7 +11,7 @@ cc_library(
     hdrs = ["speech_settings.h"],
     deps = [
         "//base:json",
-        "//base:text",
+        "//base/text",
         "//data:text_rules",
     ],
 )
@@ -40,7 +43,7 @@ torch_library(
         ":speech_settings",
         "//base:progress",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//data:speech_corpus",
         "//data:vocabulary",
         "//kernels",
@@ -67,7 +70,7 @@ torch_library(
 torch_library(
     name = "conformer_task",
     srcs = ["conformer_task.cc"],
-    visibility = ["//models:__pkg__"],
+    visibility = ["//models:__subpackages__"],
     deps = [
         ":conformer",
         ":speech_task",
@@ -94,7 +97,7 @@ cc_library(
         "//base:file",
         "//base:json",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//data:vocabulary",
     ],
 )
@@ -106,14 +109,14 @@ torch_library(
         "wav2vec2.h",
         "wav2vec2_task.cc",
     ],
-    visibility = ["//models:__pkg__"],
+    visibility = ["//models:__subpackages__"],
     deps = [
         ":speech_task",
         ":wav2vec2_files",
         "//base:file",
         "//base:progress",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//kernels",
         "//models:layers",
         "//models:model_folder",
@@ -150,7 +153,7 @@ torch_test(
         ":conformer_task",
         ":speech_task",
         ":wav2vec2_task",
-        "//base:testing",
+        "//base/testing",
         "//data/audio:test_audio",
         "//models:model_folder",
         "//models:testing",

@@ -2,9 +2,9 @@
 
 #include <iostream>
 
-#include "base/problems.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/problems.h"
+#include "base/text/text.h"
 #include "models/asr/search/timed_words.h"
 
 namespace lockstep {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/choice.h"
+#include "base/text/choice.h"
 
 namespace lockstep {
 namespace {

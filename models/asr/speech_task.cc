@@ -2,7 +2,7 @@
 
 #include "base/progress.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "data/vocabulary_training.h"
 #include "models/asr/ctc.h"
 #include "models/asr/search/attention_search.h"

@@ -2,8 +2,8 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 
-#include "base/scratch_folder.h"
 #include "base/status.h"
+#include "base/testing/scratch_folder.h"
 #include "data/audio/test_audio.h"
 #include "models/autocast.h"
 #include "models/map_here.h"

@@ -3,7 +3,7 @@
 #include <functional>
 #include <numeric>
 
-#include "base/choice.h"
+#include "base/text/choice.h"
 
 namespace lockstep {
 namespace {

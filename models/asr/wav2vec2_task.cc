@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "kernels/transfer.h"
 #include "models/asr/speech_task.h"
 #include "models/asr/wav2vec2.h"

@@ -1,6 +1,9 @@
 load("//third_party:torch.bzl", "torch_library", "torch_test")
 
-package(default_visibility = ["//tools:__subpackages__"])
+package(default_visibility = [
+    "//models:__subpackages__",
+    "//tools:__subpackages__",
+])
 
 torch_library(
     name = "generation",
@@ -27,7 +30,7 @@ cc_library(
     deps = [
         "//base:json",
         "//base:status",
-        "//base:text",
+        "//base/text",
     ],
 )
 
@@ -51,7 +54,7 @@ cc_library(
         "//base:file",
         "//base:json",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//data:vocabulary",
         "//third_party:protobuf",
         "//third_party:sentencepiece",
@@ -83,7 +86,7 @@ torch_library(
         "summary_dataset.h",
     ],
     visibility = [
-        "//models:__pkg__",
+        "//models:__subpackages__",
         "//tools:__subpackages__",
     ],
     deps = [
@@ -93,7 +96,7 @@ torch_library(
         ":t5_tokenizer",
         "//base:progress",
         "//base:status",
-        "//base:text",
+        "//base/text",
         "//data:summary_corpus",
         "//data:vocabulary",
         "//models:model_folder",
@@ -114,7 +117,7 @@ torch_test(
     data = glob(["testdata/**"]),
     deps = [
         ":t5_task",
-        "//base:testing",
+        "//base/testing",
         "//models:testing",
     ],
 )

@@ -6,7 +6,7 @@
 
 #include "base/progress.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace lockstep {
 namespace {

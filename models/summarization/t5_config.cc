@@ -1,7 +1,7 @@
 #include "models/summarization/t5_config.h"
 
-#include "base/choice.h"
 #include "base/status.h"
+#include "base/text/choice.h"
 
 namespace lockstep {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "data/vocabulary_training.h"
 #include "models/likelihood.h"
 #include "models/model_folder.h"

@@ -2,7 +2,7 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 
-#include "base/scratch_folder.h"
+#include "base/testing/scratch_folder.h"
 #include "models/autocast.h"
 #include "models/map_here.h"
 #include "models/model_folder.h"

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "data/vocabulary_training.h"
 
 namespace lockstep {

@@ -25,7 +25,7 @@ fuzzer(
     name = "configs",
     uses_torch = True,
     deps = [
-        "//base:program",
+        "//base/program",
         "//models:model_folder",
         "//models/asr:conformer",
         "//models/asr:speech_settings",

@@ -2,7 +2,7 @@
 
 #include <gflags/gflags.h>
 
-#include "base/command_line.h"
+#include "base/program/command_line.h"
 #include "models/asr/conformer.h"
 #include "models/asr/speech_settings.h"
 #include "models/asr/wav2vec2_config.h"

@@ -2,7 +2,7 @@
 
 #include <glog/logging.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "data/speech_corpus.h"
 #include "tools/fuzz/fuzzer.h"
 

@@ -35,7 +35,7 @@ filegroup(
 cc_library(
     name = "flagfile_cases",
     hdrs = ["flagfile_cases.h"],
-    deps = ["//base:testing"],
+    deps = ["//base/testing"],
 )
 
 torch_library(
@@ -44,9 +44,9 @@ torch_library(
     data = [":corpora"],
     deps = [
         ":flagfile_cases",
-        "//base:program",
-        "//base:testing",
-        "//base:text",
+        "//base/program",
+        "//base/testing",
+        "//base/text",
         "//eval:common_flags",
         "//eval:replicas",
         "//models:families",
@@ -72,8 +72,8 @@ torch_library(
         "//base:json",
         "//base:machine",
         "//base:random",
-        "//base:testing",
-        "//base:text",
+        "//base/testing",
+        "//base/text",
         "//comm:job",
         "//models:model_folder",
     ],
@@ -97,8 +97,8 @@ torch_test(
     ],
     tags = ["simulated_gpu"],
     deps = [
-        "//base:program",
-        "//base:testing",
+        "//base/program",
+        "//base/testing",
         "//eval:common_flags",
         "//eval:replicas",
         "//kernels/simulated_gpu",
@@ -109,5 +109,5 @@ torch_test(
 
 exports_files(
     ["summaries.jsonl"],
-    visibility = ["//trainer:__pkg__"],
+    visibility = ["//trainer:__subpackages__"],
 )

@@ -3,9 +3,9 @@
 
 #include <numeric>
 
-#include "base/command_line.h"
-#include "base/lines.h"
-#include "base/scratch_folder.h"
+#include "base/program/command_line.h"
+#include "base/testing/scratch_folder.h"
+#include "base/text/lines.h"
 #include "eval/common_flags.h"
 #include "eval/replicas.h"
 #include "trainer/conformance/flagfile_cases.h"

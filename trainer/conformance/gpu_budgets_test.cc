@@ -1,7 +1,7 @@
 // A GPU idles unless the host queues its work faster than it runs, so each operator and each wait
 // of the host counts. These budgets are for bf16, on the simulated GPU.
-#include "base/command_line.h"
-#include "base/scratch_folder.h"
+#include "base/program/command_line.h"
+#include "base/testing/scratch_folder.h"
 #include "eval/common_flags.h"
 #include "eval/replicas.h"
 #include "kernels/device/accelerator.h"

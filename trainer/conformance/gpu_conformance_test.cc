@@ -11,10 +11,10 @@
 #include <thread>
 
 #include "base/json.h"
-#include "base/lines.h"
 #include "base/machine.h"
 #include "base/random.h"
-#include "base/scratch_folder.h"
+#include "base/testing/scratch_folder.h"
+#include "base/text/lines.h"
 #include "comm/job.h"
 #include "models/safetensors.h"
 #include "trainer/conformance/flagfile_cases.h"

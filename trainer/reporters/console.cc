@@ -8,7 +8,7 @@
 
 #include <iostream>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "trainer/stop_signals.h"
 
 namespace lockstep {

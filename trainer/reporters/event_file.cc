@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "trainer/reporters/tensorboard.pb.h"
 
 namespace lockstep {

@@ -15,7 +15,7 @@ cc_library(
     ],
     deps = [
         "//base:json",
-        "//base:text",
+        "//base/text",
         "//data:text_rules",
         "//data:vocabulary",
         "//data/audio",
@@ -29,7 +29,7 @@ cc_test(
     deps = [
         ":search",
         "//base:random",
-        "//base:testing",
+        "//base/testing",
         "//third_party:gtest",
     ],
 )

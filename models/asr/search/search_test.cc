@@ -1,7 +1,7 @@
 #include <map>
 
 #include "base/random.h"
-#include "base/status_matchers.h"
+#include "base/testing/status_matchers.h"
 #include "models/asr/search/attention_search.h"
 #include "models/asr/search/timed_words.h"
 

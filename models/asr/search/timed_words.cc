@@ -1,6 +1,6 @@
 #include "models/asr/search/timed_words.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "data/text_rules.h"
 
 namespace lockstep {

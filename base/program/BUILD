@@ -1,0 +1,39 @@
+package(default_visibility = ["//:__subpackages__"])
+
+cc_library(
+    name = "program",
+    srcs = [
+        "command_line.cc",
+        "flagfile.cc",
+        "flagfile.h",
+        "program.cc",
+        "whole_lines.cc",
+    ],
+    hdrs = [
+        "command_line.h",
+        "program.h",
+        "whole_lines.h",
+    ],
+    data = ["//base:version"],
+    deps = [
+        "//base:file",
+        "//base:machine",
+        "//base:shipped",
+        "//base:status",
+        "//base/text",
+        "//third_party:gflags",
+        "//third_party:glog",
+    ],
+)
+
+cc_test(
+    name = "command_line_test",
+    size = "small",
+    srcs = ["command_line_test.cc"],
+    deps = [
+        ":program",
+        "//base/testing",
+        "//third_party:gflags",
+        "//third_party:gtest",
+    ],
+)

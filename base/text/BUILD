@@ -1,0 +1,37 @@
+package(default_visibility = ["//:__subpackages__"])
+
+cc_library(
+    name = "text",
+    srcs = [
+        "lines.cc",
+        "text.cc",
+        "text_stream.cc",
+        "text_stream.h",
+    ],
+    hdrs = [
+        "choice.h",
+        "lines.h",
+        "problems.h",
+        "text.h",
+    ],
+    deps = [
+        "//base:progress",
+        "//base:status",
+        "//third_party:icu",
+        "//third_party:utf8proc",
+        "//third_party:zlib",
+    ],
+)
+
+cc_test(
+    name = "text_test",
+    size = "small",
+    srcs = ["text_test.cc"],
+    deps = [
+        ":text",
+        "//base:json",
+        "//base:status",
+        "//base/testing",
+        "//third_party:gtest",
+    ],
+)

@@ -16,7 +16,7 @@
 #include "comm/launch/launcher.h"
 #include "comm/launch/watchdog.h"
 #include "kernels/device/accelerator.h"
-#include "kernels/heap.h"
+#include "kernels/runtime/heap.h"
 
 namespace lockstep {
 namespace {

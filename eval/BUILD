@@ -51,7 +51,7 @@ cc_library(
         "//base:json",
         "//base:status",
         "//base/text",
-        "//data:text_rules",
+        "//data/tokenizers:text_rules",
         "//third_party:glog",
     ],
 )
@@ -63,7 +63,7 @@ cc_library(
     deps = [
         "//base:machine",
         "//base/program",
-        "//data:speech_corpus",
+        "//data/corpora:speech_corpus",
         "//models:flag_topics",
         "//third_party:gflags",
     ],
@@ -100,7 +100,7 @@ torch_library(
         "//base:progress",
         "//base:status",
         "//comm:communicator",
-        "//data:worker_pool",
+        "//data/batching:worker_pool",
         "//models:task",
     ],
 )
@@ -118,7 +118,7 @@ torch_library(
         "//base:json",
         "//base:status",
         "//comm:communicator",
-        "//data:batch_plan",
+        "//data/batching:batch_plan",
         "//models:layers",
         "//models:task",
     ],
@@ -145,7 +145,7 @@ torch_library(
         "//base:status",
         "//base/program",
         "//comm:job",
-        "//data:batch_plan",
+        "//data/batching:batch_plan",
         "//models:model_folder",
         "//models:registry",
         "//third_party:gflags",
@@ -229,8 +229,8 @@ cc_library(
         "//base:random",
         "//base:status",
         "//base/text",
+        "//data/corpora/speech_formats",
         "//data/records",
-        "//data/speech_formats",
     ],
 )
 

@@ -4,7 +4,7 @@
 #include <absl/status/statusor.h>
 
 #include "comm/communicator.h"
-#include "data/worker_pool.h"
+#include "data/batching/worker_pool.h"
 #include "models/task.h"
 
 namespace lockstep {

@@ -5,7 +5,7 @@
 
 #include "base/program/command_line.h"
 #include "base/status.h"
-#include "data/batch_plan.h"
+#include "data/batching/batch_plan.h"
 #include "eval/corpus_flags.h"
 #include "models/model_folder.h"
 

@@ -1,7 +1,7 @@
 // The flags that say how corpora lie on this machine.
 #pragma once
 
-#include "data/speech_corpus.h"
+#include "data/corpora/speech_corpus.h"
 
 namespace lockstep {
 

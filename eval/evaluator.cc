@@ -4,7 +4,7 @@
 
 #include "base/status.h"
 #include "comm/map_in_order.h"
-#include "data/batch_plan.h"
+#include "data/batching/batch_plan.h"
 #include "eval/batch_loader.h"
 #include "models/autocast.h"
 

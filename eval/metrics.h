@@ -11,7 +11,7 @@
 #include <string_view>
 
 #include "base/json.h"
-#include "data/text_rules.h"
+#include "data/tokenizers/text_rules.h"
 #include "eval/rouge.h"
 #include "eval/tally.h"
 

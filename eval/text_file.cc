@@ -15,8 +15,8 @@
 #include "base/status.h"
 #include "base/text/lines.h"
 #include "base/text/text.h"
+#include "data/corpora/speech_formats/any_format.h"
 #include "data/records/records.h"
-#include "data/speech_formats/any_format.h"
 #include "eval/text_records.h"
 
 namespace lockstep {

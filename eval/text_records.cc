@@ -6,10 +6,10 @@
 #include "base/status.h"
 #include "base/text/problems.h"
 #include "base/text/text.h"
+#include "data/corpora/speech_formats/any_format.h"
+#include "data/corpora/speech_formats/lhotse.h"
+#include "data/corpora/speech_formats/manifest.h"
 #include "data/records/records.h"
-#include "data/speech_formats/any_format.h"
-#include "data/speech_formats/lhotse.h"
-#include "data/speech_formats/manifest.h"
 
 namespace lockstep {
 namespace {

@@ -1,16 +1,19 @@
 load("//third_party:gpu.bzl", "NEEDS_GPU")
 load("//third_party:torch.bzl", "torch_binary", "torch_library", "torch_test")
 
-VECTOR_CODE = glob(["simd/*.cc"])
+VECTOR_CODE = glob(
+    ["simd/*.cc"],
+    exclude = ["*/*_test.cc"],
+)
 
 cc_library(
     name = "simd",
     srcs = VECTOR_CODE,
     hdrs = [
         "arguments.h",
-        "matrix.h",
-        "scratch.h",
-        "simd.h",
+        "simd/matrix.h",
+        "simd/scratch.h",
+        "simd/simd.h",
     ],
     textual_hdrs = VECTOR_CODE + ["simd/vectors-inl.h"],
     visibility = ["//data:__subpackages__"],
@@ -94,11 +97,11 @@ torch_library(
     name = "device",
     srcs = [
         "device/launch.cc",
-        "path.cc",
+        "runtime/path.cc",
     ],
     hdrs = DEVICE_CODE + [
         "device/launch.h",
-        "path.h",
+        "runtime/path.h",
     ],
     deps = [":accelerator"],
 )
@@ -106,44 +109,44 @@ torch_library(
 torch_library(
     name = "kernels",
     srcs = [
-        "adamw.cc",
-        "attention.cc",
-        "attention_forms.h",
+        "attention/attention.cc",
+        "attention/attention_forms.h",
+        "attention/device_attention.cc",
+        "attention/vector_attention.cc",
         "choose_tokens.cc",
-        "convolution.cc",
-        "cpu.cc",
-        "cpu.h",
+        "convolution/convolution.cc",
+        "convolution/depthwise_convolution.cc",
+        "convolution/subsampling.cc",
         "ctc_loss.cc",
-        "depthwise_convolution.cc",
-        "device_attention.cc",
-        "differentiable.cc",
-        "differentiable.h",
         "dropout.cc",
-        "gradient_sum.cc",
         "linear.cc",
         "norm.cc",
-        "packing.cc",
         "rotate.cc",
-        "subsampling.cc",
-        "vector_attention.cc",
-        "weight_casts.cc",
+        "runtime/cpu.cc",
+        "runtime/cpu.h",
+        "runtime/differentiable.cc",
+        "runtime/differentiable.h",
+        "runtime/packing.cc",
+        "runtime/weight_casts.cc",
+        "update/adamw.cc",
+        "update/gradient_sum.cc",
     ],
     hdrs = [
-        "adamw.h",
-        "attention.h",
+        "attention/attention.h",
         "choose_tokens.h",
-        "convolution.h",
+        "convolution/convolution.h",
+        "convolution/depthwise_convolution.h",
+        "convolution/subsampling.h",
         "ctc_loss.h",
-        "depthwise_convolution.h",
         "dropout.h",
-        "gradient_sum.h",
         "linear.h",
         "norm.h",
-        "packing.h",
         "rotate.h",
-        "subsampling.h",
-        "transfer.h",
-        "weight_casts.h",
+        "runtime/packing.h",
+        "runtime/transfer.h",
+        "runtime/weight_casts.h",
+        "update/adamw.h",
+        "update/gradient_sum.h",
     ],
     visibility = [
         "//kernels:__subpackages__",
@@ -159,8 +162,8 @@ torch_library(
 
 cc_library(
     name = "heap",
-    srcs = ["heap.cc"],
-    hdrs = ["heap.h"],
+    srcs = ["runtime/heap.cc"],
+    hdrs = ["runtime/heap.h"],
     visibility = ["//comm:__subpackages__"],
     deps = [
         "//third_party:absl",
@@ -171,7 +174,7 @@ cc_library(
 cc_test(
     name = "simd_test",
     size = "small",
-    srcs = ["simd_test.cc"],
+    srcs = ["simd/simd_test.cc"],
     deps = [
         ":simd",
         "//base:random",

@@ -2,16 +2,16 @@
 // micro-batch of conformer-base or t5-small.
 #include <benchmark/benchmark.h>
 
-#include "kernels/adamw.h"
-#include "kernels/attention.h"
+#include "kernels/attention/attention.h"
 #include "kernels/choose_tokens.h"
-#include "kernels/depthwise_convolution.h"
+#include "kernels/convolution/depthwise_convolution.h"
+#include "kernels/convolution/subsampling.h"
 #include "kernels/dropout.h"
-#include "kernels/gradient_sum.h"
-#include "kernels/heap.h"
 #include "kernels/linear.h"
 #include "kernels/norm.h"
-#include "kernels/subsampling.h"
+#include "kernels/runtime/heap.h"
+#include "kernels/update/adamw.h"
+#include "kernels/update/gradient_sum.h"
 
 namespace lockstep::kernels {
 namespace {

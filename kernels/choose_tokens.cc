@@ -2,7 +2,7 @@
 
 #include "kernels/device/launch.h"
 #include "kernels/device/token_work.h"
-#include "kernels/transfer.h"
+#include "kernels/runtime/transfer.h"
 
 namespace lockstep::kernels {
 

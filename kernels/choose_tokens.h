@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/random.h"
-#include "kernels/path.h"
+#include "kernels/runtime/path.h"
 
 namespace lockstep::kernels {
 

@@ -2,8 +2,8 @@
 
 #include "kernels/device/ctc_work.h"
 #include "kernels/device/launch.h"
-#include "kernels/differentiable.h"
-#include "kernels/transfer.h"
+#include "kernels/runtime/differentiable.h"
+#include "kernels/runtime/transfer.h"
 
 namespace lockstep::kernels {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/path.h"
+#include "kernels/runtime/path.h"
 
 namespace lockstep::kernels {
 

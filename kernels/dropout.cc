@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "kernels/cpu.h"
 #include "kernels/device/element_work.h"
 #include "kernels/device/launch.h"
-#include "kernels/differentiable.h"
+#include "kernels/runtime/cpu.h"
+#include "kernels/runtime/differentiable.h"
 
 namespace lockstep::kernels {
 namespace {

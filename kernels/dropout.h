@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/random.h"
-#include "kernels/path.h"
-#include "kernels/simd.h"
+#include "kernels/runtime/path.h"
+#include "kernels/simd/simd.h"
 #include "third_party/torch.h"
 
 namespace lockstep::kernels {

@@ -1,8 +1,8 @@
 #include "kernels/linear.h"
 
-#include "kernels/cpu.h"
-#include "kernels/differentiable.h"
-#include "kernels/weight_casts.h"
+#include "kernels/runtime/cpu.h"
+#include "kernels/runtime/differentiable.h"
+#include "kernels/runtime/weight_casts.h"
 
 namespace lockstep::kernels {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/path.h"
+#include "kernels/runtime/path.h"
 #include "third_party/torch.h"
 
 namespace lockstep::kernels {

@@ -1,8 +1,8 @@
 #include "kernels/norm.h"
 
-#include "kernels/cpu.h"
-#include "kernels/differentiable.h"
-#include "kernels/simd.h"
+#include "kernels/runtime/cpu.h"
+#include "kernels/runtime/differentiable.h"
+#include "kernels/simd/simd.h"
 
 namespace lockstep::kernels {
 namespace {

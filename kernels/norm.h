@@ -1,7 +1,7 @@
 // Norms over the last dimension, as at::layer_norm and at::rms_norm.
 #pragma once
 
-#include "kernels/path.h"
+#include "kernels/runtime/path.h"
 #include "third_party/torch.h"
 
 namespace lockstep::kernels {

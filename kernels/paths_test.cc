@@ -2,14 +2,14 @@
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
-#include "kernels/adamw.h"
-#include "kernels/attention.h"
-#include "kernels/depthwise_convolution.h"
+#include "kernels/attention/attention.h"
+#include "kernels/convolution/depthwise_convolution.h"
+#include "kernels/convolution/subsampling.h"
 #include "kernels/dropout.h"
-#include "kernels/gradient_sum.h"
 #include "kernels/linear.h"
 #include "kernels/norm.h"
-#include "kernels/subsampling.h"
+#include "kernels/update/adamw.h"
+#include "kernels/update/gradient_sum.h"
 
 namespace lockstep::kernels {
 namespace {

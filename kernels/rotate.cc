@@ -2,7 +2,7 @@
 
 #include "kernels/device/element_work.h"
 #include "kernels/device/launch.h"
-#include "kernels/differentiable.h"
+#include "kernels/runtime/differentiable.h"
 
 namespace lockstep::kernels {
 namespace {

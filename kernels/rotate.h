@@ -1,7 +1,7 @@
 // Rotary positions (Su et al. 2021).
 #pragma once
 
-#include "kernels/path.h"
+#include "kernels/runtime/path.h"
 #include "third_party/torch.h"
 
 namespace lockstep::kernels {

@@ -15,8 +15,8 @@ cc_library(
         "//base:json",
         "//base:random",
         "//base:status",
-        "//data:slice",
-        "//data:text_rules",
+        "//data/batching:slice",
+        "//data/tokenizers:text_rules",
         "//third_party:torch",
     ],
 )
@@ -32,10 +32,10 @@ cc_library(
     deps = [
         ":flag_topics",
         "//base:json",
-        "//data:augmentation",
-        "//data:speech_corpus",
-        "//data:summary_corpus",
-        "//data:vocabulary",
+        "//data/corpora:speech_corpus",
+        "//data/corpora:summary_corpus",
+        "//data/features:augmentation",
+        "//data/tokenizers:vocabulary",
     ],
 )
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/random.h"
-#include "kernels/attention.h"
+#include "kernels/attention/attention.h"
 #include "kernels/linear.h"
 #include "kernels/norm.h"
 #include "third_party/torch.h"

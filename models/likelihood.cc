@@ -1,6 +1,6 @@
 #include "models/likelihood.h"
 
-#include "kernels/transfer.h"
+#include "kernels/runtime/transfer.h"
 
 namespace lockstep {
 

@@ -3,7 +3,7 @@
 
 #include <absl/status/statusor.h>
 
-#include "kernels/weight_casts.h"
+#include "kernels/runtime/weight_casts.h"
 #include "third_party/torch.h"
 
 namespace lockstep {

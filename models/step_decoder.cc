@@ -4,7 +4,7 @@
 #include <numeric>
 #include <ranges>
 
-#include "kernels/transfer.h"
+#include "kernels/runtime/transfer.h"
 
 namespace lockstep {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/attention.h"
+#include "kernels/attention/attention.h"
 #include "third_party/torch.h"
 
 namespace lockstep {

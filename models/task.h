@@ -14,8 +14,8 @@
 #include "base/json.h"
 #include "base/random.h"
 #include "base/status.h"
-#include "data/slice.h"
-#include "data/text_rules.h"
+#include "data/batching/slice.h"
+#include "data/tokenizers/text_rules.h"
 #include "third_party/torch.h"
 
 namespace lockstep {

@@ -9,10 +9,10 @@
 #include <string>
 
 #include "base/json.h"
-#include "data/augmentation.h"
-#include "data/speech_corpus.h"
-#include "data/summary_corpus.h"
-#include "data/vocabulary.h"
+#include "data/corpora/speech_corpus.h"
+#include "data/corpora/summary_corpus.h"
+#include "data/features/augmentation.h"
+#include "data/tokenizers/vocabulary.h"
 #include "models/flag_topics.h"
 
 namespace lockstep {

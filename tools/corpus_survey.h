@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/json.h"
-#include "data/speech_corpus.h"
+#include "data/corpora/speech_corpus.h"
 
 namespace lockstep {
 

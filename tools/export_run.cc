@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/program/program.h"
 #include "base/status.h"
-#include "data/speech_corpus.h"
+#include "data/corpora/speech_corpus.h"
 #include "eval/replicas.h"
 #include "models/asr/speech_task.h"
 #include "models/safetensors.h"

@@ -114,7 +114,7 @@ torch_library(
         "//base:status",
         "//base/text",
         "//comm:deal",
-        "//data:batch_plan",
+        "//data/batching:batch_plan",
         "//eval:batch_loader",
         "//models:task",
     ],

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "kernels/gradient_sum.h"
+#include "kernels/update/gradient_sum.h"
 
 namespace lockstep {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "comm/communicator.h"
-#include "kernels/gradient_sum.h"
+#include "kernels/update/gradient_sum.h"
 #include "trainer/flat_parameters.h"
 #include "trainer/shard.h"
 

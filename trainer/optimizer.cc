@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/adamw.h"
+#include "kernels/update/adamw.h"
 
 namespace lockstep {
 namespace {

@@ -1,7 +1,7 @@
 #include "trainer/shard.h"
 
 #include "base/status.h"
-#include "kernels/gradient_sum.h"
+#include "kernels/update/gradient_sum.h"
 
 namespace lockstep {
 

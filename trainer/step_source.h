@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "data/batch_plan.h"
+#include "data/batching/batch_plan.h"
 #include "eval/batch_loader.h"
 #include "models/task.h"
 #include "trainer/position.h"

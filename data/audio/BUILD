@@ -42,11 +42,11 @@ cc_library(
 module(
     name = "lockstep_ffmpeg",
     srcs = [
-        "ffmpeg_index.cc",
-        "ffmpeg_index.h",
-        "ffmpeg_stream.cc",
-        "ffmpeg_stream.h",
-        "ffmpeg_track.cc",
+        "ffmpeg/ffmpeg_index.cc",
+        "ffmpeg/ffmpeg_index.h",
+        "ffmpeg/ffmpeg_stream.cc",
+        "ffmpeg/ffmpeg_stream.h",
+        "ffmpeg/ffmpeg_track.cc",
     ],
     deps = [
         ":track",

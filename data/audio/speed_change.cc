@@ -4,7 +4,7 @@
 #include <map>
 #include <numbers>
 
-#include "kernels/simd.h"
+#include "kernels/simd/simd.h"
 
 namespace lockstep {
 namespace {

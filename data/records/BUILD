@@ -55,7 +55,7 @@ cc_library(
         "//base:shipped",
         "//base:status",
         "//base/text",
-        "//data:slice",
+        "//data/batching:slice",
     ],
 )
 

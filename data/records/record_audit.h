@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/text/problems.h"
-#include "data/slice.h"
+#include "data/batching/slice.h"
 
 namespace lockstep {
 

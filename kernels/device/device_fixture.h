@@ -4,7 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "kernels/device/accelerator.h"
-#include "kernels/path.h"
+#include "kernels/runtime/path.h"
 
 namespace lockstep::kernels {
 

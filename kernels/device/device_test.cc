@@ -1,14 +1,14 @@
 // The device code, on the CPU's threads and on a GPU, against the CPU's own kernels and ATen.
 #include <absl/strings/match.h>
 
-#include "kernels/adamw.h"
 #include "kernels/choose_tokens.h"
 #include "kernels/ctc_loss.h"
 #include "kernels/device/all_work.h"
 #include "kernels/device/device_fixture.h"
 #include "kernels/device/ptx.h"
 #include "kernels/dropout.h"
-#include "kernels/gradient_sum.h"
+#include "kernels/update/adamw.h"
+#include "kernels/update/gradient_sum.h"
 
 namespace lockstep::kernels {
 namespace {

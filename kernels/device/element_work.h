@@ -7,7 +7,7 @@
 
 namespace lockstep::device {
 
-// Returns the value of element i after dropout, with the bits of kernels/simd.h.
+// Returns the value of element i after dropout, with the bits of kernels/simd/simd.h.
 inline float Dropped(float value, int64_t i, const simd::DropoutMask& mask) {
   auto hash = static_cast<uint32_t>(i * simd::kHashMultipliers[0] + mask.key);
   hash = (hash ^ (hash >> 16)) * simd::kHashMultipliers[1];

@@ -7,7 +7,7 @@
 
 #include "kernels/device/accelerator.h"
 #include "kernels/device/work.h"
-#include "kernels/path.h"
+#include "kernels/runtime/path.h"
 
 namespace lockstep::device {
 

@@ -3,15 +3,15 @@
 #include <ATen/autocast_mode.h>
 #include <absl/cleanup/cleanup.h>
 
-#include "kernels/attention.h"
-#include "kernels/convolution.h"
-#include "kernels/depthwise_convolution.h"
+#include "kernels/attention/attention.h"
+#include "kernels/convolution/convolution.h"
+#include "kernels/convolution/depthwise_convolution.h"
+#include "kernels/convolution/subsampling.h"
 #include "kernels/device/device_fixture.h"
 #include "kernels/dropout.h"
 #include "kernels/linear.h"
 #include "kernels/rotate.h"
-#include "kernels/subsampling.h"
-#include "kernels/weight_casts.h"
+#include "kernels/runtime/weight_casts.h"
 
 namespace lockstep::kernels {
 namespace {

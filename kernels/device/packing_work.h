@@ -1,4 +1,4 @@
-// Sequences that follow each other in the rows of a matrix, as kernels/packing.h has them.
+// Sequences that follow each other in the rows of a matrix, as kernels/runtime/packing.h has them.
 #pragma once
 
 #include "kernels/device/work.h"

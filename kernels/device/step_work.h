@@ -1,4 +1,4 @@
-// The integer sum, the norm and AdamW, with the bits of their twins in kernels/simd.h.
+// The integer sum, the norm and AdamW, with the bits of their twins in kernels/simd/simd.h.
 #pragma once
 
 #include "kernels/arguments.h"

@@ -1,7 +1,7 @@
 // The depthwise convolution, with channels last.
 #include <algorithm>
 
-#include "kernels/simd.h"
+#include "kernels/simd/simd.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/depthwise.cc"

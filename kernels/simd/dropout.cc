@@ -1,6 +1,6 @@
 // Dropout, alone and after an activation.
 
-#include "kernels/simd.h"
+#include "kernels/simd/simd.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/dropout.cc"

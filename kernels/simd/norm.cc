@@ -1,7 +1,7 @@
 // LayerNorm and RMSNorm.
 #include <cmath>
 
-#include "kernels/simd.h"
+#include "kernels/simd/simd.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/norm.cc"

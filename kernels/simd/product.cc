@@ -6,8 +6,8 @@
 
 #include <hwy/cache_control.h>
 
-#include "kernels/scratch.h"
-#include "kernels/simd.h"
+#include "kernels/simd/scratch.h"
+#include "kernels/simd/simd.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/product.cc"

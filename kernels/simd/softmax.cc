@@ -1,7 +1,7 @@
 // A row of attention's weights, and its gradient.
 #include <cmath>
 
-#include "kernels/simd.h"
+#include "kernels/simd/simd.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/softmax.cc"

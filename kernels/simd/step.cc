@@ -1,7 +1,7 @@
 // The integer sum, the norm and the update.
 #include <array>
 
-#include "kernels/simd.h"
+#include "kernels/simd/simd.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/step.cc"

@@ -1,11 +1,11 @@
 // The simulated GPU fails on each fault that it promises to find, and counts what it should.
 #include <gmock/gmock.h>
 
-#include "kernels/attention.h"
+#include "kernels/attention/attention.h"
 #include "kernels/device/launch.h"
 #include "kernels/device/step_work.h"
+#include "kernels/runtime/transfer.h"
 #include "kernels/simulated_gpu/simulated_gpu.h"
-#include "kernels/transfer.h"
 
 namespace lockstep::simulated_gpu {
 namespace {

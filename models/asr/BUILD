@@ -12,7 +12,7 @@ cc_library(
     deps = [
         "//base:json",
         "//base/text",
-        "//data:text_rules",
+        "//data/tokenizers:text_rules",
     ],
 )
 
@@ -44,8 +44,8 @@ torch_library(
         "//base:progress",
         "//base:status",
         "//base/text",
-        "//data:speech_corpus",
-        "//data:vocabulary",
+        "//data/corpora:speech_corpus",
+        "//data/tokenizers:vocabulary",
         "//kernels",
         "//models:layers",
         "//models:task",
@@ -75,7 +75,7 @@ torch_library(
         ":conformer",
         ":speech_task",
         "//base:status",
-        "//data:normalization",
+        "//data/features:normalization",
         "//kernels",
         "//models:model_folder",
         "//models:registry",
@@ -98,7 +98,7 @@ cc_library(
         "//base:json",
         "//base:status",
         "//base/text",
-        "//data:vocabulary",
+        "//data/tokenizers:vocabulary",
     ],
 )
 

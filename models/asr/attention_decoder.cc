@@ -1,6 +1,6 @@
 #include "models/asr/attention_decoder.h"
 
-#include "kernels/transfer.h"
+#include "kernels/runtime/transfer.h"
 #include "models/recompute.h"
 
 // The tokens of a batch follow each other in the rows of one matrix, without padding.

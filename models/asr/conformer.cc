@@ -1,10 +1,10 @@
 #include "models/asr/conformer.h"
 
 #include "base/status.h"
-#include "kernels/depthwise_convolution.h"
+#include "kernels/convolution/depthwise_convolution.h"
+#include "kernels/convolution/subsampling.h"
 #include "kernels/rotate.h"
-#include "kernels/subsampling.h"
-#include "kernels/transfer.h"
+#include "kernels/runtime/transfer.h"
 #include "models/recompute.h"
 
 namespace lockstep {

@@ -3,8 +3,8 @@
 #include <iostream>
 
 #include "base/status.h"
-#include "data/normalization.h"
-#include "kernels/transfer.h"
+#include "data/features/normalization.h"
+#include "kernels/runtime/transfer.h"
 #include "models/asr/conformer.h"
 #include "models/asr/speech_task.h"
 #include "models/model_folder.h"

@@ -1,7 +1,7 @@
 #include "models/asr/ctc.h"
 
 #include "kernels/ctc_loss.h"
-#include "kernels/transfer.h"
+#include "kernels/runtime/transfer.h"
 #include "models/asr/search/ctc_search.h"
 
 namespace lockstep {

@@ -7,8 +7,8 @@
 #include <memory>
 #include <vector>
 
-#include "data/speech_corpus.h"
-#include "data/vocabulary.h"
+#include "data/corpora/speech_corpus.h"
+#include "data/tokenizers/vocabulary.h"
 #include "models/asr/speech_settings.h"
 #include "models/task.h"
 #include "models/task_options.h"

@@ -4,7 +4,7 @@
 #include <absl/status/statusor.h>
 
 #include "base/json.h"
-#include "data/text_rules.h"
+#include "data/tokenizers/text_rules.h"
 
 namespace lockstep {
 

@@ -3,7 +3,7 @@
 #include "base/progress.h"
 #include "base/status.h"
 #include "base/text/text.h"
-#include "data/vocabulary_training.h"
+#include "data/tokenizers/vocabulary_training.h"
 #include "models/asr/ctc.h"
 #include "models/asr/search/attention_search.h"
 #include "models/asr/search/timed_words.h"

@@ -1,8 +1,8 @@
 #include "models/asr/wav2vec2.h"
 
 #include "base/progress.h"
-#include "kernels/convolution.h"
-#include "kernels/transfer.h"
+#include "kernels/convolution/convolution.h"
+#include "kernels/runtime/transfer.h"
 #include "models/recompute.h"
 
 // Past the feature encoder, the clips' frames lie one after another in one [frame, width] tensor.

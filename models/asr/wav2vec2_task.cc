@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/status.h"
 #include "base/text/text.h"
-#include "kernels/transfer.h"
+#include "kernels/runtime/transfer.h"
 #include "models/asr/speech_task.h"
 #include "models/asr/wav2vec2.h"
 #include "models/asr/wav2vec2_vocabulary.h"

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "data/vocabulary.h"
+#include "data/tokenizers/vocabulary.h"
 
 namespace lockstep {
 

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "kernels/choose_tokens.h"
-#include "kernels/transfer.h"
+#include "kernels/runtime/transfer.h"
 
 namespace lockstep {
 namespace {

@@ -1,6 +1,6 @@
 #include "models/summarization/policy_loss.h"
 
-#include "kernels/transfer.h"
+#include "kernels/runtime/transfer.h"
 
 namespace lockstep {
 

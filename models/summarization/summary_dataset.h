@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "data/summary_corpus.h"
+#include "data/corpora/summary_corpus.h"
 #include "models/summarization/settings.h"
 #include "models/summarization/t5.h"
 #include "models/summarization/t5_tokenizer.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/transfer.h"
+#include "kernels/runtime/transfer.h"
 #include "models/autocast.h"
 #include "models/recompute.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/status.h"
 #include "base/text/text.h"
-#include "data/vocabulary_training.h"
+#include "data/tokenizers/vocabulary_training.h"
 #include "models/likelihood.h"
 #include "models/model_folder.h"
 #include "models/registry.h"

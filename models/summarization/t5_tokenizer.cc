@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "base/status.h"
 #include "base/text/text.h"
-#include "data/vocabulary_training.h"
+#include "data/tokenizers/vocabulary_training.h"
 
 namespace lockstep {
 namespace {

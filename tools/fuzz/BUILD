@@ -39,7 +39,7 @@ fuzzer(
 fuzzer(
     name = "manifests",
     deps = [
-        "//data:speech_corpus",
+        "//data/corpora:speech_corpus",
         "//third_party:glog",
     ],
 )
@@ -53,7 +53,7 @@ fuzzer(
 fuzzer(
     name = "tables",
     deps = [
-        "//data:summary_corpus",
+        "//data/corpora:summary_corpus",
         "//eval:score_report",
     ],
 )

@@ -3,7 +3,7 @@
 #include <glog/logging.h>
 
 #include "base/text/text.h"
-#include "data/speech_corpus.h"
+#include "data/corpora/speech_corpus.h"
 #include "tools/fuzz/fuzzer.h"
 
 namespace lockstep {

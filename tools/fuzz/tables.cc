@@ -1,6 +1,6 @@
 // Lines, tables, JSON and Parquet, as summary corpora and as texts to score.
 
-#include "data/summary_corpus.h"
+#include "data/corpora/summary_corpus.h"
 #include "eval/text_pairs.h"
 #include "tools/fuzz/fuzzer.h"
 

@@ -16,9 +16,9 @@ cc_library(
     deps = [
         "//base:json",
         "//base/text",
-        "//data:text_rules",
-        "//data:vocabulary",
         "//data/audio",
+        "//data/tokenizers:text_rules",
+        "//data/tokenizers:vocabulary",
     ],
 )
 

@@ -1,7 +1,7 @@
 #include "models/asr/search/timed_words.h"
 
 #include "base/text/text.h"
-#include "data/text_rules.h"
+#include "data/tokenizers/text_rules.h"
 
 namespace lockstep {
 namespace {

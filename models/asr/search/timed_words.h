@@ -7,7 +7,7 @@
 
 #include "base/json.h"
 #include "data/audio/audio.h"
-#include "data/vocabulary.h"
+#include "data/tokenizers/vocabulary.h"
 #include "models/asr/search/ctc_search.h"
 
 namespace lockstep {

@@ -1,0 +1,18 @@
+// Recognises a speech corpus by its path and contents. docs/data.md has the formats.
+#pragma once
+
+#include <filesystem>
+
+#include "data/corpora/speech_formats/speech_record.h"
+
+namespace lockstep {
+
+// Fails only if the rest of the corpus cannot be read.
+absl::Status ForEachSpeechRecord(const std::filesystem::path& corpus, const SpeechReading& reading,
+                                 SpeechVisitor visit);
+
+// Whether it is a corpus that has neither records nor an id and a text on each line: a folder, a
+// shard, a list of corpora, Kaldi's wav.scp, or LJ Speech.
+bool NeedsSpeechReader(const std::filesystem::path& corpus);
+
+}  // namespace lockstep

@@ -1,0 +1,190 @@
+#include "data/tokenizers/vocabulary.h"
+
+#include <absl/strings/match.h>
+#include <absl/strings/str_replace.h>
+#include <sentencepiece_processor.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/status.h"
+#include "base/text/text.h"
+#include "data/tokenizers/vocabulary_training.h"
+
+namespace lockstep {
+namespace {
+
+using VocabularyOr = absl::StatusOr<std::unique_ptr<Vocabulary>>;
+
+constexpr int kBlank = 0;
+constexpr int kUnknown = 1;
+constexpr const char* kBlankName = "<blank>";
+constexpr const char* kUnknownName = "<unk>";
+
+class CharacterVocabulary final : public Vocabulary {
+ public:
+  static constexpr std::string_view kFileName = kCharactersFile;
+
+  static VocabularyOr Build(const std::vector<std::string>& texts) {
+    std::set<std::string_view> characters;
+    for (const std::string& text : texts) {
+      for (const std::string_view character : Characters(text)) characters.insert(character);
+    }
+    std::vector<std::string> tokens{kBlankName, kUnknownName};
+    tokens.insert(tokens.end(), characters.begin(), characters.end());
+    return std::make_unique<CharacterVocabulary>(std::move(tokens));
+  }
+
+  static VocabularyOr Parse(std::string_view contents) {
+    ASSIGN_OR_RETURN(Json file, ParseJsonObject(contents));
+    const Json& tokens = file["tokens"];
+    if (!tokens.is_array() || tokens.size() < 2 || tokens[kBlank] != kBlankName ||
+        tokens[kUnknown] != kUnknownName || !std::ranges::all_of(tokens, &Json::is_string)) {
+      return BadInput("\"tokens\" must list strings, from ", kBlankName, " and ", kUnknownName);
+    }
+    return std::make_unique<CharacterVocabulary>(tokens.get<std::vector<std::string>>());
+  }
+
+  explicit CharacterVocabulary(std::vector<std::string> tokens) : tokens_(std::move(tokens)) {
+    for (int id = 0; id < size(); ++id) ids_[tokens_[id]] = id;
+  }
+
+  int size() const override { return static_cast<int>(tokens_.size()); }
+  int blank() const override { return kBlank; }
+  int unknown() const override { return kUnknown; }
+
+  std::vector<int> Encode(std::string_view text) const override {
+    std::vector<int> tokens;
+    for (const std::string_view character : Characters(text)) {
+      const auto entry = ids_.find(character);
+      tokens.push_back(entry == ids_.end() ? kUnknown : entry->second);
+    }
+    return tokens;
+  }
+
+  std::string Spelling(int token) const override {
+    return token == kBlank     ? ""
+           : token == kUnknown ? std::string(kUnknownSpelling)
+                               : tokens_[token];
+  }
+
+  absl::Status Save(const std::filesystem::path& folder) const override {
+    return WriteFile(folder / kFileName, JsonLine({{"tokens", tokens_}}));
+  }
+
+ private:
+  std::vector<std::string> tokens_;
+  std::map<std::string, int, std::less<>> ids_;
+};
+
+class PieceVocabulary final : public Vocabulary {
+ public:
+  static constexpr std::string_view kFileName = kPiecesFile;
+
+  static VocabularyOr Build(const VocabularyOptions& options, std::vector<std::string> texts) {
+    // SentencePiece learns nothing from the names of its own tokens, not even their characters.
+    if (std::ranges::any_of(texts,
+                            [](auto& text) { return absl::StrContains(text, kUnknownName); }))
+      texts.emplace_back("<u n k>");
+    const char* kind = options.units == VocabularyUnits::kWord ? "word" : "unigram";
+    ASSIGN_OR_RETURN(const std::string model,
+                     At("--vocabulary_size",
+                        TrainSentencePiece(texts, options.size,
+                                           {{"model_type", kind},
+                                            // Decoding must give the transcript back as it was.
+                                            {"normalization_rule_name", "identity"},
+                                            {"pad_id", std::to_string(kBlank)},
+                                            {"pad_piece", kBlankName},
+                                            {"unk_id", std::to_string(kUnknown)},
+                                            {"eos_id", "-1"}})));
+    return Parse(model);
+  }
+
+  static VocabularyOr Parse(std::string_view contents) {
+    auto vocabulary = std::make_unique<PieceVocabulary>();
+    sentencepiece::SentencePieceProcessor& processor = vocabulary->processor_;
+    if (!processor.LoadFromSerializedProto(contents).ok())
+      return BadInput("not a SentencePiece model");
+    if (!processor.IsControl(kBlank) || processor.unk_id() != kUnknown) {
+      return BadInput("its first pieces must be ", kBlankName, " and ", kUnknownName);
+    }
+    return vocabulary;
+  }
+
+  int size() const override { return processor_.GetPieceSize(); }
+  int blank() const override { return kBlank; }
+  int unknown() const override { return kUnknown; }
+  bool has_pieces() const override { return true; }
+
+  std::vector<int> Encode(std::string_view text) const override {
+    return processor_.EncodeAsIds(text);
+  }
+
+  std::string Spelling(int token) const override {
+    if (token == kUnknown) return absl::StrCat(" ", kUnknownSpelling, " ");
+    if (processor_.IsControl(token)) return "";
+    return absl::StrReplaceAll(processor_.IdToPiece(token), {{"\u2581", " "}});
+  }
+
+  absl::Status Save(const std::filesystem::path& folder) const override {
+    return WriteFile(folder / kFileName, processor_.serialized_model_proto());
+  }
+
+ private:
+  sentencepiece::SentencePieceProcessor processor_;
+};
+
+std::string WithoutUnknownTags(std::string_view text) {
+  return absl::StrReplaceAll(text, {{"<unk>", ""}, {"<UNK>", ""}});
+}
+
+template <typename Kind>
+VocabularyOr Load(const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder / Kind::kFileName;
+  ASSIGN_OR_RETURN(const std::string contents, ReadFile(path, kMaxSmallFileBytes));
+  return At(path.string(), Kind::Parse(contents));
+}
+
+}  // namespace
+
+std::string Vocabulary::Decode(std::span<const int> tokens) const {
+  std::string text;
+  for (const int token : tokens) text += Spelling(token);
+  return SingleSpaced(text);
+}
+
+int64_t CountUnknowns(const Vocabulary& vocabulary, std::string_view text) {
+  return std::ranges::count(vocabulary.Encode(WithoutUnknownTags(text)), vocabulary.unknown());
+}
+
+std::vector<std::string> UnknownUnits(const Vocabulary& vocabulary, std::string_view text) {
+  const std::string plain = WithoutUnknownTags(text);
+  std::set<std::string> units;
+  for (const std::string_view unit : vocabulary.has_pieces() ? Words(plain) : Characters(plain)) {
+    if (std::ranges::count(vocabulary.Encode(unit), vocabulary.unknown()) > 0) units.emplace(unit);
+  }
+  return {units.begin(), units.end()};
+}
+
+VocabularyOr BuildVocabulary(const VocabularyOptions& options,
+                             const std::vector<std::string>& texts) {
+  if (std::ranges::all_of(texts, &std::string::empty)) return BadInput("every transcript is empty");
+  if (options.units == VocabularyUnits::kChar) return CharacterVocabulary::Build(texts);
+  return PieceVocabulary::Build(options, texts);
+}
+
+VocabularyOr LoadVocabulary(const std::filesystem::path& folder) {
+  if (Exists(folder / PieceVocabulary::kFileName)) {
+    return Load<PieceVocabulary>(folder);
+  }
+  if (Exists(folder / CharacterVocabulary::kFileName)) {
+    return Load<CharacterVocabulary>(folder);
+  }
+  return BadInput(folder.string(), " has neither ", PieceVocabulary::kFileName, " nor ",
+                  CharacterVocabulary::kFileName);
+}
+
+}  // namespace lockstep

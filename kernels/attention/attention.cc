@@ -1,0 +1,52 @@
+#include "kernels/attention/attention.h"
+
+#include "kernels/attention/attention_forms.h"
+#include "kernels/dropout.h"
+#include "kernels/runtime/transfer.h"
+
+namespace lockstep::kernels {
+namespace {
+
+at::Tensor PlainAttention(const AttentionCall& call, Path path) {
+  const auto& [queries, query_rows, memory, key_rows, options] = call;
+  at::Tensor scores = ByHead(queries, query_rows, options.heads)
+                          .matmul(ByHead(memory.keys, key_rows, options.heads).mT());
+  if (options.scale != 1) scores.mul_(options.scale);
+  if (options.offset_bias.defined())
+    scores.add_(options.offset_bias.unfold(1, key_rows.longest(), 1).flip(1));
+  const at::Tensor padding = IsPadding(key_rows.Lengths(), key_rows.longest(), scores.device());
+  scores.masked_fill_(padding.unsqueeze(1).unsqueeze(1), -INFINITY);
+  const at::Tensor weights =
+      Dropout(scores.softmax(3), options.dropout_rate, options.dropout_key, path);
+  return query_rows.PackByHead(weights.matmul(ByHead(memory.values, key_rows, options.heads)));
+}
+
+}  // namespace
+
+at::Tensor Attention(const at::Tensor& queries, const Packing& query_rows,
+                     const KeysAndValues& memory, const Packing& key_rows,
+                     const AttentionOptions& options, Path path) {
+  const at::Tensor& bias = options.offset_bias;
+  CHECK(queries.size(0) == query_rows.rows() && query_rows.sequences() == key_rows.sequences());
+  CHECK(memory.keys.sizes() == memory.values.sizes() && memory.keys.size(-1) == queries.size(1));
+  CHECK(memory.keys.dim() == 3 ? memory.keys.size(1) == key_rows.longest()
+                               : memory.keys.size(0) == key_rows.rows());
+  CHECK(!bias.defined() || bias.size(1) == query_rows.longest() + key_rows.longest() - 1);
+  const AttentionCall call{queries, query_rows, memory, key_rows, options};
+  if (UsesVectorProducts(path, queries)) return VectorAttention(call);
+  // The fused kernels would draw their dropout from ATen's generator, and their backward pass fails
+  // on a GPU if only the bias needs a gradient.
+  const bool trains_bias = at::GradMode::is_enabled() && bias.defined() && bias.requires_grad();
+  if (path != Path::kAten && options.dropout_rate == 0 && !trains_bias)
+    return FusedAttention(call, path);
+  return UsesDeviceCode(path, queries) ? RecomputedAttention(call, path)
+                                       : PlainAttention(call, path);
+}
+
+at::Tensor CausalBias(int64_t heads, const Packing& rows, at::Device device) {
+  std::vector<float> bias(2 * rows.longest() - 1, -INFINITY);
+  std::fill_n(bias.begin(), rows.longest(), 0);
+  return ToDevice(at::tensor(bias), device).expand({heads, -1});
+}
+
+}  // namespace lockstep::kernels

@@ -1,0 +1,38 @@
+// Multi-head attention between packed sequences. In fp32 on the CPU, and in any type on a GPU, no
+// matrix of weights is kept for the backward pass.
+#pragma once
+
+#include "base/random.h"
+#include "kernels/runtime/packing.h"
+#include "kernels/runtime/path.h"
+#include "third_party/torch.h"
+
+namespace lockstep::kernels {
+
+struct AttentionOptions {
+  int64_t heads;
+  double scale = 1;
+  // May be undefined. With at most Q queries and K keys in a sequence it is fp32 [head, Q + K - 1],
+  // and the score of query q and key k gains its element Q - 1 + k - q.
+  at::Tensor offset_bias;
+  double dropout_rate = 0;
+  RandomKey dropout_key{0};
+};
+
+// [row, heads * channels]. Where they need no gradients, keys and values may instead be padded
+// with finite numbers, as [sequence, place, heads * channels].
+struct KeysAndValues {
+  at::Tensor keys;
+  at::Tensor values;
+};
+
+// The queries of each sequence attend to its keys, of which it has at least one. The result has the
+// queries' shape, [row, heads * channels].
+at::Tensor Attention(const at::Tensor& queries, const Packing& query_rows,
+                     const KeysAndValues& memory, const Packing& key_rows,
+                     const AttentionOptions& options, Path path = Path::kFastest);
+
+// Returns the offset bias for self-attention in which no query sees a later key.
+at::Tensor CausalBias(int64_t heads, const Packing& rows, at::Device device);
+
+}  // namespace lockstep::kernels

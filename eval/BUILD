@@ -8,55 +8,6 @@ package(default_visibility = [
 ])
 
 cc_library(
-    name = "rouge",
-    srcs = [
-        "porter_stemmer.cc",
-        "rouge.cc",
-        "rouge_tokens.cc",
-        "sentences.cc",
-    ],
-    hdrs = [
-        "porter_stemmer.h",
-        "rouge.h",
-        "rouge_tokens.h",
-        "sentences.h",
-    ],
-    deps = [
-        "//base/text",
-        "//third_party:absl",
-        "//third_party:utf8proc",
-    ],
-)
-
-cc_library(
-    name = "metrics",
-    srcs = [
-        "custom_metric.cc",
-        "edit_distance.cc",
-        "metrics.cc",
-    ],
-    hdrs = [
-        "custom_metric.h",
-        "edit_distance.h",
-        "metrics.h",
-        "tally.h",
-    ],
-    visibility = [
-        "//api:__pkg__",
-        "//tools:__subpackages__",
-        "//trainer:__subpackages__",
-    ],
-    deps = [
-        ":rouge",
-        "//base:json",
-        "//base:status",
-        "//base/text",
-        "//data/tokenizers:text_rules",
-        "//third_party:glog",
-    ],
-)
-
-cc_library(
     name = "corpus_flags",
     srcs = ["corpus_flags.cc"],
     hdrs = ["corpus_flags.h"],
@@ -74,10 +25,10 @@ cc_library(
     srcs = ["rouge_flags.cc"],
     hdrs = ["rouge_flags.h"],
     deps = [
-        ":rouge",
         "//base:status",
         "//base/program",
         "//base/text",
+        "//eval/metrics:rouge",
         "//third_party:gflags",
     ],
 )
@@ -114,13 +65,13 @@ torch_library(
     deps = [
         ":batch_loader",
         ":losses",
-        ":metrics",
         "//base:json",
         "//base:status",
         "//comm:communicator",
         "//data/batching:batch_plan",
-        "//models:layers",
+        "//eval/metrics",
         "//models:task",
+        "//models/nn:layers",
     ],
 )
 
@@ -146,8 +97,8 @@ torch_library(
         "//base/program",
         "//comm:job",
         "//data/batching:batch_plan",
-        "//models:model_folder",
         "//models:registry",
+        "//models/io:model_folder",
         "//third_party:gflags",
     ],
 )
@@ -165,12 +116,12 @@ program(
         ":evaluator",
         ":replicas",
         ":rouge_flags",
-        ":score_report",
         "//base:file",
         "//base:progress",
         "//base:status",
         "//base/program",
         "//data/records",
+        "//eval/scoring:score_report",
         "//models:families",
     ],
 )
@@ -190,85 +141,16 @@ program(
     ],
 )
 
-cc_test(
-    name = "metrics_test",
-    size = "small",
-    srcs = ["metrics_test.cc"],
-    deps = [
-        ":metrics",
-        "//base:random",
-        "//base/text",
-        "//third_party:gtest",
-    ],
-)
-
-cc_library(
-    name = "score_report",
-    srcs = [
-        "alternatives.cc",
-        "alternatives.h",
-        "bootstrap.cc",
-        "score_report.cc",
-        "text_file.cc",
-        "text_pairs.cc",
-        "text_records.cc",
-        "text_records.h",
-        "word_errors.cc",
-    ],
-    hdrs = [
-        "bootstrap.h",
-        "score_report.h",
-        "text_file.h",
-        "text_pairs.h",
-        "word_errors.h",
-    ],
-    deps = [
-        ":metrics",
-        "//base:file",
-        "//base:json",
-        "//base:random",
-        "//base:status",
-        "//base/text",
-        "//data/corpora/speech_formats",
-        "//data/records",
-    ],
-)
-
 program(
     name = "score",
     srcs = ["score_main.cc"],
     deps = [
         ":rouge_flags",
-        ":score_report",
         "//base:file",
         "//base:status",
         "//base/program",
         "//base/text",
+        "//eval/scoring:score_report",
         "//third_party:gflags",
-    ],
-)
-
-cc_test(
-    name = "rouge_test",
-    size = "small",
-    srcs = ["rouge_test.cc"],
-    deps = [
-        ":metrics",
-        ":rouge",
-        "//base:random",
-        "//base/testing",
-        "//third_party:gtest",
-    ],
-)
-
-cc_test(
-    name = "score_report_test",
-    size = "small",
-    srcs = ["score_report_test.cc"],
-    data = ["//data/records:testdata"],
-    deps = [
-        ":score_report",
-        "//base/testing",
-        "//third_party:gtest",
     ],
 )

@@ -7,7 +7,7 @@
 #include "base/status.h"
 #include "data/batching/batch_plan.h"
 #include "eval/corpus_flags.h"
-#include "models/model_folder.h"
+#include "models/io/model_folder.h"
 
 const lockstep::FlagGroup ranks_group("Ranks");
 DEFINE_int32(

@@ -8,7 +8,7 @@
 #include "base/status.h"
 #include "data/records/field_names.h"
 #include "data/records/records.h"
-#include "eval/bootstrap.h"
+#include "eval/scoring/bootstrap.h"
 
 namespace lockstep {
 namespace {

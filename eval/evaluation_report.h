@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "eval/evaluator.h"
-#include "eval/word_errors.h"
+#include "eval/scoring/word_errors.h"
 
 namespace lockstep {
 

@@ -6,7 +6,7 @@
 #include "comm/map_in_order.h"
 #include "data/batching/batch_plan.h"
 #include "eval/batch_loader.h"
-#include "models/autocast.h"
+#include "models/nn/autocast.h"
 
 namespace lockstep {
 namespace {

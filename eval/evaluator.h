@@ -11,8 +11,8 @@
 
 #include "comm/communicator.h"
 #include "eval/losses.h"
-#include "eval/metrics.h"
-#include "models/precision.h"
+#include "eval/metrics/metrics.h"
+#include "models/nn/precision.h"
 #include "models/task.h"
 
 namespace lockstep {

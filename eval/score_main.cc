@@ -8,7 +8,7 @@
 #include "base/status.h"
 #include "base/text/choice.h"
 #include "eval/rouge_flags.h"
-#include "eval/score_report.h"
+#include "eval/scoring/score_report.h"
 
 DEFINE_string(metric, "", "wer, cer or rouge.");
 DEFINE_string(hyp, "", "The system's texts.");

@@ -1,4 +1,4 @@
-load("//third_party:torch.bzl", "torch_library", "torch_test")
+load("//third_party:torch.bzl", "torch_library")
 
 package(default_visibility = [
     "//api:__pkg__",
@@ -44,59 +44,14 @@ torch_library(
     srcs = ["registry.cc"],
     hdrs = ["registry.h"],
     deps = [
-        ":hub",
-        ":model_folder",
         ":task",
         ":task_options",
         "//base:file",
         "//base:json",
         "//base:status",
         "//base/text",
-    ],
-)
-
-torch_library(
-    name = "model_folder",
-    srcs = [
-        "model_folder.cc",
-        "safetensors.cc",
-    ],
-    hdrs = [
-        "model_folder.h",
-        "safetensors.h",
-    ],
-    deps = [
-        "//base:file",
-        "//base:json",
-        "//base:progress",
-        "//base:status",
-        "//base/text",
-    ],
-)
-
-torch_library(
-    name = "layers",
-    srcs = [
-        "autocast.cc",
-        "layers.cc",
-        "likelihood.cc",
-        "precision.cc",
-        "recompute.cc",
-        "step_decoder.cc",
-    ],
-    hdrs = [
-        "autocast.h",
-        "layers.h",
-        "likelihood.h",
-        "precision.h",
-        "recompute.h",
-        "step_decoder.h",
-    ],
-    deps = [
-        ":task",
-        "//base:random",
-        "//base/text",
-        "//kernels",
+        "//models/io:hub",
+        "//models/io:model_folder",
     ],
 )
 
@@ -104,39 +59,9 @@ torch_library(
 cc_library(
     name = "families",
     deps = [
-        "//models/asr:conformer_task",
-        "//models/asr:wav2vec2_task",
+        "//models/asr/conformer:conformer_task",
+        "//models/asr/wav2vec2:wav2vec2_task",
         "//models/summarization:t5_task",
-    ],
-)
-
-torch_test(
-    name = "model_folder_test",
-    srcs = ["model_folder_test.cc"],
-    deps = [
-        ":model_folder",
-        "//base/testing",
-    ],
-)
-
-cc_library(
-    name = "hub",
-    srcs = [
-        "download.cc",
-        "hub.cc",
-    ],
-    hdrs = [
-        "download.h",
-        "hub.h",
-    ],
-    visibility = ["//visibility:private"],
-    deps = [
-        "//base:file",
-        "//base:machine",
-        "//base:status",
-        "//base/text",
-        "//third_party:crypto",
-        "//third_party:curl",
     ],
 )
 
@@ -148,20 +73,4 @@ cc_library(
         ":task",
         "//base/testing",
     ],
-)
-
-torch_test(
-    name = "hub_test",
-    srcs = ["hub_test.cc"],
-    deps = [
-        ":hub",
-        ":registry",
-        "//base/testing",
-    ],
-)
-
-torch_test(
-    name = "recompute_test",
-    srcs = ["recompute_test.cc"],
-    deps = [":layers"],
 )

@@ -10,8 +10,8 @@
 #include "base/file.h"
 #include "base/status.h"
 #include "base/text/text.h"
-#include "models/hub.h"
-#include "models/model_folder.h"
+#include "models/io/hub.h"
+#include "models/io/model_folder.h"
 
 namespace lockstep {
 namespace {

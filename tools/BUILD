@@ -81,8 +81,8 @@ torch_binary(
         "//data/corpora:speech_corpus",
         "//eval:replicas",
         "//models:families",
-        "//models:model_folder",
         "//models/asr:speech_task",
+        "//models/io:model_folder",
         "//models/summarization:t5_task",
         "//trainer:run_flags",
     ],
@@ -96,7 +96,7 @@ cc_binary(
         "//base:status",
         "//base/program",
         "//base/text",
-        "//eval:rouge",
+        "//eval/metrics:rouge",
     ],
 )
 

@@ -11,7 +11,7 @@
 #include "data/corpora/speech_corpus.h"
 #include "eval/replicas.h"
 #include "models/asr/speech_task.h"
-#include "models/safetensors.h"
+#include "models/io/safetensors.h"
 #include "models/summarization/summary_dataset.h"
 #include "trainer/run_flags.h"
 

@@ -6,8 +6,8 @@
 #include "base/program/program.h"
 #include "base/status.h"
 #include "base/text/lines.h"
-#include "eval/rouge_tokens.h"
-#include "eval/sentences.h"
+#include "eval/metrics/rouge_tokens.h"
+#include "eval/metrics/sentences.h"
 
 namespace lockstep {
 namespace {

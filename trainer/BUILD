@@ -74,7 +74,7 @@ torch_library(
         "//base:status",
         "//comm:communicator",
         "//kernels",
-        "//models:model_folder",
+        "//models/io:model_folder",
     ],
 )
 
@@ -137,8 +137,8 @@ torch_library(
         "//base:status",
         "//base/text",
         "//comm:communicator",
-        "//models:layers",
         "//models:task",
+        "//models/nn:layers",
     ],
 )
 
@@ -168,7 +168,7 @@ torch_library(
         "//base:file",
         "//base:status",
         "//base/text",
-        "//models:model_folder",
+        "//models/io:model_folder",
     ],
 )
 
@@ -245,7 +245,7 @@ torch_library(
         "//base/text",
         "//eval:evaluator",
         "//eval:replicas",
-        "//models:model_folder",
+        "//models/io:model_folder",
     ],
 )
 
@@ -275,8 +275,8 @@ torch_library(
         "//base/text",
         "//comm:job",
         "//eval:replicas",
-        "//models:model_folder",
         "//models:registry",
+        "//models/io:model_folder",
     ],
 )
 
@@ -349,9 +349,9 @@ cc_library(
     hdrs = ["toy_task.h"],
     deps = [
         "//base:status",
-        "//models:layers",
-        "//models:model_folder",
         "//models:task",
+        "//models/io:model_folder",
+        "//models/nn:layers",
     ],
 )
 

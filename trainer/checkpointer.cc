@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/status.h"
 #include "eval/replicas.h"
-#include "models/model_folder.h"
+#include "models/io/model_folder.h"
 #include "trainer/model_average.h"
 
 namespace lockstep {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "comm/communicator.h"
-#include "models/safetensors.h"
+#include "models/io/safetensors.h"
 #include "third_party/torch.h"
 
 namespace lockstep {

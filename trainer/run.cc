@@ -8,7 +8,7 @@
 #include "base/status.h"
 #include "base/text/text.h"
 #include "eval/replicas.h"
-#include "models/model_folder.h"
+#include "models/io/model_folder.h"
 #include "trainer/reporters/console.h"
 #include "trainer/reporters/files.h"
 #include "trainer/run_folder.h"

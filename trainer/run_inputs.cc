@@ -5,7 +5,7 @@
 #include "base/status.h"
 #include "base/text/problems.h"
 #include "base/text/text.h"
-#include "models/model_folder.h"
+#include "models/io/model_folder.h"
 #include "trainer/freeze.h"
 
 namespace lockstep {

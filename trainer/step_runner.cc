@@ -7,7 +7,7 @@
 #include "base/status.h"
 #include "base/stopwatch.h"
 #include "base/text/text.h"
-#include "models/autocast.h"
+#include "models/nn/autocast.h"
 
 namespace lockstep {
 namespace {

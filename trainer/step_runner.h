@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "comm/communicator.h"
-#include "models/precision.h"
+#include "models/nn/precision.h"
 #include "models/task.h"
 #include "trainer/flat_parameters.h"
 #include "trainer/gradient_reducer.h"

@@ -7,7 +7,7 @@
 #include "base/program/command_line.h"
 #include "base/text/choice.h"
 #include "eval/common_flags.h"
-#include "eval/metrics.h"
+#include "eval/metrics/metrics.h"
 
 const lockstep::FlagGroup model_group("The model");
 DEFINE_string(model_options, "", "Changes to a preset, such as blocks=6,width=192.");

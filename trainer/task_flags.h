@@ -3,7 +3,7 @@
 
 #include <absl/status/statusor.h>
 
-#include "eval/rouge.h"
+#include "eval/metrics/rouge.h"
 #include "models/registry.h"
 
 namespace lockstep {

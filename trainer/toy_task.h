@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/status.h"
-#include "models/layers.h"
-#include "models/model_folder.h"
+#include "models/io/model_folder.h"
+#include "models/nn/layers.h"
 #include "models/task.h"
 
 namespace lockstep {

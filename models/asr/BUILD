@@ -22,19 +22,18 @@ torch_library(
     hdrs = ["attention_decoder.h"],
     deps = [
         "//kernels",
-        "//models:layers",
+        "//models/nn:layers",
+        "//models/search:step_decoder",
     ],
 )
 
 torch_library(
     name = "speech_task",
     srcs = [
-        "ctc.cc",
         "speech_dataset.cc",
         "speech_task.cc",
     ],
     hdrs = [
-        "ctc.h",
         "speech_dataset.h",
         "speech_task.h",
     ],
@@ -47,82 +46,13 @@ torch_library(
         "//data/corpora:speech_corpus",
         "//data/tokenizers:vocabulary",
         "//kernels",
-        "//models:layers",
         "//models:task",
         "//models:task_options",
-        "//models/asr/search",
+        "//models/nn:layers",
+        "//models/objectives:ctc",
+        "//models/objectives:likelihood",
+        "//models/search:speech_search",
     ],
-)
-
-torch_library(
-    name = "conformer",
-    srcs = ["conformer.cc"],
-    hdrs = ["conformer.h"],
-    deps = [
-        ":attention_decoder",
-        "//base:json",
-        "//base:status",
-        "//kernels",
-        "//models:layers",
-    ],
-)
-
-torch_library(
-    name = "conformer_task",
-    srcs = ["conformer_task.cc"],
-    visibility = ["//models:__subpackages__"],
-    deps = [
-        ":conformer",
-        ":speech_task",
-        "//base:status",
-        "//data/features:normalization",
-        "//kernels",
-        "//models:model_folder",
-        "//models:registry",
-    ],
-    alwayslink = True,
-)
-
-cc_library(
-    name = "wav2vec2_files",
-    srcs = [
-        "wav2vec2_config.cc",
-        "wav2vec2_vocabulary.cc",
-    ],
-    hdrs = [
-        "wav2vec2_config.h",
-        "wav2vec2_vocabulary.h",
-    ],
-    deps = [
-        "//base:file",
-        "//base:json",
-        "//base:status",
-        "//base/text",
-        "//data/tokenizers:vocabulary",
-    ],
-)
-
-torch_library(
-    name = "wav2vec2_task",
-    srcs = [
-        "wav2vec2.cc",
-        "wav2vec2.h",
-        "wav2vec2_task.cc",
-    ],
-    visibility = ["//models:__subpackages__"],
-    deps = [
-        ":speech_task",
-        ":wav2vec2_files",
-        "//base:file",
-        "//base:progress",
-        "//base:status",
-        "//base/text",
-        "//kernels",
-        "//models:layers",
-        "//models:model_folder",
-        "//models:registry",
-    ],
-    alwayslink = True,
 )
 
 filegroup(
@@ -136,26 +66,16 @@ filegroup(
 )
 
 torch_test(
-    name = "conformer_test",
-    srcs = ["conformer_test.cc"],
-    deps = [
-        ":conformer",
-        ":speech_task",
-        "//models:model_folder",
-    ],
-)
-
-torch_test(
     name = "speech_task_test",
     srcs = ["speech_task_test.cc"],
     data = [":testdata"],
     deps = [
-        ":conformer_task",
         ":speech_task",
-        ":wav2vec2_task",
         "//base/testing",
         "//data/audio:test_audio",
-        "//models:model_folder",
         "//models:testing",
+        "//models/asr/conformer:conformer_task",
+        "//models/asr/wav2vec2:wav2vec2_task",
+        "//models/io:model_folder",
     ],
 )

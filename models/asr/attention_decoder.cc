@@ -1,7 +1,7 @@
 #include "models/asr/attention_decoder.h"
 
 #include "kernels/runtime/transfer.h"
-#include "models/recompute.h"
+#include "models/nn/recompute.h"
 
 // The tokens of a batch follow each other in the rows of one matrix, without padding.
 

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "models/layers.h"
-#include "models/step_decoder.h"
+#include "models/nn/layers.h"
+#include "models/search/step_decoder.h"
 #include "third_party/torch.h"
 
 namespace lockstep {

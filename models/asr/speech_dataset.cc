@@ -5,7 +5,7 @@
 #include "base/status.h"
 #include "base/text/problems.h"
 #include "base/text/text.h"
-#include "models/asr/search/timed_words.h"
+#include "models/search/timed_words.h"
 
 namespace lockstep {
 namespace {

@@ -4,10 +4,10 @@
 #include "base/status.h"
 #include "base/text/text.h"
 #include "data/tokenizers/vocabulary_training.h"
-#include "models/asr/ctc.h"
-#include "models/asr/search/attention_search.h"
-#include "models/asr/search/timed_words.h"
-#include "models/likelihood.h"
+#include "models/objectives/ctc.h"
+#include "models/objectives/likelihood.h"
+#include "models/search/attention_search.h"
+#include "models/search/timed_words.h"
 
 namespace lockstep {
 namespace {

@@ -5,9 +5,9 @@
 #include "base/status.h"
 #include "base/testing/scratch_folder.h"
 #include "data/audio/test_audio.h"
-#include "models/autocast.h"
+#include "models/io/model_folder.h"
 #include "models/map_here.h"
-#include "models/model_folder.h"
+#include "models/nn/autocast.h"
 #include "models/registry.h"
 
 namespace lockstep {

@@ -5,28 +5,10 @@ package(default_visibility = [
     "//tools:__subpackages__",
 ])
 
-torch_library(
-    name = "generation",
-    srcs = [
-        "generation.cc",
-        "policy_loss.cc",
-    ],
-    hdrs = [
-        "generation.h",
-        "policy_loss.h",
-    ],
-    deps = [
-        "//base:random",
-        "//kernels",
-        "//models:layers",
-        "//models:task",
-    ],
-)
-
 cc_library(
     name = "t5_config",
-    srcs = ["t5_config.cc"],
-    hdrs = ["t5_config.h"],
+    srcs = ["t5/t5_config.cc"],
+    hdrs = ["t5/t5_config.h"],
     deps = [
         "//base:json",
         "//base:status",
@@ -36,20 +18,20 @@ cc_library(
 
 torch_library(
     name = "t5",
-    srcs = ["t5.cc"],
-    hdrs = ["t5.h"],
+    srcs = ["t5/t5.cc"],
+    hdrs = ["t5/t5.h"],
     deps = [
-        ":generation",
         ":t5_config",
         "//kernels",
-        "//models:layers",
+        "//models/nn:layers",
+        "//models/search:generation",
     ],
 )
 
 cc_library(
     name = "t5_tokenizer",
-    srcs = ["t5_tokenizer.cc"],
-    hdrs = ["t5_tokenizer.h"],
+    srcs = ["t5/t5_tokenizer.cc"],
+    hdrs = ["t5/t5_tokenizer.h"],
     deps = [
         "//base:file",
         "//base:json",
@@ -66,11 +48,11 @@ torch_library(
     srcs = ["settings.cc"],
     hdrs = ["settings.h"],
     deps = [
-        ":generation",
         "//base:file",
         "//base:status",
-        "//models:model_folder",
         "//models:task_options",
+        "//models/io:model_folder",
+        "//models/search:generation",
     ],
 )
 
@@ -79,7 +61,7 @@ torch_library(
     srcs = [
         "self_critical.cc",
         "summary_dataset.cc",
-        "t5_task.cc",
+        "t5/t5_task.cc",
     ],
     hdrs = [
         "self_critical.h",
@@ -90,7 +72,6 @@ torch_library(
         "//tools:__subpackages__",
     ],
     deps = [
-        ":generation",
         ":settings",
         ":t5",
         ":t5_tokenizer",
@@ -99,16 +80,12 @@ torch_library(
         "//base/text",
         "//data/corpora:summary_corpus",
         "//data/tokenizers:vocabulary",
-        "//models:model_folder",
         "//models:registry",
+        "//models/io:model_folder",
+        "//models/objectives:policy_loss",
+        "//models/search:generation",
     ],
     alwayslink = True,
-)
-
-torch_test(
-    name = "generation_test",
-    srcs = ["generation_test.cc"],
-    deps = [":generation"],
 )
 
 torch_test(

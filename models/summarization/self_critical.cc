@@ -1,6 +1,6 @@
 #include "models/summarization/self_critical.h"
 
-#include "models/summarization/policy_loss.h"
+#include "models/objectives/policy_loss.h"
 
 namespace lockstep {
 

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/status.h"
 #include "base/text/text.h"
-#include "models/model_folder.h"
+#include "models/io/model_folder.h"
 
 namespace lockstep {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "base/json.h"
-#include "models/summarization/generation.h"
+#include "models/search/generation.h"
 #include "models/task_options.h"
 
 namespace lockstep {

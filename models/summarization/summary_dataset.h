@@ -6,8 +6,8 @@
 
 #include "data/corpora/summary_corpus.h"
 #include "models/summarization/settings.h"
-#include "models/summarization/t5.h"
-#include "models/summarization/t5_tokenizer.h"
+#include "models/summarization/t5/t5.h"
+#include "models/summarization/t5/t5_tokenizer.h"
 #include "models/task.h"
 
 namespace lockstep {

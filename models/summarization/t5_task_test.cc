@@ -3,11 +3,11 @@
 #include <ATen/CPUGeneratorImpl.h>
 
 #include "base/testing/scratch_folder.h"
-#include "models/autocast.h"
+#include "models/io/model_folder.h"
 #include "models/map_here.h"
-#include "models/model_folder.h"
+#include "models/nn/autocast.h"
+#include "models/objectives/policy_loss.h"
 #include "models/registry.h"
-#include "models/summarization/policy_loss.h"
 #include "models/summarization/self_critical.h"
 
 namespace lockstep {

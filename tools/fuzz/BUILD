@@ -26,10 +26,10 @@ fuzzer(
     uses_torch = True,
     deps = [
         "//base/program",
-        "//models:model_folder",
-        "//models/asr:conformer",
         "//models/asr:speech_settings",
-        "//models/asr:wav2vec2_files",
+        "//models/asr/conformer",
+        "//models/asr/wav2vec2:wav2vec2_files",
+        "//models/io:model_folder",
         "//models/summarization:settings",
         "//models/summarization:t5_config",
         "//models/summarization:t5_tokenizer",
@@ -47,13 +47,13 @@ fuzzer(
 fuzzer(
     name = "safetensors",
     uses_torch = True,
-    deps = ["//models:model_folder"],
+    deps = ["//models/io:model_folder"],
 )
 
 fuzzer(
     name = "tables",
     deps = [
         "//data/corpora:summary_corpus",
-        "//eval:score_report",
+        "//eval/scoring:score_report",
     ],
 )

@@ -3,14 +3,14 @@
 #include <gflags/gflags.h>
 
 #include "base/program/command_line.h"
-#include "models/asr/conformer.h"
+#include "models/asr/conformer/conformer.h"
 #include "models/asr/speech_settings.h"
-#include "models/asr/wav2vec2_config.h"
-#include "models/asr/wav2vec2_vocabulary.h"
-#include "models/model_folder.h"
+#include "models/asr/wav2vec2/wav2vec2_config.h"
+#include "models/asr/wav2vec2/wav2vec2_vocabulary.h"
+#include "models/io/model_folder.h"
 #include "models/summarization/settings.h"
-#include "models/summarization/t5_config.h"
-#include "models/summarization/t5_tokenizer.h"
+#include "models/summarization/t5/t5_config.h"
+#include "models/summarization/t5/t5_tokenizer.h"
 #include "tools/fuzz/fuzzer.h"
 
 DEFINE_string(text, "", "For flagfiles to set.");

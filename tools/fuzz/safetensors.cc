@@ -1,6 +1,6 @@
 // Weights, whole and in shards.
 
-#include "models/model_folder.h"
+#include "models/io/model_folder.h"
 #include "tools/fuzz/fuzzer.h"
 
 namespace lockstep {

@@ -1,7 +1,7 @@
 // Lines, tables, JSON and Parquet, as summary corpora and as texts to score.
 
 #include "data/corpora/summary_corpus.h"
-#include "eval/text_pairs.h"
+#include "eval/scoring/text_pairs.h"
 #include "tools/fuzz/fuzzer.h"
 
 namespace lockstep {

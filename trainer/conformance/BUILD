@@ -75,7 +75,7 @@ torch_library(
         "//base/testing",
         "//base/text",
         "//comm:job",
-        "//models:model_folder",
+        "//models/io:model_folder",
     ],
     alwayslink = True,
 )

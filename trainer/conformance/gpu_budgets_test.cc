@@ -6,7 +6,7 @@
 #include "eval/replicas.h"
 #include "kernels/device/accelerator.h"
 #include "kernels/simulated_gpu/simulated_gpu.h"
-#include "models/autocast.h"
+#include "models/nn/autocast.h"
 #include "trainer/run_flags.h"
 #include "trainer/run_inputs.h"
 

@@ -16,7 +16,7 @@
 #include "base/testing/scratch_folder.h"
 #include "base/text/lines.h"
 #include "comm/job.h"
-#include "models/safetensors.h"
+#include "models/io/safetensors.h"
 #include "trainer/conformance/flagfile_cases.h"
 
 namespace lockstep {

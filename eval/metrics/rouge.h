@@ -1,0 +1,47 @@
+// ROUGE (Lin 2004), as Google's rouge-score computes it.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "eval/metrics/rouge_tokens.h"
+
+namespace lockstep {
+
+inline constexpr std::array<std::string_view, 4> kRougeTypes = {"rouge1", "rouge2", "rougeL",
+                                                                "rougeLsum"};
+
+enum class RougeReferences {
+  kBest,        // For each type, the reference with the best F1.
+  kMean,        // The mean over the references.
+  kBestRouge1,  // SciTLDR's rule: every type from the reference with the best rouge1.
+};
+
+struct RougeOptions {
+  RougeTokenizer tokenizer = RougeTokenizer::kAscii;
+  bool stem = true;
+  RougeReferences references = RougeReferences::kBest;
+  // rougeLsum's sentences are a text's lines, or with this, what SplitSentences finds.
+  bool split_sentences = false;
+
+  // "tokenizer=ascii stem=true references=best sentences=lines"
+  std::string Describe() const;
+};
+
+// From 0 to 1.
+struct Overlap {
+  double precision = 0;
+  double recall = 0;
+  double f1 = 0;
+};
+
+// In the order of kRougeTypes.
+using RougeScores = std::array<Overlap, kRougeTypes.size()>;
+
+// There is at least one reference.
+RougeScores Rouge(std::span<const std::string> references, std::string_view hypothesis,
+                  const RougeOptions& options = {});
+
+}  // namespace lockstep

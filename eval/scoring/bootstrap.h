@@ -1,0 +1,31 @@
+// Percentile bootstrap over a corpus's examples (Koehn 2004; Bisani and Ney 2004).
+#pragma once
+
+#include <span>
+
+#include "base/random.h"
+#include "eval/metrics/metrics.h"
+
+namespace lockstep {
+
+inline constexpr int kDefaultResamples = 1000;
+
+// Holds the middle 95% of the resampled values, in percent.
+struct ConfidenceInterval {
+  double low;
+  double high;
+};
+
+// There is at least one example and one resample. The same key draws the same examples.
+ConfidenceInterval Bootstrap(std::span<const Tally> examples, int resamples, RandomKey key);
+
+struct PairedTest {
+  ConfidenceInterval interval;  // Of system - baseline.
+  double p_value;               // Two-sided, for no difference.
+};
+
+// Both have the same examples in the same order.
+PairedTest PairedBootstrap(std::span<const Tally> system, std::span<const Tally> baseline,
+                           int resamples, RandomKey key);
+
+}  // namespace lockstep

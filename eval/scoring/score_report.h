@@ -1,0 +1,33 @@
+// What //eval:score prints.
+#pragma once
+
+#include <string>
+
+#include "base/json.h"
+#include "eval/metrics/metrics.h"
+#include "eval/scoring/bootstrap.h"
+#include "eval/scoring/text_pairs.h"
+
+namespace lockstep {
+
+struct ReportOptions {
+  std::string metric;  // wer, cer, or rouge for all its types.
+  RougeOptions rouge;
+  int resamples = kDefaultResamples;  // 0: no intervals and no test.
+  uint64_t seed = 0;
+};
+
+// The scores, as docs/scoring.md describes them. The baselines have the same examples.
+absl::StatusOr<Json> ScoreReport(const TextPairs& system, std::span<const TextPairs> baselines,
+                                 const ReportOptions& options);
+
+// A report as a table for people.
+std::string ReportAsText(const Json& report);
+
+// JSON Lines with each example's scores.
+absl::StatusOr<std::string> ExampleScores(const TextPairs& pairs, const ReportOptions& options);
+
+// The examples with word errors, each as reference over hypothesis over the marks S, D and I.
+std::string AlignedErrors(const TextPairs& pairs);
+
+}  // namespace lockstep

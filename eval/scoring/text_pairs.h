@@ -1,0 +1,41 @@
+// Files of references and of a system's texts, matched up for scoring.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "eval/scoring/text_file.h"
+
+namespace lockstep {
+
+// In the order of the references. All texts are in NFC.
+struct TextPairs {
+  std::vector<std::string> ids;
+  std::vector<std::vector<std::string>> references;  // At least one each.
+  std::vector<std::string> hypotheses;
+  std::string hypothesis_path;
+  TextLayout reference_layout = TextLayout::kAuto;
+  // The references come from another field than the hypotheses, so one file may hold both.
+  bool has_two_fields = false;
+  std::string read_as;  // For the user to check: "a.txt as lines; b.txt as lines".
+};
+
+struct PairOptions {
+  TextLayout layout = TextLayout::kAuto;
+  bool for_rouge = false;
+  // The fields of records, where flags name them.
+  std::string reference_field;
+  std::string hypothesis_field;
+  std::string id_field;
+  std::function<std::string(std::string_view)> normalize;  // May be null.
+};
+
+// Fails unless each reference has one hypothesis, and each hypothesis its references.
+absl::StatusOr<TextPairs> ReadTextPairs(const std::string& reference_path,
+                                        const std::string& hypothesis_path,
+                                        const PairOptions& options = {});
+
+}  // namespace lockstep

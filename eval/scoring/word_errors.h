@@ -1,0 +1,32 @@
+// What lies behind a word error rate: the kinds of errors, whose they are, and the commonest.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "base/json.h"
+#include "eval/metrics/edit_distance.h"
+
+namespace lockstep {
+
+// With spaces between all that counts as words.
+struct ScoredUtterance {
+  std::string id;
+  std::string speaker;  // May be empty.
+  std::string reference;
+  std::string hypothesis;
+};
+
+// S, I or D, or a space for a match.
+char MarkOf(const AlignedPair& pair);
+
+// "substitutions", "insertions", "deletions" and "confusions", and "speakers" if any has one.
+Json DescribeWordErrors(std::span<const ScoredUtterance> utterances);
+
+// The first few speakers and confusions of such a description, for people.
+std::string WordErrorsAsText(const Json& description);
+
+// One side of the utterances in sclite's trn format, for its `-i spu_id`.
+std::string AsTrn(std::span<const ScoredUtterance> utterances, std::string ScoredUtterance::* side);
+
+}  // namespace lockstep

@@ -1,0 +1,284 @@
+#include "models/asr/wav2vec2/wav2vec2.h"
+
+#include "base/progress.h"
+#include "kernels/convolution/convolution.h"
+#include "kernels/runtime/transfer.h"
+#include "models/nn/recompute.h"
+
+// Past the feature encoder, the clips' frames lie one after another in one [frame, width] tensor.
+//
+// On the CPU the operations are those of transformers, to the bit, and go clip by clip. Pretrained
+// models magnify any other rounding, in any layer, to over 1e-3 in their logits. On a GPU, each
+// operation takes all clips at once.
+
+namespace lockstep {
+namespace {
+
+using kernels::Packing;
+using torch::nn::Module;
+
+constexpr kernels::Path kAten = kernels::Path::kAtenOnCpu;
+
+// Normalizes each channel of x [frame, channel] over each clip's own frames.
+at::Tensor NormalizeOverTime(const at::Tensor& x, const Packing& clips, const LayerNorm& norm) {
+  const std::vector<int64_t> lengths = clips.Lengths();
+  const at::Tensor counts = kernels::Indices(lengths, x.device()).view({-1, 1, 1});
+  const at::Tensor padding = kernels::IsPadding(lengths, clips.longest(), x.device()).unsqueeze(2);
+  const at::Tensor padded = clips.Pad(x);
+  const at::Tensor mean = padded.sum(1, /*keepdim=*/true, at::kFloat) / counts;
+  const at::Tensor centred = (padded - mean).masked_fill_(padding, 0);
+  const at::Tensor variance =
+      at::linalg_vector_norm(centred, 2, 1, /*keepdim=*/true).square() / counts;
+  const at::Tensor scale = norm.weight * (variance + norm.epsilon).rsqrt();
+  return clips.Pack(at::addcmul(norm.bias, centred, scale));
+}
+
+struct SelfAttention : Module {
+  SelfAttention(int64_t width, int64_t heads)
+      : heads(heads),
+        query(AddLayer<Linear>(*this, "q_proj", width, width, kAten)),
+        key(AddLayer<Linear>(*this, "k_proj", width, width, kAten)),
+        value(AddLayer<Linear>(*this, "v_proj", width, width, kAten)),
+        project(AddLayer<Linear>(*this, "out_proj", width, width, kAten)) {}
+
+  at::Tensor operator()(const at::Tensor& x, const Packing& clips) const {
+    if (!x.is_cpu()) {
+      const at::Tensor input = kernels::ForProducts(x);
+      return project(
+          kernels::Attention(query(input), clips, {key(input), value(input)}, clips,
+                             {.heads = heads, .scale = std::sqrt(1.0 * heads / x.size(1))}));
+    }
+    const std::vector<int64_t> frames = clips.Lengths();
+    const auto by_clip = [&](const Linear& layer) {
+      return layer(x).view({1, x.size(0), heads, -1}).split_with_sizes(frames, 1);
+    };
+    const std::vector<at::Tensor> queries = by_clip(query);
+    const std::vector<at::Tensor> keys = by_clip(key);
+    const std::vector<at::Tensor> values = by_clip(value);
+    std::vector<at::Tensor> attended(frames.size());
+    for (size_t clip = 0; clip < frames.size(); ++clip) {
+      attended[clip] =
+          at::scaled_dot_product_attention(queries[clip].transpose(1, 2),
+                                           keys[clip].transpose(1, 2), values[clip].transpose(1, 2))
+              .transpose(1, 2);
+    }
+    return project(at::cat(attended, 1).reshape(x.sizes()));
+  }
+
+  int64_t heads;
+  Linear& query;
+  Linear& key;
+  Linear& value;
+  Linear& project;
+};
+
+}  // namespace
+
+struct Wav2Vec2::Convolution : Module {
+  Convolution(const Wav2Vec2Config& config, size_t index)
+      : stride(config.conv_stride[index]), norms_over_time(config.has_group_norm) {
+    const int64_t channels = config.conv_dim[index];
+    const int64_t inputs = index == 0 ? 1 : config.conv_dim[index - 1];
+    auto& conv = AddLayer<Module>(*this, "conv");
+    weight = conv.register_parameter("weight",
+                                     torch::empty({channels, inputs, config.conv_kernel[index]}));
+    if (config.conv_bias) bias = conv.register_parameter("bias", torch::empty({channels}));
+    if (index == 0 || !config.has_group_norm)
+      norm = &AddLayer<LayerNorm>(*this, "layer_norm", channels, 1e-5, kAten);
+  }
+
+  // On one clip's [1, channel, time].
+  at::Tensor operator()(const at::Tensor& x) const {
+    const at::Tensor y = at::conv1d(x, weight, bias, stride);
+    if (norm == nullptr) return at::gelu(y);
+    if (!norms_over_time) return at::gelu((*norm)(y.mT()).mT());
+    return at::gelu(
+        at::group_norm(y, /*num_groups=*/y.size(1), norm->weight, norm->bias, norm->epsilon));
+  }
+
+  // On all clips' [time, channel]. It changes `clips` to describe the result.
+  at::Tensor operator()(const at::Tensor& x, Packing& clips) const {
+    std::vector<int64_t> lengths = clips.Lengths();
+    for (int64_t& length : lengths) length = (length - weight.size(2)) / stride + 1;
+    const Packing inputs = std::exchange(clips, Packing(lengths, x.device()));
+    const at::Tensor y = kernels::Convolution(x, inputs, clips, weight, bias, {.stride = stride});
+    if (norm == nullptr) return at::gelu(y);
+    return at::gelu(norms_over_time ? NormalizeOverTime(y, clips, *norm) : (*norm)(y));
+  }
+
+  int64_t stride;
+  bool norms_over_time;
+  at::Tensor weight;
+  at::Tensor bias;
+  LayerNorm* norm = nullptr;
+};
+
+// A wide, grouped convolution whose weight has a norm for each of its taps.
+struct Wav2Vec2::Positions : Module {
+  Positions(int64_t width, int64_t taps, int64_t groups)
+      : groups(groups),
+        bias(register_parameter("bias", torch::empty({width}))),
+        norms(register_parameter("weight_g", torch::empty({1, 1, taps}))),
+        directions(register_parameter("weight_v", torch::empty({width, width / groups, taps}))) {}
+
+  at::Tensor operator()(const at::Tensor& x, const Packing& frames) const {
+    const at::Tensor weight = at::_weight_norm(directions, norms, /*dim=*/2);
+    if (!x.is_cpu())
+      return at::gelu(
+          kernels::Convolution(x, frames, frames, weight, bias, {.padding = weight.size(2) / 2}));
+    std::vector<at::Tensor> clips = x.split_with_sizes(frames.Lengths());
+    for (at::Tensor& clip : clips) {
+      const at::Tensor mixed = at::conv1d(clip.unsqueeze(0).mT(), weight, bias, /*stride=*/1,
+                                          /*padding=*/weight.size(2) / 2, /*dilation=*/1, groups);
+      clip = at::gelu(mixed.slice(2, 0, clip.size(0))).squeeze(0).t();
+    }
+    return at::cat(clips).contiguous();
+  }
+
+  int64_t groups;
+  at::Tensor bias;
+  at::Tensor norms;
+  at::Tensor directions;
+};
+
+struct Wav2Vec2::Layer : Module {
+  Layer(const Wav2Vec2Config& config, int64_t width)
+      : norms_first(config.do_stable_layer_norm),
+        attention(AddLayer<SelfAttention>(*this, "attention", width, config.num_attention_heads)),
+        first_norm(AddLayer<LayerNorm>(*this, "layer_norm", width, config.layer_norm_eps, kAten)),
+        feed_forward(AddLayer<Module>(*this, "feed_forward")),
+        expand(AddLayer<Linear>(feed_forward, "intermediate_dense", width, config.intermediate_size,
+                                kAten)),
+        project(
+            AddLayer<Linear>(feed_forward, "output_dense", config.intermediate_size, width, kAten)),
+        second_norm(
+            AddLayer<LayerNorm>(*this, "final_layer_norm", width, config.layer_norm_eps, kAten)) {}
+
+  at::Tensor operator()(at::Tensor x, const Packing& frames, Dropout& dropout) const {
+    const auto transform = [&](const at::Tensor& y) {
+      return project(dropout(at::gelu(expand(y))));
+    };
+    if (norms_first) {
+      x = dropout.Add(x, attention(first_norm(x), frames));
+      return dropout.Add(x, transform(second_norm(x)));
+    }
+    x = first_norm(dropout.Add(x, attention(x, frames)));
+    return second_norm(dropout.Add(x, transform(x)));
+  }
+
+  bool norms_first;
+  SelfAttention& attention;
+  LayerNorm& first_norm;
+  Module& feed_forward;
+  Linear& expand;
+  Linear& project;
+  LayerNorm& second_norm;
+};
+
+Wav2Vec2::Wav2Vec2(const Wav2Vec2Config& config, bool recompute)
+    : config_(config), recompute_(recompute) {
+  const int64_t width = config.hidden_size;
+  const int64_t channels = config.conv_dim.back();
+  auto& body = AddLayer<Module>(*this, "wav2vec2");
+  if (config.has_mask_vector)
+    mask_vector_ = body.register_parameter("masked_spec_embed", torch::empty({width}));
+  auto& convolutions = AddLayer<Module>(AddLayer<Module>(body, "feature_extractor"), "conv_layers");
+  for (size_t i = 0; i < config.conv_dim.size(); ++i)
+    convolutions_.push_back(&AddLayer<Convolution>(convolutions, std::to_string(i), config, i));
+  auto& projection = AddLayer<Module>(body, "feature_projection");
+  projection_norm_ =
+      &AddLayer<LayerNorm>(projection, "layer_norm", channels, config.layer_norm_eps, kAten);
+  projection_ = &AddLayer<Linear>(projection, "projection", channels, width, kAten);
+  auto& encoder = AddLayer<Module>(body, "encoder");
+  positions_ =
+      &AddLayer<Positions>(AddLayer<Module>(encoder, "pos_conv_embed"), "conv", width,
+                           config.num_conv_pos_embeddings, config.num_conv_pos_embedding_groups);
+  norm_ = &AddLayer<LayerNorm>(encoder, "layer_norm", width, config.layer_norm_eps, kAten);
+  auto& layers = AddLayer<Module>(encoder, "layers");
+  for (int i = 0; i < config.num_hidden_layers; ++i)
+    layers_.push_back(&AddLayer<Layer>(layers, std::to_string(i), config, width));
+  output_ = &AddLayer<Linear>(*this, "lm_head", width, config.vocab_size, kAten);
+}
+
+void Wav2Vec2::FreezeFeatureEncoder() {
+  for (const Convolution* convolution : convolutions_) {
+    for (const at::Tensor& parameter : convolution->parameters())
+      parameter.set_requires_grad(false);
+  }
+}
+
+void Wav2Vec2::InitializeAdditions(RandomKey key) {
+  InitializeParameters(*output_, key.With("lm_head"));
+  if (!mask_vector_.defined()) return;
+  std::vector<float> values(config_.hidden_size);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = key.With("mask").With(i).Uniform();
+  mask_vector_.detach().copy_(at::tensor(values));
+}
+
+at::Tensor Wav2Vec2::MaskTime(const at::Tensor& x, std::span<const int64_t> frames,
+                              const Wav2Vec2Noise& noise) const {
+  if (noise.mask_time_prob == 0) return x;
+  const int64_t span = config_.mask_time_length;
+  const at::Tensor masked = at::zeros({x.size(0), 1}, at::kBool);
+  bool* clip_start = masked.data_ptr<bool>();
+  for (size_t clip = 0; clip < frames.size(); clip_start += frames[clip++]) {
+    const RandomKey key = noise.key.With("mask").With(clip);
+    const auto spans =
+        static_cast<int64_t>(noise.mask_time_prob * frames[clip] / span + key.Uniform());
+    for (int64_t i = 0; i < spans && span <= frames[clip]; ++i)
+      std::fill_n(clip_start + key.With(i).Below(frames[clip] - span + 1), span, true);
+  }
+  return at::where(kernels::ToDevice(masked, device()),
+                   mask_vector_.defined() ? mask_vector_ : x.new_zeros({}), x);
+}
+
+at::Tensor Wav2Vec2::EncodeFeatures(const at::Tensor& samples,
+                                    std::span<const int64_t> lengths) const {
+  Dropout none;
+  if (!samples.is_cpu()) {
+    const Packing all(lengths, device());
+    return RunBlock(recompute_, all.Pack(samples.unsqueeze(2)), none,
+                    [this, all](at::Tensor x, Dropout&) {
+                      Packing clips = all;
+                      for (const Convolution* convolution : convolutions_)
+                        x = (*convolution)(x, clips);
+                      return x;
+                    });
+  }
+  const auto encode = [this](at::Tensor x, Dropout&) {
+    for (const Convolution* convolution : convolutions_) x = (*convolution)(x);
+    return x.squeeze(0).t();
+  };
+  std::vector<at::Tensor> clips;
+  for (int64_t clip = 0; const int64_t length : lengths) {
+    clips.push_back(
+        RunBlock(recompute_, samples[clip++].slice(0, 0, length).view({1, 1, -1}), none, encode));
+    NoteProgress();
+  }
+  return at::cat(clips);
+}
+
+at::Tensor Wav2Vec2::operator()(const at::Tensor& samples, std::span<const int64_t> lengths,
+                                const Wav2Vec2Noise& noise) const {
+  Dropout dropout(noise.dropout, noise.key);
+  std::vector<int64_t> frame_counts(lengths.size());
+  std::ranges::transform(lengths, frame_counts.begin(),
+                         [&](int64_t length) { return config_.Frames(length); });
+  const Packing frames(frame_counts, device());
+  // The residual stream is fp32 in any precision.
+  at::Tensor x =
+      (*projection_)((*projection_norm_)(EncodeFeatures(samples, lengths).to(at::kFloat)))
+          .to(at::kFloat);
+  x = MaskTime(dropout(x), frame_counts, noise);
+  x = x + (*positions_)(x, frames);
+  x = dropout(config_.do_stable_layer_norm ? x : (*norm_)(x));
+  for (size_t i = 0; const Layer* layer : layers_) {
+    if (noise.key.With("layer_drop").With(i++).Uniform() < noise.layer_drop) continue;
+    x = RunBlock(recompute_, x, dropout, [layer, frames](const at::Tensor& input, Dropout& masks) {
+      return (*layer)(input, frames, masks);
+    });
+  }
+  return frames.Pad((*output_)(dropout(config_.do_stable_layer_norm ? (*norm_)(x) : x)));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,68 @@
+load("//third_party:torch.bzl", "torch_library", "torch_test")
+
+package(default_visibility = [
+    "//api:__pkg__",
+    "//eval:__subpackages__",
+    "//models:__subpackages__",
+    "//tools:__subpackages__",
+    "//trainer:__subpackages__",
+])
+
+torch_library(
+    name = "model_folder",
+    srcs = [
+        "model_folder.cc",
+        "safetensors.cc",
+    ],
+    hdrs = [
+        "model_folder.h",
+        "safetensors.h",
+    ],
+    deps = [
+        "//base:file",
+        "//base:json",
+        "//base:progress",
+        "//base:status",
+        "//base/text",
+    ],
+)
+
+torch_test(
+    name = "model_folder_test",
+    srcs = ["model_folder_test.cc"],
+    deps = [
+        ":model_folder",
+        "//base/testing",
+    ],
+)
+
+cc_library(
+    name = "hub",
+    srcs = [
+        "download.cc",
+        "hub.cc",
+    ],
+    hdrs = [
+        "download.h",
+        "hub.h",
+    ],
+    visibility = ["//models:__pkg__"],
+    deps = [
+        "//base:file",
+        "//base:machine",
+        "//base:status",
+        "//base/text",
+        "//third_party:crypto",
+        "//third_party:curl",
+    ],
+)
+
+torch_test(
+    name = "hub_test",
+    srcs = ["hub_test.cc"],
+    deps = [
+        ":hub",
+        "//base/testing",
+        "//models:registry",
+    ],
+)

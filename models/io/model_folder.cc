@@ -1,0 +1,117 @@
+#include "models/io/model_folder.h"
+
+#include "base/file.h"
+#include "base/status.h"
+#include "base/text/problems.h"
+#include "base/text/text.h"
+
+namespace lockstep {
+namespace {
+
+bool IsFinite(const at::Tensor& tensor) { return tensor.detach().isfinite().all().item<bool>(); }
+
+absl::Status NoWeights(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
+    const std::string name = entry.path().filename();
+    const std::string extension = entry.path().extension();
+    if (name.starts_with("pytorch_model") || extension == ".h5" || extension == ".msgpack") {
+      return BadInput(folder.string(), " has its weights in ", Quoted(name), ". ", kHowToConvert);
+    }
+    if (extension == ".gguf" || extension == ".onnx") {
+      return BadInput(folder.string(), " has its weights in ", Quoted(name),
+                      ". Lockstep reads safetensors; use the model from which that was exported.");
+    }
+  }
+  return BadInput(folder.string(), " has neither ", kWeightsFile, " nor ", kWeightsIndexFile);
+}
+
+// Returns what is wrong, if anything.
+std::string CopyInto(const at::Tensor& weight, const at::Tensor& stored, bool is_repeat) {
+  if (stored.sizes() != weight.sizes())
+    return c10::str("has shape ", stored.sizes(), ", expected ", weight.sizes());
+  if (!stored.is_floating_point()) return "is quantized";
+  if (is_repeat)
+    return weight.equal(stored.to(weight)) ? "" : "differs from the weight to which it is tied";
+  return IsFinite(weight.copy_(stored)) ? "" : "not finite";
+}
+
+}  // namespace
+
+NamedTensors ParametersOf(const torch::nn::Module& module) {
+  NamedTensors parameters;
+  for (const auto& parameter : module.named_parameters())
+    parameters[parameter.key()] = parameter.value();
+  return parameters;
+}
+
+int64_t CountParameters(const torch::nn::Module& module) {
+  int64_t count = 0;
+  for (const at::Tensor& parameter : module.parameters()) count += parameter.numel();
+  return count;
+}
+
+absl::Status SaveWeights(const std::filesystem::path& folder, const NamedTensors& weights,
+                         std::string_view file) {
+  for (const auto& [name, tensor] : weights) {
+    if (!IsFinite(tensor)) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("the weights are not saved: ", name, " is not finite"));
+    }
+  }
+  return WriteSafetensors(folder / file, weights);
+}
+
+absl::StatusOr<std::set<std::string>> WeightFiles(const std::filesystem::path& folder) {
+  if (Exists(folder / kWeightsFile)) return std::set{std::string(kWeightsFile)};
+  const std::string path = folder / kWeightsIndexFile;
+  if (!Exists(path)) return NoWeights(folder);
+  ASSIGN_OR_RETURN(Json index, ReadJsonObject(path));
+  std::set<std::string> files;
+  for (const Json& file : index["weight_map"]) {
+    if (!file.is_string() || file.get<std::string>().find('/') != std::string::npos) {
+      return BadInput(path, ": \"weight_map\" must name files in its own folder");
+    }
+    files.insert(file.get<std::string>());
+  }
+  return files;
+}
+
+absl::StatusOr<std::set<std::string>> StoredWeightNames(const std::filesystem::path& folder) {
+  ASSIGN_OR_RETURN(const std::set<std::string> files, WeightFiles(folder));
+  std::set<std::string> all;
+  for (const std::string& file : files) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> names, SafetensorsNames(folder / file));
+    all.insert(names.begin(), names.end());
+  }
+  return all;
+}
+
+absl::Status LoadWeights(const std::filesystem::path& folder, const NamedTensors& weights,
+                         const Leniency& leniency) {
+  const at::NoGradGuard no_grad;
+  ASSIGN_OR_RETURN(const std::set<std::string> files, WeightFiles(folder));
+  Problems problems;
+  std::set<std::string> loaded;
+  const auto load = [&](const std::string& stored_name, const at::Tensor& tensor) {
+    const std::string& name =
+        leniency.own_names.contains(stored_name) ? leniency.own_names.at(stored_name) : stored_name;
+    if (leniency.fresh.contains(name)) return absl::OkStatus();
+    if (weights.contains(name)) {
+      const std::string problem = CopyInto(weights.at(name), tensor, !loaded.insert(name).second);
+      if (!problem.empty()) problems.Add(stored_name, problem);
+    } else if (!leniency.unused.contains(name)) {
+      problems.Add(Quoted(name), "not part of this model");
+    }
+    return absl::OkStatus();
+  };
+  for (const std::string& file : files) RETURN_IF_ERROR(ForEachTensor(folder / file, load));
+  for (const auto& [name, tensor] : weights) {
+    if (!loaded.contains(name) && !leniency.fresh.contains(name)) problems.Add(name, "missing");
+  }
+  if (problems.count() == 0) return absl::OkStatus();
+  return BadInput((folder / (files.size() == 1 ? *files.begin() : kWeightsIndexFile)).string(),
+                  " does not fit the folder's configuration and vocabulary:", problems.List());
+}
+
+}  // namespace lockstep

@@ -1,0 +1,53 @@
+// The parts of a model folder that all models have.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <filesystem>
+#include <set>
+#include <string_view>
+
+#include "base/json.h"
+#include "models/io/safetensors.h"
+#include "third_party/torch.h"
+
+namespace lockstep {
+
+inline constexpr std::string_view kConfigFile = "config.json";
+inline constexpr std::string_view kWeightsFile = "model.safetensors";
+inline constexpr std::string_view kWeightsIndexFile = "model.safetensors.index.json";
+
+// Of a Hugging Face config.json: what no longer holds for a folder that Lockstep writes.
+inline constexpr std::array kStaleConfigKeys = {"_name_or_path", "transformers_version",
+                                                "torch_dtype", "dtype"};
+
+inline constexpr std::string_view kHowToConvert =
+    "Lockstep reads safetensors. To convert, load the model in transformers with from_pretrained, "
+    "and call save_pretrained on it and on its tokenizer.";
+
+NamedTensors ParametersOf(const torch::nn::Module& module);
+int64_t CountParameters(const torch::nn::Module& module);
+
+// Refuses tensors that are not finite.
+absl::Status SaveWeights(const std::filesystem::path& folder, const NamedTensors& weights,
+                         std::string_view file = kWeightsFile);
+
+// kWeightsFile, or else the shards that the index lists. Other formats are refused by name.
+absl::StatusOr<std::set<std::string>> WeightFiles(const std::filesystem::path& folder);
+
+absl::StatusOr<std::set<std::string>> StoredWeightNames(const std::filesystem::path& folder);
+
+// Differences between the stored names and a model's that are no error.
+struct Leniency {
+  // From a stored name to the model's own. Several stored tensors for one weight must be equal.
+  std::map<std::string, std::string> own_names;
+  std::set<std::string> unused;
+  // The model's names that are not loaded, whether or not they are stored.
+  std::set<std::string> fresh;
+};
+
+// Copies into `weights`. The files must have exactly their names and shapes.
+absl::Status LoadWeights(const std::filesystem::path& folder, const NamedTensors& weights,
+                         const Leniency& leniency = {});
+
+}  // namespace lockstep

@@ -1,0 +1,163 @@
+#include "models/io/safetensors.h"
+
+#include <bit>
+#include <fstream>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/progress.h"
+#include "base/status.h"
+#include "base/text/text.h"
+
+namespace lockstep {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr uint64_t kMaxHeaderBytes = 16 << 20;
+constexpr size_t kMaxDimensions = 8;
+
+struct Type {
+  std::string_view name;
+  at::ScalarType type;
+};
+constexpr Type kTypes[] = {{"F64", at::kDouble},    {"F32", at::kFloat}, {"F16", at::kHalf},
+                           {"BF16", at::kBFloat16}, {"I64", at::kLong},  {"I32", at::kInt},
+                           {"U8", at::kByte}};
+
+struct Entry {
+  std::string name;
+  at::ScalarType type;
+  std::vector<int64_t> shape;
+  int64_t begin;
+  int64_t end;
+};
+
+absl::StatusOr<std::vector<int64_t>> Sizes(const Json& entry, const char* key) {
+  const auto list = entry.find(key);
+  const auto is_size = [](const Json& n) {
+    return n.is_number_unsigned() && n.get<int64_t>() >= 0;
+  };
+  if (list == entry.end() || !list->is_array() || list->size() > kMaxDimensions ||
+      !std::ranges::all_of(*list, is_size)) {
+    return BadInput("\"", key, "\" must list at most ", kMaxDimensions, " sizes");
+  }
+  return list->get<std::vector<int64_t>>();
+}
+
+absl::StatusOr<Entry> ParseEntry(const std::string& name, const Json& entry) {
+  ASSIGN_OR_RETURN(const std::string type_name, StringField(entry, "dtype"));
+  const Type* type = std::ranges::find(kTypes, type_name, &Type::name);
+  if (type == std::end(kTypes))
+    return BadInput("the type ", Quoted(type_name), " is not supported");
+  ASSIGN_OR_RETURN(const std::vector<int64_t> shape, Sizes(entry, "shape"));
+  ASSIGN_OR_RETURN(const std::vector<int64_t> offsets, Sizes(entry, "data_offsets"));
+  auto bytes = static_cast<int64_t>(c10::elementSize(type->type));
+  for (const int64_t size : shape) {
+    if (__builtin_mul_overflow(bytes, size, &bytes)) return BadInput("its shape is too large");
+  }
+  if (offsets.size() != 2 || offsets[1] - offsets[0] != bytes) {
+    return BadInput("its offsets do not span the ", bytes, " bytes of its shape");
+  }
+  return Entry{name, type->type, shape, offsets[0], offsets[1]};
+}
+
+// In file order. Together they cover the data exactly.
+absl::StatusOr<std::vector<Entry>> ParseHeader(std::string_view text, int64_t data_bytes) {
+  ASSIGN_OR_RETURN(const Json header, ParseJsonObject(text));
+  std::vector<Entry> entries;
+  for (const auto& [name, entry] : header.items()) {
+    if (name == "__metadata__") continue;
+    ASSIGN_OR_RETURN(entries.emplace_back(), At(Quoted(name), ParseEntry(name, entry)));
+  }
+  std::ranges::sort(entries, {},
+                    [](const Entry& entry) { return std::pair(entry.begin, entry.end); });
+  int64_t end = 0;
+  for (const Entry& entry : entries) {
+    if (entry.begin != std::exchange(end, entry.end)) {
+      return BadInput(Quoted(entry.name), " does not start where the tensor before it ends");
+    }
+  }
+  if (end != data_bytes) {
+    return BadInput("its header states ", end, " bytes of tensors, and it has ", data_bytes,
+                    "; was it copied whole?");
+  }
+  return entries;
+}
+
+// Leaves `file` at the first tensor.
+absl::StatusOr<std::vector<Entry>> ReadHeader(const std::filesystem::path& path,
+                                              std::ifstream& file) {
+  std::error_code error;
+  const uint64_t file_bytes = std::filesystem::file_size(path, error);
+  file.open(path, std::ios::binary);
+  if (error || !file) return absl::ErrnoToStatus(error ? error.value() : errno, "cannot open");
+  uint64_t header_bytes = 0;
+  if (!file.read(reinterpret_cast<char*>(&header_bytes), sizeof header_bytes) ||
+      header_bytes > std::min(kMaxHeaderBytes, file_bytes - sizeof header_bytes)) {
+    return BadInput("not a safetensors file: it has ", file_bytes, " bytes and states a header of ",
+                    header_bytes, " (the limit is ", kMaxHeaderBytes, ")");
+  }
+  std::string header(header_bytes, ' ');
+  file.read(header.data(), std::ssize(header));
+  return ParseHeader(header, file_bytes - sizeof header_bytes - header_bytes);
+}
+
+}  // namespace
+
+absl::Status WriteSafetensors(const std::filesystem::path& path, const NamedTensors& tensors) {
+  Json header = {{"__metadata__", {{"format", "pt"}}}};
+  std::vector<at::Tensor> dense;
+  uint64_t end = 0;
+  for (const auto& [name, tensor] : tensors) {
+    const Type* type = std::ranges::find(kTypes, tensor.scalar_type(), &Type::type);
+    CHECK(type != std::end(kTypes)) << name;
+    dense.push_back(tensor.detach().cpu().contiguous());
+    header[name] = {{"dtype", type->name},
+                    {"shape", tensor.sizes().vec()},
+                    {"data_offsets", {end, end + tensor.nbytes()}}};
+    end += tensor.nbytes();
+  }
+  std::string text = header.dump();
+  text.append(-text.size() % 8, ' ');  // Aligns the data.
+  const uint64_t text_bytes = text.size();
+  std::vector<std::string_view> pieces{
+      {reinterpret_cast<const char*>(&text_bytes), sizeof text_bytes}, text};
+  for (const at::Tensor& tensor : dense) {
+    pieces.emplace_back(static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes());
+  }
+  return WriteFile(path, pieces);
+}
+
+absl::Status ForEachTensor(const std::filesystem::path& path, TensorVisitor visit) {
+  std::ifstream file;
+  ASSIGN_OR_RETURN(const std::vector<Entry> entries, At(path.string(), ReadHeader(path, file)));
+  for (const Entry& entry : entries) {
+    const at::Tensor tensor = at::empty(entry.shape, entry.type);
+    if (!file.read(static_cast<char*>(tensor.data_ptr()), entry.end - entry.begin)) {
+      return absl::DataLossError(absl::StrCat(path.string(), ": cannot read ", Quoted(entry.name)));
+    }
+    RETURN_IF_ERROR(visit(entry.name, tensor));
+    NoteProgress();
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<NamedTensors> ReadSafetensors(const std::filesystem::path& path) {
+  NamedTensors tensors;
+  RETURN_IF_ERROR(ForEachTensor(path, [&](const std::string& name, const at::Tensor& tensor) {
+    tensors[name] = tensor;
+    return absl::OkStatus();
+  }));
+  return tensors;
+}
+
+absl::StatusOr<std::vector<std::string>> SafetensorsNames(const std::filesystem::path& path) {
+  std::ifstream file;
+  ASSIGN_OR_RETURN(const std::vector<Entry> entries, At(path.string(), ReadHeader(path, file)));
+  std::vector<std::string> names(entries.size());
+  std::ranges::transform(entries, names.begin(), &Entry::name);
+  return names;
+}
+
+}  // namespace lockstep

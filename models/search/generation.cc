@@ -1,0 +1,205 @@
+#include "models/search/generation.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "kernels/choose_tokens.h"
+#include "kernels/runtime/transfer.h"
+
+namespace lockstep {
+namespace {
+
+using Prefixes = std::vector<std::span<const int>>;
+
+Tokens ForbiddenAfter(std::span<const int> prefix, const GenerationOptions& options) {
+  Tokens forbidden;
+  if (std::ssize(prefix) < options.min_new_tokens) forbidden.push_back(options.end_token);
+  const int64_t size = options.no_repeat_ngram_size;
+  if (size == 0) return forbidden;
+  Tokens all{static_cast<int>(options.start_token)};
+  all.insert(all.end(), prefix.begin(), prefix.end());
+  for (int64_t start = 0; start + size <= std::ssize(all); ++start) {
+    if (std::equal(all.end() - (size - 1), all.end(), all.begin() + start)) {
+      forbidden.push_back(all[start + size - 1]);
+    }
+  }
+  return forbidden;
+}
+
+at::Tensor Forbid(const at::Tensor& scores, std::span<const std::span<const int>> prefixes,
+                  const GenerationOptions& options) {
+  std::vector<int64_t> places;
+  for (int64_t row = 0; row < std::ssize(prefixes); ++row) {
+    for (const int token : ForbiddenAfter(prefixes[row], options)) {
+      places.push_back(row * scores.size(1) + token);
+    }
+  }
+  if (places.empty()) return scores;
+  const at::Tensor index = kernels::Indices(places, scores.device());
+  return scores.flatten().index_fill(0, index, -INFINITY).view_as(scores);
+}
+
+// The beams of one source.
+class Beams {
+ public:
+  struct Candidate {
+    float log_probability;
+    int64_t beam;
+    int token;
+  };
+
+  explicit Beams(const GenerationOptions& options) : options_(options) {}
+
+  const std::vector<Sequence>& running() const { return running_; }
+  Sequence Best() const { return finished_.empty() ? Sequence() : finished_.front().sequence; }
+
+  // Returns the earlier beam that each of the running ones continues.
+  std::vector<int64_t> Advance(std::vector<Candidate> candidates) {
+    std::ranges::stable_sort(candidates, std::greater(), &Candidate::log_probability);
+    std::vector<Sequence> next;
+    std::vector<int64_t> parents;
+    for (int64_t place = 0; place < std::ssize(candidates) && std::ssize(next) < options_.num_beams;
+         ++place) {
+      const Candidate& candidate = candidates[place];
+      Sequence sequence{running_[candidate.beam].tokens, candidate.log_probability};
+      sequence.tokens.push_back(candidate.token);
+      if (candidate.token != options_.end_token &&
+          std::ssize(sequence.tokens) < options_.max_new_tokens) {
+        next.push_back(std::move(sequence));
+        parents.push_back(candidate.beam);
+      } else if (place < options_.num_beams) {
+        Finish(std::move(sequence));
+      }
+    }
+    running_ = std::move(next);
+    if (!running_.empty() && std::ssize(finished_) == options_.num_beams && !CanImprove()) {
+      running_.clear();
+      parents.clear();
+    }
+    return parents;
+  }
+
+ private:
+  struct Finished {
+    double score;
+    Sequence sequence;
+  };
+
+  double Score(const Sequence& sequence, size_t length) const {
+    return sequence.log_probability / std::pow(length, options_.length_penalty);
+  }
+
+  bool CanImprove() const {
+    const Sequence& best = running_.front();
+    const bool may_grow =
+        options_.stop == BeamStop::kUnlessBetterLater && options_.length_penalty > 0;
+    return options_.stop != BeamStop::kAtOnce &&
+           Score(best, may_grow ? options_.max_new_tokens : best.tokens.size()) >
+               finished_.back().score;
+  }
+
+  void Finish(Sequence sequence) {
+    const double score = Score(sequence, sequence.tokens.size());
+    finished_.insert(std::ranges::upper_bound(finished_, score, std::greater(), &Finished::score),
+                     {score, std::move(sequence)});
+    if (std::ssize(finished_) > options_.num_beams) finished_.pop_back();
+  }
+
+  const GenerationOptions& options_;
+  std::vector<Sequence> running_ = {Sequence()};
+  std::vector<Finished> finished_;  // The best first.
+};
+
+}  // namespace
+
+at::Tensor PolicyLogProbabilities(const at::Tensor& logits,
+                                  std::span<const std::span<const int>> prefixes,
+                                  const GenerationOptions& options) {
+  const at::Tensor scores = logits.to(at::kFloat);
+  return Forbid(options.temperature == 1 ? scores : scores / options.temperature, prefixes, options)
+      .log_softmax(1);
+}
+
+std::vector<Sequence> DrawSequences(StepDecoder& decoder, std::span<const Draw> draws,
+                                    const GenerationOptions& options) {
+  const at::NoGradGuard no_grad;
+  std::vector<Sequence> sequences(draws.size());
+  std::vector<int64_t> running(draws.size());
+  std::iota(running.begin(), running.end(), 0);
+  std::vector<int64_t> parents(draws.size());
+  std::ranges::transform(draws, parents.begin(), &Draw::source);
+  std::vector<int64_t> inputs(draws.size(), options.start_token);
+  for (int64_t position = 0; position < options.max_new_tokens && !running.empty(); ++position) {
+    Prefixes prefixes;
+    std::vector<std::optional<RandomKey>> keys;
+    for (const int64_t draw : running) {
+      prefixes.emplace_back(sequences[draw].tokens);
+      const std::optional<RandomKey>& key = draws[draw].key;
+      keys.push_back(key ? std::optional(key->With(position)) : std::nullopt);
+    }
+    const std::vector<kernels::ChosenToken> chosen = kernels::ChooseTokens(
+        PolicyLogProbabilities(decoder.Next(parents, inputs), prefixes, options).exp_(), keys);
+    parents.clear();
+    inputs.clear();
+    for (int64_t row = 0; const int64_t draw : std::exchange(running, {})) {
+      auto [token, probability] = chosen[row++];
+      if (token < 0) token = options.end_token;
+      sequences[draw].tokens.push_back(token);
+      sequences[draw].log_probability += std::log(probability);
+      if (token == options.end_token) continue;
+      running.push_back(draw);
+      parents.push_back(row - 1);
+      inputs.push_back(token);
+    }
+  }
+  return sequences;
+}
+
+std::vector<Sequence> BeamSearch(StepDecoder& decoder, int64_t sources,
+                                 const GenerationOptions& options) {
+  const at::NoGradGuard no_grad;
+  std::vector<Beams> searches(sources, Beams(options));
+  std::vector<int64_t> parents(sources);
+  std::iota(parents.begin(), parents.end(), 0);
+  while (!parents.empty()) {
+    Prefixes prefixes;
+    std::vector<int64_t> inputs;
+    for (const Beams& beams : searches) {
+      for (const Sequence& beam : beams.running()) {
+        prefixes.emplace_back(beam.tokens);
+        inputs.push_back(beam.tokens.empty() ? options.start_token : beam.tokens.back());
+      }
+    }
+    // Forbidden tokens' probability is not shared out, and one of a row's best may be the end.
+    const at::Tensor scores =
+        Forbid(decoder.Next(parents, inputs).log_softmax(1, at::kFloat), prefixes, options);
+    const auto [top_scores, top_tokens] =
+        scores.topk(std::min(options.num_beams + 1, scores.size(1)));
+    // One copy takes both, so that the host waits once. fp64 holds each of them exactly.
+    const at::Tensor best =
+        at::stack({top_scores.to(at::kDouble), top_tokens.to(at::kDouble)}).cpu();
+    const auto values = best.accessor<double, 3>()[0];
+    const auto tokens = best.accessor<double, 3>()[1];
+    parents.clear();
+    for (int64_t first_row = 0; Beams& beams : searches) {
+      const int64_t rows = std::ssize(beams.running());
+      std::vector<Beams::Candidate> candidates;
+      for (int64_t beam = 0; beam < rows; ++beam) {
+        for (int64_t i = 0; i < values.size(1); ++i) {
+          const float sum = beams.running()[beam].log_probability + values[first_row + beam][i];
+          const auto token = static_cast<int>(tokens[first_row + beam][i]);
+          if (std::isfinite(sum)) candidates.push_back({sum, beam, token});
+        }
+      }
+      for (const int64_t beam : beams.Advance(std::move(candidates)))
+        parents.push_back(first_row + beam);
+      first_row += rows;
+    }
+  }
+  std::vector<Sequence> sequences(sources);
+  std::ranges::transform(searches, sequences.begin(), &Beams::Best);
+  return sequences;
+}
+
+}  // namespace lockstep

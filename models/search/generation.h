@@ -1,0 +1,63 @@
+// Greedy decoding, sampling and beam search over any decoder, as transformers' `generate` does
+// them.
+#pragma once
+
+#include "third_party/torch.h"
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/random.h"
+#include "models/search/step_decoder.h"
+
+namespace lockstep {
+
+using Tokens = std::vector<int>;
+
+// When a search that has `num_beams` finished sequences ends.
+enum class BeamStop {
+  kUnlessBetterNow,  // Once no running one scores better at its present length.
+  kAtOnce,
+  kUnlessBetterLater,  // Once none could at any length.
+};
+
+struct GenerationOptions {
+  int64_t start_token = 0;
+  int64_t end_token = 1;
+  int64_t min_new_tokens = 0;        // Before the end token.
+  int64_t max_new_tokens = 128;      // With it.
+  int64_t no_repeat_ngram_size = 0;  // 0: no limit on repeats.
+  double temperature = 1;            // Not for beam search.
+  int64_t num_beams = 1;
+  // A finished beam's score is its log-probability over its length to this power.
+  double length_penalty = 1;
+  BeamStop stop = BeamStop::kUnlessBetterNow;
+};
+
+struct Sequence {
+  Tokens tokens;  // Through the end token, unless max_new_tokens came first.
+  double log_probability = 0;
+};
+
+// The distribution that decoding draws from, in fp32: row i of `logits` follows prefixes[i], and
+// loses the tokens that the options forbid there. Gradients flow through it.
+at::Tensor PolicyLogProbabilities(const at::Tensor& logits,
+                                  std::span<const std::span<const int>> prefixes,
+                                  const GenerationOptions& options);
+
+struct Draw {
+  int64_t source;
+  std::optional<RandomKey> key;  // Samples with it; without, takes the likeliest tokens.
+};
+
+// One sequence for each draw, all in one batch that finished rows leave. The draws are in the order
+// of their sources.
+std::vector<Sequence> DrawSequences(StepDecoder& decoder, std::span<const Draw> draws,
+                                    const GenerationOptions& options);
+
+// The best sequence for each source.
+std::vector<Sequence> BeamSearch(StepDecoder& decoder, int64_t sources,
+                                 const GenerationOptions& options);
+
+}  // namespace lockstep

@@ -14,8 +14,8 @@ program(
         "//base:status",
         "//base/program",
         "//third_party:gflags",
-        "//trainer:checkpoint_folder",
-        "//trainer:model_average",
+        "//trainer/checkpoint:checkpoint_folder",
+        "//trainer/checkpoint:model_average",
     ],
 )
 
@@ -50,7 +50,7 @@ sh_test(
         "//eval:score",
         "//models/asr:testdata",
         "//trainer:demo",
-        "//trainer:test_helpers",
+        "//trainer/tests:test_helpers",
     ],
 )
 
@@ -65,8 +65,8 @@ sh_test(
         "//eval:score",
         "//models/asr:testdata",
         "//trainer:demo",
-        "//trainer:test_helpers",
         "//trainer:train",
+        "//trainer/tests:test_helpers",
     ],
 )
 

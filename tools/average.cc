@@ -5,8 +5,8 @@
 #include "base/file.h"
 #include "base/program/program.h"
 #include "base/status.h"
-#include "trainer/checkpoint_folder.h"
-#include "trainer/model_average.h"
+#include "trainer/checkpoint/checkpoint_folder.h"
+#include "trainer/checkpoint/model_average.h"
 
 DEFINE_string(out, "", "The new model folder.");
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The programs among full disks, signals, damaged audio, hung commands and files of the user's.
 set -euo pipefail
-source trainer/test_helpers.sh
+source trainer/tests/test_helpers.sh
 
 work=$TEST_TMPDIR
 demo=$PWD/trainer/demo/speech

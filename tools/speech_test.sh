@@ -2,7 +2,7 @@
 # check_data, evaluate, predict, score and average on speech, as a user runs them; and input past
 # each limit, with 2 GB of address space.
 set -euo pipefail
-source trainer/test_helpers.sh
+source trainer/tests/test_helpers.sh
 
 work=$TEST_TMPDIR
 demo=$PWD/trainer/demo/speech

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "comm/communicator.h"
-#include "trainer/step_result.h"
+#include "trainer/step/step_result.h"
 
 namespace lockstep {
 

@@ -4,7 +4,7 @@
 #include <absl/status/statusor.h>
 
 #include "base/stopwatch.h"
-#include "trainer/checkpointer.h"
+#include "trainer/checkpoint/checkpointer.h"
 #include "trainer/reporters/reporter.h"
 
 namespace lockstep {

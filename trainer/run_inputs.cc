@@ -6,7 +6,7 @@
 #include "base/text/problems.h"
 #include "base/text/text.h"
 #include "models/io/model_folder.h"
-#include "trainer/freeze.h"
+#include "trainer/store/freeze.h"
 
 namespace lockstep {
 namespace {

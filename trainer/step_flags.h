@@ -3,7 +3,7 @@
 
 #include <absl/status/statusor.h>
 
-#include "trainer/step_runner.h"
+#include "trainer/step/step_runner.h"
 
 namespace lockstep {
 

@@ -18,7 +18,7 @@ fuzzer(
 
 fuzzer(
     name = "checkpoints",
-    deps = ["//trainer:checkpoint_folder"],
+    deps = ["//trainer/checkpoint:checkpoint_folder"],
 )
 
 fuzzer(

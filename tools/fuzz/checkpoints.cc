@@ -3,7 +3,7 @@
 #include <glog/logging.h>
 
 #include "tools/fuzz/fuzzer.h"
-#include "trainer/checkpoint_folder.h"
+#include "trainer/checkpoint/checkpoint_folder.h"
 
 namespace lockstep {
 

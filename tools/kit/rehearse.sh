@@ -3,7 +3,7 @@
 # empty environment.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
-source trainer/test_helpers.sh
+source trainer/tests/test_helpers.sh
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 

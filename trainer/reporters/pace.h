@@ -3,7 +3,7 @@
 
 #include "base/stopwatch.h"
 #include "comm/communicator.h"
-#include "trainer/step_result.h"
+#include "trainer/step/step_result.h"
 
 namespace lockstep {
 

@@ -3,7 +3,7 @@
 #include <absl/status/status.h>
 
 #include "trainer/reporters/dev_summary.h"
-#include "trainer/step_result.h"
+#include "trainer/step/step_result.h"
 
 namespace lockstep {
 

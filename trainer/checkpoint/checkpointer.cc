@@ -1,0 +1,86 @@
+#include "trainer/checkpoint/checkpointer.h"
+
+#include "base/file.h"
+#include "base/status.h"
+#include "eval/replicas.h"
+#include "models/io/model_folder.h"
+#include "trainer/checkpoint/model_average.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::Status LoadInto(NamedTensors tensors, const fs::path& file) {
+  RETURN_IF_ERROR(ForEachTensor(file, [&](const std::string& name, const at::Tensor& stored) {
+    if (tensors.contains(name) && tensors.at(name).sizes() == stored.sizes())
+      tensors.extract(name).mapped().copy_(stored);
+    return absl::OkStatus();
+  }));
+  if (tensors.empty()) return absl::OkStatus();
+  const auto& [name, tensor] = *tensors.begin();
+  return BadInput(file.string(), " has no ", name, " of shape ", c10::str(tensor.sizes()));
+}
+
+}  // namespace
+
+absl::Status PublishModel(Task& task, const fs::path& folder) {
+  return PublishFolder(folder, [&](const fs::path& fresh) { return task.Save(fresh); });
+}
+
+absl::Status Checkpointer::Restore(const Checkpoint& checkpoint) {
+  runner_.Restore(checkpoint.state);
+  selection_.Restore(checkpoint.state);
+  RETURN_IF_ERROR(runner_.WithTensors([&](const NamedTensors& tensors) {
+    return runner_.updater().WithModelWeights(
+        [&] { return LoadInto(tensors, checkpoint.folder / kOptimizerFile); });
+  }));
+  // The run may have been killed before it wrote best/, or after it wrote a later one.
+  if (!Writes() || !selection_.best()) return absl::OkStatus();
+  return PublishMean({selection_.best()->step}, "best");
+}
+
+absl::Status Checkpointer::Save() {
+  RETURN_IF_ERROR(CheckSameWeights(task_, communicator_));
+  return runner_.WithTensors([&](const NamedTensors& tensors) {
+    if (!Writes()) return absl::OkStatus();
+    return runner_.updater().WithModelWeights([&] { return Write(tensors); });
+  });
+}
+
+absl::Status Checkpointer::Write(const NamedTensors& optimizer) {
+  Json state = options_.identity;
+  state.update(runner_.State());
+  state.update(selection_.State());
+  const int64_t step = runner_.position().step;
+  RETURN_IF_ERROR(folder_.Write(step, state, [&](const fs::path& fresh) {
+    RETURN_IF_ERROR(task_.Save(fresh));
+    return SaveWeights(fresh, optimizer, kOptimizerFile);
+  }));
+  if (selection_.best() && selection_.best()->step == step)
+    RETURN_IF_ERROR(PublishModel(task_, options_.out / "best"));
+  return folder_.Prune(options_.keep_last);
+}
+
+absl::Status Checkpointer::Finish() {
+  if (!Writes()) return absl::OkStatus();
+  RETURN_IF_ERROR(PublishMean(selection_.Ranking(), "average"));
+  RETURN_IF_ERROR(folder_.Prune(options_.keep_last));
+  return runner_.updater().WithModelWeights(
+      [&] { return PublishModel(task_, options_.out / "final"); });
+}
+
+absl::Status Checkpointer::PublishMean(std::vector<int64_t> steps, const char* name) const {
+  std::ranges::sort(steps);
+  std::vector<fs::path> folders;
+  for (const int64_t step : steps) {
+    const absl::Status whole = VerifyCheckpoint(folder_.Of(step));
+    if (!absl::IsDataLoss(whole)) RETURN_IF_ERROR(whole);
+    if (whole.ok()) folders.push_back(folder_.Of(step));
+    LOG_IF(WARNING, !whole.ok()) << name << "/ is not made from step " << step << ": "
+                                 << whole.message();
+  }
+  return folders.empty() ? absl::OkStatus() : AverageModels(folders, options_.out / name);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,58 @@
+// Saves and restores a run, and publishes its models.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <filesystem>
+
+#include "trainer/checkpoint/checkpoint_folder.h"
+#include "trainer/checkpoint/model_selection.h"
+#include "trainer/step/step_runner.h"
+
+namespace lockstep {
+
+// Replaces `folder` in one step.
+absl::Status PublishModel(Task& task, const std::filesystem::path& folder);
+
+// Every rank has one and makes the same calls. Rank 0 alone writes.
+class Checkpointer {
+ public:
+  struct Options {
+    std::filesystem::path out;
+    int64_t keep_last;
+    Json identity;  // Goes into each checkpoint's state.
+  };
+
+  Checkpointer(Task& task, StepRunner& runner, ModelSelection& selection,
+               Communicator& communicator, Options options)
+      : task_(task),
+        runner_(runner),
+        selection_(selection),
+        communicator_(communicator),
+        options_(std::move(options)),
+        folder_(options_.out) {}
+
+  // The task was created from the checkpoint's folder, and so has its weights. A collective.
+  absl::Status Restore(const Checkpoint& checkpoint);
+
+  // Writes the checkpoint of the last step, then best/ if that step is the best, and only then
+  // prunes. A collective, which refuses ranks whose weights have parted.
+  absl::Status Save();
+
+  // Writes average/, and final/ last.
+  absl::Status Finish();
+
+ private:
+  bool Writes() const { return communicator_.rank() == 0; }
+  absl::Status Write(const NamedTensors& optimizer);
+  absl::Status PublishMean(std::vector<int64_t> steps, const char* name) const;
+
+  Task& task_;
+  StepRunner& runner_;
+  ModelSelection& selection_;
+  Communicator& communicator_;
+  const Options options_;
+  CheckpointFolder folder_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,89 @@
+#include "trainer/checkpoint/model_selection.h"
+
+#include <numeric>
+
+#include "base/status.h"
+#include "base/text/text.h"
+
+namespace lockstep {
+namespace {
+
+DevSummary Summarize(const Evaluation& evaluation, const Dataset& dev, std::string_view by,
+                     int64_t step) {
+  constexpr int64_t kSamples = 3;
+  constexpr int64_t kWorst = 20;
+  const auto named = std::ranges::find(evaluation.scores, by,
+                                       [](const Score& score) { return score.metric.name; });
+  const Score& score = named != evaluation.scores.end() ? *named : evaluation.scores.at(0);
+  const auto output = [&](int64_t example) {
+    return DevOutput{dev.id(example), SingleSpaced(dev.references(example)[0]),
+                     evaluation.hypotheses[example], score.examples[example].Percent()};
+  };
+  DevSummary summary{.step = step,
+                     .text = evaluation.Summary(),
+                     .scores = evaluation.ToJson(),
+                     .metric = score.metric.Label()};
+  const int64_t examples = std::ssize(evaluation.hypotheses);
+  for (int64_t i = 0, shown = std::min(examples, kSamples); i < shown; ++i)
+    summary.samples.push_back(output(i * examples / shown));
+  std::vector<int64_t> order(examples);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int64_t example) {
+    return score.examples[example].Percent() * (score.metric.lower_is_better ? -1 : 1);
+  });
+  order.resize(std::min(examples, kWorst));
+  std::ranges::transform(order, std::back_inserter(summary.worst), output);
+  return summary;
+}
+
+}  // namespace
+
+absl::StatusOr<DevResult> ModelSelection::Judge(const Position& position,
+                                                Communicator& communicator, int loader_threads) {
+  ASSIGN_OR_RETURN(const Evaluation evaluation, Evaluate(task_, *dev_, scorer_, communicator,
+                                                         {options_.precision, loader_threads}));
+  const std::string by = options_.best_by.empty() ? task_.metrics().at(0) : options_.best_by;
+  DevResult result{.position = position,
+                   .summary = Summarize(evaluation, *dev_, by, position.step)};
+  const Standing standing = evaluation.Standing(by);
+  const bool is_finite = std::isfinite(standing.second);
+  if (is_finite) Rank(standing, result);
+  if (!IsScheduled(position)) return result;
+  ++stale_evaluations_;
+  if (is_finite && (!best_scheduled_ || standing < *best_scheduled_)) {
+    best_scheduled_ = standing;
+    stale_evaluations_ = 0;
+  }
+  return result;
+}
+
+void ModelSelection::Rank(const Standing& standing, DevResult& result) {
+  const auto place = std::ranges::upper_bound(ranking_, standing, {}, &Ranked::standing);
+  result.is_best = place == ranking_.begin();
+  result.is_ranked = place - ranking_.begin() < options_.keep_best;
+  ranking_.insert(place, {result.position.step, standing});
+  if (std::ssize(ranking_) > options_.keep_best) ranking_.pop_back();
+  if (result.is_best) best_ = result.summary;
+}
+
+std::vector<int64_t> ModelSelection::Ranking() const {
+  std::vector<int64_t> steps(ranking_.size());
+  std::ranges::transform(ranking_, steps.begin(), &Ranked::step);
+  return steps;
+}
+
+Json ModelSelection::State() const {
+  Json state = {{"ranking", ranking_}, {"stale_evaluations", stale_evaluations_}};
+  if (best_scheduled_) state["best_scheduled"] = *best_scheduled_;
+  if (best_) state["best"] = *best_;
+  return state;
+}
+
+void ModelSelection::Restore(const Json& state) {
+  state.at("ranking").get_to(ranking_);
+  stale_evaluations_ = state.at("stale_evaluations");
+  if (state.contains("best_scheduled")) best_scheduled_ = state["best_scheduled"].get<Standing>();
+  if (state.contains("best")) best_ = state["best"].get<DevSummary>();
+}
+
+}  // namespace lockstep

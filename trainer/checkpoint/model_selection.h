@@ -1,0 +1,73 @@
+// Evaluates on the dev set during training, and ranks the steps by it.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <optional>
+
+#include "eval/evaluator.h"
+#include "trainer/reporters/reporter.h"
+#include "trainer/step/interval.h"
+
+namespace lockstep {
+
+struct SelectionOptions {
+  Interval interval{.epochs = 1};  // Without seconds: a clock must not choose a model.
+  std::string best_by;             // One of the task's metrics, or "loss". Empty: its first metric.
+  RougeOptions rouge;
+  Precision precision = Precision::kFp32;
+  int64_t keep_best = 3;
+  int64_t patience = 0;  // So many evaluations in a row without a new best end the run. 0: never.
+};
+
+// Every rank holds the same one.
+class ModelSelection {
+ public:
+  // The first three must outlive it. Without a dev set it is never due.
+  ModelSelection(Task& task, const Dataset* dev, const Scorer& scorer, SelectionOptions options)
+      : task_(task), dev_(dev), scorer_(scorer), options_(std::move(options)) {}
+
+  // The end of the run is evaluated too, but steers nothing, so that a run can be extended.
+  bool IsScheduled(const Position& position) const { return options_.interval.IsDue(position); }
+  bool IsDue(const Position& position) const {
+    return dev_ != nullptr && (IsScheduled(position) || position.ends_run);
+  }
+
+  // Evaluates the weights that the task holds. A collective.
+  absl::StatusOr<DevResult> Judge(const Position& position, Communicator& communicator,
+                                  int loader_threads);
+
+  // The best steps so far, the best first.
+  std::vector<int64_t> Ranking() const;
+  // Scheduled evaluations since the best of them.
+  int64_t stale_evaluations() const { return stale_evaluations_; }
+  bool StopsEarly() const {
+    return options_.patience > 0 && stale_evaluations_ >= options_.patience;
+  }
+  const std::optional<DevSummary>& best() const { return best_; }
+
+  Json State() const;
+  void Restore(const Json& state);
+
+ private:
+  using Standing = std::pair<double, double>;
+  struct Ranked {
+    int64_t step;
+    Standing standing;
+
+    NLOHMANN_DEFINE_TYPE_INTRUSIVE(Ranked, step, standing)
+  };
+
+  void Rank(const Standing& standing, DevResult& result);
+
+  Task& task_;
+  const Dataset* dev_;
+  const Scorer& scorer_;
+  SelectionOptions options_;
+  std::vector<Ranked> ranking_;
+  std::optional<Standing> best_scheduled_;
+  int64_t stale_evaluations_ = 0;
+  std::optional<DevSummary> best_;
+};
+
+}  // namespace lockstep

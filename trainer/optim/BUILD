@@ -1,0 +1,32 @@
+load("//third_party:torch.bzl", "torch_library")
+
+package(default_visibility = [
+    "//tools:__subpackages__",
+    "//trainer:__subpackages__",
+])
+
+cc_library(
+    name = "schedule",
+    srcs = ["schedule.cc"],
+    hdrs = ["schedule.h"],
+)
+
+torch_library(
+    name = "updater",
+    srcs = [
+        "optimizer.cc",
+        "updater.cc",
+    ],
+    hdrs = [
+        "optimizer.h",
+        "updater.h",
+    ],
+    deps = [
+        ":schedule",
+        "//base:json",
+        "//base:random",
+        "//base:status",
+        "//kernels",
+        "//trainer/store:gradient_reducer",
+    ],
+)

@@ -1,0 +1,44 @@
+// The optimizers, each as torch.optim computes it.
+#pragma once
+
+#include <memory>
+
+#include "trainer/store/flat_parameters.h"
+#include "trainer/store/gradient_reducer.h"
+
+namespace lockstep {
+
+enum class OptimizerKind {
+  kAdamW,      // Loshchilov and Hutter 2019. Two numbers of state for each weight.
+  kAdafactor,  // Shazeer and Stern 2018. One for each row and column; its rate is relative.
+  kSgd,        // With Nesterov momentum. One for each weight.
+};
+
+struct OptimizerOptions {
+  OptimizerKind kind = OptimizerKind::kAdamW;
+  double weight_decay = 0.01;  // Of matrices and kernels; biases and norms have none.
+  double adam_beta1 = 0.9;
+  double adam_beta2 = 0.98;
+  double momentum = 0.9;  // SGD's.
+};
+
+class Optimizer {
+ public:
+  virtual ~Optimizer() = default;
+
+  // Of the weights in its shard. `update` counts from 1.
+  virtual void Update(const GradientSum& gradient, double learning_rate, int64_t update) = 0;
+
+  // Writing to these restores it.
+  struct State {
+    NamedTensors packed;  // By KIND: a number for each weight of the shard.
+    NamedTensors other;   // By KIND.PARAMETER.
+  };
+  virtual State state() const = 0;
+};
+
+// `parameters` and `shard` must outlive it. Adafactor needs the whole shard.
+std::unique_ptr<Optimizer> MakeOptimizer(const FlatParameters& parameters, const Shard& shard,
+                                         const OptimizerOptions& options);
+
+}  // namespace lockstep

@@ -1,0 +1,63 @@
+// From a step's gradient to new weights: clipping, noise, the rate, the optimizer and the average.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include "base/json.h"
+#include "base/random.h"
+#include "trainer/optim/optimizer.h"
+#include "trainer/optim/schedule.h"
+
+namespace lockstep {
+
+struct UpdateOptions {
+  OptimizerOptions optimizer;
+  Schedule schedule;
+  double clip_norm = 5;  // 0: no clipping.
+  // Normal noise of variance gradient_noise / update^0.55 is added after clipping (Neelakantan et
+  // al. 2015).
+  double gradient_noise = 0;
+  // Of the moving average of the weights, which costs a copy of them. 0: none.
+  double ema_decay = 0;
+};
+
+// All ranks make the same calls. Unless the shard is whole, Update and WithTensors are collectives.
+class Updater {
+ public:
+  // `parameters` must outlive it.
+  Updater(const FlatParameters& parameters, Shard shard, const UpdateOptions& options);
+
+  // Of the next update.
+  double Rate(double done) const { return options_.schedule.Rate(updates_ + 1, done, plateaus_); }
+
+  absl::Status Update(GradientSum gradient, double norm, double done, RandomKey noise_key);
+
+  // Lowers the rate if the schedule says so, and returns whether it did.
+  bool AfterEvaluation(int64_t stale_evaluations);
+
+  // Runs `body` while the module holds the weights to evaluate and to publish: the moving average,
+  // if there is one.
+  absl::Status WithModelWeights(absl::FunctionRef<absl::Status()> body);
+
+  // Runs `body` on whole tensors of what a checkpoint needs beside those weights, and keeps what it
+  // writes to them. Use them inside WithModelWeights, to save and to restore alike. The shards are
+  // gathered in `room`, an fp32 vector, as far as that reaches.
+  absl::Status WithTensors(const at::Tensor& room,
+                           absl::FunctionRef<absl::Status(const NamedTensors&)> body);
+  Json State() const { return {{"updates", updates_}, {"plateaus", plateaus_}}; }
+  void Restore(const Json& state);
+
+ private:
+  GradientSum WithNoise(const GradientSum& gradient, RandomKey key) const;
+  void SwapAverage();
+
+  const FlatParameters& parameters_;
+  const Shard shard_;
+  const UpdateOptions options_;
+  std::unique_ptr<Optimizer> optimizer_;
+  at::Tensor average_;  // May be undefined.
+  int64_t updates_ = 0;
+  int64_t plateaus_ = 0;
+};
+
+}  // namespace lockstep

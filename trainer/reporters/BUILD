@@ -1,0 +1,72 @@
+load("//third_party:torch.bzl", "torch_library")
+
+package(default_visibility = [
+    "//tools:__subpackages__",
+    "//trainer:__subpackages__",
+])
+
+cc_library(
+    name = "report_files",
+    srcs = [
+        "event_file.cc",
+        "metrics_file.cc",
+        "report_page.cc",
+    ],
+    hdrs = [
+        "dev_summary.h",
+        "event_file.h",
+        "metrics_file.h",
+        "report_page.h",
+    ],
+    deps = [
+        ":tensorboard",
+        "//base:file",
+        "//base:json",
+        "//base:progress",
+        "//base:status",
+        "//base/text",
+    ],
+)
+
+torch_library(
+    name = "reporters",
+    srcs = [
+        "console.cc",
+        "files.cc",
+        "pace.cc",
+    ],
+    hdrs = [
+        "console.h",
+        "files.h",
+        "pace.h",
+        "reporter.h",
+    ],
+    deps = [
+        ":report_files",
+        "//base:machine",
+        "//base:progress",
+        "//base:status",
+        "//base/text",
+        "//comm:communicator",
+        "//trainer:stop_signals",
+        "//trainer/step",
+    ],
+)
+
+genrule(
+    name = "tensorboard_sources",
+    srcs = ["tensorboard.proto"],
+    outs = [
+        "tensorboard.pb.cc",
+        "tensorboard.pb.h",
+    ],
+    cmd = "$(location //third_party:protoc) --proto_path=$$(dirname $<) --cpp_out=$(RULEDIR) $<",
+    tools = ["//third_party:protoc"],
+)
+
+cc_library(
+    name = "tensorboard",
+    srcs = ["tensorboard.pb.cc"],
+    hdrs = ["tensorboard.pb.h"],
+    deps = ["//third_party:protobuf"],
+)

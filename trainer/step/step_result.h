@@ -1,0 +1,40 @@
+// What a step did.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "eval/losses.h"
+#include "trainer/step/position.h"
+#include "trainer/step/votes.h"
+
+namespace lockstep {
+
+// Seconds, as this rank's host sees them. `load` and `reduce` count only the time spent waiting.
+struct Timings {
+  double load = 0;
+  double forward = 0;
+  double backward = 0;
+  double reduce = 0;
+  double update = 0;
+};
+
+// The same on every rank, but for the timings.
+struct StepResult {
+  Position position;
+  Losses losses;
+  Losses epoch_losses;  // Of the epoch's steps so far that were not skipped.
+  int64_t examples = 0;
+  int64_t length = 0;  // Of the examples, without padding.
+  double learning_rate = 0;
+  double gradient_norm = 0;  // Before clipping.
+  double loss_scale = 0;     // 0 unless in fp16.
+  // The gradient was not finite or too large, so the weights and the optimizer stayed as they were.
+  bool skipped = false;
+  std::vector<std::string> suspects;  // The ids of the examples that may have caused that.
+  bool lowers_loss_scale = false;
+  Votes votes;
+  Timings timings;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,73 @@
+// One step: forward and backward passes, the sum over the ranks, and the update or the skip.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <vector>
+
+#include "comm/communicator.h"
+#include "models/nn/precision.h"
+#include "models/task.h"
+#include "trainer/hook.h"
+#include "trainer/optim/updater.h"
+#include "trainer/step/loss_scale.h"
+#include "trainer/step/step_source.h"
+#include "trainer/store/flat_parameters.h"
+#include "trainer/store/gradient_reducer.h"
+
+namespace lockstep {
+
+struct StepOptions {
+  PlanOptions plan;
+  ReducerOptions reducer;
+  UpdateOptions update;
+  Precision precision = Precision::kFp32;
+  int64_t loss_scale_window = 2000;    // In fp16, so many clean steps in a row double the scale.
+  int64_t max_skipped_steps = 10;      // So many in a row end the run.
+  int64_t replica_check_every = 1000;  // Steps. 0: only before a checkpoint.
+  std::vector<Hook*> hooks;            // Not owned. Each rank has its own copy of them.
+};
+
+class StepRunner {
+ public:
+  // The task has its weights, on the communicator's device. Both outlive the runner.
+  StepRunner(Task& task, Communicator& communicator, const StepOptions& options);
+
+  // A collective. Asks for this rank's votes when its own work is done.
+  absl::StatusOr<StepResult> Run(const Step& step, absl::FunctionRef<Votes()> vote);
+
+  // An error once too many steps in a row have been skipped.
+  absl::Status CheckSkips(const StepResult& last) const;
+
+  const Position& position() const { return position_; }  // Of the last step.
+  Updater& updater() { return updater_; }
+
+  // Updater::WithTensors, between steps. It gathers shards where the gradient sums were, so that a
+  // checkpoint takes no further memory.
+  absl::Status WithTensors(absl::FunctionRef<absl::Status(const NamedTensors&)> body);
+
+  // All but the tensors.
+  Json State() const;
+  void Restore(const Json& state);
+
+ private:
+  absl::Status RunMicroBatches(const Step& step, const at::Tensor& notes, Timings& timings);
+  // Returns whether all losses are finite.
+  bool ReadNotes(const Step& step, const at::Tensor& notes, StepResult& result) const;
+  void Skip(const Step& step, bool losses_are_finite, StepResult& result);
+  bool ScalesLoss() const { return options_.precision == Precision::kFp16; }
+
+  Task& task_;
+  Communicator& communicator_;
+  const StepOptions options_;
+  const std::vector<LossTerm> terms_;
+  FlatParameters parameters_;
+  GradientReducer reducer_;
+  Updater updater_;
+  Position position_;
+  Losses epoch_losses_;
+  LossScale loss_scale_;
+  int64_t skipped_in_a_row_ = 0;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,83 @@
+// The steps of a run in order, each with this rank's micro-batches loaded.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "data/batching/batch_plan.h"
+#include "eval/batch_loader.h"
+#include "models/task.h"
+#include "trainer/step/position.h"
+#include "trainer/step/training_data.h"
+
+namespace lockstep {
+
+// With the corpus, these fix which examples each step has and how they are augmented.
+struct PlanOptions {
+  uint64_t seed = 0;
+  int micro_batches = 8;
+  // The run ends at whichever comes first. 0 is no limit, and one must be set.
+  int64_t max_epochs = 0;
+  int64_t max_steps = 0;
+  int64_t micro_batch_examples = 0;  // A cap beside the dataset's budget. 0: none.
+
+  bool EndsAt(const Position& position) const {
+    return (max_steps > 0 && position.step == max_steps) ||
+           (position.ends_epoch && position.epoch == max_epochs);
+  }
+};
+
+struct LoadedMicroBatch {
+  int64_t index;  // In the step's plan.
+  std::unique_ptr<Batch> batch;
+};
+
+// It holds all that it needs, so it may outlive its slice.
+struct Step {
+  Position position;
+  StepPlan plan;                              // Of all ranks, as are the next three.
+  std::vector<std::vector<int64_t>> counts;   // [micro-batch][term]
+  std::vector<std::vector<std::string>> ids;  // [micro-batch][example]
+  int64_t length = 0;                         // Of the examples, without padding.
+  std::vector<LoadedMicroBatch> mine;
+};
+
+// It loads the micro-batches of the next few steps while the caller works on one. It starts on a
+// slice only when that slice's first step is asked for, so that one slice is in memory at a time.
+class StepSource {
+ public:
+  // Begins with the step after `last`, and loads nothing of the steps before.
+  StepSource(TrainingData& data, const PlanOptions& options, const Communicator& communicator,
+             int loader_threads = 1, Position last = {});
+
+  // Returns nothing after the run's last step. Do not call it again after an error.
+  absl::StatusOr<std::optional<Step>> Next();
+
+ private:
+  struct StartedStep {
+    Step step;  // Its batches are still null.
+    std::vector<BatchLoader::Pending> batches;
+  };
+
+  bool ShouldStartAnother() const;
+  absl::Status StartStep();
+  absl::Status Advance();
+  absl::Status PlanSlice();
+  RandomKey SliceKey(std::string_view purpose) const;
+
+  TrainingData& data_;
+  const PlanOptions options_;
+  const int rank_;
+  const int ranks_;
+  Position position_;                 // Of the last step that was started.
+  const Dataset* dataset_ = nullptr;  // The present slice, if it is planned.
+  std::vector<StepPlan> slice_plan_;
+  std::deque<StartedStep> started_;
+  BatchLoader loader_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,97 @@
+// Sums the gradients of a step's micro-batches over all ranks.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <memory>
+#include <vector>
+
+#include "comm/communicator.h"
+#include "kernels/update/gradient_sum.h"
+#include "trainer/store/flat_parameters.h"
+#include "trainer/store/shard.h"
+
+namespace lockstep {
+
+enum class Reduction {
+  kExact,  // Integer sums: the same bits on any number of ranks.
+  kFp32,   // Half the bytes, without that promise.
+  kBf16,   // A quarter of the bytes. Each rank still adds its own micro-batches in fp32.
+};
+
+struct ReducerOptions {
+  Reduction reduction = Reduction::kExact;
+  // Bytes sent in one collective. 0: everything at once, after the backward pass.
+  int64_t bucket_bytes = 10 << 20;
+  // Each rank gets the sums of its own shard only. The parameters are laid out for that.
+  bool shards = false;
+};
+
+// The step's gradient is values * unit, laid out like the flat weights. It is valid in the shard.
+struct GradientSum {
+  at::Tensor values;  // int64 or fp32.
+  double unit;
+
+  // The gradient of a view of the values, as a new fp32 tensor.
+  at::Tensor Of(const at::Tensor& view) const {
+    return view.to(at::kDouble).mul_(unit).to(at::kFloat);
+  }
+};
+
+// For each step, call Backward for each micro-batch of this rank (there may be none), then Finish.
+// While it lives it takes the parameters' gradients as they arise, so their grad() stays empty.
+class GradientReducer {
+ public:
+  // A step has at most `micro_batches`, on all ranks together.
+  GradientReducer(const FlatParameters& parameters, Communicator& communicator,
+                  const ReducerOptions& options, int micro_batches);
+  GradientReducer(const GradientReducer&) = delete;
+  GradientReducer& operator=(const GradientReducer&) = delete;
+  ~GradientReducer();
+
+  // Adds the gradient of `loss`. During the rank's `last` pass each bucket is sent, in order, as
+  // soon as it is complete. Sets the int64 scalar `overflow` to 1 if an exact sum cannot hold it.
+  // The pass runs on loss * loss_scale, and each gradient is unscaled before it is added.
+  void Backward(const at::Tensor& loss, bool last, const at::Tensor& overflow,
+                double loss_scale = 1);
+
+  // Sends the remaining buckets and waits for all. The sum is valid until the next Backward.
+  absl::StatusOr<GradientSum> Finish();
+
+  const Shard& shard() const { return shard_; }
+
+  // Between steps, lends `body` the sums' memory as an fp32 vector. Only shards need it.
+  absl::Status LendBuffer(absl::FunctionRef<absl::Status(const at::Tensor&)> body);
+
+ private:
+  class Hook;
+
+  void Accept(size_t index);
+  void AddHeldGradients();
+  void SendBucketsBefore(int64_t end);
+
+  const FlatParameters& parameters_;
+  Communicator& communicator_;
+  const ReducerOptions options_;
+  const int micro_batches_;
+  const at::Tensor sums_;
+  const at::Tensor wire_;      // What is sent: the sums, or their copy in bf16.
+  const int64_t bucket_size_;  // In elements.
+  const Shard shard_;
+
+  // Backward passes are numbered from 1 over the whole run.
+  int64_t pass_ = 0;
+  int64_t first_pass_of_step_ = 1;
+  std::vector<int64_t> latest_passes_;  // For each parameter, the latest that reached it.
+  bool is_last_pass_ = false;
+  at::Tensor overflow_;
+  double loss_scale_ = 1;
+  // Gradients are added several at a time, as each addition costs a GPU a launch.
+  std::vector<kernels::Contribution> held_;
+  int64_t held_elements_ = 0;
+  size_t complete_parameters_ = 0;  // At the front of the buffer.
+  int64_t sent_elements_ = 0;
+  std::vector<std::unique_ptr<Collective>> sent_;
+};
+
+}  // namespace lockstep

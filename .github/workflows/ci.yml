@@ -19,7 +19,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          # tools/check_example clones this checkout.
+          # tools/checks/check_example clones this checkout.
           fetch-depth: 0
           persist-credentials: false
       - name: Make room for the CUDA libraries

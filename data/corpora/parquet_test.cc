@@ -1,4 +1,4 @@
-// Corpora in Parquet. tools/make_parquet_fixtures.py has their contents.
+// Corpora in Parquet. tools/fixtures/make_parquet_fixtures.py has their contents.
 #include <absl/strings/str_format.h>
 
 #include "base/testing/scratch_folder.h"

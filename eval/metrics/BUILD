@@ -1,5 +1,7 @@
 package(default_visibility = [
+    "//api:__pkg__",
     "//eval:__subpackages__",
+    "//models:__subpackages__",
     "//tools:__subpackages__",
     "//trainer:__subpackages__",
 ])
@@ -37,11 +39,6 @@ cc_library(
         "edit_distance.h",
         "metrics.h",
         "tally.h",
-    ],
-    visibility = [
-        "//api:__pkg__",
-        "//tools:__subpackages__",
-        "//trainer:__subpackages__",
     ],
     deps = [
         ":rouge",

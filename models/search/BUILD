@@ -1,4 +1,4 @@
-load("//third_party:torch.bzl", "torch_library")
+load("//third_party:torch.bzl", "torch_library", "torch_test")
 
 package(default_visibility = [
     "//api:__pkg__",

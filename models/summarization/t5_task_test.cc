@@ -1,4 +1,4 @@
-// tools/make_t5_fixtures.py writes testdata/, with the values that transformers computes.
+// tools/fixtures/make_t5_fixtures.py writes testdata/, with the values that transformers computes.
 
 #include <ATen/CPUGeneratorImpl.h>
 

@@ -59,7 +59,7 @@ class Workload:
     def export(self, values: bool = False) -> list[Any]:
         """Writes the first weights and the plan, from which both sides start. Returns the plan."""
         own = {"model": self.model, "out": self.folder, "values": values}
-        run("tools/export_run", self.all_flags() | own)
+        run("tools/parity/export_run", self.all_flags() | own)
         return self.plan()
 
     def plan(self) -> list[Any]:

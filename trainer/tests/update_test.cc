@@ -13,7 +13,7 @@
 namespace lockstep {
 namespace {
 
-// The problem of tools/make_update_fixture.py.
+// The problem of tools/fixtures/make_update_fixture.py.
 struct Problem : torch::nn::Module {
   explicit Problem(const std::vector<std::vector<int64_t>>& shapes = {{3, 4}, {2, 3, 2}, {5}}) {
     for (const std::vector<int64_t>& shape : shapes) {

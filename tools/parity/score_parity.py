@@ -76,7 +76,7 @@ def random_rouge_error(folder: Path) -> float:
 
 def analysed(folder: Path, texts: list[str]) -> Records:
     path = write_records(folder / "texts", [{"text": text} for text in texts])
-    return parse_records(run("tools/export_text", {}, path))
+    return parse_records(run("tools/parity/export_text", {}, path))
 
 
 def count_other_stems(folder: Path, texts: list[str]) -> tuple[int, int]:

@@ -6,7 +6,7 @@ page() {
   cat <<'END'
 # Flags
 
-Each flag with its default, as `--help` gives it. `tools/bazel run //tools:flags_page` writes this page.
+Each flag with its default, as `--help` gives it. `tools/bazel run //tools/dev:flags_page` writes this page.
 END
   for program in trainer/train eval/evaluate eval/predict eval/score tools/check_data tools/average; do
     echo "program ${program#*/}"
@@ -36,6 +36,6 @@ END
 if [[ -z ${TEST_TMPDIR-} ]]; then
   page >"$BUILD_WORKSPACE_DIRECTORY/docs/flags.md"
 elif ! page | diff docs/flags.md -; then
-  echo "docs/flags.md is out of date: tools/bazel run //tools:flags_page" >&2
+  echo "docs/flags.md is out of date: tools/bazel run //tools/dev:flags_page" >&2
   exit 1
 fi

@@ -1,0 +1,45 @@
+load("//tools:python_tool.bzl", "python_tool")
+
+package(default_visibility = ["//tools:__subpackages__"])
+
+sh_test(
+    name = "speech_test",
+    size = "medium",
+    srcs = ["speech_test.sh"],
+    data = [
+        "//eval:evaluate",
+        "//eval:predict",
+        "//eval:score",
+        "//models/asr:testdata",
+        "//tools:average",
+        "//tools:check_data",
+        "//trainer:demo",
+        "//trainer/tests:test_helpers",
+    ],
+)
+
+sh_test(
+    name = "mishaps_test",
+    size = "medium",
+    srcs = ["mishaps_test.sh"],
+    data = [
+        "//eval:evaluate",
+        "//eval:predict",
+        "//eval:score",
+        "//models/asr:testdata",
+        "//tools:check_data",
+        "//trainer:demo",
+        "//trainer:train",
+        "//trainer/tests:test_helpers",
+    ],
+)
+
+[python_tool(
+    name = name,
+    data = ["//tools:python_data"] + (["@lockstep_mpi//:prefix/bin/mpirun"] if name == "launch_check" else []),
+    lock = "peers",
+) for name in [
+    "formats_check",
+    "launch_check",
+    "views_check",
+]]

@@ -1,0 +1,45 @@
+load("//third_party:torch.bzl", "torch_binary")
+load("//tools:python_tool.bzl", "python_tool")
+
+package(default_visibility = ["//tools:__subpackages__"])
+
+torch_binary(
+    name = "export_run",
+    srcs = ["export_run.cc"],
+    deps = [
+        "//base:file",
+        "//base:status",
+        "//base/program",
+        "//comm:communicator",
+        "//data/corpora:speech_corpus",
+        "//eval:replicas",
+        "//models:families",
+        "//models/asr:speech_task",
+        "//models/io:model_folder",
+        "//models/summarization:t5_task",
+        "//trainer:run_flags",
+    ],
+)
+
+cc_binary(
+    name = "export_text",
+    srcs = ["export_text.cc"],
+    deps = [
+        "//base:json",
+        "//base:status",
+        "//base/program",
+        "//base/text",
+        "//eval/metrics:rouge",
+    ],
+)
+
+[python_tool(
+    name = name,
+    data = ["//tools:python_data"],
+    lock = "peers",
+) for name in [
+    "conformer_parity",
+    "score_parity",
+    "t5_parity",
+    "wav2vec2_parity",
+]]

@@ -88,3 +88,13 @@ cc_test(
         "//third_party:gtest",
     ],
 )
+
+cc_library(
+    name = "setting",
+    srcs = ["setting.cc"],
+    hdrs = ["setting.h"],
+    deps = [
+        ":json",
+        ":status",
+    ],
+)

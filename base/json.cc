@@ -73,11 +73,6 @@ std::string Dump(const Json& value, int indent) {
   return value.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
 }
 
-std::string Shown(const Json& value) {
-  return Quoted(value.is_string() ? value.get<std::string>()
-                                  : value.dump(-1, ' ', false, Json::error_handler_t::replace));
-}
-
 absl::StatusOr<const Json*> Field(const Json& object, std::string_view key) {
   const auto field = object.find(key);
   if (field == object.end()) return BadInput("\"", key, "\" is missing");
@@ -105,6 +100,13 @@ Json ValueOfText(const std::string& text) {
   return value.is_number() || value.is_boolean() ? value : Json(text);
 }
 
+std::string AsText(const Json& value) {
+  return value.is_string() ? value.get<std::string>()
+                           : value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string QuotedValue(const Json& value) { return Quoted(AsText(value)); }
+
 std::string JsonLine(const Json& value) { return Dump(value, -1); }
 
 absl::Status WriteJson(const std::filesystem::path& path, const Json& value) {
@@ -129,7 +131,7 @@ absl::StatusOr<int64_t> IntegerField(const Json& object, std::string_view key, i
       field->is_number_integer() && !(field->is_number_unsigned() && field->get<int64_t>() < 0);
   if (!fits || field->get<int64_t>() < min || field->get<int64_t>() > max) {
     return BadInput("\"", key, "\" must be an integer from ", min, " to ", max, ", not ",
-                    Shown(*field));
+                    QuotedValue(*field));
   }
   return field->get<int64_t>();
 }
@@ -139,21 +141,13 @@ absl::StatusOr<double> NumberField(const Json& object, std::string_view key, dou
   ASSIGN_OR_RETURN(const Json* field, Field(object, key));
   if (field->is_number() && *field >= min && *field <= max) return field->get<double>();
   return BadInput("\"", key, "\" must be a number from ", min, " to ", max, ", not ",
-                  Shown(*field));
+                  QuotedValue(*field));
 }
 
 absl::StatusOr<bool> BooleanField(const Json& object, std::string_view key, bool absent) {
   if (!HasField(object, key)) return absent;
   if (object[key].is_boolean()) return object[key].get<bool>();
-  return BadInput("\"", key, "\" must be true or false, not ", Shown(object[key]));
-}
-
-absl::Status UpdateIntegers(const Json& object, std::initializer_list<IntegerSetting> settings) {
-  for (const auto& [key, min, max, value] : settings) {
-    if (!HasField(object, key)) continue;
-    ASSIGN_OR_RETURN(value, IntegerField(object, key, min, max));
-  }
-  return absl::OkStatus();
+  return BadInput("\"", key, "\" must be true or false, not ", QuotedValue(object[key]));
 }
 
 absl::Status CheckFormatVersion(const Json& object, int64_t newest) {
@@ -172,11 +166,11 @@ absl::StatusOr<std::vector<std::string>> TextsField(const Json& object, std::str
   ASSIGN_OR_RETURN(const Json* field, Field(object, key));
   const auto is_text = [](const Json& value) { return value.is_string() || value.is_number(); };
   if (field->is_object() || field->empty() || !std::ranges::all_of(*field, is_text))
-    return BadInput("\"", key, "\" must be a string or a list of strings, not ", Shown(*field));
+    return BadInput("\"", key, "\" must be a string or a list of strings, not ",
+                    QuotedValue(*field));
   std::vector<std::string> texts;
   // A value that is no list iterates over itself.
-  for (const Json& text : *field)
-    texts.push_back(text.is_string() ? text.get<std::string>() : text.dump());
+  for (const Json& text : *field) texts.push_back(AsText(text));
   return texts;
 }
 

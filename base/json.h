@@ -21,6 +21,11 @@ absl::StatusOr<Json> ReadJsonObject(const std::filesystem::path& path);
 // A number or a boolean if `text` is one, and else the text.
 Json ValueOfText(const std::string& text);
 
+// Returns a string's own text, and any other value as JSON writes it.
+std::string AsText(const Json& value);
+// Returns the same in quotes, for a message.
+std::string QuotedValue(const Json& value);
+
 // One line with its ending, for JSON Lines.
 std::string JsonLine(const Json& value);
 absl::Status WriteJson(const std::filesystem::path& path, const Json& value);
@@ -35,14 +40,6 @@ absl::StatusOr<int64_t> IntegerField(const Json& object, std::string_view key, i
 absl::StatusOr<double> NumberField(const Json& object, std::string_view key, double min,
                                    double max);
 absl::StatusOr<bool> BooleanField(const Json& object, std::string_view key, bool absent);
-struct IntegerSetting {
-  const char* key;
-  int64_t min;
-  int64_t max;
-  int64_t& value;
-};
-// Sets those values whose keys the object has.
-absl::Status UpdateIntegers(const Json& object, std::initializer_list<IntegerSetting> settings);
 // A "format_version" above `newest` is kUnimplemented.
 absl::Status CheckFormatVersion(const Json& object, int64_t newest);
 // A string, or a number as JSON writes it.

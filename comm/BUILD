@@ -50,6 +50,7 @@ torch_library(
         ":communicator",
         "//base:machine",
         "//base:progress",
+        "//base:setting",
         "//base:status",
         "//base/program",
         "//base/text",

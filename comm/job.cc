@@ -1,5 +1,6 @@
 #include "comm/job.h"
 
+#include <absl/strings/numbers.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -219,6 +220,31 @@ int CountGpus() {
   if (child == 0) _exit(torch::cuda::device_count());
   int status = 0;
   return child > 0 && waitpid(child, &status, 0) > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+}
+
+SettingGroup JobOptions::Settings() {
+  const auto parse_seconds = [](std::string_view text) -> absl::StatusOr<std::chrono::seconds> {
+    if (int seconds; absl::SimpleAtoi(text, &seconds)) return std::chrono::seconds(seconds);
+    return BadInput("expected a whole number of seconds, found ", Quoted(text));
+  };
+  return {
+      "Ranks",
+      {{"nproc",
+        nproc,
+        {0, kMaxLocalRanks},
+        "Ranks to start here. 0: every GPU, else every core, as the work and the memory allow.",
+        Setting::kPerMachine},
+       {"threads",
+        threads,
+        {1, kMaxThreads},
+        "Threads of each rank. Unlike --nproc, it may change the bits.",
+        Setting::kPerMachine},
+       {"device", device, "cpu, cuda, or auto: cuda if the build has it and finds a GPU."},
+       {"backend", backend,
+        "shm, gloo, nccl, or auto: nccl on GPUs, shm on one machine, and else gloo."},
+       {"timeout", timeout, absl::StrCat(timeout.count() / 1000), parse_seconds,
+        "The job ends after so many seconds without progress on any rank.", Setting::kPerMachine}},
+      Setting::kFreeOnResume};
 }
 
 absl::Status CheckJobOptions(const JobOptions& options) { return Place(options).status(); }

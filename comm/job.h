@@ -10,6 +10,7 @@
 #include <string>
 
 #include "base/progress.h"  // IWYU pragma: export
+#include "base/setting.h"
 #include "comm/communicator.h"
 #include "comm/launch/rendezvous.h"
 
@@ -25,6 +26,8 @@ struct JobOptions {
   std::string backend = "auto";  // auto, shm, gloo or nccl
   // The job ends when no rank has made progress (base/progress.h) for so long.
   std::chrono::milliseconds timeout = std::chrono::minutes(10);
+
+  SettingGroup Settings();
 };
 
 struct Workload {

@@ -8,32 +8,6 @@ package(default_visibility = [
 ])
 
 cc_library(
-    name = "corpus_flags",
-    srcs = ["corpus_flags.cc"],
-    hdrs = ["corpus_flags.h"],
-    deps = [
-        "//base:machine",
-        "//base/program",
-        "//data/corpora:speech_corpus",
-        "//models:flag_topics",
-        "//third_party:gflags",
-    ],
-)
-
-cc_library(
-    name = "rouge_flags",
-    srcs = ["rouge_flags.cc"],
-    hdrs = ["rouge_flags.h"],
-    deps = [
-        "//base:status",
-        "//base/program",
-        "//base/text",
-        "//eval/metrics:rouge",
-        "//third_party:gflags",
-    ],
-)
-
-cc_library(
     name = "losses",
     hdrs = ["losses.h"],
     deps = [
@@ -65,7 +39,6 @@ torch_library(
     deps = [
         ":batch_loader",
         ":losses",
-        "//base:json",
         "//base:status",
         "//comm:communicator",
         "//data/batching:batch_plan",
@@ -91,7 +64,6 @@ torch_library(
     srcs = ["common_flags.cc"],
     hdrs = ["common_flags.h"],
     deps = [
-        ":corpus_flags",
         ":evaluator",
         "//base:status",
         "//base/program",
@@ -115,7 +87,6 @@ program(
         ":common_flags",
         ":evaluator",
         ":replicas",
-        ":rouge_flags",
         "//base:file",
         "//base:progress",
         "//base:status",
@@ -145,7 +116,6 @@ program(
     name = "score",
     srcs = ["score_main.cc"],
     deps = [
-        ":rouge_flags",
         "//base:file",
         "//base:status",
         "//base/program",

@@ -1,4 +1,4 @@
-// The flags that `train`, `evaluate` and `predict` share.
+// What `train`, `evaluate` and `predict` share in reading their flags.
 #pragma once
 
 #include "comm/job.h"
@@ -7,22 +7,27 @@
 
 namespace lockstep {
 
-absl::StatusOr<JobOptions> JobOptionsFromFlags();
+struct CommonOptions {
+  TaskOptions task;
+  JobOptions job;
+  EvaluationOptions evaluation;
+};
 
-// Each program defines its own flags for precision, and names one here.
-absl::StatusOr<Precision> PrecisionFromFlag(const char* name);
-absl::StatusOr<EvaluationOptions> EvaluationOptionsFromFlags(const char* precision_flag);
+// Declares the flags of `own`, of `options` and of every model family, as far as `program` has
+// them. `program` is Setting::kTrain, kEvaluate or kPredict.
+void DeclareModelFlags(Setting::Rule program, const SettingGroups& own, CommonOptions& options);
 
-// The values of those flags that are not "auto", by name.
-Json SettingsFromFlags(std::initializer_list<const char*> names);
+// Checks those flags, and fills `options` and the fields of `own` from them.
+absl::Status ReadModelFlags(Setting::Rule program, const SettingGroups& own,
+                            CommonOptions& options);
 
-// How the model reads its data and decodes. The model checks the values.
-TaskOptions TaskOptionsFromFlags(const std::string& model);
+// Refuses a precision that the job's device lacks. `flag` is for the message.
+absl::Status CheckPrecision(std::string_view flag, Precision precision, const JobOptions& job);
 
-// All flags but paths and the like, which may differ between machines.
+// Returns all flags but those that may differ between machines, such as paths.
 std::string FlagsThatRanksShare();
 
-// For a job that runs the model once over the dataset.
+// Describes a job that runs the model once over the dataset.
 Workload EvaluationWorkload(Task& task, const Dataset& dataset);
 
 }  // namespace lockstep

@@ -68,8 +68,8 @@ std::string EvaluationReport::AsText() const {
                                   "\n95% intervals:");
   for (const Score& score : evaluation_.scores) {
     const Json& interval = scores_["intervals"][score.metric.name];
-    absl::StrAppendFormat(&text, "  %s %.2f to %.2f", score.metric.Label(),
-                          interval[0].get<double>(), interval[1].get<double>());
+    absl::StrAppendFormat(&text, "  %s %.2f to %.2f", score.metric.label, interval[0].get<double>(),
+                          interval[1].get<double>());
   }
   absl::StrAppend(&text, "\n", SettingsAsText(scores_));
   if (timings_.contains("real_time_factor"))

@@ -99,7 +99,7 @@ Json Evaluation::Output(const Dataset& dataset, int64_t example) const {
 std::string Evaluation::Summary() const {
   std::string text = absl::StrFormat("loss %.3f", losses.Total());
   for (const Score& score : scores) {
-    absl::StrAppendFormat(&text, "  %s %.2f", score.metric.Label(), score.Total().Percent());
+    absl::StrAppendFormat(&text, "  %s %.2f", score.metric.label, score.Total().Percent());
   }
   for (const auto& [name, count] : omissions.items()) {
     if (count != 0) absl::StrAppend(&text, "  (", name, " ", count.dump(), ")");

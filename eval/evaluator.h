@@ -45,7 +45,23 @@ absl::StatusOr<Scorer> MakeScorer(const Task& task, const Dataset& dataset,
 
 struct EvaluationOptions {
   Precision precision = Precision::kFp32;
-  int loader_threads = 0;  // 0: as ChooseLoaderThreads says.
+  int loader_threads = 0;  // Training uses as many.
+
+  SettingGroup Settings() {
+    return {"Ranks",
+            {{"loader_threads",
+              loader_threads,
+              {0, 256},
+              "Threads of each rank that load batches. They change no bit. 0: the rank's spare "
+              "cores, up to 8.",
+              Setting::kFreeOnResume | Setting::kPerMachine},
+             {"precision", precision, PrecisionNames(),
+              "Of matrix products: fp32, tf32 (GPUs only), bf16 or fp16.",
+              Setting::kEvaluate | Setting::kPredict},
+             {"eval_precision", precision, PrecisionNames(),
+              "Of matrix products in evaluation: fp32, tf32 (GPUs only), bf16 or fp16.",
+              Setting::kTrain}}};
+  }
 };
 
 // A collective. Every rank gets the same bits, however many there are.

@@ -7,7 +7,6 @@
 #include "base/program/program.h"
 #include "base/status.h"
 #include "base/text/choice.h"
-#include "eval/rouge_flags.h"
 #include "eval/scoring/score_report.h"
 
 DEFINE_string(metric, "", "wer, cer or rouge.");
@@ -31,9 +30,6 @@ DEFINE_string(id_field, "",
 DEFINE_string(normalize_text, "none",
               "For all texts of wer and cer: none, or some of nfkc, lower, upper, lower_turkish, "
               "upper_turkish, no_punctuation and cjk, with commas between them.");
-DEFINE_int32(bootstrap, lockstep::kDefaultResamples,
-             "Resamples for the 95% intervals and the paired test. 0: none.");
-DEFINE_uint64(seed, 0, "Decides the resamples.");
 DEFINE_bool(json, false, "Print the scores as JSON.");
 DEFINE_bool(alignments, false,
             "First print each text with word errors, aligned with its reference.");
@@ -59,7 +55,6 @@ absl::Status CheckFlags() {
   RETURN_IF_ERROR(
       ParseChoice<bool>("--metric", FLAGS_metric, {{"wer", true}, {"cer", true}, {"rouge", true}})
           .status());
-  RETURN_IF_ERROR(CheckRanges({{"bootstrap", FLAGS_bootstrap, 0, 1e6}}));
   if (FLAGS_alignments && (FLAGS_json || FLAGS_metric != "wer")) {
     return BadInput("--alignments goes with --metric=wer, and not with --json");
   }
@@ -94,8 +89,8 @@ absl::StatusOr<PairOptions> PairOptionsFromFlags(const TextRules& rules) {
 
 absl::Status Main(const Arguments&) {
   RETURN_IF_ERROR(CheckFlags());
-  ReportOptions options{.metric = FLAGS_metric, .resamples = FLAGS_bootstrap, .seed = FLAGS_seed};
-  ASSIGN_OR_RETURN(options.rouge, RougeOptionsFromFlags());
+  ReportOptions options{.metric = FLAGS_metric};
+  RETURN_IF_ERROR(ReadFlags(options.Settings()));
   ASSIGN_OR_RETURN(const TextRules rules,
                    At("--normalize_text", TextRules::Parse(FLAGS_normalize_text)));
   ASSIGN_OR_RETURN(const PairOptions reading, PairOptionsFromFlags(rules));
@@ -127,8 +122,6 @@ absl::Status Main(const Arguments&) {
 }  // namespace lockstep
 
 int main(int argc, char** argv) {
-  // Files are scored as rouge-score would; only `evaluate` knows that its texts have lost their
-  // lines.
-  gflags::SetCommandLineOptionWithMode("rouge_sentences", "lines", gflags::SET_FLAGS_DEFAULT);
+  lockstep::DeclareFlags(lockstep::ReportOptions().Settings());
   return lockstep::RunProgram(argc, argv, lockstep::kUsage, lockstep::Main);
 }

@@ -22,20 +22,11 @@ cc_library(
 )
 
 cc_library(
-    name = "flag_topics",
-    hdrs = ["flag_topics.h"],
-)
-
-cc_library(
     name = "task_options",
     hdrs = ["task_options.h"],
     deps = [
-        ":flag_topics",
-        "//base:json",
-        "//data/corpora:speech_corpus",
-        "//data/corpora:summary_corpus",
-        "//data/features:augmentation",
-        "//data/tokenizers:vocabulary",
+        "//base:setting",
+        "//eval/metrics:rouge",
     ],
 )
 
@@ -47,7 +38,6 @@ torch_library(
         ":task",
         ":task_options",
         "//base:file",
-        "//base:json",
         "//base:status",
         "//base/text",
         "//models/io:hub",
@@ -59,9 +49,9 @@ torch_library(
 cc_library(
     name = "families",
     deps = [
-        "//models/asr/conformer:conformer_task",
-        "//models/asr/wav2vec2:wav2vec2_task",
-        "//models/summarization:t5_task",
+        "//models/asr/conformer:family",
+        "//models/asr/wav2vec2:family",
+        "//models/summarization/t5:family",
     ],
 )
 
@@ -72,5 +62,15 @@ cc_library(
     deps = [
         ":task",
         "//base/testing",
+    ],
+)
+
+cc_library(
+    name = "network",
+    hdrs = ["network.h"],
+    deps = [
+        ":registry",
+        "//models/io:model_folder",
+        "//models/nn:layers",
     ],
 )

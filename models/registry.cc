@@ -46,6 +46,17 @@ absl::StatusOr<Json> Changed(Json config, std::string_view changes) {
   return config;
 }
 
+absl::Status RefuseOtherFlags(const ModelFamily& family, const TaskOptions& options) {
+  Json others = options.settings;
+  if (options.new_vocabulary && !family.takes_new_vocabulary) others["new_vocabulary"] = true;
+  for (const SettingGroup& group : family.settings) {
+    for (const Setting& setting : group.settings) others.erase(setting.name);
+  }
+  if (others.empty()) return absl::OkStatus();
+  return BadInput("--", others.begin().key(), " does nothing for a model of the type ",
+                  family.model_type, "; --help groups the flags by model");
+}
+
 struct Found {
   const ModelFamily* family;
   ModelSource source;
@@ -140,6 +151,13 @@ std::set<std::string> RegisteredModelTypes() {
   return types;
 }
 
+SettingGroups SettingsOfAllFamilies() {
+  SettingGroups groups;
+  for (const auto& [type, family] : Families())
+    std::ranges::copy(family.settings, std::back_inserter(groups));
+  return groups;
+}
+
 std::string HubCommitOf(const std::string& model) {
   return HubCommits().contains(model) ? HubCommits()[model] : "";
 }
@@ -151,11 +169,7 @@ absl::StatusOr<const ModelFamily*> FamilyOf(const std::string& model) {
 
 absl::StatusOr<std::unique_ptr<Task>> CreateTask(const TaskOptions& options) {
   ASSIGN_OR_RETURN(const Found found, Find(options.model));
-  for (const auto& [topic, flag] : options.changed_topics) {
-    if (found.family->topics.contains(topic)) continue;
-    return BadInput("--", flag, " does nothing for a model of the type ", found.family->model_type,
-                    "; --help groups the flags by model");
-  }
+  RETURN_IF_ERROR(RefuseOtherFlags(*found.family, options));
   if (!found.source.folder) {
     ASSIGN_OR_RETURN(const Json config, Changed(found.source.config, options.model_options));
     return At(options.model, found.family->create({.config = config}, options));

@@ -1,6 +1,7 @@
 // Finds the task for a preset, a model folder or a hub name. Each model family registers itself.
 #pragma once
 
+#include <absl/base/no_destructor.h>
 #include <absl/status/statusor.h>
 
 #include <functional>
@@ -22,13 +23,26 @@ struct ModelFamily {
   std::vector<std::string> hub_files;
   std::function<absl::StatusOr<std::unique_ptr<Task>>(const ModelSource&, const TaskOptions&)>
       create;
-  std::set<std::string> topics;  // Of the flags that it reads. Those of other topics are refused.
-  std::string demo;              // A folder in trainer/demo, or none.
+  SettingGroups settings;  // The flags that it reads. Those of other families are refused.
+  // Values for the flags of `train` that its user has not set, by name. Such a flag must not be one
+  // whose value a folder stores.
+  Json defaults = Json::object();
+  std::string demo;  // A folder in trainer/demo, or none.
+  bool takes_new_vocabulary = false;
 };
+
+// Returns the settings of an options struct, for ModelFamily::settings. They refer to an object
+// that nothing reads.
+template <typename Options>
+auto SettingsOf() {
+  static absl::NoDestructor<Options> options;
+  return options->Settings();
+}
 
 // Call before main. Returns true.
 bool RegisterModelFamily(ModelFamily family);
 std::set<std::string> RegisteredModelTypes();
+SettingGroups SettingsOfAllFamilies();
 
 // Each downloads a hub model that is not yet in the cache.
 absl::StatusOr<const ModelFamily*> FamilyOf(const std::string& model);

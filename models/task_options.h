@@ -1,84 +1,72 @@
-// What the flags tell a task.
+// What a task is made from.
 #pragma once
 
 #include <filesystem>
-#include <functional>
-#include <map>
 #include <optional>
-#include <span>
 #include <string>
 
-#include "base/json.h"
-#include "data/corpora/speech_corpus.h"
-#include "data/corpora/summary_corpus.h"
-#include "data/features/augmentation.h"
-#include "data/tokenizers/vocabulary.h"
-#include "models/flag_topics.h"
+#include "base/setting.h"
+#include "eval/metrics/rouge.h"
 
 namespace lockstep {
 
-struct SpeechOptions {
-  // Of padded audio. It sets the memory that a rank needs, and is part of the recipe.
-  double micro_batch_seconds = 24;
-  double eval_batch_seconds = 30;  // The same for evaluation and prediction.
-  SpeechSources sources;
-  VocabularyOptions vocabulary;  // For a new one.
-  AugmentationOptions augmentation;
-  // Changes to the model's stored settings, such as "decoder" and "normalize_text".
-  Json settings = Json::object();
-
-  // Of wav2vec 2.0.
-  bool train_feature_encoder = false;
-  double mask_time_prob = 0.05;
-  double layer_drop = 0.1;
-
-  int64_t nbest = 0;           // Hypotheses among the details of a prediction.
-  double window_seconds = 30;  // A longer recording without a transcript is cut into such windows.
-};
-
-// How good `text` is beside its references, from 0 to 1.
-using Reward =
-    std::function<double(std::span<const std::string> references, std::string_view text)>;
-
-struct SelfCriticalOptions {
-  // The loss is weight * rl + (1 - weight) * ml. At 0, nothing is sampled.
-  double weight = 0;
-  int samples = 1;  // For each source.
-  // A sample's baseline is the mean reward of the source's other samples, not the greedy summary's.
-  bool leave_one_out = false;
-  Reward reward;
-};
-
-struct SummaryOptions {
-  // Of padded sources and targets. It sets the memory that a rank needs, and is part of the recipe.
-  int64_t micro_batch_tokens = 2048;
-  int64_t eval_batch_tokens = 8192;  // The same for evaluation and prediction.
-  FieldNames fields;
-  bool each_line = false;  // Of an unlabelled text file is a document.
-  // Changes to the model's stored settings, such as "prefix" and "num_beams".
-  Json settings = Json::object();
-  SelfCriticalOptions self_critical;
-  double temperature = 1;                 // Of all sampling.
-  std::optional<uint64_t> sampling_seed;  // With one, Predict samples.
-};
-
 struct TaskOptions {
-  std::string model;            // A preset, a folder, or a name on the hub.
-  std::string model_options;    // Changes to a preset: "blocks=2,width=64".
-  bool new_vocabulary = false;  // In place of the one that a folder has.
+  std::string model;  // A preset, a folder, or a name on the hub.
+  std::string model_options;
+  bool new_vocabulary = false;
   double dropout = 0.1;
   double label_smoothing = 0;
-  bool recompute_activations = false;  // Less memory and more time, for the same bits.
+  bool recompute_activations = false;
   bool skip_bad_records = false;
-  SpeechOptions speech;
-  SummaryOptions summary;
-  // For each topic in which the user has set flags, one of their names.
-  std::map<std::string, std::string> changed_topics;
+  // The values that flags give to the settings of model families, by the flags' names.
+  Json settings = Json::object();
+  // A model writes no line breaks, so rougeLsum must find its sentences.
+  RougeOptions rouge{.split_sentences = true};
+  int command_timeout = 600;  // A corpus's command may be silent for so many seconds.
+
+  SettingGroup Settings() {
+    return {
+        "The model and its data",
+        {{"model_options", model_options, "Changes to a preset, such as blocks=6,width=192.",
+          Setting::kTrain},
+         {"new_vocabulary", new_vocabulary,
+          "Give a recognizer's folder a vocabulary from the training text, and new output layers.",
+          Setting::kTrain},
+         {"dropout",
+          dropout,
+          {0, 0.99},
+          "The share of activations that training drops.",
+          Setting::kTrain},
+         {"label_smoothing",
+          label_smoothing,
+          {0, 0.99},
+          "The share of a token's target that is spread over the vocabulary, in a summarizer or an "
+          "attention decoder.",
+          Setting::kTrain},
+         {"recompute_activations", recompute_activations,
+          "Activation checkpointing: less memory and more time, for the same bits.",
+          Setting::kTrain | Setting::kFreeOnResume},
+         {"skip_bad_records", skip_bad_records,
+          "List, count and leave out bad records, where the default is to stop.",
+          Setting::kFreeOnResume}}};
+  }
 };
 
 struct ModelSource {
   Json config;                                  // The folder's config.json, or the preset.
-  std::optional<std::filesystem::path> folder;  // Absent for a preset.
+  std::optional<std::filesystem::path> folder;  // A preset has none.
+
+  // Returns the name that starts a message about the config. It is empty for a preset.
+  std::string ConfigPath() const { return folder ? *folder / "config.json" : ""; }
 };
+
+// Recognizers and summarizers share this flag.
+inline Setting NumBeamsSetting(int64_t& field) {
+  return {
+      "num_beams",
+      field,
+      {1, 100},
+      "The width of the beam search. Unless stored, 1 (greedy) for summaries and 10 for speech."};
+}
 
 }  // namespace lockstep

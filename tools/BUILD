@@ -32,12 +32,12 @@ program(
     ],
     deps = [
         "//base:json",
+        "//base:machine",
         "//base:random",
         "//base:status",
         "//base/program",
         "//base/text",
         "//data/corpora:speech_corpus",
-        "//eval:corpus_flags",
         "//third_party:gflags",
     ],
 )

@@ -2,9 +2,10 @@
 
 #include <iostream>
 
+#include "base/machine.h"
+#include "base/program/command_line.h"
 #include "base/program/program.h"
 #include "base/status.h"
-#include "eval/corpus_flags.h"
 #include "tools/corpus_survey.h"
 
 DEFINE_string(normalize_text, "none",
@@ -62,9 +63,10 @@ void PrintFigures(const std::vector<CorpusSurvey>& surveys) {
 
 absl::Status Main(const Arguments& corpora) {
   if (corpora.empty()) return BadInput("name the corpora, the training split first; see --help");
-  SpeechCorpusOptions options{.sources = SpeechSourcesFromFlags(),
+  SpeechCorpusOptions options{.sources = {.header_cache = CacheFolder("audio_headers")},
                               .min_seconds = kMinSeconds,
                               .bad_record = Printer("problem")};
+  RETURN_IF_ERROR(ReadFlags({options.sources.fields.Settings(), options.sources.Settings()}));
   ASSIGN_OR_RETURN(options.text_rules,
                    At("--normalize_text", TextRules::Parse(FLAGS_normalize_text)));
   std::vector<CorpusSurvey> surveys;
@@ -82,6 +84,7 @@ absl::Status Main(const Arguments& corpora) {
 }  // namespace lockstep
 
 int main(int argc, char** argv) {
+  lockstep::DeclareFlags({lockstep::FieldNames().Settings(), lockstep::SpeechSources().Settings()});
   return lockstep::RunProgram(argc, argv, lockstep::kUsage, lockstep::Main,
                               lockstep::Operands::kTaken);
 }

@@ -38,14 +38,11 @@ torch_library(
     ],
     deps = [
         ":stop_signals",
-        "//base:file",
         "//base:progress",
         "//base:status",
-        "//base/text",
+        "//eval:replicas",
         "//trainer/checkpoint:checkpointer",
         "//trainer/reporters",
-        "//trainer/step",
-        "//trainer/step:position",
     ],
 )
 
@@ -70,12 +67,11 @@ torch_library(
         "//base:progress",
         "//base:status",
         "//base/text",
-        "//comm:job",
+        "//eval:common_flags",
         "//eval:replicas",
-        "//models:registry",
         "//models/io:model_folder",
-        "//trainer/checkpoint:checkpoint_folder",
         "//trainer/reporters",
+        "//trainer/reporters:report_files",
         "//trainer/store:freeze",
     ],
 )
@@ -84,20 +80,14 @@ torch_library(
     name = "run_flags",
     srcs = [
         "run_flags.cc",
-        "step_flags.cc",
-        "task_flags.cc",
     ],
     hdrs = [
         "run_flags.h",
-        "step_flags.h",
-        "task_flags.h",
     ],
     deps = [
         ":run",
+        "//base:status",
         "//base/program",
-        "//base/text",
-        "//eval:common_flags",
-        "//eval:rouge_flags",
         "//third_party:gflags",
     ],
 )
@@ -121,6 +111,7 @@ program(
         ":run",
         ":run_flags",
         "//base:file",
+        "//base:shipped",
         "//base:status",
         "//base/program",
         "//base/text",

@@ -10,7 +10,8 @@ namespace lockstep {
 namespace {
 
 absl::Status LoadEpoch(TrainingData& data, const RunOptions& options, Communicator& communicator) {
-  ASSIGN_OR_RETURN(const int threads, ChooseLoaderThreads(options.loader_threads, communicator));
+  ASSIGN_OR_RETURN(const int threads,
+                   ChooseLoaderThreads(options.evaluation.loader_threads, communicator));
   PlanOptions plan = options.step.plan;
   plan.max_epochs = 1;
   plan.max_steps = 0;

@@ -26,8 +26,7 @@ absl::StatusOr<bool> EvaluateIfDue(Loop& loop, const Position& position) {
   Updater& updater = loop.runner.updater();
   DevResult result;
   RETURN_IF_ERROR(updater.WithModelWeights([&] {
-    ASSIGN_OR_RETURN(result,
-                     loop.selection.Judge(position, loop.communicator, loop.loader_threads));
+    ASSIGN_OR_RETURN(result, loop.selection.Judge(position, loop.communicator, loop.evaluation));
     return absl::OkStatus();
   }));
   result.lowers_rate = loop.selection.IsScheduled(position) &&
@@ -60,7 +59,7 @@ Pause PauseAfter(const Loop& loop, const Votes& votes, int64_t steps_taken) {
 }  // namespace
 
 absl::StatusOr<Pause> Loop::Run() {
-  StepSource steps(data, options.plan, communicator, loader_threads, runner.position());
+  StepSource steps(data, options.plan, communicator, evaluation.loader_threads, runner.position());
   Stopwatch since_save;
   Pause pause;
   for (int64_t taken = 1; !IsFinished(); ++taken) {

@@ -12,9 +12,24 @@ namespace lockstep {
 // None of these changes the bits.
 struct SavingOptions {
   Interval interval{.seconds = 600};
-  int64_t keep_last = 2;         // With 1, a damaged checkpoint may have none to fall back to.
-  int64_t stop_after_steps = 0;  // Of this start. 0: no limit, as in the next.
+  int64_t keep_last = 2;  // With 1, a damaged checkpoint may have none to fall back to.
+  int64_t stop_after_steps = 0;
   double time_limit_seconds = 0;
+
+  SettingGroup Settings() {
+    return {"Checkpoints and pauses",
+            {{"checkpoint_every", interval, "10m", Interval::Parse,
+              "Steps (500), epochs (1epoch) or time (30m) between checkpoints, or several: "
+              "1epoch,30m."},
+             {"keep_last", keep_last, {1, 1e12}, "The latest checkpoints that are kept."},
+             {"stop_after_steps",
+              stop_after_steps,
+              {0, 1e12},
+              "Save and pause after so many more steps. 0: never."},
+             {"time_limit", time_limit_seconds, "", ParseSeconds,
+              "Save and pause at the first step after so long, such as 3h50m."}},
+            Setting::kFreeOnResume};
+  }
 };
 
 struct Loop {
@@ -27,8 +42,8 @@ struct Loop {
   ModelSelection& selection;
   Checkpointer& checkpointer;
   std::span<const std::unique_ptr<Reporter>> reporters;
-  Stopwatch since_start;  // Of the process, for the time limit.
-  int loader_threads;
+  Stopwatch since_start;         // Of the process, for the time limit.
+  EvaluationOptions evaluation;  // Its number of loader threads is not 0.
 
   bool IsFinished() const {
     return options.plan.EndsAt(runner.position()) || selection.StopsEarly();

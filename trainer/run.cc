@@ -138,10 +138,11 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
   ASSIGN_OR_RETURN(const Reporters reporters,
                    writes ? OpenReporters(run, selection, communicator) : Reporters());
 
-  ASSIGN_OR_RETURN(const int loader_threads,
-                   ChooseLoaderThreads(options.loader_threads, communicator));
-  Loop loop{task,      *run.inputs.train, options.step, options.saving,  communicator,  runner,
-            selection, checkpointer,      reporters,    run.since_start, loader_threads};
+  EvaluationOptions evaluation = options.evaluation;
+  ASSIGN_OR_RETURN(evaluation.loader_threads,
+                   ChooseLoaderThreads(evaluation.loader_threads, communicator));
+  Loop loop{task,      *run.inputs.train, options.step, options.saving,  communicator, runner,
+            selection, checkpointer,      reporters,    run.since_start, evaluation};
   if (writes && loop.IsFinished()) std::cout << "The run has no steps left.\n";
   // final/ is the sign that a run is finished.
   if (writes && !loop.IsFinished())

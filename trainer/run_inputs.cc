@@ -97,7 +97,7 @@ absl::StatusOr<RunInputs> RunInputs::Open(const RunOptions& options,
   RETURN_IF_ERROR(Freeze(inputs.task->module(), options.freeze));
   if (!options.dev_corpus.empty()) {
     ASSIGN_OR_RETURN(inputs.dev, OpenCorpus(*inputs.task, options.dev_corpus, Split::kEvaluation));
-    ASSIGN_OR_RETURN(inputs.scorer, MakeScorer(*inputs.task, *inputs.dev, options.selection.rouge));
+    ASSIGN_OR_RETURN(inputs.scorer, MakeScorer(*inputs.task, *inputs.dev, options.task.rouge));
   }
   if (checkpoint) RETURN_IF_ERROR(CheckData(options, inputs.Identity(options), *checkpoint));
   return inputs;

@@ -1,20 +1,17 @@
+// All that a training run is told.
 #pragma once
 
 #include <filesystem>
 #include <map>
 #include <string>
 
-#include "comm/job.h"
-#include "models/registry.h"
+#include "eval/common_flags.h"
 #include "trainer/loop.h"
 
 namespace lockstep {
 
-struct RunOptions {
-  TaskOptions task;
+struct RunOptions : CommonOptions {
   StepOptions step;
-  JobOptions job;
-  int loader_threads = 0;  // Of each rank. 0: as ChooseLoaderThreads says.
   std::filesystem::path train_corpus;
   std::filesystem::path dev_corpus;  // May be empty; then there is no best/ or average/.
   std::filesystem::path out;
@@ -23,6 +20,7 @@ struct RunOptions {
   SelectionOptions selection;
   SavingOptions saving;
   int64_t log_every = 10;
+  bool dry_run = false;
   std::string flags;         // The contents of flags.txt.
   std::string shared_flags;  // Those that must be the same on all ranks.
   // Those that must be the same on resume, where they are not at their defaults.

@@ -32,9 +32,9 @@ To try next:
 // Puts the recipe and the corpus of the model's task under the user's flags. Returns what to print
 // at the end, with $0 for the run's folder.
 absl::StatusOr<std::string> SetDemoFlags(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const ModelFamily* family, FamilyOf(FLAGS_model));
+  ASSIGN_OR_RETURN(const ModelFamily* family, FamilyOf(FlagText("model")));
   const std::string& task = family->demo;
-  if (task.empty()) return BadInput("--train is needed, as ", FLAGS_model, " has no demo");
+  if (task.empty()) return BadInput("--train is needed, as ", FlagText("model"), " has no demo");
   ASSIGN_OR_RETURN(const std::filesystem::path demo, ShippedFile("trainer/demo/" + task));
   RETURN_IF_ERROR(SetFlags({"--flagfile", demo / "demo.flags", "--train", demo / "train.jsonl",
                             "--dev", demo / "dev.jsonl"}));
@@ -44,31 +44,48 @@ absl::StatusOr<std::string> SetDemoFlags(const Arguments& arguments) {
   return AsTyped(absl::StrReplaceAll(kAfterDemo, {{"$1", task}}) + more);
 }
 
-// Sets --out to the folder in which this run was interrupted, or else to a new one.
-void ChooseRunFolder(std::string_view name) {
-  FLAGS_out = absl::StrCat("runs/", name);
-  for (int number = 2; Exists(FLAGS_out); ++number) {
-    if (!Exists(FLAGS_out + "/final") &&
-        DescribesThisRun(ReadFile(FLAGS_out + "/flags.txt").value_or(""))) {
-      return;
-    }
-    FLAGS_out = absl::StrCat("runs/", name, "-", number);
+// Returns the folder in which this run was interrupted, or else a new one.
+std::string ChooseRunFolder(std::string_view name) {
+  std::string out = absl::StrCat("runs/", name);
+  for (int number = 2; Exists(out); ++number) {
+    if (!Exists(out + "/final") && DescribesThisRun(ReadFile(out + "/flags.txt").value_or("")))
+      break;
+    out = absl::StrCat("runs/", name, "-", number);
   }
+  return out;
+}
+
+// A run that resumes takes its family from a checkpoint, since its first model may be gone.
+absl::StatusOr<const ModelFamily*> FamilyOfRun(const RunOptions& options) {
+  const CheckpointFolder checkpoints(options.out);
+  for (const int64_t step : checkpoints.StepsFromLast().value_or(std::vector<int64_t>())) {
+    absl::StatusOr<const ModelFamily*> family = FamilyOf(checkpoints.Of(step));
+    if (family.ok()) return family;
+  }
+  return FamilyOf(options.task.model);
 }
 
 absl::Status Main(const Arguments& arguments) {
-  const bool is_demo = gflags::GetCommandLineFlagInfoOrDie("train").is_default && FLAGS_dev.empty();
+  const bool is_demo = AllValuesOf("train").empty() && FlagText("dev").empty();
   ASSIGN_OR_RETURN(const std::string closing_text, is_demo ? SetDemoFlags(arguments) : "");
-  if (FLAGS_train.empty()) return BadInput("--train needs the path of a corpus");
-  if (FLAGS_out.empty()) ChooseRunFolder(is_demo ? "demo" : "run");
   ASSIGN_OR_RETURN(RunOptions options, RunOptionsFromFlags());
-  options.closing_text = absl::StrReplaceAll(closing_text, {{"$0", ShellWord(FLAGS_out)}});
-  return FLAGS_dry_run ? DryRun(options) : RunTraining(options);
+  if (options.train_corpus.empty()) return BadInput("--train needs the path of a corpus");
+  const bool chooses_folder = options.out.empty();
+  const std::string_view name = is_demo ? "demo" : "run";
+  if (chooses_folder) options.out = ChooseRunFolder(name);
+  ASSIGN_OR_RETURN(const ModelFamily* family, FamilyOfRun(options));
+  SetUnlessGiven(family->defaults);
+  if (chooses_folder) RETURN_IF_ERROR(SetFlags({"--out", ChooseRunFolder(name)}));
+  ASSIGN_OR_RETURN(options, RunOptionsFromFlags());
+  options.closing_text =
+      absl::StrReplaceAll(closing_text, {{"$0", ShellWord(options.out.native())}});
+  return options.dry_run ? DryRun(options) : RunTraining(options);
 }
 
 }  // namespace
 }  // namespace lockstep
 
 int main(int argc, char** argv) {
+  lockstep::DeclareRunFlags();
   return lockstep::RunProgram(argc, argv, lockstep::kUsage, lockstep::Main);
 }

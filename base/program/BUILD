@@ -18,6 +18,7 @@ cc_library(
     deps = [
         "//base:file",
         "//base:machine",
+        "//base:setting",
         "//base:shipped",
         "//base:status",
         "//base/text",
@@ -30,6 +31,18 @@ cc_test(
     name = "command_line_test",
     size = "small",
     srcs = ["command_line_test.cc"],
+    deps = [
+        ":program",
+        "//base/testing",
+        "//third_party:gflags",
+        "//third_party:gtest",
+    ],
+)
+
+cc_test(
+    name = "setting_flags_test",
+    size = "small",
+    srcs = ["setting_flags_test.cc"],
     deps = [
         ":program",
         "//base/testing",

@@ -8,10 +8,11 @@
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 #include <gflags/gflags.h>
+#include <glog/logging.h>
 
 #include <charconv>
+#include <deque>
 #include <optional>
-#include <ranges>
 #include <set>
 
 #include "base/machine.h"
@@ -50,42 +51,51 @@ std::string Shortest(const Flag& flag, const std::string& value) {
   return {text.data(), std::to_chars(text.begin(), text.end(), std::stod(value)).ptr};
 }
 
-struct Group {
+struct Declared {
+  std::string name;
+  std::string help;
   std::string title;
-  std::string topic;
-  std::string file;
-  std::set<std::string> earlier_flags;
+  unsigned rules;
 };
 
-std::vector<Group>& Groups() {
-  static absl::NoDestructor<std::vector<Group>> groups;
-  return *groups;
+// In the order of their declaration. gflags points into these.
+std::deque<Declared>& DeclaredFlags() {
+  static absl::NoDestructor<std::deque<Declared>> flags;
+  return *flags;
 }
 
-// Null for a flag that no heading precedes in its file.
-const Group* GroupOf(const Flag& flag) {
-  for (const Group& group : std::views::reverse(Groups())) {
-    if (group.file == flag.filename && !group.earlier_flags.contains(flag.name)) return &group;
-  }
-  return nullptr;
+const Declared* FindDeclared(std::string_view name) {
+  const auto found = std::ranges::find(DeclaredFlags(), name, &Declared::name);
+  return found == DeclaredFlags().end() ? nullptr : &*found;
 }
 
-std::string HelpOf(const Group* group) {
+template <typename T>
+void Register(const Declared& flag, const Json& value) {
+  static absl::NoDestructor<std::deque<std::pair<T, T>>> values;
+  auto& [current, usual] = values->emplace_back(value.get<T>(), value.get<T>());
+  [[maybe_unused]] const gflags::FlagRegisterer registered(flag.name.c_str(), flag.help.c_str(), "",
+                                                           &current, &usual);
+}
+
+std::string HelpOf(const Flag& flag) {
   constexpr size_t kColumns = 100;
-  std::string text;
-  for (const Flag& flag : OwnFlags()) {
-    if (GroupOf(flag) != group) continue;
-    absl::StrAppend(&text, "  --", flag.name, "=", Shortest(flag, flag.default_value));
-    size_t column = kColumns;
-    for (const std::string_view word : Words(flag.description)) {
-      if (column + 1 + word.size() > kColumns) {
-        text += "\n     ";
-        column = 5;
-      }
-      absl::StrAppend(&text, " ", word);
-      column += 1 + word.size();
+  std::string text = absl::StrCat("  --", flag.name, "=", Shortest(flag, flag.default_value));
+  size_t column = kColumns;
+  for (const std::string_view word : Words(flag.description)) {
+    if (column + 1 + word.size() > kColumns) {
+      text += "\n     ";
+      column = 5;
     }
-    text += "\n";
+    absl::StrAppend(&text, " ", word);
+    column += 1 + word.size();
+  }
+  return text + "\n";
+}
+
+std::string HelpUnder(const std::string& title) {
+  std::string text;
+  for (const Declared& flag : DeclaredFlags()) {
+    if (flag.title == title) text += HelpOf(*Find(flag.name));
   }
   return text;
 }
@@ -194,37 +204,66 @@ std::map<std::string, std::string> ChangedFlags() {
   return changed;
 }
 
-std::map<std::string, std::string> ChangedTopics() {
-  std::map<std::string, std::string> changed;
-  for (const Flag& flag : OwnFlags()) {
-    const Group* group = GroupOf(flag);
-    if (flag.current_value != flag.default_value && group != nullptr && !group->topic.empty())
-      changed.emplace(group->topic, flag.name);
-  }
-  return changed;
-}
-
 std::string FlagsHelp() {
-  std::string text = HelpOf(nullptr) +
-                     "  --flagfile=\n      A file with a flag on each line. Later flags win.\n"
-                     "  --version\n      Print the commit and LibTorch's release.\n";
-  for (const Group& group : Groups())
-    absl::StrAppend(&text, "\n", group.title, ":\n", HelpOf(&group));
+  std::string text = HelpUnder("");
+  for (const Flag& flag : OwnFlags()) {
+    if (FindDeclared(flag.name) == nullptr) text += HelpOf(flag);
+  }
+  text +=
+      "  --flagfile=\n      A file with a flag on each line. Later flags win.\n"
+      "  --version\n      Print the commit and LibTorch's release.\n";
+  for (std::set<std::string> shown = {""}; const Declared& flag : DeclaredFlags()) {
+    if (shown.insert(flag.title).second)
+      absl::StrAppend(&text, "\n", flag.title, ":\n", HelpUnder(flag.title));
+  }
   return text;
 }
 
-FlagGroup::FlagGroup(std::string title, std::string topic, const char* file) {
-  Group& group = Groups().emplace_back(std::move(title), std::move(topic), file);
-  for (const Flag& flag : OwnFlags()) group.earlier_flags.insert(flag.name);
+void DeclareFlags(const SettingGroups& groups) {
+  for (const auto& [title, settings, rules] : groups) {
+    for (const Setting& setting : settings) {
+      if (setting.help.empty() || FindDeclared(setting.name) != nullptr) continue;
+      const Declared& flag =
+          DeclaredFlags().emplace_back(setting.name, setting.help, title, setting.rules | rules);
+      const Json value = HasRule(flag.name, Setting::kStored) ? Json("auto") : setting.value;
+      if (value.is_boolean()) Register<bool>(flag, value);
+      if (value.is_string()) Register<std::string>(flag, value);
+      if (value.is_number_float()) Register<double>(flag, value);
+      if (value.is_number_unsigned()) Register<uint64_t>(flag, value);
+      if (value.type() == Json::value_t::number_integer) Register<int64_t>(flag, value);
+    }
+  }
 }
 
-absl::Status CheckRanges(std::initializer_list<FlagRange> ranges) {
-  for (const auto& [flag, value, min, max] : ranges) {
-    if (value >= min && value <= max) continue;
-    return BadInput(
-        absl::StrFormat("--%s must be from %.15g to %.15g, not %.15g", flag, min, max, value));
+Json FlagValues(const SettingGroups& groups) {
+  Json values = Json::object();
+  for (const SettingGroup& group : groups) {
+    for (const Setting& setting : group.settings) {
+      if (setting.help.empty()) continue;
+      const Flag flag = Find(setting.name).value();
+      if (flag.current_value == flag.default_value) continue;
+      values[flag.name] = setting.value.is_string()
+                              ? Json(flag.current_value)
+                              : ValueOfText(Shortest(flag, flag.current_value));
+    }
   }
-  return absl::OkStatus();
+  return values;
+}
+
+std::string FlagText(const std::string& flag) { return Find(flag).value().current_value; }
+
+void SetUnlessGiven(const Json& values) {
+  for (const auto& [name, value] : values.items()) {
+    CHECK(!gflags::SetCommandLineOptionWithMode(name.c_str(), AsText(value).c_str(),
+                                                gflags::SET_FLAG_IF_DEFAULT)
+               .empty())
+        << "--" << name << " does not take " << value;
+  }
+}
+
+bool HasRule(std::string_view flag, Setting::Rule rule) {
+  const Declared* declared = FindDeclared(flag);
+  return declared != nullptr && (declared->rules & rule) != 0;
 }
 
 }  // namespace lockstep

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <absl/strings/strip.h>
 
-#include <initializer_list>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/setting.h"
 
 namespace lockstep {
 
@@ -24,36 +26,35 @@ std::vector<std::string> AllValuesOf(const std::string& name);
 // The program's own flags with their present values, as a flagfile.
 std::string FlagsAsFlagfile();
 
+// Returns the name of the flag on a line of such a flagfile.
+inline std::string_view FlagOfLine(std::string_view line) {
+  return absl::StripPrefix(line.substr(0, line.find('=')), "--");
+}
+
 // The values of those that are not at their defaults, by name.
 std::map<std::string, std::string> ChangedFlags();
 
 // The program's own flags with their meanings and defaults, in their groups.
 std::string FlagsHelp();
 
-// A heading in the help, for the flags that a file defines after it:
-//
-//   const lockstep::FlagGroup ranks_group("Ranks");
-//
-// Flags that suit only some models have a topic.
-struct FlagGroup {
-  explicit FlagGroup(std::string title, std::string topic = "",
-                     const char* file = __builtin_FILE());
-};
+// Gives each setting a flag, unless an earlier setting has its name. Call it before SetFlags.
+void DeclareFlags(const SettingGroups& groups);
 
-// For each topic with a flag that is not at its default, the name of such a flag.
-std::map<std::string, std::string> ChangedTopics();
+// Returns the values of the settings' flags that are not at their defaults, by name.
+Json FlagValues(const SettingGroups& groups);
 
-struct FlagRange {
-  template <typename Number>
-  FlagRange(const char* flag, Number value, double min, double max)
-      : flag(flag), value(value), min(min), max(max) {}
+// Checks those values, and puts them into the settings' fields.
+inline absl::Status ReadFlags(const SettingGroups& groups) {
+  return SetFromFlags(groups, FlagValues(groups));
+}
 
-  const char* flag;
-  double value;
-  double min;
-  double max;
-};
+// Returns a flag's present value.
+std::string FlagText(const std::string& flag);
 
-absl::Status CheckRanges(std::initializer_list<FlagRange> ranges);
+// Gives flags these values, by name, unless SetFlags has set them.
+void SetUnlessGiven(const Json& values);
+
+// Says whether the flag was declared with this rule. A flag from gflags' macros has no rules.
+bool HasRule(std::string_view flag, Setting::Rule rule);
 
 }  // namespace lockstep

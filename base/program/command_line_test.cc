@@ -5,9 +5,7 @@
 #include "base/testing/scratch_folder.h"
 
 DEFINE_double(rate, 0.1, "A number.");
-const lockstep::FlagGroup words_group("Words");
 DEFINE_string(name, "", "A text.");
-const lockstep::FlagGroup switches_group("Switches");
 DEFINE_bool(loud, true, "A switch.");
 
 namespace lockstep {
@@ -53,13 +51,6 @@ TEST(SetFlags, RefusesMistakesWithTheirLine) {
   const std::string loop = ScratchFolder() / "loop";
   Must(WriteFile(loop, "--flagfile=" + loop));
   EXPECT_THAT(SetFlags({"--flagfile", loop}), FailsWith("more than 8 deep"));
-}
-
-TEST(FlagsHelp, ShowsOwnFlagsAloneInTheirGroups) {
-  EXPECT_THAT(FlagsHelp(), testing::EndsWith("\nWords:\n  --name=\n      A text.\n"
-                                             "\nSwitches:\n  --loud=true\n      A switch.\n"));
-  EXPECT_THAT(FlagsHelp(), testing::HasSubstr("--rate=0.1\n"));
-  EXPECT_THAT(FlagsHelp(), testing::Not(testing::HasSubstr("logtostderr")));
 }
 
 }  // namespace

@@ -16,12 +16,11 @@ cc_library(
     ],
     deps = [
         "//base:file",
-        "//base:machine",
         "//base:progress",
-        "//base:random",
         "//base:status",
         "//base/text",
         "//data/audio",
+        "//data/batching:slice",
         "//data/corpora/speech_formats",
         "//data/records",
         "//data/tokenizers:text_rules",

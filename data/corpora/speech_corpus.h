@@ -43,6 +43,18 @@ struct SpeechSources {
   bool run_commands = false;           // That a corpus has in place of a file.
   std::filesystem::path header_cache;  // A folder, or empty for none.
   int command_timeout = kDefaultCommandTimeout;
+
+  SettingGroup Settings() {
+    return {"Finding audio",
+            {{"data_root", data_root,
+              "Where relative paths of audio start, if not beside their manifest; and what $name "
+              "or {name} stands for.",
+              Setting::kPerMachine},
+             {"run_commands", run_commands,
+              "Run the shell commands that a Kaldi or Lhotse corpus has in place of audio files. "
+              "Only for a corpus that you trust."}},
+            Setting::kFreeOnResume};
+  }
 };
 
 struct SpeechCorpusOptions {

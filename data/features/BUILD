@@ -35,6 +35,7 @@ cc_library(
     deps = [
         ":filter_bank",
         "//base:random",
+        "//base:setting",
     ],
 )
 

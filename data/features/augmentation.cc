@@ -19,8 +19,8 @@ Band DrawBand(int64_t size, int64_t max_width, RandomKey key) {
 
 }  // namespace
 
-double DrawSpeed(const AugmentationOptions& options, RandomKey key) {
-  return options.speeds[key.With("speed").Below(std::ssize(options.speeds))];
+double DrawSpeed(std::span<const double> speeds, RandomKey key) {
+  return speeds[key.With("speed").Below(std::ssize(speeds))];
 }
 
 void MaskFeatures(const AugmentationOptions& options, RandomKey key, Features& features) {

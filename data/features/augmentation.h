@@ -1,27 +1,39 @@
-// Speed perturbation (Ko et al. 2015) and SpecAugment's masks (Park et al. 2019).
+// Speed perturbation, and SpecAugment's masks (Park et al. 2019).
 #pragma once
 
-#include <vector>
-
 #include "base/random.h"
+#include "base/setting.h"
 #include "data/features/filter_bank.h"
 
 namespace lockstep {
 
+// Each mask's width is uniform from 0 to its limit.
 struct AugmentationOptions {
-  // Each use of a clip draws one of these.
-  std::vector<double> speeds = {0.9, 1.0, 1.1};
-  // Each mask's width is uniform from 0 to its limit.
   int frequency_masks = 2;
   int frequency_mask_bins = 15;
   int time_masks = 2;
-  int time_mask_frames = 40;  // And a tenth of the clip at most.
+  int time_mask_frames = 40;
+
+  SettingGroup Settings() {
+    return {"The Conformer's SpecAugment",
+            {{"frequency_masks", frequency_masks, {0, 100}, "Bands masked in each clip."},
+             {"frequency_mask_bins",
+              frequency_mask_bins,
+              {0, kMelBins},
+              "The widest band, of 80 bins."},
+             {"time_masks", time_masks, {0, 100}, "Stretches masked in each clip."},
+             {"time_mask_frames",
+              time_mask_frames,
+              {0, 1e6},
+              "The longest stretch, in 10 ms frames; also at most a tenth of the clip."}},
+            Setting::kTrain};
+  }
 };
 
-// `key` stands for one use of one clip.
-double DrawSpeed(const AugmentationOptions& options, RandomKey key);
+// Draws one of the speeds (Ko et al. 2015). Here and below, `key` stands for one use of one clip.
+double DrawSpeed(std::span<const double> speeds, RandomKey key);
 
-// Sets bands and stretches of normalised features to 0, their mean.
+// Sets bands and stretches of normalized features to 0, which is their mean.
 void MaskFeatures(const AugmentationOptions& options, RandomKey key, Features& features);
 
 }  // namespace lockstep

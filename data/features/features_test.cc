@@ -98,7 +98,7 @@ TEST(Augmentation, FollowsItsKeyAndKeepsItsLimits) {
     EXPECT_LE(std::ranges::count(features, FeatureFrame{}), 2 * 5);
     EXPECT_LE(std::ranges::count(std::ranges::max(features), 0), 2 * options.frequency_mask_bins);
     distinct.insert(features);
-    speeds.insert(DrawSpeed(options, RandomKey(seed)));
+    speeds.insert(DrawSpeed({{0.9, 1.0, 1.1}}, RandomKey(seed)));
   }
   EXPECT_EQ(distinct.size(), 100);
   EXPECT_THAT(speeds, testing::ElementsAre(0.9, 1, 1.1));

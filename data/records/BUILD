@@ -52,6 +52,7 @@ cc_library(
         "//base:machine",
         "//base:progress",
         "//base:random",
+        "//base:setting",
         "//base:shipped",
         "//base:status",
         "//base/text",

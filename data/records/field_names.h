@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
+#include "base/setting.h"
 
 namespace lockstep {
 
@@ -16,6 +16,16 @@ struct FieldNames {
   std::string source;  // A document, or an audio file.
   std::string target;
   std::string id;
+
+  SettingGroup Settings() {
+    return {"A corpus's fields",
+            {{"source_field", source,
+              "The field or column with a document or an audio file, if it has none of the usual "
+              "names."},
+             {"target_field", target,
+              "The field or column with a transcript, a summary or a list of summaries."},
+             {"id_field", id, "The field or column with a record's id."}}};
+  }
 };
 
 // Of speech records. The first name that a record has counts.

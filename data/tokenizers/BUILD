@@ -1,4 +1,5 @@
 package(default_visibility = [
+    "//api:__pkg__",
     "//data:__subpackages__",
     "//eval:__subpackages__",
     "//models:__subpackages__",
@@ -29,6 +30,7 @@ cc_library(
         "vocabulary_training.h",
     ],
     deps = [
+        ":tokenizer",
         "//base:file",
         "//base:json",
         "//base:status",
@@ -45,5 +47,31 @@ cc_test(
         ":vocabulary",
         "//base/testing",
         "//third_party:gtest",
+    ],
+)
+
+cc_library(
+    name = "tokenizer",
+    srcs = ["tokenizer.cc"],
+    hdrs = ["tokenizer.h"],
+    deps = [
+        "//base:file",
+        "//base/text",
+    ],
+)
+
+cc_library(
+    name = "pretrained",
+    srcs = ["unigram.cc"],
+    hdrs = ["unigram.h"],
+    deps = [
+        ":tokenizer",
+        ":vocabulary",
+        "//base:file",
+        "//base:json",
+        "//base:status",
+        "//base/text",
+        "//third_party:protobuf",
+        "//third_party:sentencepiece",
     ],
 )

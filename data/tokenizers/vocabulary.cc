@@ -17,18 +17,16 @@
 namespace lockstep {
 namespace {
 
-using VocabularyOr = absl::StatusOr<std::unique_ptr<Vocabulary>>;
-
 constexpr int kBlank = 0;
 constexpr int kUnknown = 1;
 constexpr const char* kBlankName = "<blank>";
 constexpr const char* kUnknownName = "<unk>";
 
-class CharacterVocabulary final : public Vocabulary {
+class CharacterVocabulary final : public Tokenizer {
  public:
   static constexpr std::string_view kFileName = kCharactersFile;
 
-  static VocabularyOr Build(const std::vector<std::string>& texts) {
+  static TokenizerOr Build(const std::vector<std::string>& texts) {
     std::set<std::string_view> characters;
     for (const std::string& text : texts) {
       for (const std::string_view character : Characters(text)) characters.insert(character);
@@ -38,7 +36,7 @@ class CharacterVocabulary final : public Vocabulary {
     return std::make_unique<CharacterVocabulary>(std::move(tokens));
   }
 
-  static VocabularyOr Parse(std::string_view contents) {
+  static TokenizerOr Parse(std::string_view contents) {
     ASSIGN_OR_RETURN(Json file, ParseJsonObject(contents));
     const Json& tokens = file["tokens"];
     if (!tokens.is_array() || tokens.size() < 2 || tokens[kBlank] != kBlankName ||
@@ -50,11 +48,13 @@ class CharacterVocabulary final : public Vocabulary {
 
   explicit CharacterVocabulary(std::vector<std::string> tokens) : tokens_(std::move(tokens)) {
     for (int id = 0; id < size(); ++id) ids_[tokens_[id]] = id;
+    files_[kCharactersFile] = JsonLine({{"tokens", tokens_}});
+    blank_ = kBlank;
+    unknown_ = kUnknown;
   }
 
   int size() const override { return static_cast<int>(tokens_.size()); }
-  int blank() const override { return kBlank; }
-  int unknown() const override { return kUnknown; }
+  bool has_pieces() const override { return false; }
 
   std::vector<int> Encode(std::string_view text) const override {
     std::vector<int> tokens;
@@ -71,20 +71,16 @@ class CharacterVocabulary final : public Vocabulary {
                                : tokens_[token];
   }
 
-  absl::Status Save(const std::filesystem::path& folder) const override {
-    return WriteFile(folder / kFileName, JsonLine({{"tokens", tokens_}}));
-  }
-
  private:
   std::vector<std::string> tokens_;
   std::map<std::string, int, std::less<>> ids_;
 };
 
-class PieceVocabulary final : public Vocabulary {
+class PieceVocabulary final : public Tokenizer {
  public:
   static constexpr std::string_view kFileName = kPiecesFile;
 
-  static VocabularyOr Build(const VocabularyOptions& options, std::vector<std::string> texts) {
+  static TokenizerOr Build(const VocabularyOptions& options, std::vector<std::string> texts) {
     // SentencePiece learns nothing from the names of its own tokens, not even their characters.
     if (std::ranges::any_of(texts,
                             [](auto& text) { return absl::StrContains(text, kUnknownName); }))
@@ -103,7 +99,7 @@ class PieceVocabulary final : public Vocabulary {
     return Parse(model);
   }
 
-  static VocabularyOr Parse(std::string_view contents) {
+  static TokenizerOr Parse(std::string_view contents) {
     auto vocabulary = std::make_unique<PieceVocabulary>();
     sentencepiece::SentencePieceProcessor& processor = vocabulary->processor_;
     if (!processor.LoadFromSerializedProto(contents).ok())
@@ -111,13 +107,13 @@ class PieceVocabulary final : public Vocabulary {
     if (!processor.IsControl(kBlank) || processor.unk_id() != kUnknown) {
       return BadInput("its first pieces must be ", kBlankName, " and ", kUnknownName);
     }
+    vocabulary->files_[kPiecesFile] = processor.serialized_model_proto();
+    vocabulary->blank_ = kBlank;
+    vocabulary->unknown_ = kUnknown;
     return vocabulary;
   }
 
   int size() const override { return processor_.GetPieceSize(); }
-  int blank() const override { return kBlank; }
-  int unknown() const override { return kUnknown; }
-  bool has_pieces() const override { return true; }
 
   std::vector<int> Encode(std::string_view text) const override {
     return processor_.EncodeAsIds(text);
@@ -129,20 +125,12 @@ class PieceVocabulary final : public Vocabulary {
     return absl::StrReplaceAll(processor_.IdToPiece(token), {{"\u2581", " "}});
   }
 
-  absl::Status Save(const std::filesystem::path& folder) const override {
-    return WriteFile(folder / kFileName, processor_.serialized_model_proto());
-  }
-
  private:
   sentencepiece::SentencePieceProcessor processor_;
 };
 
-std::string WithoutUnknownTags(std::string_view text) {
-  return absl::StrReplaceAll(text, {{"<unk>", ""}, {"<UNK>", ""}});
-}
-
 template <typename Kind>
-VocabularyOr Load(const std::filesystem::path& folder) {
+TokenizerOr Load(const std::filesystem::path& folder) {
   const std::filesystem::path path = folder / Kind::kFileName;
   ASSIGN_OR_RETURN(const std::string contents, ReadFile(path, kMaxSmallFileBytes));
   return At(path.string(), Kind::Parse(contents));
@@ -150,33 +138,14 @@ VocabularyOr Load(const std::filesystem::path& folder) {
 
 }  // namespace
 
-std::string Vocabulary::Decode(std::span<const int> tokens) const {
-  std::string text;
-  for (const int token : tokens) text += Spelling(token);
-  return SingleSpaced(text);
-}
-
-int64_t CountUnknowns(const Vocabulary& vocabulary, std::string_view text) {
-  return std::ranges::count(vocabulary.Encode(WithoutUnknownTags(text)), vocabulary.unknown());
-}
-
-std::vector<std::string> UnknownUnits(const Vocabulary& vocabulary, std::string_view text) {
-  const std::string plain = WithoutUnknownTags(text);
-  std::set<std::string> units;
-  for (const std::string_view unit : vocabulary.has_pieces() ? Words(plain) : Characters(plain)) {
-    if (std::ranges::count(vocabulary.Encode(unit), vocabulary.unknown()) > 0) units.emplace(unit);
-  }
-  return {units.begin(), units.end()};
-}
-
-VocabularyOr BuildVocabulary(const VocabularyOptions& options,
-                             const std::vector<std::string>& texts) {
+TokenizerOr BuildVocabulary(const VocabularyOptions& options,
+                            const std::vector<std::string>& texts) {
   if (std::ranges::all_of(texts, &std::string::empty)) return BadInput("every transcript is empty");
   if (options.units == VocabularyUnits::kChar) return CharacterVocabulary::Build(texts);
   return PieceVocabulary::Build(options, texts);
 }
 
-VocabularyOr LoadVocabulary(const std::filesystem::path& folder) {
+TokenizerOr LoadVocabulary(const std::filesystem::path& folder) {
   if (Exists(folder / PieceVocabulary::kFileName)) {
     return Load<PieceVocabulary>(folder);
   }

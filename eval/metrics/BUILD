@@ -21,6 +21,7 @@ cc_library(
         "sentences.h",
     ],
     deps = [
+        "//base:setting",
         "//base/text",
         "//third_party:absl",
         "//third_party:utf8proc",
@@ -30,7 +31,6 @@ cc_library(
 cc_library(
     name = "metrics",
     srcs = [
-        "custom_metric.cc",
         "edit_distance.cc",
         "metrics.cc",
     ],

@@ -21,7 +21,4 @@ struct CustomMetric {
 // Call before main. Returns true.
 bool RegisterMetric(CustomMetric metric);
 
-// Null if there is none.
-const CustomMetric* FindCustomMetric(const std::string& name);
-
 }  // namespace lockstep

@@ -1,13 +1,17 @@
 #include "eval/metrics/metrics.h"
 
+#include <absl/base/no_destructor.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
+#include <glog/logging.h>
 
 #include <algorithm>
 #include <cmath>
 #include <iostream>
+#include <map>
+#include <ranges>
 
 #include "base/status.h"
 #include "base/text/text.h"
@@ -17,14 +21,68 @@
 namespace lockstep {
 namespace {
 
-Tally EditErrors(Units reference, Units hypothesis) {
-  return {static_cast<double>(EditDistance(reference, hypothesis)), std::ssize(reference)};
+// What the metrics get of one example. All ROUGE types come from one comparison, which they share.
+struct Example {
+  std::span<const std::string> references;
+  std::string_view text;
+  const TextRules& rules;
+  RougeScores rouge;
+};
+
+}  // namespace
+
+struct RegisteredMetric {
+  Metric metric;
+  std::function<Tally(const Example&)> tally;
+  bool needs_rouge = false;
+};
+
+namespace {
+
+std::map<std::string, RegisteredMetric>& Registry() {
+  static absl::NoDestructor<std::map<std::string, RegisteredMetric>> metrics;
+  return *metrics;
 }
 
-std::optional<size_t> RougeType(std::string_view name) {
-  const auto* type = std::ranges::find(kRougeTypes, name);
-  return type == kRougeTypes.end() ? std::nullopt
-                                   : std::optional<size_t>(type - kRougeTypes.begin());
+bool Register(RegisteredMetric entry) {
+  const std::string name = entry.metric.name;
+  for (const char* key : {"step", "epoch", "split", "loss", "examples", "best", "timings",
+                          "intervals", "decoding", "normalize_text", "rouge_settings"})
+    CHECK(name != key) << name << " is a key of Lockstep's own";
+  CHECK(Registry().emplace(name, std::move(entry)).second) << name << " is registered twice";
+  return true;
+}
+
+const bool has_wer = Register(
+    {{"wer", "WER", /*lower_is_better=*/true, "word_errors", "words"}, [](const Example& example) {
+       const auto& [references, text, rules, rouge] = example;
+       return rules.cjk ? WordErrors(rules.Spaced(references[0]), rules.Spaced(text))
+                        : WordErrors(references[0], text);
+     }});
+
+const bool has_cer = Register(
+    {{"cer", "CER", /*lower_is_better=*/true, "character_errors", "characters"},
+     [](const Example& example) { return CharacterErrors(example.references[0], example.text); }});
+
+const bool has_rouge = [] {
+  for (size_t type = 0; type < kRougeTypes.size(); ++type) {
+    const auto f1 = [type](const Example& example) { return Tally{example.rouge[type].f1, 1}; };
+    Register({{std::string(kRougeTypes[type])}, f1, /*needs_rouge=*/true});
+  }
+  return true;
+}();
+
+// Lists the metrics for a message.
+std::string MetricNames(bool rewards_only) {
+  std::vector<std::string> names;
+  for (const Metric& metric : RegisteredMetrics()) {
+    if (!(rewards_only && metric.lower_is_better)) names.push_back(metric.name);
+  }
+  return absl::StrJoin(names, ", ");
+}
+
+Tally EditErrors(Units reference, Units hypothesis) {
+  return {static_cast<double>(EditDistance(reference, hypothesis)), std::ssize(reference)};
 }
 
 size_t TokenBytes(std::string_view text, RougeTokenizer tokenizer) {
@@ -45,8 +103,18 @@ Tally CharacterErrors(std::string_view reference, std::string_view hypothesis) {
   return EditErrors(Characters(SingleSpaced(reference)), Characters(SingleSpaced(hypothesis)));
 }
 
-std::string Metric::Label() const {
-  return name == "wer" || name == "cer" ? absl::AsciiStrToUpper(name) : name;
+bool RegisterMetric(CustomMetric metric) {
+  CHECK(metric.tally) << metric.name << " has no tally";
+  return Register({{.name = std::move(metric.name), .lower_is_better = metric.lower_is_better},
+                   [tally = std::move(metric.tally)](const Example& example) {
+                     return tally(example.references, example.text);
+                   }});
+}
+
+std::vector<Metric> RegisteredMetrics() {
+  std::vector<Metric> metrics;
+  for (const auto& [name, entry] : Registry()) metrics.push_back(entry.metric);
+  return metrics;
 }
 
 Tally Score::Total() const {
@@ -76,8 +144,7 @@ std::string SettingsAsText(const Json& scores) {
   if (!scores.contains("decoding")) return text;
   text += "Decoding:";
   for (const auto& [name, value] : scores["decoding"].items())
-    absl::StrAppend(&text, " ", name, "=",
-                    value.is_string() ? value.get<std::string>() : value.dump());
+    absl::StrAppend(&text, " ", name, "=", AsText(value));
   return text + "\n";
 }
 
@@ -86,20 +153,10 @@ absl::StatusOr<Scorer> Scorer::Create(std::span<const std::string> names, const 
   Scorer scorer;
   scorer.rules_ = rules;
   for (const std::string& name : names) {
-    // So that a name which a later release takes keeps its meaning.
-    if (const CustomMetric* custom = FindCustomMetric(name)) {
-      scorer.metrics_.push_back({.name = name, .lower_is_better = custom->lower_is_better});
-    } else if (name == "wer") {
-      scorer.metrics_.push_back({name, "word_errors", "words", /*lower_is_better=*/true});
-    } else if (name == "cer") {
-      scorer.metrics_.push_back({name, "character_errors", "characters", /*lower_is_better=*/true});
-    } else if (RougeType(name)) {
-      scorer.metrics_.push_back({.name = name});
-      scorer.rouge_ = rouge;
-    } else {
-      return BadInput("the metric ", Quoted(name), " is not registered, nor among wer, cer, ",
-                      absl::StrJoin(kRougeTypes, ", "));
-    }
+    if (!Registry().contains(name))
+      return BadInput("the metric ", Quoted(name), " is not registered, nor among ",
+                      MetricNames(/*rewards_only=*/false));
+    if (scorer.metrics_.emplace_back(&Registry().at(name))->needs_rouge) scorer.rouge_ = rouge;
   }
   return scorer;
 }
@@ -107,27 +164,18 @@ absl::StatusOr<Scorer> Scorer::Create(std::span<const std::string> names, const 
 std::vector<Score> Scorer::EmptyScores(size_t examples) const {
   std::vector<Score> scores;
   scores.reserve(metrics_.size());
-  for (const Metric& metric : metrics_) scores.push_back({metric, std::vector<Tally>(examples)});
+  for (const RegisteredMetric* entry : metrics_)
+    scores.push_back({entry->metric, std::vector<Tally>(examples)});
   return scores;
 }
 
 std::vector<Tally> Scorer::Tallies(std::span<const std::string> references,
                                    std::string_view hypothesis) const {
-  const RougeScores rouge = rouge_ ? Rouge(references, hypothesis, *rouge_) : RougeScores();
+  const Example example{references, hypothesis, rules_,
+                        rouge_ ? Rouge(references, hypothesis, *rouge_) : RougeScores()};
   std::vector<Tally> tallies;
-  for (const Metric& metric : metrics_) {
-    if (const CustomMetric* custom = FindCustomMetric(metric.name)) {
-      tallies.push_back(custom->tally(references, hypothesis));
-    } else if (const std::optional<size_t> type = RougeType(metric.name)) {
-      tallies.push_back({rouge[*type].f1, 1});
-    } else if (metric.name == "wer") {
-      tallies.push_back(rules_.cjk
-                            ? WordErrors(rules_.Spaced(references[0]), rules_.Spaced(hypothesis))
-                            : WordErrors(references[0], hypothesis));
-    } else {
-      tallies.push_back(CharacterErrors(references[0], hypothesis));
-    }
-  }
+  tallies.reserve(metrics_.size());
+  for (const RegisteredMetric* entry : metrics_) tallies.push_back(entry->tally(example));
   return tallies;
 }
 
@@ -152,27 +200,29 @@ void Scorer::WarnOfUnseenText(
       unseen, " of the ", examples, " examples; pass --rouge_tokenizer=unicode\n");
 }
 
-absl::StatusOr<std::function<double(std::span<const std::string>, std::string_view)>> RougeReward(
-    std::string_view mix, const RougeOptions& options) {
-  std::array<double, kRougeTypes.size()> weights{};
+absl::StatusOr<Reward> ParseReward(std::string_view mix, const RougeOptions& rouge) {
+  std::map<std::string, double> weights;
   double total = 0;
   for (const std::string_view part : absl::StrSplit(mix, ',')) {
-    const std::vector<std::string_view> pieces = absl::StrSplit(part, absl::MaxSplits(':', 1));
-    const std::optional<size_t> type = RougeType(pieces[0]);
+    const std::vector<std::string> pieces = absl::StrSplit(part, absl::MaxSplits(':', 1));
     double weight = 1;
-    if (!type || (pieces.size() == 2 && !absl::SimpleAtod(pieces[1], &weight)) ||
+    if (!Registry().contains(pieces[0]) || Registry().at(pieces[0]).metric.lower_is_better ||
+        (pieces.size() == 2 && !absl::SimpleAtod(pieces[1], &weight)) ||
         !(weight > 0 && weight <= 1e6)) {
-      return BadInput("expected one of ", absl::StrJoin(kRougeTypes, ", "),
+      return BadInput("expected one of ", MetricNames(/*rewards_only=*/true),
                       ", or several with positive weights, as in rouge1:1,rougeL:2; found ",
                       Quoted(part));
     }
-    weights[*type] += weight;
+    weights[pieces[0]] += weight;
     total += weight;
   }
+  const auto names = std::views::keys(weights);
+  ASSIGN_OR_RETURN(const Scorer scorer,
+                   Scorer::Create(std::vector(names.begin(), names.end()), rouge));
   return [=](std::span<const std::string> references, std::string_view text) {
-    const RougeScores scores = Rouge(references, text, options);
     double sum = 0;
-    for (size_t type = 0; type < scores.size(); ++type) sum += weights[type] * scores[type].f1;
+    for (auto weight = weights.begin(); const Tally& tally : scorer.Tallies(references, text))
+      sum += weight++->second * (tally.sum / std::max<int64_t>(tally.count, 1));
     return sum / total;
   };
 }

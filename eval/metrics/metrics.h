@@ -23,14 +23,16 @@ Tally WordErrors(std::string_view reference, std::string_view hypothesis);
 Tally CharacterErrors(std::string_view reference, std::string_view hypothesis);
 
 struct Metric {
-  std::string name;  // Its key in JSON, as are the next two where they are not empty.
-  std::string sum_name;
-  std::string count_name;
+  std::string name;          // Its key in JSON.
+  std::string label = name;  // Its name for people, such as "WER".
   bool lower_is_better = false;
-
-  // "WER" or "rougeL"
-  std::string Label() const;
+  // The keys of an error rate's sum and count in JSON. They are empty for other metrics.
+  std::string sum_name = "";
+  std::string count_name = "";
 };
+
+// Returns Lockstep's metrics, and any that a user has registered.
+std::vector<Metric> RegisteredMetrics();
 
 struct Score {
   Metric metric;
@@ -45,10 +47,11 @@ Json ScoresToJson(std::span<const Score> scores);
 // For each of the settings among scores, a line such as "ROUGE: ...".
 std::string SettingsAsText(const Json& scores);
 
+struct RegisteredMetric;
+
 class Scorer {
  public:
-  // The names are among wer, cer, kRougeTypes and the registered ones. The texts have been through
-  // `rules`, which say what a word is.
+  // The names must be registered. The texts have been through `rules`, which say what a word is.
   static absl::StatusOr<Scorer> Create(std::span<const std::string> names,
                                        const RougeOptions& rouge = {}, const TextRules& rules = {});
 
@@ -67,13 +70,17 @@ class Scorer {
                         absl::FunctionRef<std::span<const std::string>(size_t)> references) const;
 
  private:
-  std::vector<Metric> metrics_;
+  std::vector<const RegisteredMetric*> metrics_;
   std::optional<RougeOptions> rouge_;
   TextRules rules_;
 };
 
-// The F1 of a ROUGE type, or a weighted mean of several: "rougeL" or "rouge1:1,rouge2:3".
-absl::StatusOr<std::function<double(std::span<const std::string>, std::string_view)>> RougeReward(
-    std::string_view mix, const RougeOptions& options);
+// Says how good `text` is beside its references.
+using Reward =
+    std::function<double(std::span<const std::string> references, std::string_view text)>;
+
+// `mix` is a metric, such as "rougeL", or a weighted mean, such as "rouge1:1,rouge2:3". Higher must
+// be better for each of them.
+absl::StatusOr<Reward> ParseReward(std::string_view mix, const RougeOptions& rouge);
 
 }  // namespace lockstep

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/setting.h"
 #include "eval/metrics/rouge_tokens.h"
 
 namespace lockstep {
@@ -28,6 +29,26 @@ struct RougeOptions {
 
   // "tokenizer=ascii stem=true references=best sentences=lines"
   std::string Describe() const;
+
+  SettingGroup Settings() {
+    using enum RougeReferences;
+    return {"ROUGE",
+            {{"rouge_tokenizer",
+              tokenizer,
+              {{"ascii", RougeTokenizer::kAscii}, {"unicode", RougeTokenizer::kUnicode}},
+              "ascii (as rouge-score), or unicode for text in any script."},
+             {"rouge_stem", stem, "Porter-stem English words for ROUGE."},
+             {"rouge_references",
+              references,
+              {{"best", kBest}, {"mean", kMean}, {"scitldr", kBestRouge1}},
+              "With several: best (for each ROUGE type), mean, or scitldr (all from the one with "
+              "the best rouge1)."},
+             {"rouge_sentences",
+              split_sentences,
+              {{"lines", false}, {"split", true}},
+              "rougeLsum's sentences: lines (as rouge-score), or split, which also cuts within "
+              "lines."}}};
+  }
 };
 
 // From 0 to 1.

@@ -111,9 +111,10 @@ absl::StatusOr<Json> ScoreReport(const TextPairs& system, std::span<const TextPa
 std::string ReportAsText(const Json& report) {
   std::string text;
   const auto number = [](const Json& value) { return value.get<double>(); };
-  for (const std::string name : {"wer", "cer", "rouge1", "rouge2", "rougeL", "rougeLsum"}) {
+  for (const Metric& metric : RegisteredMetrics()) {
+    const std::string& name = metric.name;
     if (!report.contains(name)) continue;
-    absl::StrAppendFormat(&text, "%-9s %6.2f", Metric{.name = name}.Label(), number(report[name]));
+    absl::StrAppendFormat(&text, "%-9s %6.2f", metric.label, number(report[name]));
     if (report.contains("intervals")) {
       const Json& interval = report["intervals"][name];
       absl::StrAppendFormat(&text, "  [%.2f, %.2f]", number(interval[0]), number(interval[1]));

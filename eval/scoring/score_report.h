@@ -13,8 +13,18 @@ namespace lockstep {
 struct ReportOptions {
   std::string metric;  // wer, cer, or rouge for all its types.
   RougeOptions rouge;
-  int resamples = kDefaultResamples;  // 0: no intervals and no test.
+  int resamples = kDefaultResamples;
   uint64_t seed = 0;
+
+  SettingGroups Settings() {
+    return {{"",
+             {{"bootstrap",
+               resamples,
+               {0, 1e6},
+               "Resamples for the 95% intervals and the paired test. 0: none."},
+              {"seed", seed, {0, UINT64_MAX}, "Decides the resamples."}}},
+            rouge.Settings()};
+  }
 };
 
 // The scores, as docs/scoring.md describes them. The baselines have the same examples.

@@ -2,7 +2,6 @@
 
 #include "kernels/attention/attention_forms.h"
 #include "kernels/dropout.h"
-#include "kernels/runtime/transfer.h"
 
 namespace lockstep::kernels {
 namespace {
@@ -41,12 +40,6 @@ at::Tensor Attention(const at::Tensor& queries, const Packing& query_rows,
     return FusedAttention(call, path);
   return UsesDeviceCode(path, queries) ? RecomputedAttention(call, path)
                                        : PlainAttention(call, path);
-}
-
-at::Tensor CausalBias(int64_t heads, const Packing& rows, at::Device device) {
-  std::vector<float> bias(2 * rows.longest() - 1, -INFINITY);
-  std::fill_n(bias.begin(), rows.longest(), 0);
-  return ToDevice(at::tensor(bias), device).expand({heads, -1});
 }
 
 }  // namespace lockstep::kernels

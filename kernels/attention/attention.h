@@ -32,7 +32,4 @@ at::Tensor Attention(const at::Tensor& queries, const Packing& query_rows,
                      const KeysAndValues& memory, const Packing& key_rows,
                      const AttentionOptions& options, Path path = Path::kFastest);
 
-// Returns the offset bias for self-attention in which no query sees a later key.
-at::Tensor CausalBias(int64_t heads, const Packing& rows, at::Device device);
-
 }  // namespace lockstep::kernels

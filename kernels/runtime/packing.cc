@@ -14,7 +14,7 @@ at::Tensor IsPadding(std::span<const int64_t> lengths, int64_t places, at::Devic
 }
 
 Packing::Packing(std::span<const int64_t> lengths, at::Device device)
-    : longest_(std::ranges::max(lengths)) {
+    : longest_(std::ranges::max(lengths)), device_(device) {
   std::inclusive_scan(lengths.begin(), lengths.end(), std::back_inserter(starts_));
   if (has_padding()) starts_on_device_ = Indices(starts_, device);
 }

@@ -18,6 +18,7 @@ class Packing {
   // At least one length is positive.
   Packing(std::span<const int64_t> lengths, at::Device device);
 
+  at::Device device() const { return device_; }
   int64_t sequences() const { return std::ssize(starts_) - 1; }
   int64_t rows() const { return starts_.back(); }
   int64_t longest() const { return longest_; }
@@ -48,6 +49,7 @@ class Packing {
 
   std::vector<int64_t> starts_{0};
   int64_t longest_;
+  at::Device device_;
   at::Tensor starts_on_device_;  // Undefined if there is no padding.
 };
 

@@ -1,6 +1,7 @@
 load("//third_party:torch.bzl", "torch_library", "torch_test")
 
 package(default_visibility = [
+    "//api:__pkg__",
     "//models:__subpackages__",
     "//tools:__subpackages__",
 ])
@@ -10,47 +11,41 @@ cc_library(
     srcs = ["speech_settings.cc"],
     hdrs = ["speech_settings.h"],
     deps = [
-        "//base:json",
-        "//base/text",
-        "//data/tokenizers:text_rules",
-    ],
-)
-
-torch_library(
-    name = "attention_decoder",
-    srcs = ["attention_decoder.cc"],
-    hdrs = ["attention_decoder.h"],
-    deps = [
-        "//kernels",
-        "//models/nn:layers",
-        "//models/search:step_decoder",
-    ],
-)
-
-torch_library(
-    name = "speech_task",
-    srcs = [
-        "speech_dataset.cc",
-        "speech_task.cc",
-    ],
-    hdrs = [
-        "speech_dataset.h",
-        "speech_task.h",
-    ],
-    deps = [
-        ":attention_decoder",
-        ":speech_settings",
-        "//base:progress",
-        "//base:status",
         "//base/text",
         "//data/corpora:speech_corpus",
         "//data/tokenizers:vocabulary",
-        "//kernels",
-        "//models:task",
         "//models:task_options",
-        "//models/nn:layers",
+    ],
+)
+
+torch_library(
+    name = "asr",
+    srcs = [
+        "speech_dataset.cc",
+        "speech_task.cc",
+        "transcribe.cc",
+    ],
+    hdrs = [
+        "recognizer.h",
+        "speech_dataset.h",
+        "transcribe.h",
+    ],
+    deps = [
+        ":speech_settings",
+        "//base:machine",
+        "//base:progress",
+        "//base:status",
+        "//base/text",
+        "//data/audio",
+        "//data/features:augmentation",
+        "//data/features:filter_bank",
+        "//data/tokenizers:vocabulary",
+        "//kernels",
+        "//models:network",
+        "//models/nn:conditioned",
         "//models/objectives:ctc",
         "//models/objectives:likelihood",
+        "//models/objectives:objective",
         "//models/search:speech_search",
     ],
 )
@@ -70,12 +65,14 @@ torch_test(
     srcs = ["speech_task_test.cc"],
     data = [":testdata"],
     deps = [
-        ":speech_task",
+        ":asr",
+        "//base:status",
         "//base/testing",
         "//data/audio:test_audio",
+        "//models:families",
+        "//models:registry",
         "//models:testing",
-        "//models/asr/conformer:conformer_task",
-        "//models/asr/wav2vec2:wav2vec2_task",
         "//models/io:model_folder",
+        "//models/nn:layers",
     ],
 )

@@ -5,6 +5,7 @@
 #include "base/status.h"
 #include "base/text/problems.h"
 #include "base/text/text.h"
+#include "data/features/augmentation.h"
 #include "models/search/timed_words.h"
 
 namespace lockstep {
@@ -13,22 +14,18 @@ namespace {
 // Rare words may not have found room.
 constexpr double kMaxUnknownPieces = 0.05;
 
-AugmentationOptions NoAugmentation() {
-  return {.speeds = {1}, .frequency_masks = 0, .time_masks = 0};
-}
-
 class SpeechDataset : public Dataset {
  public:
-  SpeechDataset(SpeechCorpus corpus, SpeechModel model, double batch_seconds,
-                AugmentationOptions augmentation)
+  SpeechDataset(SpeechCorpus corpus, SpeechModel model, const SpeechOptions& options, Split split)
       : corpus_(std::move(corpus)),
         model_(std::move(model)),
-        budget_(std::llround(batch_seconds * kFeatureSampleRate)),
-        augmentation_(std::move(augmentation)) {
+        trains_(split == Split::kTrain),
+        budget_(std::llround((trains_ ? options.micro_batch_seconds : options.eval_batch_seconds) *
+                             kFeatureSampleRate)),
+        speeds_(trains_ ? options.speeds : std::vector{1.0}) {
     for (const Utterance& utterance : corpus_.utterances) {
       lengths_.push_back(ResampledLength(utterance.audio, kFeatureSampleRate, 1));
-      std::erase(targets_.emplace_back(model_.vocabulary.Encode(utterance.text)),
-                 Vocabulary::kNoToken);
+      std::erase(targets_.emplace_back(model_.tokenizer.Encode(utterance.text)), kNoToken);
     }
   }
 
@@ -51,13 +48,11 @@ class SpeechDataset : public Dataset {
 
   std::vector<int64_t> Counts(std::span<const int64_t> examples,
                               RandomKey epoch_key) const override {
-    std::vector<int64_t> counts(2);
-    for (const int64_t example : examples) {
-      counts[0] += Fits(example, DrawSpeed(augmentation_, epoch_key.With(example))) ? 1 : 0;
-      counts[1] += model_.settings.attention_per_utterance ? 1 : std::ssize(targets_[example]) + 1;
-    }
-    counts.resize(model_.has_decoder ? 2 : 1);
-    return counts;
+    std::vector<Target> targets;
+    for (const int64_t example : examples)
+      targets.push_back(
+          {targets_[example], OutputFrames(example, DrawSpeed(speeds_, epoch_key.With(example)))});
+    return model_.objectives.Counts(targets);
   }
 
   absl::StatusOr<std::unique_ptr<Batch>> Load(std::span<const int64_t> examples,
@@ -69,7 +64,7 @@ class SpeechDataset : public Dataset {
       const Utterance& utterance = corpus_.utterances[example];
       const RandomKey key = epoch_key.With(example);
       absl::StatusOr<std::vector<float>> samples =
-          ReadAudio(utterance.audio, kFeatureSampleRate, DrawSpeed(augmentation_, key));
+          ReadAudio(utterance.audio, kFeatureSampleRate, DrawSpeed(speeds_, key));
       if (model_.skips_damaged_clips && absl::IsInvalidArgument(samples.status())) {
         std::cerr << absl::StrCat("warning: skipping ", corpus_.Describe(utterance), ": ",
                                   Printable(samples.status().message()), "\n");
@@ -79,9 +74,11 @@ class SpeechDataset : public Dataset {
       }
       if (!samples.ok()) return At(corpus_.Describe(utterance), samples.status());
       samples->resize(std::max(std::ssize(*samples), model_.front_end.min_samples));
-      clips.push_back(model_.front_end.features(*samples, augmentation_, key));
+      clips.push_back(
+          model_.front_end.features(*samples, trains_ ? std::optional(key) : std::nullopt));
       batch->lengths.push_back(clips.back().size(0));
-      batch->targets.push_back(targets_[example]);
+      batch->targets.push_back(
+          {targets_[example], model_.front_end.output_frames(std::ssize(*samples))});
     }
     batch->lost_counts = Counts(lost_examples, epoch_key);
     if (!clips.empty()) batch->features = at::pad_sequence(clips, /*batch_first=*/true);
@@ -94,24 +91,24 @@ class SpeechDataset : public Dataset {
     const Utterance* first = nullptr;
     for (size_t example = 0; example < targets_.size(); ++example) {
       tokens += std::ssize(targets_[example]);
-      const int unknown = model_.vocabulary.unknown();
-      if (unknown == Vocabulary::kNoToken || std::ranges::count(targets_[example], unknown) > 0)
-        unknowns += CountUnknowns(model_.vocabulary, corpus_.utterances[example].text);
+      const int unknown = model_.tokenizer.unknown();
+      if (unknown == kNoToken || std::ranges::count(targets_[example], unknown) > 0)
+        unknowns += CountUnknowns(model_.tokenizer, corpus_.utterances[example].text);
       if (unknowns > 0 && first == nullptr) first = &corpus_.utterances[example];
     }
-    const bool has_pieces = model_.vocabulary.has_pieces();
+    const bool has_pieces = model_.tokenizer.has_pieces();
     if (unknowns <= (has_pieces ? kMaxUnknownPieces * tokens : 0)) return absl::OkStatus();
     return BadInput(absl::StrFormat(
         "%.3g%% of the tokens in %s are not in the model's vocabulary, first at %s: %s. See "
         "--normalize_text, --new_vocabulary and %s.",
         100.0 * unknowns / std::max(tokens, unknowns), corpus_.path, corpus_.Describe(*first),
-        QuotedList(UnknownUnits(model_.vocabulary, first->text)),
+        QuotedList(UnknownUnits(model_.tokenizer, first->text)),
         has_pieces ? "--vocabulary_size" : "--skip_bad_records"));
   }
 
   // Names the clips that leave the loss, and returns how many always do.
   int64_t WarnOfLongTargets() const {
-    const auto [slowest, fastest] = std::ranges::minmax(augmentation_.speeds);
+    const auto [slowest, fastest] = std::ranges::minmax(speeds_);
     Problems problems;
     int64_t never_fit = 0;
     for (int64_t example = 0; example < std::ssize(targets_); ++example) {
@@ -133,7 +130,7 @@ class SpeechDataset : public Dataset {
 
  protected:
   const AudioClip& audio(int64_t example) const { return corpus_.utterances[example].audio; }
-  const TextRules& text_rules() const { return model_.settings.text_rules; }
+  const TextRules& text_rules() const { return model_.text_rules; }
 
  private:
   int64_t OutputFrames(int64_t example, double speed) const {
@@ -147,8 +144,9 @@ class SpeechDataset : public Dataset {
 
   SpeechCorpus corpus_;
   SpeechModel model_;
+  bool trains_;
   int64_t budget_;
-  AugmentationOptions augmentation_;
+  std::vector<double> speeds_;
   std::vector<int64_t> lengths_;  // In samples.
   std::vector<std::vector<int>> targets_;
 };
@@ -218,10 +216,8 @@ absl::StatusOr<std::unique_ptr<Dataset>> MakeSpeechDataset(SpeechCorpus corpus, 
                                                            Split split, bool already_checked) {
   const bool training = split == Split::kTrain;
   const std::string path = corpus.path;
-  auto dataset = std::make_unique<SpeechDataset>(
-      std::move(corpus), std::move(model),
-      training ? options.micro_batch_seconds : options.eval_batch_seconds,
-      training ? options.augmentation : NoAugmentation());
+  auto dataset =
+      std::make_unique<SpeechDataset>(std::move(corpus), std::move(model), options, split);
   if (already_checked) return dataset;
   const absl::Status covered = dataset->CheckUnknowns();
   if (training) RETURN_IF_ERROR(covered);
@@ -239,8 +235,8 @@ std::unique_ptr<Dataset> MakeWindowedDataset(const SpeechCorpus& recordings, Spe
     for (AudioClip& window : CutIntoWindows(recording.audio, options.window_seconds))
       windows.utterances.push_back({.id = recording.id, .audio = std::move(window)});
   }
-  return std::make_unique<WindowedDataset>(std::move(windows), std::move(model),
-                                           options.eval_batch_seconds, NoAugmentation());
+  return std::make_unique<WindowedDataset>(std::move(windows), std::move(model), options,
+                                           Split::kEvaluation);
 }
 
 }  // namespace lockstep

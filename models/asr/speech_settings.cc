@@ -1,87 +1,134 @@
 #include "models/asr/speech_settings.h"
 
-#include <algorithm>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
 
-#include "base/text/choice.h"
+#include "base/text/text.h"
 
 namespace lockstep {
 namespace {
 
-const std::initializer_list<std::pair<std::string_view, Search>> kSearches = {
-    {"ctc_greedy", Search::kCtcGreedy},
-    {"ctc_prefix_beam", Search::kCtcPrefixBeam},
-    {"attention", Search::kAttention},
-    {"attention_rescoring", Search::kAttentionRescoring}};
-
-std::string_view NameOf(Search search) {
-  return std::ranges::find(kSearches, search, [](const auto& entry) { return entry.second; })
-      ->first;
-}
-
-absl::Status UpdateWeights(const Json& json, SpeechSettings& settings) {
-  if (HasField(json, "ctc_weight")) {
-    ASSIGN_OR_RETURN(settings.ctc_weight, NumberField(json, "ctc_weight", 0, 1));
-    // By default, a part that is not trained does not decode.
-    if (settings.ctc_weight == 1) settings.search = Search::kCtcGreedy;
-    if (settings.ctc_weight == 0) {
-      settings.search = Search::kAttention;
-      settings.decoding_ctc_weight = 0;
-    }
+absl::StatusOr<std::vector<double>> ParseSpeeds(std::string_view text) {
+  std::vector<double> speeds;
+  for (const std::string_view part : absl::StrSplit(text, ',')) {
+    double& speed = speeds.emplace_back();
+    if (!absl::SimpleAtod(part, &speed) || !(speed >= 0.5 && speed <= 2))
+      return BadInput("expected numbers from 0.5 to 2 with commas between them, found ",
+                      Quoted(text));
   }
-  if (HasField(json, "decoding_ctc_weight")) {
-    ASSIGN_OR_RETURN(settings.decoding_ctc_weight, NumberField(json, "decoding_ctc_weight", 0, 1));
-  }
-  if (HasField(json, "attention_loss_per")) {
-    ASSIGN_OR_RETURN(const std::string name, StringField(json, "attention_loss_per"));
-    ASSIGN_OR_RETURN(
-        settings.attention_per_utterance,
-        ParseChoice<bool>("attention_loss_per", name, {{"token", false}, {"utterance", true}}));
-  }
-  return absl::OkStatus();
+  return speeds;
 }
 
 }  // namespace
 
-absl::Status SpeechSettings::Update(const Json& json, bool has_decoder) {
-  RETURN_IF_ERROR(UpdateWeights(json, *this));
-  if (HasField(json, "normalize_text")) {
-    ASSIGN_OR_RETURN(const std::string names, StringField(json, "normalize_text"));
-    ASSIGN_OR_RETURN(text_rules, At("normalize_text", TextRules::Parse(names)));
-  }
-  if (HasField(json, "num_beams")) {
-    ASSIGN_OR_RETURN(num_beams, IntegerField(json, "num_beams", 1, 100));
-    if (num_beams > 1 && search == Search::kCtcGreedy) search = Search::kCtcPrefixBeam;
-  }
-  if (HasField(json, "decoder")) {
-    ASSIGN_OR_RETURN(const std::string name, StringField(json, "decoder"));
-    ASSIGN_OR_RETURN(search, ParseChoice("decoder", name, kSearches));
+SettingGroup SpeechSettings::Settings() {
+  using enum Search;
+  return {"Text and decoding (auto: as the model has stored it)",
+          {{"normalize_text", text_rules, text_rules.Names(), TextRules::Parse,
+            "For transcripts and a recognizer's outputs: none, or some of nfkc, lower, upper, "
+            "lower_turkish, upper_turkish, no_punctuation and cjk, with commas between them."},
+           {"decoder",
+            search,
+            {{"ctc_greedy", kCtcGreedy},
+             {"ctc_prefix_beam", kCtcPrefixBeam},
+             {"attention", kAttention},
+             {"attention_rescoring", kAttentionRescoring}},
+            "A recognizer's search: ctc_greedy, ctc_prefix_beam, attention or attention_rescoring. "
+            "Unless stored, the last if the model has an attention decoder, and else the first. "
+            "--num_beams sets the width."},
+           NumBeamsSetting(num_beams),
+           {"ctc_weight",
+            ctc_weight,
+            {0, 1},
+            "CTC's share of the loss beside an attention decoder's. 0.3 unless stored.",
+            Setting::kTrain},
+           {"attention_loss_per",
+            attention_per_utterance,
+            {{"token", false}, {"utterance", true}},
+            "What divides an attention decoder's loss: token, or utterance as in WeNet and ESPnet. "
+            "token unless stored.",
+            Setting::kTrain},
+           {"decoding_ctc_weight",
+            decoding_ctc_weight,
+            {0, 1},
+            "CTC's share of a score in the two decoders with attention. 0.3 unless stored."}},
+          Setting::kStored};
+}
+
+absl::Status SpeechSettings::Settle(const Json& given) {
+  const bool is_weighed = HasField(given, "ctc_weight");
+  // By default, a part that is not trained does not decode.
+  if (is_weighed && ctc_weight == 0 && !HasField(given, "decoding_ctc_weight"))
+    decoding_ctc_weight = 0;
+  if (!HasField(given, "decoder")) {
+    if (is_weighed && ctc_weight == 0) search = Search::kAttention;
+    if (is_weighed && ctc_weight == 1) search = Search::kCtcGreedy;
+    if (HasField(given, "num_beams") && num_beams > 1 && search == Search::kCtcGreedy)
+      search = Search::kCtcPrefixBeam;
   }
   const bool attends = search == Search::kAttention || search == Search::kAttentionRescoring ||
-                       (HasField(json, "ctc_weight") && ctc_weight < 1);
+                       (is_weighed && ctc_weight < 1);
   if (has_decoder || !attends) return absl::OkStatus();
   return BadInput(
       "this model has no attention decoder, so it takes a ctc_weight of 1, and the decoders "
       "ctc_greedy and ctc_prefix_beam. The conformer-joint presets have one");
 }
 
-Json SpeechSettings::ToJson(bool has_decoder) const {
-  Json json = {{"normalize_text", text_rules.Names()},
-               {"decoder", NameOf(search)},
-               {"num_beams", num_beams}};
-  if (has_decoder) {
-    json.update({{"ctc_weight", ctc_weight},
-                 {"attention_loss_per", attention_per_utterance ? "utterance" : "token"},
-                 {"decoding_ctc_weight", decoding_ctc_weight}});
-  }
+Json SpeechSettings::ToJson() const {
+  Json json = ValuesOf(SpeechSettings(*this).Settings().settings);
+  if (has_decoder) return json;
+  for (const char* key : {"ctc_weight", "attention_loss_per", "decoding_ctc_weight"})
+    json.erase(key);
   return json;
 }
 
 Json SpeechSettings::Decoding() const {
-  Json json = {{"decoder", NameOf(search)}};
+  Json json = {{"decoder", ToJson()["decoder"]}};
   if (search == Search::kCtcGreedy) return json;
   json["num_beams"] = num_beams;
   if (search != Search::kCtcPrefixBeam) json["decoding_ctc_weight"] = decoding_ctc_weight;
   return json;
+}
+
+SettingGroups SpeechOptions::Settings() {
+  using enum VocabularyUnits;
+  return {sources.fields.Settings(),
+          sources.Settings(),
+          {"Speech",
+           {{"micro_batch_seconds",
+             micro_batch_seconds,
+             {0.1, 36000},
+             "Seconds of padded audio in a micro-batch.",
+             Setting::kTrain},
+            {"eval_batch_seconds",
+             eval_batch_seconds,
+             {0.1, 36000},
+             "Seconds of padded audio that are decoded together. A GPU is faster with more, such "
+             "as 300. It may change the last bits of a result."},
+            {"vocabulary",
+             vocabulary.units,
+             {{"char", kChar}, {"unigram", kUnigram}, {"word", kWord}},
+             "A new vocabulary's units: char, or SentencePiece's unigram or word.",
+             Setting::kTrain},
+            {"vocabulary_size",
+             vocabulary.size,
+             {3, 1e6},
+             "The most units of a SentencePiece vocabulary.",
+             Setting::kTrain},
+            {"speeds", speeds, "0.9,1,1.1", ParseSpeeds,
+             "Speed perturbation: each use of a clip draws one of these. 1 turns it off.",
+             Setting::kTrain},
+            {"nbest",
+             nbest,
+             {0, 100},
+             "List so many hypotheses for each clip, with their scores. `predict` needs --json, "
+             "and a recording that fits one window.",
+             Setting::kEvaluate | Setting::kPredict},
+            {"window_seconds",
+             window_seconds,
+             {1, 300},
+             "A longer recording is transcribed in overlapping windows of this length.",
+             Setting::kPredict}}}};
 }
 
 }  // namespace lockstep

@@ -1,30 +1,47 @@
-// What a recognizer stores beside its network: how it reads text, weighs its losses and decodes.
+// The options of the speech task.
 #pragma once
 
-#include <absl/status/statusor.h>
-
-#include "base/json.h"
-#include "data/tokenizers/text_rules.h"
+#include "data/corpora/speech_corpus.h"
+#include "data/tokenizers/vocabulary.h"
+#include "models/task_options.h"
 
 namespace lockstep {
 
 enum class Search { kCtcGreedy, kCtcPrefixBeam, kAttention, kAttentionRescoring };
 
+// How a recognizer reads text, weighs its losses and decodes. A model folder stores this.
 struct SpeechSettings {
+  bool has_decoder = false;
   TextRules text_rules;
-  Search search = Search::kCtcGreedy;
+  Search search = has_decoder ? Search::kAttentionRescoring : Search::kCtcGreedy;
   int64_t num_beams = 10;
-
-  // These count only with an attention decoder.
+  // These three count only with an attention decoder.
   double ctc_weight = 0.3;
-  bool attention_per_utterance = false;  // Its loss's count. Otherwise the tokens.
+  bool attention_per_utterance = false;
   double decoding_ctc_weight = 0.3;
 
-  // Takes those that `json` has, under the names of the flags. Refuses what needs a decoder.
-  absl::Status Update(const Json& json, bool has_decoder);
-  Json ToJson(bool has_decoder) const;
-  // Those that the search uses.
+  SettingGroup Settings();
+
+  // Call it after the fields were set from `given`. It lets the search follow the other values in
+  // `given`, unless that names one, and it refuses what needs a missing decoder.
+  absl::Status Settle(const Json& given);
+
+  Json ToJson() const;
+  // Returns the settings that the search uses.
   Json Decoding() const;
+};
+
+// The options that a folder does not store.
+struct SpeechOptions {
+  double micro_batch_seconds = 24;
+  double eval_batch_seconds = 30;
+  VocabularyOptions vocabulary;
+  std::vector<double> speeds = {0.9, 1.0, 1.1};
+  int64_t nbest = 0;
+  double window_seconds = 30;
+  SpeechSources sources;
+
+  SettingGroups Settings();
 };
 
 }  // namespace lockstep

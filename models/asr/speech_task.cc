@@ -1,242 +1,246 @@
-#include "models/asr/speech_task.h"
+// Speech recognition by CTC, alone or beside an attention decoder, for any family of recognizers.
 
-#include "base/progress.h"
-#include "base/status.h"
+#include <numeric>
+
+#include "base/machine.h"
 #include "base/text/text.h"
+#include "data/features/filter_bank.h"
 #include "data/tokenizers/vocabulary_training.h"
+#include "kernels/runtime/transfer.h"
+#include "models/asr/recognizer.h"
+#include "models/asr/transcribe.h"
 #include "models/objectives/ctc.h"
 #include "models/objectives/likelihood.h"
-#include "models/search/attention_search.h"
-#include "models/search/timed_words.h"
 
 namespace lockstep {
 namespace {
 
-using Lists = std::vector<std::vector<Hypothesis>>;  // For each clip, the best first.
+namespace fs = std::filesystem;
 
-// A model that has diverged still gives scores that can be ranked.
-at::Tensor LogProbabilities(const at::Tensor& logits) {
-  constexpr double kLowest = -1e30;
-  return logits.log_softmax(-1, at::kFloat).nan_to_num(kLowest, 0, kLowest).contiguous();
+// Returns clips that are spread evenly over the corpus.
+std::vector<AudioClip> SampleOf(const SpeechCorpus& corpus) {
+  constexpr size_t kMaxClips = 5000;
+  const size_t size = corpus.utterances.size();
+  std::vector<AudioClip> clips(std::min(size, kMaxClips));
+  for (size_t i = 0; i < clips.size(); ++i)
+    clips[i] = corpus.utterances[i * size / clips.size()].audio;
+  return clips;
 }
 
-std::span<const float> ValuesOf(const at::Tensor& tensor) {
-  return {tensor.const_data_ptr<float>(), static_cast<size_t>(tensor.numel())};
-}
-
-// Scores the hypotheses of all clips in one pass of the decoder.
-Lists RescoreAll(Lists lists, const AttentionDecoder& decoder, const EncodedSpeech& encoded,
-                 double ctc_weight) {
-  std::vector<std::vector<int>> sequences;
-  std::vector<int64_t> counts;
-  for (const std::vector<Hypothesis>& list : lists) {
-    std::ranges::transform(list, std::back_inserter(sequences), &Hypothesis::tokens);
-    counts.push_back(std::ssize(list));
-  }
-  sequences = Ended(std::move(sequences));
-  const at::Tensor logits =
-      decoder.Logits(encoded.states, encoded.frames, sequences, Dropout(), counts);
-  const at::Tensor picked = PickTokens(LogProbabilities(logits), sequences).cpu();
-  const float* next = picked.const_data_ptr<float>();
-  for (std::vector<Hypothesis>& list : lists) {
-    std::vector<double> scores;
-    for (const Hypothesis& hypothesis : list) {
-      const float* first = std::exchange(next, next + hypothesis.tokens.size() + 1);
-      scores.push_back(std::accumulate(first, next, 0.0));
-    }
-    list = Rescore(std::move(list), scores, ctc_weight);
-  }
-  return lists;
-}
-
-Lists Decode(const SpeechSettings& settings, std::span<const FrameScores> clips,
-             const AttentionDecoder* decoder, const EncodedSpeech& encoded) {
-  if (settings.search == Search::kAttention) {
-    const std::unique_ptr<StepDecoder> steps =
-        decoder->StartDecoding(encoded.states, encoded.frames);
-    const auto next = [&](std::span<const int64_t> parents, std::span<const int64_t> tokens) {
-      NoteProgress();
-      const at::Tensor scores = LogProbabilities(steps->Next(parents, tokens)).cpu();
-      return std::vector(ValuesOf(scores).begin(), ValuesOf(scores).end());
-    };
-    return AttentionBeamSearch(next, clips, settings.num_beams, settings.decoding_ctc_weight);
-  }
-  Lists lists;
-  for (const FrameScores& ctc : clips) {
-    lists.push_back(settings.search == Search::kCtcGreedy
-                        ? std::vector{CtcGreedy(ctc)}
-                        : CtcPrefixBeamSearch(ctc, settings.num_beams));
-  }
-  if (settings.search != Search::kAttentionRescoring) return lists;
-  return RescoreAll(std::move(lists), *decoder, encoded, settings.decoding_ctc_weight);
-}
-
-Json ToJson(const Hypothesis& hypothesis, const std::string& text) {
-  Json json = {{"text", text}, {"score", hypothesis.score}};
-  if (hypothesis.ctc_score) json["ctc_score"] = *hypothesis.ctc_score;
-  if (hypothesis.attention_score) json["attention_score"] = *hypothesis.attention_score;
-  return json;
-}
-
-}  // namespace
-
-absl::Status SpeechTask::Configure(const TaskOptions& options, bool has_decoder, const Json& stored,
-                                   std::string_view where) {
-  options_ = options;
-  has_decoder_ = has_decoder;
-  if (has_decoder) settings_.search = Search::kAttentionRescoring;
-  RETURN_IF_ERROR(At(where, settings_.Update(stored, has_decoder)));
-  RETURN_IF_ERROR(At("the flags", settings_.Update(options.speech.settings, has_decoder)));
-  settings_to_store_ = settings_.ToJson(has_decoder);
-  // A stored vocabulary keeps the case mapping with which it was built.
-  ASSIGN_OR_RETURN(
-      const bool is_full,
-      At(where, BooleanField(stored, "full_case_mapping", !HasField(stored, "normalize_text"))));
-  settings_.text_rules.simple_case = !is_full && !options.new_vocabulary;
-  if (!settings_.text_rules.simple_case) settings_to_store_["full_case_mapping"] = true;
-  if (options.speech.nbest <= (settings_.search == Search::kCtcGreedy ? 1 : settings_.num_beams))
-    return absl::OkStatus();
-  return BadInput("--nbest=", options.speech.nbest,
-                  " needs a --num_beams of as many; the settings are ",
-                  settings_.Decoding().dump());
-}
-
-void SpeechTask::SetVocabulary(std::unique_ptr<Vocabulary> vocabulary) {
-  vocabulary_ = std::move(vocabulary);
-  TextRules& rules = settings_.text_rules;
+// A model that can write one letter case alone is trained and scored in that case.
+void AddCaseRule(const Tokenizer& tokenizer, TextRules& rules) {
   if (rules.lower || rules.upper) return;
-  // A model that can write one letter case alone is trained and scored in that.
-  std::vector<int> tokens(vocabulary_->size());
+  Tokens tokens(tokenizer.size());
   std::iota(tokens.begin(), tokens.end(), 0);
-  const std::string all = Composed(vocabulary_->Decode(tokens));
+  const std::string all = Composed(tokenizer.Decode(tokens));
   const bool has_lower = TextRules{.upper = true, .simple_case = true}.Apply(all) != all;
   const bool has_upper = TextRules{.lower = true, .simple_case = true}.Apply(all) != all;
   rules.lower = has_lower && !has_upper;
   rules.upper = has_upper && !has_lower;
 }
 
-std::vector<LossTerm> SpeechTask::terms(Split) const {
-  if (!has_decoder_) return {{.name = "ctc"}};
-  return {{"ctc", settings_.ctc_weight}, {"attention", 1 - settings_.ctc_weight}};
-}
+class SpeechTask final : public Task {
+ public:
+  SpeechTask(ModelSource source, TaskOptions options)
+      : source_(std::move(source)), task_(std::move(options)) {}
 
-std::vector<std::string> SpeechTask::metrics() const { return {"wer", "cer"}; }
-
-absl::StatusOr<std::unique_ptr<Dataset>> SpeechTask::Open(const std::filesystem::path& path,
-                                                          Split split, Slice slice) {
-  SpeechCorpusOptions reading{
-      .sources = options_.speech.sources,
-      .text_rules = settings_.text_rules,
-      .min_seconds = static_cast<double>(FrontEnd().min_samples) / kFeatureSampleRate,
-      .skip_bad_records = options_.skip_bad_records,
-      .slice = slice};
-  CoveringTexts others(/*words=*/options_.speech.vocabulary.units == VocabularyUnits::kWord);
-  if (!vocabulary_) {
-    CHECK(split == Split::kTrain) << "a new vocabulary needs the training split first";
-    reading.other_text = [&](const std::string& text) { others.Offer(text); };
-  } else if (split == Split::kTrain && options_.skip_bad_records && !vocabulary_->has_pieces()) {
-    reading.check_text = [&](const std::string& text) {
-      if (CountUnknowns(*vocabulary_, text) == 0) return absl::OkStatus();
-      return BadInput("the vocabulary lacks ", QuotedList(UnknownUnits(*vocabulary_, text)));
-    };
+  absl::Status Configure(const NetworkFamily<Recognizer>& family) {
+    model_type_ = family.model_type;
+    RETURN_IF_ERROR(SetFromFlags(options_.Settings(), task_.settings));
+    options_.sources.header_cache = CacheFolder("audio_headers");
+    options_.sources.command_timeout = task_.command_timeout;
+    ASSIGN_OR_RETURN(const Json stored, StoredSettings(source_));
+    ASSIGN_OR_RETURN(network_, family.create(source_, task_));
+    RETURN_IF_ERROR(ReadSettings(network_->has_flat_config() ? source_.config : stored));
+    if (!source_.folder || task_.new_vocabulary) return absl::OkStatus();
+    return Build(network_->ReadTokenizer(*source_.folder));
   }
-  ASSIGN_OR_RETURN(SpeechCorpus corpus, ReadSpeechCorpus(path, reading));
-  if (!vocabulary_) {
-    std::vector<std::string> texts = others.texts();
-    std::ranges::transform(corpus.utterances, std::back_inserter(texts), &Utterance::text);
-    RETURN_IF_ERROR(At(path.string(), BuildFor(corpus, texts)));
-    // The vocabulary may have added a rule.
-    for (Utterance& utterance : corpus.utterances)
-      utterance.text = settings_.text_rules.Apply(utterance.text);
-  }
-  return MakeSpeechDataset(std::move(corpus), Model(), options_.speech, split,
-                           slice.already_checked);
-}
 
-absl::StatusOr<std::unique_ptr<Dataset>> SpeechTask::OpenUnlabelled(
-    std::span<const std::string> files) {
-  const double min_seconds = static_cast<double>(FrontEnd().min_samples) / kFeatureSampleRate;
-  ASSIGN_OR_RETURN(const SpeechCorpus recordings,
-                   ListAudioFiles(files, min_seconds, options_.skip_bad_records));
-  for (const Utterance& recording : recordings.utterances) {
-    if (settings_.ctc_weight > 0 || recording.audio.seconds() <= options_.speech.window_seconds)
-      continue;
-    return BadInput(recording.id,
-                    " is longer than --window_seconds, and a model that was trained "
-                    "without CTC has no word times by which to join windows");
-  }
-  return MakeWindowedDataset(recordings, Model(), options_.speech);
-}
+  torch::nn::Module& module() override { return *network_; }
+  std::vector<LossTerm> terms(Split split) const override { return ObjectivesOf(split).terms(); }
+  std::vector<std::string> metrics() const override { return {"wer", "cer"}; }
+  std::optional<TextRules> text_rules() const override { return settings_.text_rules; }
+  Json DecodingSettings() const override { return settings_.Decoding(); }
 
-std::vector<LossSum> SpeechTask::Losses(const SpeechBatch& batch, const EncodedSpeech& encoded,
-                                        Dropout dropout, double smoothing) const {
-  std::vector<LossSum> sums{
-      CtcLoss(encoded.logits, encoded.frames, batch.targets, vocabulary_->blank())};
-  if (!has_decoder_) return sums;
-  const std::vector<std::vector<int>> targets = Ended(batch.targets);
-  sums.push_back(LikelihoodLoss(decoder()->Logits(encoded.states, encoded.frames, targets, dropout),
-                                targets, smoothing));
-  if (settings_.attention_per_utterance) sums.back().count = std::ssize(targets);
-  return sums;
-}
-
-std::vector<LossSum> SpeechTask::Loss(const Batch& batch, RandomKey key) {
-  const auto& speech = dynamic_cast<const SpeechBatch&>(batch);
-  std::vector<LossSum> sums =
-      speech.targets.empty()
-          ? std::vector<LossSum>(terms(Split::kTrain).size())
-          : Losses(speech, Encode(speech, key), Dropout(options_.dropout, key.With("decoder")),
-                   options_.label_smoothing);
-  // All ranks have counted a lost clip before any read it, so it stays in the count and adds 0.
-  for (size_t term = 0; term < sums.size() && !speech.lost.empty(); ++term) {
-    sums[term].count += speech.lost_counts[term];
-    if (!sums[term].sum.defined())
-      sums[term].sum = at::zeros({}, module().parameters()[0].options());
-  }
-  return sums;
-}
-
-Predictions SpeechTask::Predict(const Batch& batch) {
-  const auto& speech = dynamic_cast<const SpeechBatch&>(batch);
-  Predictions predictions =
-      speech.targets.empty()
-          ? Predictions{.losses = std::vector<LossSum>(terms(Split::kEvaluation).size())}
-          : PredictReadClips(speech);
-  predictions.lost = speech.lost;
-  for (const int64_t place : speech.lost) {
-    predictions.texts.emplace(predictions.texts.begin() + place);
-    predictions.details.insert(predictions.details.begin() + place, Json::object());
-  }
-  return predictions;
-}
-
-Predictions SpeechTask::PredictReadClips(const SpeechBatch& speech) const {
-  const EncodedSpeech encoded = Encode(speech, std::nullopt);
-  Predictions predictions{.losses = Losses(speech, encoded, Dropout(), /*smoothing=*/0)};
-  const at::Tensor scores = LogProbabilities(encoded.logits).cpu();
-  std::vector<FrameScores> clips;
-  clips.reserve(encoded.frames.size());
-  for (const int64_t frames : encoded.frames) {
-    clips.push_back({ValuesOf(scores[std::ssize(clips)].slice(0, 0, frames)), scores.size(2),
-                     vocabulary_->blank()});
-  }
-  const double frame_seconds = static_cast<double>(FrontEnd().frame_samples) / kFeatureSampleRate;
-  const auto text_of = [&](const Hypothesis& hypothesis) {
-    return settings_.text_rules.Apply(vocabulary_->Decode(hypothesis.tokens));
-  };
-  for (size_t clip = 0;
-       const std::vector<Hypothesis>& best : Decode(settings_, clips, decoder(), encoded)) {
-    const FrameScores& ctc = clips[clip++];
-    predictions.texts.push_back(text_of(best[0]));
-    Json& details = predictions.details.emplace_back(Json::object());
-    for (int64_t i = 0; i < std::min(options_.speech.nbest, std::ssize(best)); ++i)
-      details["nbest"].push_back(ToJson(best[i], text_of(best[i])));
-    if (speech.is_of_windows && settings_.ctc_weight > 0) {
-      details["words"] =
-          TimeWords(*vocabulary_, best[0].tokens, CtcAlign(ctc, best[0].tokens), frame_seconds);
+  absl::StatusOr<std::unique_ptr<Dataset>> Open(const fs::path& path, Split split,
+                                                Slice slice) override {
+    SpeechCorpusOptions reading{.sources = options_.sources,
+                                .text_rules = settings_.text_rules,
+                                .min_seconds = MinSeconds(),
+                                .skip_bad_records = task_.skip_bad_records,
+                                .slice = slice};
+    CoveringTexts others(/*words=*/options_.vocabulary.units == VocabularyUnits::kWord);
+    if (!tokenizer_) {
+      CHECK(split == Split::kTrain) << "a new vocabulary needs the training split first";
+      reading.other_text = [&](const std::string& text) { others.Offer(text); };
+    } else if (split == Split::kTrain && task_.skip_bad_records && !tokenizer_->has_pieces()) {
+      reading.check_text = [&](const std::string& text) {
+        if (CountUnknowns(*tokenizer_, text) == 0) return absl::OkStatus();
+        return BadInput("the vocabulary lacks ", QuotedList(UnknownUnits(*tokenizer_, text)));
+      };
     }
+    ASSIGN_OR_RETURN(SpeechCorpus corpus, ReadSpeechCorpus(path, reading));
+    if (!tokenizer_) {
+      std::vector<std::string> texts = others.texts();
+      std::ranges::transform(corpus.utterances, std::back_inserter(texts), &Utterance::text);
+      RETURN_IF_ERROR(
+          At(path.string(), Build(network_->MakeTokenizer(options_.vocabulary, texts))));
+      sample_ = SampleOf(corpus);
+      // The vocabulary may have added a rule.
+      for (Utterance& utterance : corpus.utterances)
+        utterance.text = settings_.text_rules.Apply(utterance.text);
+    }
+    return MakeSpeechDataset(std::move(corpus), Model(split), options_, split,
+                             slice.already_checked);
   }
-  return predictions;
+
+  absl::StatusOr<std::unique_ptr<Dataset>> OpenUnlabelled(
+      std::span<const std::string> files) override {
+    ASSIGN_OR_RETURN(const SpeechCorpus recordings,
+                     ListAudioFiles(files, MinSeconds(), task_.skip_bad_records));
+    for (const Utterance& recording : recordings.utterances) {
+      if (settings_.ctc_weight > 0 || recording.audio.seconds() <= options_.window_seconds)
+        continue;
+      return BadInput(recording.id,
+                      " is longer than --window_seconds, and a model that was trained without CTC "
+                      "has no word times by which to join windows");
+    }
+    return MakeWindowedDataset(recordings, Model(Split::kEvaluation), options_);
+  }
+
+  absl::Status Initialize(RandomKey key, SharedMap map) override {
+    RETURN_IF_ERROR(network_->Initialize(source_.folder, key));
+    return source_.folder ? absl::OkStatus() : network_->Measure(sample_, map);
+  }
+
+  std::vector<LossSum> Loss(const Batch& batch, RandomKey key) override {
+    const auto& speech = dynamic_cast<const SpeechBatch&>(batch);
+    std::vector<LossSum> sums = Sums(speech, Encode(speech, key), Split::kTrain);
+    // All ranks have counted a lost clip before any read it, so it stays in the count and adds 0.
+    for (size_t term = 0; term < sums.size() && !speech.lost.empty(); ++term) {
+      sums[term].count += speech.lost_counts[term];
+      if (!sums[term].sum.defined()) sums[term].sum = at::zeros({}, first_weight_.options());
+    }
+    return sums;
+  }
+
+  Predictions Predict(const Batch& batch) override {
+    const auto& speech = dynamic_cast<const SpeechBatch&>(batch);
+    const EncodedSpeech encoded = Encode(speech, std::nullopt);
+    Predictions predictions;
+    if (!speech.targets.empty())
+      predictions =
+          Transcribe(speech, encoded, Model(Split::kEvaluation), settings_, options_.nbest);
+    predictions.losses = Sums(speech, encoded, Split::kEvaluation);
+    predictions.lost = speech.lost;
+    for (const int64_t place : speech.lost) {
+      predictions.texts.emplace(predictions.texts.begin() + place);
+      predictions.details.insert(predictions.details.begin() + place, Json::object());
+    }
+    return predictions;
+  }
+
+  absl::Status Save(const fs::path& folder) override {
+    Json config = ConfigToSave(source_.config, model_type_);
+    RETURN_IF_ERROR(network_->Save(folder, config));
+    if (!network_->has_flat_config())
+      config[kSettingsKey] = {{"format_version", kFolderFormatVersion}};
+    (network_->has_flat_config() ? config : config[kSettingsKey]).update(settings_to_store_);
+    RETURN_IF_ERROR(WriteJson(folder / kConfigFile, config));
+    return tokenizer_->Save(folder);
+  }
+
+ private:
+  absl::Status ReadSettings(const Json& stored) {
+    const std::string path = source_.ConfigPath();
+    settings_ = {.has_decoder = network_->has_decoder()};
+    RETURN_IF_ERROR(At(path, SetFromKeys(settings_.Settings().settings, stored)));
+    RETURN_IF_ERROR(At(path, settings_.Settle(stored)));
+    RETURN_IF_ERROR(SetFromFlags({settings_.Settings()}, task_.settings));
+    RETURN_IF_ERROR(At("the flags", settings_.Settle(task_.settings)));
+    settings_to_store_ = settings_.ToJson();
+    // A stored vocabulary keeps the case mapping with which it was built.
+    ASSIGN_OR_RETURN(
+        const bool is_full,
+        At(path, BooleanField(stored, "full_case_mapping", !HasField(stored, "normalize_text"))));
+    settings_.text_rules.simple_case = !is_full && !task_.new_vocabulary;
+    if (!settings_.text_rules.simple_case) settings_to_store_["full_case_mapping"] = true;
+    if (options_.nbest <= (settings_.search == Search::kCtcGreedy ? 1 : settings_.num_beams))
+      return absl::OkStatus();
+    return BadInput("--nbest=", options_.nbest,
+                    " needs a --num_beams of as many; the settings are ",
+                    settings_.Decoding().dump());
+  }
+
+  absl::Status Build(TokenizerOr tokenizer) {
+    ASSIGN_OR_RETURN(tokenizer_, std::move(tokenizer));
+    AddCaseRule(*tokenizer_, settings_.text_rules);
+    network_->Build(*tokenizer_);
+    first_weight_ = network_->parameters().at(0);
+    return absl::OkStatus();
+  }
+
+  Objectives ObjectivesOf(Split split) const {
+    const int blank = tokenizer_->blank();
+    if (!settings_.has_decoder) return {{std::make_shared<Ctc>(1, blank)}};
+    const LikelihoodOptions attention{{"attention", 1 - settings_.ctc_weight},
+                                      blank,
+                                      split == Split::kTrain ? task_.label_smoothing : 0,
+                                      settings_.attention_per_utterance};
+    return {{std::make_shared<Ctc>(settings_.ctc_weight, blank),
+             std::make_shared<Likelihood>(attention)}};
+  }
+
+  SpeechModel Model(Split split) const {
+    return {network_->FrontEnd(), *tokenizer_, settings_.text_rules, ObjectivesOf(split),
+            task_.skip_bad_records};
+  }
+
+  double MinSeconds() const {
+    return static_cast<double>(network_->FrontEnd().min_samples) / kFeatureSampleRate;
+  }
+
+  // The result is empty if every clip of the batch was lost.
+  EncodedSpeech Encode(const SpeechBatch& batch, std::optional<RandomKey> key) const {
+    if (batch.targets.empty()) return {};
+    return network_->Encode(kernels::ToDevice(batch.features, first_weight_.device()),
+                            batch.lengths, key);
+  }
+
+  std::vector<LossSum> Sums(const SpeechBatch& batch, const EncodedSpeech& encoded,
+                            Split split) const {
+    return ObjectivesOf(split).Sums({encoded.logits, [&] { return encoded.decoder; }},
+                                    batch.targets);
+  }
+
+  ModelSource source_;
+  TaskOptions task_;
+  std::string model_type_;
+  SpeechOptions options_;
+  SpeechSettings settings_;
+  Json settings_to_store_;  // They lack the letter case that a vocabulary implies.
+  std::unique_ptr<Recognizer> network_;
+  std::unique_ptr<Tokenizer> tokenizer_;  // A new one is made when the training split is opened.
+  at::Tensor first_weight_;               // It tells the network's device.
+  std::vector<AudioClip> sample_;
+};
+
+}  // namespace
+
+bool RegisterRecognizer(NetworkFamily<Recognizer> family) {
+  if (family.hub_files.empty()) family.hub_files = {kCharactersFile, kPiecesFile};
+  SettingGroups settings = SettingsOf<SpeechOptions>();
+  settings.push_back(SettingsOf<SpeechSettings>());
+  std::ranges::move(family.settings, std::back_inserter(settings));
+  const auto create = [family](
+                          const ModelSource& source,
+                          const TaskOptions& options) -> absl::StatusOr<std::unique_ptr<Task>> {
+    auto task = std::make_unique<SpeechTask>(source, options);
+    RETURN_IF_ERROR(task->Configure(family));
+    return task;
+  };
+  return RegisterModelFamily({family.model_type, family.presets, family.hub_files, create, settings,
+                              family.defaults, /*demo=*/"speech", /*takes_new_vocabulary=*/true});
 }
 
 }  // namespace lockstep

@@ -1,10 +1,9 @@
-#include "models/asr/speech_task.h"
-
 #include <ATen/CPUGeneratorImpl.h>
 
 #include "base/status.h"
 #include "base/testing/scratch_folder.h"
 #include "data/audio/test_audio.h"
+#include "models/asr/speech_dataset.h"
 #include "models/io/model_folder.h"
 #include "models/map_here.h"
 #include "models/nn/autocast.h"
@@ -91,8 +90,7 @@ TEST_F(ConformerTaskTest, AnotherCaseIsMappedAndUnknownsAreNeverTrained) {
   EXPECT_THAT(open({}),
               AllOf(FailsWith("10% of the tokens"), FailsWith("list:2: 'clip16001': '!'")));
   EXPECT_EQ(Must(open({.skip_bad_records = true}))->lengths().size(), 1);
-  EXPECT_EQ(Must(open({.speech = {.settings = {{"normalize_text", "no_punctuation"}}}}))
-                ->references(1)[0],
+  EXPECT_EQ(Must(open({.settings = {{"normalize_text", "no_punctuation"}}}))->references(1)[0],
             "HOLE");
   EXPECT_EQ(task->text_rules()->Names(), "upper,no_punctuation");
   // A new vocabulary for cased text must not inherit the old one's case.
@@ -123,7 +121,7 @@ TEST_F(ConformerTaskTest, EachLossHasItsOwnCount) {
   for (const auto& [unit, count] : {std::pair{"token", 3 + 4}, {"utterance", 2}}) {
     task = Must(CreateTask({.model = "conformer-joint-tiny",
                             .model_options = "blocks=1,width=16",
-                            .speech = {.settings = {{"attention_loss_per", unit}}}}));
+                            .settings = {{"attention_loss_per", unit}}}));
     const auto dataset = Start(corpus);
     EXPECT_THAT(dataset->Counts(kBoth, RandomKey(0)), ElementsAre(1, count));
     EXPECT_EQ(task->Loss(*Must(dataset->Load(kBoth, RandomKey(0))), RandomKey(0))[1].count, count);
@@ -135,7 +133,7 @@ TEST_F(ConformerTaskTest, ClipsThatAreDecodedTogetherGetTheListsThatTheyGetAlone
   for (const char* decoder : {"attention", "attention_rescoring"}) {
     task = Must(CreateTask({.model = "conformer-joint-tiny",
                             .model_options = "blocks=1,width=16",
-                            .speech = {.settings = {{"decoder", decoder}}, .nbest = 3}}));
+                            .settings = {{"decoder", decoder}, {"nbest", 3}}}));
     const auto dataset = Start(corpus);
     const auto lists = [&](std::span<const int64_t> examples) {
       const at::NoGradGuard no_grad;
@@ -164,10 +162,9 @@ TEST_F(ConformerTaskTest, RefusesWhatItCannotBuild) {
               FailsWith("config.json: the model type 'whisper'"));
   EXPECT_THAT(CreateTask({.model = "conformer"}),
               FailsWith("conformer-base, conformer-joint-base"));
-  EXPECT_THAT(
-      CreateTask({.model = "conformer-tiny", .speech = {.settings = {{"decoder", "attention"}}}}),
-      FailsWith("no attention decoder"));
-  EXPECT_THAT(CreateTask({.model = "conformer-tiny", .speech = {.nbest = 2}}),
+  EXPECT_THAT(CreateTask({.model = "conformer-tiny", .settings = {{"decoder", "attention"}}}),
+              FailsWith("no attention decoder"));
+  EXPECT_THAT(CreateTask({.model = "conformer-tiny", .settings = {{"nbest", 2}}}),
               FailsWith("needs a --num_beams"));
   EXPECT_THAT(CreateTask({.model = kLayerNorm}), FailsWith("--new_vocabulary"));
   EXPECT_THAT(from_config(R"({"model_type": "wav2vec2", "add_adapter": true})"),
@@ -209,8 +206,9 @@ TEST(Wav2Vec2Task, ReadsAFolderAsTransformersDoesOrSaysWhatDiffers) {
   EXPECT_THAT(testing::internal::GetCapturedStderr(),
               AllOf(testing::HasSubstr("a language model"), testing::HasSubstr("do_lower_case"),
                     testing::HasSubstr("'|'")));
-  EXPECT_THAT(dynamic_cast<SpeechBatch&>(*Must(dataset->Load({{0}}, RandomKey(0)))).targets[0],
-              ElementsAre(9, 6));
+  EXPECT_THAT(
+      dynamic_cast<SpeechBatch&>(*Must(dataset->Load({{0}}, RandomKey(0)))).targets[0].tokens,
+      ElementsAre(9, 6));
   EXPECT_THAT(task->Open(Corpus({{16'000, "h?e"}}), Split::kTrain), FailsWith("'?'"));
   EXPECT_THAT(
       Must(CreateTask({.model = kGroupNorm}))->Open(Corpus({{16'000, "h <unk>"}}), Split::kTrain),
@@ -218,12 +216,12 @@ TEST(Wav2Vec2Task, ReadsAFolderAsTransformersDoesOrSaysWhatDiffers) {
 }
 
 TEST(Wav2Vec2Task, TrainsWhatIsNeitherFrozenNorDropped) {
-  const auto task =
-      Must(CreateTask({.model = kGroupNorm, .speech = {.mask_time_prob = 0.5, .layer_drop = 0.5}}));
+  const auto task = Must(CreateTask(
+      {.model = kGroupNorm, .settings = {{"mask_time_prob", 0.5}, {"layer_drop", 0.5}}}));
   const auto dataset = Must(task->Open(Corpus({{16'000, "hello"}, {9000, "a b"}}), Split::kTrain));
   Must(task->Initialize(RandomKey(0), MapHere));
   const auto batch = Must(dataset->Load(kBoth, RandomKey(0)));
-  EXPECT_THAT(dynamic_cast<SpeechBatch&>(*batch).targets[0], ElementsAre(9, 6, 13, 13, 16));
+  EXPECT_THAT(dynamic_cast<SpeechBatch&>(*batch).targets[0].tokens, ElementsAre(9, 6, 13, 13, 16));
   const NamedTensors weights = ParametersOf(task->module());
   EXPECT_FALSE(weights.at("wav2vec2.feature_extractor.conv_layers.0.conv.weight").requires_grad());
   int kept = 0;
@@ -240,11 +238,12 @@ TEST(Wav2Vec2Task, TrainsWhatIsNeitherFrozenNorDropped) {
 class EverySpeechModel : public testing::TestWithParam<std::string> {
  protected:
   EverySpeechModel() {
-    TaskOptions options{.model = GetParam(),
-                        .new_vocabulary = GetParam() == kLayerNorm,
-                        .speech = {.train_feature_encoder = true, .layer_drop = 0}};
-    if (GetParam().starts_with("conformer"))
+    TaskOptions options{.model = GetParam(), .new_vocabulary = GetParam() == kLayerNorm};
+    if (GetParam().starts_with("conformer")) {
       options.model_options = "blocks=1,width=16,feed_forward_width=16,subsampling_channels=4";
+    } else {
+      options.settings = {{"train_feature_encoder", true}, {"layer_drop", 0}};
+    }
     task = Must(CreateTask(options));
     dataset = Must(task->Open(Corpus({{16'000, "a bb"}, {160'000, "some more"}}), Split::kTrain));
     Must(task->Initialize(RandomKey(1), MapHere));
@@ -272,8 +271,9 @@ INSTANTIATE_TEST_SUITE_P(, EverySpeechModel,
 TEST_P(EverySpeechModel, AClipGivesTheSameAloneAndBesideALongOne) {
   const at::NoGradGuard no_grad;
   const auto logits = [&](const Batch& clips) {
-    return dynamic_cast<SpeechTask&>(*task)
-        .Encode(dynamic_cast<const SpeechBatch&>(clips), std::nullopt)
+    const auto& speech = dynamic_cast<const SpeechBatch&>(clips);
+    return dynamic_cast<Recognizer&>(task->module())
+        .Encode(speech.features, speech.lengths, std::nullopt)
         .logits[0];
   };
   const auto first = Must(dataset->Load(std::array{kBoth[0]}, RandomKey(0)));

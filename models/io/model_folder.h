@@ -17,10 +17,6 @@ inline constexpr std::string_view kConfigFile = "config.json";
 inline constexpr std::string_view kWeightsFile = "model.safetensors";
 inline constexpr std::string_view kWeightsIndexFile = "model.safetensors.index.json";
 
-// Of a Hugging Face config.json: what no longer holds for a folder that Lockstep writes.
-inline constexpr std::array kStaleConfigKeys = {"_name_or_path", "transformers_version",
-                                                "torch_dtype", "dtype"};
-
 inline constexpr std::string_view kHowToConvert =
     "Lockstep reads safetensors. To convert, load the model in transformers with from_pretrained, "
     "and call save_pretrained on it and on its tokenizer.";

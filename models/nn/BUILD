@@ -24,8 +24,7 @@ torch_library(
     ],
     deps = [
         "//base:random",
-        "//base:status",
-        "//base/text",
+        "//base:setting",
         "//kernels",
     ],
 )
@@ -34,4 +33,34 @@ torch_test(
     name = "recompute_test",
     srcs = ["recompute_test.cc"],
     deps = [":layers"],
+)
+
+cc_library(
+    name = "conditioned",
+    hdrs = ["conditioned.h"],
+    deps = [
+        "//data/tokenizers:tokenizer",
+        "//third_party:torch",
+    ],
+)
+
+torch_library(
+    name = "transformer",
+    srcs = [
+        "attention.cc",
+        "decoder.cc",
+        "places.cc",
+        "transformer.cc",
+    ],
+    hdrs = [
+        "attention.h",
+        "decoder.h",
+        "places.h",
+        "transformer.h",
+    ],
+    deps = [
+        ":conditioned",
+        ":layers",
+        "//kernels",
+    ],
 )

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "kernels/dropout.h"
+#include "models/nn/autocast.h"
 
 namespace lockstep {
 
@@ -33,13 +34,27 @@ void InitializeParameters(torch::nn::Module& module, RandomKey key) {
   }
 }
 
-WeightAndBias::WeightAndBias(at::IntArrayRef shape)
+WeightAndBias::WeightAndBias(at::IntArrayRef shape, bool has_bias)
     : weight(register_parameter("weight", torch::empty(shape))),
-      bias(register_parameter("bias", torch::empty({shape[0]}))) {}
+      bias(has_bias ? register_parameter("bias", torch::empty({shape[0]})) : at::Tensor()) {}
 
-at::Tensor PositionAngles(int64_t first, int64_t count, int64_t width) {
-  const at::Tensor rates = at::pow(10000.0, at::arange(0, width, 2, at::kDouble) / -width);
-  return at::outer(at::arange(first, first + count, at::kDouble), rates);
+at::Tensor Linear::operator()(const at::Tensor& x) const {
+  const at::DeviceType device = x.device().type();
+  if (!options.avoids_fp16 || Autocast::TypeOn(device) != at::kHalf)
+    return kernels::Linear(x, weight, bias, options.path);
+  const Autocast off(device, at::kFloat);
+  return kernels::Linear(x.to(at::kFloat), weight, bias, options.path);
+}
+
+at::Tensor Linear::Part(const at::Tensor& x, int64_t first, int64_t end) const {
+  return kernels::Linear(x, weight.slice(0, first, end), bias.slice(0, first, end), options.path);
+}
+
+at::Tensor Embedding::Lookup(const at::Tensor& tokens) const {
+  // A sparse gradient is added to the output layer's dense one, which spares the CPU a table of
+  // zeros.
+  return at::embedding(weight, tokens, /*padding_idx=*/-1, /*scale_grad_by_freq=*/false,
+                       /*sparse=*/is_output && weight.is_cpu());
 }
 
 at::Tensor Dropout::operator()(const at::Tensor& x) {

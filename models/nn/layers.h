@@ -1,8 +1,6 @@
 // Layers for models to share. Unlike torch::nn's, they never touch ATen's default generator.
 #pragma once
 
-#include <optional>
-
 #include "base/random.h"
 #include "kernels/attention/attention.h"
 #include "kernels/linear.h"
@@ -16,38 +14,57 @@ namespace lockstep {
 // the key and its name alone.
 void InitializeParameters(torch::nn::Module& module, RandomKey key);
 
-// A weight of the given shape, and a bias for each index of its first dimension.
+// Holds a weight of the given shape, and perhaps a bias for each index of its first dimension.
 struct WeightAndBias : torch::nn::Module {
-  explicit WeightAndBias(at::IntArrayRef shape);
+  explicit WeightAndBias(at::IntArrayRef shape, bool has_bias = true);
 
   at::Tensor weight;
-  at::Tensor bias;
+  at::Tensor bias;  // It is undefined if there is none.
 };
 
-struct Linear : WeightAndBias {
-  Linear(int64_t inputs, int64_t outputs, kernels::Path path = kernels::Path::kFastest)
-      : WeightAndBias({outputs, inputs}), path(path) {}
-  at::Tensor operator()(const at::Tensor& x) const {
-    return kernels::Linear(x, weight, bias, path);
-  }
+struct LinearOptions {
+  bool has_bias = true;
+  bool avoids_fp16 = false;  // Under fp16 it computes in fp32, as its outputs may pass 65504.
+  kernels::Path path = kernels::Path::kFastest;
+};
 
-  kernels::Path path;
+// Every model multiplies by its weights through this layer.
+struct Linear : WeightAndBias {
+  Linear(int64_t inputs, int64_t outputs, LinearOptions options = {})
+      : WeightAndBias({outputs, inputs}, options.has_bias), options(options) {}
+
+  at::Tensor operator()(const at::Tensor& x) const;
+  // Computes the outputs from `first` to before `end` alone. The layer must have a bias.
+  at::Tensor Part(const at::Tensor& x, int64_t first, int64_t end) const;
+
+  LinearOptions options;
 };
 
 struct LayerNorm : WeightAndBias {
+  // Without a bias it is RMSNorm, which does not subtract the mean either.
   explicit LayerNorm(int64_t width, double epsilon = 1e-5,
-                     kernels::Path path = kernels::Path::kFastest)
-      : WeightAndBias({width}), epsilon(epsilon), path(path) {}
+                     kernels::Path path = kernels::Path::kFastest, bool has_bias = true)
+      : WeightAndBias({width}, has_bias), epsilon(epsilon), path(path) {}
+
   at::Tensor operator()(const at::Tensor& x) const {
-    return kernels::LayerNorm(x, weight, bias, epsilon, path);
+    return bias.defined() ? kernels::LayerNorm(x, weight, bias, epsilon, path)
+                          : kernels::RmsNorm(x, weight, epsilon, path);
   }
 
   double epsilon;
   kernels::Path path;
 };
 
-// [position, width / 2], in fp64 on the CPU: the angles of sinusoidal or rotary positions.
-at::Tensor PositionAngles(int64_t first, int64_t count, int64_t width);
+// A table with a vector for each token. Called as a Linear, it is the output layer that is tied to
+// that table.
+struct Embedding : Linear {
+  Embedding(int64_t tokens, int64_t width, bool is_output = false)
+      : Linear(width, tokens, {.has_bias = false}), is_output(is_output) {}
+
+  at::Tensor Lookup(const at::Tensor& tokens) const;
+
+  bool is_output;
+};
 
 // Creates a child of `parent`, which owns it.
 template <typename Layer, typename... Arguments>

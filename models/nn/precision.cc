@@ -1,20 +1,14 @@
 #include "models/nn/precision.h"
 
-#include "base/text/choice.h"
-
 namespace lockstep {
 
-absl::StatusOr<Precision> ParsePrecision(std::string_view flag, std::string_view name) {
+Setting::Choices<Precision> PrecisionNames() {
   using enum Precision;
-  return ParseChoice<Precision>(flag, name,
-                                {{NameOf(kFp32), kFp32},
-                                 {NameOf(kTf32), kTf32},
-                                 {NameOf(kBf16), kBf16},
-                                 {NameOf(kFp16), kFp16}});
+  return {{"fp32", kFp32}, {"tf32", kTf32}, {"bf16", kBf16}, {"fp16", kFp16}};
 }
 
-std::string_view NameOf(Precision precision) {
-  return std::array{"fp32", "tf32", "bf16", "fp16"}[static_cast<int>(precision)];
+std::string NameOf(Precision precision) {
+  return PrecisionNames()[static_cast<int>(precision)].first;
 }
 
 at::ScalarType TypeOf(Precision precision) {

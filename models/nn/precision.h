@@ -1,8 +1,7 @@
 // The precision of a model's matrix products. Weights, losses and sums of gradients stay in fp32.
 #pragma once
 
-#include <absl/status/statusor.h>
-
+#include "base/setting.h"
 #include "kernels/runtime/weight_casts.h"
 #include "third_party/torch.h"
 
@@ -15,9 +14,8 @@ enum class Precision {
   kFp16,
 };
 
-// Takes the names that NameOf gives. `flag` is for the message.
-absl::StatusOr<Precision> ParsePrecision(std::string_view flag, std::string_view name);
-std::string_view NameOf(Precision precision);
+Setting::Choices<Precision> PrecisionNames();
+std::string NameOf(Precision precision);
 
 // The type to give Autocast.
 at::ScalarType TypeOf(Precision precision);

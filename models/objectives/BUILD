@@ -9,12 +9,12 @@ package(default_visibility = [
 ])
 
 torch_library(
-    name = "likelihood",
-    srcs = ["likelihood.cc"],
-    hdrs = ["likelihood.h"],
+    name = "objective",
+    srcs = ["objective.cc"],
+    hdrs = ["objective.h"],
     deps = [
-        "//kernels",
         "//models:task",
+        "//models/nn:conditioned",
     ],
 )
 
@@ -23,18 +23,30 @@ torch_library(
     srcs = ["ctc.cc"],
     hdrs = ["ctc.h"],
     deps = [
+        ":objective",
         "//kernels",
-        "//models:task",
         "//models/search:speech_search",
     ],
 )
 
 torch_library(
-    name = "policy_loss",
-    srcs = ["policy_loss.cc"],
-    hdrs = ["policy_loss.h"],
+    name = "likelihood",
+    srcs = ["likelihood.cc"],
+    hdrs = ["likelihood.h"],
+    deps = [
+        ":objective",
+        "//kernels",
+    ],
+)
+
+torch_library(
+    name = "self_critical",
+    srcs = ["self_critical.cc"],
+    hdrs = ["self_critical.h"],
     deps = [
         ":likelihood",
+        ":objective",
+        "//eval/metrics",
         "//kernels",
         "//models/search:generation",
     ],

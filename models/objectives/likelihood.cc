@@ -4,20 +4,24 @@
 
 namespace lockstep {
 
-at::Tensor PickTokens(const at::Tensor& scores, std::span<const std::vector<int>> sequences) {
+at::Tensor PickTokens(const at::Tensor& scores, std::span<const Tokens> sequences) {
   std::vector<int64_t> tokens;
-  for (const std::vector<int>& sequence : sequences)
+  for (const Tokens& sequence : sequences)
     tokens.insert(tokens.end(), sequence.begin(), sequence.end());
   const at::Tensor index = kernels::Indices(tokens, scores.device());
   return scores.gather(1, index.unsqueeze(1)).squeeze(1);
 }
 
-LossSum LikelihoodLoss(const at::Tensor& logits, std::span<const std::vector<int>> targets,
-                       double smoothing) {
-  const at::Tensor log_probabilities = logits.log_softmax(1, at::kFloat);
-  at::Tensor scores = PickTokens(log_probabilities, targets);
+std::vector<at::Tensor> Likelihood::Sums(const ForwardPass& pass,
+                                         std::span<const Target> targets) const {
+  std::vector<Tokens> ended;
+  for (const Target& target : targets)
+    ended.emplace_back(target.tokens).push_back(options_.end_token);
+  const at::Tensor log_probabilities = pass.decoder()->Logits(ended, {}).log_softmax(1, at::kFloat);
+  at::Tensor scores = PickTokens(log_probabilities, ended);
+  const double smoothing = options_.smoothing;
   if (smoothing > 0) scores = (1 - smoothing) * scores + smoothing * log_probabilities.mean(1);
-  return {-scores.sum(), logits.size(0)};
+  return {-scores.sum()};
 }
 
 }  // namespace lockstep

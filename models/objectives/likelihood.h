@@ -1,20 +1,34 @@
-// The loss of a model that writes one token after another. Scores are [token, vocabulary], for each
-// sequence's tokens in turn.
+// The cross-entropy of a model that writes one token after another.
 #pragma once
 
-#include <span>
-#include <vector>
-
-#include "models/task.h"
-#include "third_party/torch.h"
+#include "models/objectives/objective.h"
 
 namespace lockstep {
 
-// Each token's own score.
-at::Tensor PickTokens(const at::Tensor& scores, std::span<const std::vector<int>> sequences);
+// Returns each token's own score. `scores` are [token, vocabulary], for the sequences in turn.
+at::Tensor PickTokens(const at::Tensor& scores, std::span<const Tokens> sequences);
 
-// Cross-entropy in fp32, with PyTorch's label smoothing, and the number of tokens.
-LossSum LikelihoodLoss(const at::Tensor& logits, std::span<const std::vector<int>> targets,
-                       double smoothing);
+struct LikelihoodOptions {
+  LossTerm term;
+  int end_token;
+  double smoothing = 0;          // It is PyTorch's label smoothing.
+  bool counts_examples = false;  // Otherwise it counts the tokens, each target's end included.
+};
+
+// It is computed in fp32.
+class Likelihood final : public Objective {
+ public:
+  explicit Likelihood(LikelihoodOptions options) : options_(std::move(options)) {}
+
+  std::vector<LossTerm> terms() const override { return {options_.term}; }
+  int64_t Count(const Target& target) const override {
+    return options_.counts_examples ? 1 : std::ssize(target.tokens) + 1;
+  }
+  std::vector<at::Tensor> Sums(const ForwardPass& pass,
+                               std::span<const Target> targets) const override;
+
+ private:
+  LikelihoodOptions options_;
+};
 
 }  // namespace lockstep

@@ -8,13 +8,6 @@ package(default_visibility = [
     "//trainer:__subpackages__",
 ])
 
-torch_library(
-    name = "step_decoder",
-    srcs = ["step_decoder.cc"],
-    hdrs = ["step_decoder.h"],
-    deps = ["//kernels"],
-)
-
 cc_library(
     name = "speech_search",
     srcs = [
@@ -33,7 +26,7 @@ cc_library(
         "//base/text",
         "//data/audio",
         "//data/tokenizers:text_rules",
-        "//data/tokenizers:vocabulary",
+        "//data/tokenizers:tokenizer",
     ],
 )
 
@@ -58,9 +51,9 @@ torch_library(
         "generation.h",
     ],
     deps = [
-        ":step_decoder",
         "//base:random",
         "//kernels",
+        "//models/nn:conditioned",
     ],
 )
 
@@ -69,6 +62,6 @@ torch_test(
     srcs = ["generation_test.cc"],
     deps = [
         ":generation",
-        "//models/objectives:policy_loss",
+        "//models/objectives:self_critical",
     ],
 )

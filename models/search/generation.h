@@ -9,11 +9,9 @@
 #include <vector>
 
 #include "base/random.h"
-#include "models/search/step_decoder.h"
+#include "models/nn/conditioned.h"
 
 namespace lockstep {
-
-using Tokens = std::vector<int>;
 
 // When a search that has `num_beams` finished sequences ends.
 enum class BeamStop {

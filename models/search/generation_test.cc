@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "models/objectives/policy_loss.h"
+#include "models/objectives/self_critical.h"
 
 namespace lockstep {
 namespace {
@@ -74,24 +74,23 @@ TEST(Generation, SamplesFollowTheirKeysAndTheDistribution) {
               0.36 / (0.36 + 0.16), 0.025);
 }
 
-LossSum Loss(const at::Tensor& logits, const std::vector<Tokens>& samples,
-             const std::vector<double>& advantages) {
+at::Tensor Loss(const at::Tensor& logits, const std::vector<Tokens>& samples,
+                const std::vector<double>& advantages) {
   return SelfCriticalLoss(PolicyScores(logits, samples, {}), samples, advantages);
 }
 
 TEST(SelfCriticalLoss, RaisesASampleThatBeatsItsBaseline) {
   const at::Tensor logits = torch::zeros({1, 2}, torch::requires_grad());
-  const LossSum loss = Loss(logits, {{0}}, {0.8 - 0.5});
-  loss.sum.backward();
-  EXPECT_NEAR(loss.sum.item<double>(), 0.2079, 1e-4);
+  const at::Tensor loss = Loss(logits, {{0}}, {0.8 - 0.5});
+  loss.backward();
+  EXPECT_NEAR(loss.item<double>(), 0.2079, 1e-4);
   EXPECT_TRUE(logits.grad().allclose(torch::tensor({{-0.15, 0.15}})));
 }
 
 TEST(SelfCriticalLoss, KeepsEachSamplesAdvantageApart) {
   const at::Tensor logits = torch::zeros({3, 2}, torch::requires_grad());
-  const LossSum loss = Loss(logits, {{0}, {0}, {0}}, {0.3, -0.3, 0});
-  loss.sum.backward();
-  EXPECT_EQ(loss.count, 3);
+  const at::Tensor loss = Loss(logits, {{0}, {0}, {0}}, {0.3, -0.3, 0});
+  loss.backward();
   EXPECT_TRUE(logits.grad().allclose(torch::tensor({{-0.15, 0.15}, {0.15, -0.15}, {0.0, 0.0}})));
 }
 

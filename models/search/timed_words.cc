@@ -28,12 +28,12 @@ double ChooseCut(std::vector<TimedWord> both, double overlap_start, double overl
 
 }  // namespace
 
-std::vector<TimedWord> TimeWords(const Vocabulary& vocabulary, std::span<const int> tokens,
+std::vector<TimedWord> TimeWords(const Tokenizer& tokenizer, std::span<const int> tokens,
                                  std::span<const FrameSpan> spans, double frame_seconds) {
   std::vector<TimedWord> words;
   bool after_space = true;
   for (size_t i = 0; i < tokens.size(); ++i) {
-    const std::string spelling = vocabulary.Spelling(tokens[i]);
+    const std::string spelling = tokenizer.Spelling(tokens[i]);
     const std::string letters = SingleSpaced(spelling);
     const bool stands_alone = IsWrittenWithoutSpaces(letters);
     after_space = after_space || spelling.starts_with(' ');

@@ -7,7 +7,7 @@
 
 #include "base/json.h"
 #include "data/audio/audio.h"
-#include "data/tokenizers/vocabulary.h"
+#include "data/tokenizers/tokenizer.h"
 #include "models/search/ctc_search.h"
 
 namespace lockstep {
@@ -25,7 +25,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimedWord, word, start, end, joined)
 
 // From the first frame of a word's first token to the last of its last. In a script without spaces,
 // each token is a word.
-std::vector<TimedWord> TimeWords(const Vocabulary& vocabulary, std::span<const int> tokens,
+std::vector<TimedWord> TimeWords(const Tokenizer& tokenizer, std::span<const int> tokens,
                                  std::span<const FrameSpan> spans, double frame_seconds);
 
 // The fewest windows of equal length, at most `seconds`, of which a fifth overlaps the next.

@@ -1,100 +1,65 @@
 load("//third_party:torch.bzl", "torch_library", "torch_test")
 
 package(default_visibility = [
+    "//api:__pkg__",
     "//models:__subpackages__",
     "//tools:__subpackages__",
 ])
 
-cc_library(
-    name = "t5_config",
-    srcs = ["t5/t5_config.cc"],
-    hdrs = ["t5/t5_config.h"],
-    deps = [
-        "//base:json",
-        "//base:status",
-        "//base/text",
-    ],
-)
-
 torch_library(
-    name = "t5",
-    srcs = ["t5/t5.cc"],
-    hdrs = ["t5/t5.h"],
-    deps = [
-        ":t5_config",
-        "//kernels",
-        "//models/nn:layers",
-        "//models/search:generation",
-    ],
-)
-
-cc_library(
-    name = "t5_tokenizer",
-    srcs = ["t5/t5_tokenizer.cc"],
-    hdrs = ["t5/t5_tokenizer.h"],
-    deps = [
-        "//base:file",
-        "//base:json",
-        "//base:status",
-        "//base/text",
-        "//data/tokenizers:vocabulary",
-        "//third_party:protobuf",
-        "//third_party:sentencepiece",
-    ],
-)
-
-torch_library(
-    name = "settings",
-    srcs = ["settings.cc"],
-    hdrs = ["settings.h"],
-    deps = [
-        "//base:file",
-        "//base:status",
-        "//models:task_options",
-        "//models/io:model_folder",
-        "//models/search:generation",
-    ],
-)
-
-torch_library(
-    name = "t5_task",
+    name = "summarization",
     srcs = [
-        "self_critical.cc",
         "summary_dataset.cc",
-        "t5/t5_task.cc",
+        "summary_settings.cc",
+        "summary_task.cc",
     ],
     hdrs = [
-        "self_critical.h",
+        "summarizer.h",
         "summary_dataset.h",
-    ],
-    visibility = [
-        "//models:__subpackages__",
-        "//tools:__subpackages__",
+        "summary_settings.h",
     ],
     deps = [
-        ":settings",
-        ":t5",
-        ":t5_tokenizer",
+        "//base:file",
         "//base:progress",
         "//base:status",
         "//base/text",
         "//data/corpora:summary_corpus",
+        "//data/records",
+        "//data/tokenizers:pretrained",
         "//data/tokenizers:vocabulary",
-        "//models:registry",
+        "//models:network",
         "//models/io:model_folder",
-        "//models/objectives:policy_loss",
-        "//models/search:generation",
+        "//models/nn:conditioned",
+        "//models/objectives:likelihood",
+        "//models/objectives:objective",
+        "//models/objectives:self_critical",
     ],
-    alwayslink = True,
+)
+
+filegroup(
+    name = "testdata",
+    testonly = True,
+    srcs = glob(["testdata/**"]),
+    visibility = [
+        "//tools:__subpackages__",
+        "//trainer:__subpackages__",
+    ],
 )
 
 torch_test(
-    name = "t5_task_test",
-    srcs = ["t5_task_test.cc"],
-    data = glob(["testdata/**"]),
+    name = "summary_task_test",
+    srcs = ["summary_task_test.cc"],
+    data = [":testdata"],
     deps = [
-        ":t5_task",
+        ":summarization",
         "//base/testing",
+        "//data/tokenizers:pretrained",
+        "//eval/metrics",
+        "//models:families",
+        "//models:registry",
         "//models:testing",
+        "//models/io:model_folder",
+        "//models/nn:layers",
+        "//models/summarization/t5",
     ],
 )

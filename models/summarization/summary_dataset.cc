@@ -25,6 +25,7 @@ std::string_view TakePiece(std::string_view& text) {
 
 // Tokenizes one side of a corpus, and counts what is lost.
 struct Side {
+  // It leaves room for the end token.
   Tokens Encode(std::string_view text) {
     Tokens all;
     // Encoding takes over a hundred bytes of memory for each byte, so it stops soon after the
@@ -32,22 +33,21 @@ struct Side {
     while (!text.empty() && std::ssize(all) < limit) {
       const std::string_view piece = TakePiece(text);
       const Tokens more = tokenizer.Encode(piece);
-      if (std::ranges::count(more, tokenizer.unknown_token()) > 0) NoteUnknownCharacters(piece);
+      if (std::ranges::count(more, tokenizer.unknown()) > 0) NoteUnknownCharacters(piece);
       all.insert(all.end(), more.begin(), more.end());
     }
     Tokens kept(all.begin(), all.begin() + std::min(std::ssize(all), limit - 1));
     ++texts;
     cut += kept.size() < all.size() ? 1 : 0;
     tokens += std::ssize(all);
-    unknowns += std::ranges::count(all, tokenizer.unknown_token());
-    kept.push_back(tokenizer.end_token());
+    unknowns += std::ranges::count(all, tokenizer.unknown());
     return kept;
   }
 
   void NoteUnknownCharacters(std::string_view text) {
     for (const std::string_view character : Characters(text)) {
       if (!tried.emplace(character).second) continue;
-      if (std::ranges::count(tokenizer.Encode(character), tokenizer.unknown_token()) > 0)
+      if (std::ranges::count(tokenizer.Encode(character), tokenizer.unknown()) > 0)
         unknown_characters.emplace_back(character);
     }
   }
@@ -72,7 +72,7 @@ struct Side {
   }
 
   std::string_view name;
-  const T5Tokenizer& tokenizer;
+  const Tokenizer& tokenizer;
   int64_t limit;
   int64_t texts = 0;
   int64_t cut = 0;
@@ -90,10 +90,11 @@ class SummaryDataset final : public Dataset {
     for (Document& document : documents_) {
       sources_.push_back(
           sources.Encode(absl::StrCat(settings.prefix, " ", std::exchange(document.source, {}))));
+      sources_.back().push_back(settings.traits.end_token);
       std::vector<Tokens>& choices = targets_.emplace_back();
       size_t longest = 0;
       for (const std::string& reference : document.references) {
-        longest = std::max(longest, choices.emplace_back(targets.Encode(reference)).size());
+        longest = std::max(longest, choices.emplace_back(targets.Encode(reference)).size() + 1);
         if (options_.split != Split::kTrain) break;
       }
       NoteProgress();
@@ -116,27 +117,30 @@ class SummaryDataset final : public Dataset {
 
   std::vector<int64_t> Counts(std::span<const int64_t> examples,
                               RandomKey epoch_key) const override {
-    int64_t tokens = 0;
-    for (const int64_t example : examples) tokens += std::ssize(Target(example, epoch_key));
-    return options_.counts(std::ssize(examples), tokens);
+    return options_.objectives.Counts(Targets(examples, epoch_key));
   }
 
   absl::StatusOr<std::unique_ptr<Batch>> Load(std::span<const int64_t> examples,
                                               RandomKey epoch_key) const override {
     auto batch = std::make_unique<SummaryBatch>();
-    for (const int64_t example : examples) {
-      batch->sources.push_back(sources_[example]);
-      if (!targets_[example].empty()) batch->targets.push_back(Target(example, epoch_key));
-      batch->references.push_back(documents_[example].references);
-      batch->sampling_keys.push_back(epoch_key.With(example).With("samples"));
-    }
+    for (const int64_t example : examples) batch->sources.push_back(sources_[example]);
+    batch->targets = Targets(examples, epoch_key);
     return batch;
   }
 
  private:
-  const Tokens& Target(int64_t example, RandomKey epoch_key) const {
-    const std::vector<Tokens>& choices = targets_[example];
-    return choices[epoch_key.With(example).With("target").Below(std::ssize(choices))];
+  std::vector<Target> Targets(std::span<const int64_t> examples, RandomKey epoch_key) const {
+    std::vector<Target> targets;
+    for (const int64_t example : examples) {
+      const RandomKey key = epoch_key.With(example);
+      const std::vector<Tokens>& choices = targets_[example];
+      targets.push_back({.tokens = choices.empty()
+                                       ? Tokens()
+                                       : choices[key.With("target").Below(std::ssize(choices))],
+                         .references = documents_[example].references,
+                         .key = key.With("samples")});
+    }
+    return targets;
   }
 
   std::vector<Document> documents_;  // Without their sources.
@@ -151,7 +155,7 @@ class SummaryDataset final : public Dataset {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Dataset>> MakeSummaryDataset(SummaryCorpus corpus,
-                                                            const T5Tokenizer& tokenizer,
+                                                            const Tokenizer& tokenizer,
                                                             const SummarySettings& settings,
                                                             SummaryDatasetOptions options) {
   const std::string path = corpus.path;

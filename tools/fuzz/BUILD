@@ -26,13 +26,13 @@ fuzzer(
     uses_torch = True,
     deps = [
         "//base/program",
+        "//data/tokenizers:pretrained",
         "//models/asr:speech_settings",
         "//models/asr/conformer",
-        "//models/asr/wav2vec2:wav2vec2_files",
+        "//models/asr/wav2vec2:files",
         "//models/io:model_folder",
-        "//models/summarization:settings",
-        "//models/summarization:t5_config",
-        "//models/summarization:t5_tokenizer",
+        "//models/summarization",
+        "//models/summarization/t5:config",
     ],
 )
 

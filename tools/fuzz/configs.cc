@@ -3,14 +3,14 @@
 #include <gflags/gflags.h>
 
 #include "base/program/command_line.h"
+#include "data/tokenizers/unigram.h"
 #include "models/asr/conformer/conformer.h"
 #include "models/asr/speech_settings.h"
 #include "models/asr/wav2vec2/wav2vec2_config.h"
 #include "models/asr/wav2vec2/wav2vec2_vocabulary.h"
 #include "models/io/model_folder.h"
-#include "models/summarization/settings.h"
+#include "models/summarization/summary_settings.h"
 #include "models/summarization/t5/t5_config.h"
-#include "models/summarization/t5/t5_tokenizer.h"
 #include "tools/fuzz/fuzzer.h"
 
 DEFINE_string(text, "", "For flagfiles to set.");
@@ -20,8 +20,7 @@ DEFINE_bool(choice, false, "Likewise.");
 namespace lockstep {
 namespace {
 
-template <typename Tokenizer>
-void Use(const absl::StatusOr<std::unique_ptr<Tokenizer>>& tokenizer) {
+void Use(const TokenizerOr& tokenizer) {
   if (tokenizer.ok()) (*tokenizer)->Decode((*tokenizer)->Encode("A b|<unk> 天"));
 }
 
@@ -32,15 +31,15 @@ void Fuzz(const std::filesystem::path& folder, std::span<const std::filesystem::
   if (files[0].extension() == ".flags") SetFlags({"--flagfile", files[0]}).IgnoreError();
   Use(LoadVocabulary(folder));
   Use(LoadWav2Vec2Vocabulary(folder, /*size=*/30, /*blank=*/29));
-  Use(T5Tokenizer::Load(folder));
+  Use(LoadTokenizer(folder));
   const absl::StatusOr<Json> config = ReadJsonObject(folder / kConfigFile);
   if (!config.ok()) return;
   ConformerConfig::FromJson(*config).IgnoreError();
-  SpeechSettings().Update(*config, /*has_decoder=*/true).IgnoreError();
+  SetFromKeys(SpeechSettings().Settings().settings, *config).IgnoreError();
   if (const absl::StatusOr<Wav2Vec2Config> shape = Wav2Vec2Config::FromJson(*config); shape.ok())
     CHECK_EQ(shape->Frames(shape->MinSamples() + shape->FrameSamples()), 2);
   T5Config::FromJson(*config).IgnoreError();
-  SummarySettings::Resolve({*config, folder}, Json::object()).IgnoreError();
+  SummarySettings::Resolve({*config, folder}, {.vocab_size = 96}, Json::object()).IgnoreError();
 }
 
 }  // namespace lockstep

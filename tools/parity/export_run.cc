@@ -9,8 +9,9 @@
 #include "base/program/program.h"
 #include "base/status.h"
 #include "data/corpora/speech_corpus.h"
+#include "data/features/filter_bank.h"
 #include "eval/replicas.h"
-#include "models/asr/speech_task.h"
+#include "models/asr/speech_dataset.h"
 #include "models/io/safetensors.h"
 #include "models/summarization/summary_dataset.h"
 #include "trainer/run_flags.h"
@@ -44,12 +45,12 @@ void AddGradients(Task& task, const Step& step, const StepOptions& options,
   }
 }
 
-absl::Status AddFeaturesAndLogits(const SpeechTask& task, const Step& step,
+absl::Status AddFeaturesAndLogits(const Recognizer& network, const Step& step,
                                   const SpeechCorpus& corpus, NamedTensors& values) {
   for (const LoadedMicroBatch& mine : step.mine) {
     const at::NoGradGuard no_grad;
-    const EncodedSpeech encoded =
-        task.Encode(dynamic_cast<const SpeechBatch&>(*mine.batch), std::nullopt);
+    const auto& batch = dynamic_cast<const SpeechBatch&>(*mine.batch);
+    const EncodedSpeech encoded = network.Encode(batch.features, batch.lengths, std::nullopt);
     for (int64_t clip = 0; const int64_t example : step.plan[mine.index].examples) {
       ASSIGN_OR_RETURN(const auto samples,
                        ReadAudio(corpus.utterances[example].audio, kFeatureSampleRate));
@@ -57,19 +58,28 @@ absl::Status AddFeaturesAndLogits(const SpeechTask& task, const Step& step,
       const std::string name = absl::StrCat(mine.index, ".", clip);
       values["features." + name] =
           at::from_blob(features.data(), {std::ssize(features), kMelBins}).clone();
-      values["logits." + name] = encoded.logits[clip].slice(0, 0, encoded.frames[clip]);
+      values["logits." + name] = encoded.logits[clip].slice(0, 0, batch.targets[clip].frames);
       ++clip;
     }
   }
   return absl::OkStatus();
 }
 
-void AddLogits(const T5& network, const Step& step, NamedTensors& values) {
+// A target ends with the token that ends its source.
+Tokens EndedTarget(const SummaryBatch& batch, size_t row) {
+  Tokens tokens = batch.targets[row].tokens;
+  tokens.push_back(batch.sources[row].back());
+  return tokens;
+}
+
+void AddLogits(const Summarizer& network, const Step& step, NamedTensors& values) {
+  const at::NoGradGuard no_grad;
   for (const LoadedMicroBatch& mine : step.mine) {
     const auto& batch = dynamic_cast<const SummaryBatch&>(*mine.batch);
-    Dropout none;
+    std::vector<Tokens> targets(batch.targets.size());
+    for (size_t row = 0; row < targets.size(); ++row) targets[row] = EndedTarget(batch, row);
     values[absl::StrCat("logits.", mine.index)] =
-        network.Logits(network.Encode(batch.sources, none), batch.targets, none).detach();
+        network.Encode(batch.sources, Dropout())->Logits(targets, {});
   }
 }
 
@@ -81,8 +91,8 @@ Json Describe(const Utterance& utterance) {
 
 Json Describe(const SummaryBatch& batch, int64_t row) {
   return {{"source", batch.sources[row]},
-          {"target", batch.targets[row]},
-          {"references", batch.references[row]}};
+          {"target", EndedTarget(batch, row)},
+          {"references", batch.targets[row].references}};
 }
 
 // `speech` is absent for summaries.
@@ -107,9 +117,9 @@ absl::Status Main(const Arguments&) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Task> task, CreateTask(options.task));
   ASSIGN_OR_RETURN(TrainingData data, TrainingData::Open(*task, options.train_corpus));
   ASSIGN_OR_RETURN(const Dataset* dataset, data.Hold(0));
-  const auto* t5 = dynamic_cast<const T5*>(&task->module());
+  const auto* summarizer = dynamic_cast<const Summarizer*>(&task->module());
   std::optional<SpeechCorpus> speech;
-  if (t5 == nullptr) {
+  if (summarizer == nullptr) {
     ASSIGN_OR_RETURN(
         speech, ReadSpeechCorpus(options.train_corpus, {.text_rules = task->text_rules().value()}));
   }
@@ -125,8 +135,8 @@ absl::Status Main(const Arguments&) {
     if (step->position.step > 1 || !FLAGS_values) continue;
     if (speech)
       RETURN_IF_ERROR(
-          AddFeaturesAndLogits(dynamic_cast<SpeechTask&>(*task), *step, *speech, values));
-    if (t5 != nullptr) AddLogits(*t5, *step, values);
+          AddFeaturesAndLogits(dynamic_cast<Recognizer&>(task->module()), *step, *speech, values));
+    if (summarizer != nullptr) AddLogits(*summarizer, *step, values);
     if (FLAGS_gradients) AddGradients(*task, *step, options.step, *alone, values);
   }
   RETURN_IF_ERROR(WriteJson(options.out / "plan.json", steps));
@@ -138,5 +148,6 @@ absl::Status Main(const Arguments&) {
 }  // namespace lockstep
 
 int main(int argc, char** argv) {
+  lockstep::DeclareRunFlags();
   return lockstep::RunProgram(argc, argv, "Exports a run for the PyTorch twin.", lockstep::Main);
 }

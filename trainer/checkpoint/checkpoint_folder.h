@@ -39,6 +39,9 @@ class CheckpointFolder {
 
   std::filesystem::path Of(int64_t step) const;
 
+  // Lists the checkpoints without checking them.
+  absl::StatusOr<std::vector<int64_t>> StepsFromLast() const;
+
   // The latest that is whole, with a warning for each later one. Nothing if there is none at all,
   // and an error if all are damaged.
   absl::StatusOr<std::optional<Checkpoint>> Latest() const;
@@ -57,7 +60,6 @@ class CheckpointFolder {
 
  private:
   absl::StatusOr<std::vector<std::filesystem::path>> Entries() const;
-  absl::StatusOr<std::vector<int64_t>> StepsFromLast() const;
 
   std::filesystem::path root_;
   // By step, so that a run which keeps many checkpoints reads the state of each once.

@@ -22,7 +22,7 @@ DevSummary Summarize(const Evaluation& evaluation, const Dataset& dev, std::stri
   DevSummary summary{.step = step,
                      .text = evaluation.Summary(),
                      .scores = evaluation.ToJson(),
-                     .metric = score.metric.Label()};
+                     .metric = score.metric.label};
   const int64_t examples = std::ssize(evaluation.hypotheses);
   for (int64_t i = 0, shown = std::min(examples, kSamples); i < shown; ++i)
     summary.samples.push_back(output(i * examples / shown));
@@ -39,9 +39,9 @@ DevSummary Summarize(const Evaluation& evaluation, const Dataset& dev, std::stri
 }  // namespace
 
 absl::StatusOr<DevResult> ModelSelection::Judge(const Position& position,
-                                                Communicator& communicator, int loader_threads) {
-  ASSIGN_OR_RETURN(const Evaluation evaluation, Evaluate(task_, *dev_, scorer_, communicator,
-                                                         {options_.precision, loader_threads}));
+                                                Communicator& communicator,
+                                                const EvaluationOptions& how) {
+  ASSIGN_OR_RETURN(const Evaluation evaluation, Evaluate(task_, *dev_, scorer_, communicator, how));
   const std::string by = options_.best_by.empty() ? task_.metrics().at(0) : options_.best_by;
   DevResult result{.position = position,
                    .summary = Summarize(evaluation, *dev_, by, position.step)};

@@ -13,11 +13,28 @@ namespace lockstep {
 
 struct SelectionOptions {
   Interval interval{.epochs = 1};  // Without seconds: a clock must not choose a model.
-  std::string best_by;             // One of the task's metrics, or "loss". Empty: its first metric.
-  RougeOptions rouge;
-  Precision precision = Precision::kFp32;
+  std::string best_by;
   int64_t keep_best = 3;
-  int64_t patience = 0;  // So many evaluations in a row without a new best end the run. 0: never.
+  int64_t patience = 0;
+
+  SettingGroup Settings() {
+    return {"Model selection",
+            {{"eval_every", interval, "1epoch", Interval::Parse,
+              "Steps (500) or epochs (1epoch) between evaluations, or both: 500,1epoch. The last "
+              "step is always evaluated."},
+             {"best_by", best_by,
+              "The dev score that ranks the models, or loss. Without it, the model's first, such "
+              "as wer or rouge1."},
+             {"keep_best",
+              keep_best,
+              {1, 1000},
+              "The best checkpoints that are kept. average/ is their mean."},
+             {"patience",
+              patience,
+              {0, 1e12},
+              "End the run after so many evaluations in a row without a new best. 0: never.",
+              Setting::kFreeOnResume}}};
+  }
 };
 
 // Every rank holds the same one.
@@ -35,7 +52,7 @@ class ModelSelection {
 
   // Evaluates the weights that the task holds. A collective.
   absl::StatusOr<DevResult> Judge(const Position& position, Communicator& communicator,
-                                  int loader_threads);
+                                  const EvaluationOptions& how);
 
   // The best steps so far, the best first.
   std::vector<int64_t> Ranking() const;

@@ -47,7 +47,6 @@ torch_library(
         "//base/program",
         "//base/testing",
         "//base/text",
-        "//eval:common_flags",
         "//eval:replicas",
         "//models:families",
         "//trainer:run_flags",
@@ -99,10 +98,11 @@ torch_test(
     deps = [
         "//base/program",
         "//base/testing",
-        "//eval:common_flags",
         "//eval:replicas",
         "//kernels/simulated_gpu",
         "//models:families",
+        "//models/nn:layers",
+        "//trainer:run",
         "//trainer:run_flags",
     ],
 )

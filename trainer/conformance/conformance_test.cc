@@ -1,12 +1,13 @@
 // What every registered model must do. Each argument is a flagfile with a small --model and a
 // --train of a few examples of unequal length, with paths from the flagfile's folder.
 
+#include <gflags/gflags.h>
+
 #include <numeric>
 
 #include "base/program/command_line.h"
 #include "base/testing/scratch_folder.h"
 #include "base/text/lines.h"
-#include "eval/common_flags.h"
 #include "eval/replicas.h"
 #include "trainer/conformance/flagfile_cases.h"
 #include "trainer/run_flags.h"
@@ -26,7 +27,7 @@ RunOptions OptionsOf(const fs::path& flagfile, const std::vector<Flags>& overrid
   fs::current_path(flagfile.parent_path());
   Must(SetFlags(usual_flags));
   Must(SetFlags({"--flagfile", flagfile, "--device=cpu", "--nproc=1", "--log_every=1"}));
-  Must(SetFlags({"--dev", FLAGS_train, "--eval_every=1000000", "--stop_after_steps=0"}));
+  Must(SetFlags({"--dev", FlagText("train"), "--eval_every=1000000", "--stop_after_steps=0"}));
   for (const Flags& flags : overrides) Must(SetFlags(flags));
   return Must(RunOptionsFromFlags());
 }
@@ -64,8 +65,12 @@ TEST_P(Conformance, OverfitsABatch) {
 
 TEST_P(Conformance, IgnoresPadding) {
   const fs::path out = Train({short_run});
-  const std::unique_ptr<Task> task = Must(CreateTask(TaskOptionsFromFlags(out / "final")));
-  const std::unique_ptr<Dataset> dataset = Must(task->Open(FLAGS_train, Split::kEvaluation));
+  TaskOptions trained = Must(RunOptionsFromFlags()).task;
+  trained.model = out / "final";
+  trained.model_options.clear();
+  trained.new_vocabulary = false;
+  const std::unique_ptr<Task> task = Must(CreateTask(trained));
+  const std::unique_ptr<Dataset> dataset = Must(task->Open(FlagText("train"), Split::kEvaluation));
   Must(InitializeTask(*task, RandomKey(0), *MakeSoloCommunicator()));
   const auto [shortest, longest] = std::ranges::minmax(dataset->lengths());
   ASSERT_LT(shortest, longest) << "the corpus needs examples of unequal length";
@@ -120,4 +125,7 @@ TEST(Registry, EveryFamilyHasAFlagfile) {
 }  // namespace
 }  // namespace lockstep
 
-int main(int argc, char** argv) { return lockstep::RunTestsOnFlagfiles(argc, argv); }
+int main(int argc, char** argv) {
+  lockstep::DeclareRunFlags();
+  return lockstep::RunTestsOnFlagfiles(argc, argv);
+}

@@ -1,8 +1,9 @@
 // A GPU idles unless the host queues its work faster than it runs, so each operator and each wait
 // of the host counts. These budgets are for bf16, on the simulated GPU.
+#include <gflags/gflags.h>
+
 #include "base/program/command_line.h"
 #include "base/testing/scratch_folder.h"
-#include "eval/common_flags.h"
 #include "eval/replicas.h"
 #include "kernels/device/accelerator.h"
 #include "kernels/simulated_gpu/simulated_gpu.h"
@@ -137,6 +138,7 @@ TEST_F(Budgets, ATranscriptsTokenHasOneHostWaitForTheWholeBatch) {
 
 int main(int argc, char** argv) {
   std::filesystem::current_path("trainer/conformance");
+  lockstep::DeclareRunFlags();
   testing::InitGoogleTest(&argc, argv);
   return RUN_ALL_TESTS();
 }

@@ -9,6 +9,7 @@ cc_library(
     name = "schedule",
     srcs = ["schedule.cc"],
     hdrs = ["schedule.h"],
+    deps = ["//base:setting"],
 )
 
 torch_library(
@@ -25,6 +26,7 @@ torch_library(
         ":schedule",
         "//base:json",
         "//base:random",
+        "//base:setting",
         "//base:status",
         "//kernels",
         "//trainer/store:gradient_reducer",

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "base/setting.h"
 #include "trainer/store/flat_parameters.h"
 #include "trainer/store/gradient_reducer.h"
 
@@ -16,10 +17,27 @@ enum class OptimizerKind {
 
 struct OptimizerOptions {
   OptimizerKind kind = OptimizerKind::kAdamW;
-  double weight_decay = 0.01;  // Of matrices and kernels; biases and norms have none.
+  double weight_decay = 0.01;
   double adam_beta1 = 0.9;
   double adam_beta2 = 0.98;
-  double momentum = 0.9;  // SGD's.
+  double momentum = 0.9;
+
+  SettingGroup Settings() {
+    using enum OptimizerKind;
+    return {
+        "Optimization",
+        {{"optimizer",
+          kind,
+          {{"adamw", kAdamW}, {"adafactor", kAdafactor}, {"sgd", kSgd}},
+          "adamw, adafactor, or sgd with Nesterov momentum."},
+         {"weight_decay",
+          weight_decay,
+          {0, 1000},
+          "For matrices and kernels; biases and norms have none."},
+         {"adam_beta1", adam_beta1, {0, 0.999999}, "AdamW's decay of the gradient's mean."},
+         {"adam_beta2", adam_beta2, {0, 0.999999}, "AdamW's decay of the gradient's mean square."},
+         {"momentum", momentum, {0, 0.999999}, "SGD's momentum."}}};
+  }
 };
 
 class Optimizer {

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "base/setting.h"
+
 namespace lockstep {
 
 enum class Decay { kNone, kInverseSqrt, kLinear, kCosine, kPlateau };
@@ -11,9 +13,34 @@ struct Schedule {
   double learning_rate = 1e-3;
   int64_t warmup_steps = 200;
   Decay decay = Decay::kLinear;
-  // With kPlateau, the factor applies each time more evaluations than this bring no new best.
   double plateau_factor = 0.5;
   int64_t plateau_patience = 2;
+
+  SettingGroup Settings() {
+    using enum Decay;
+    return {
+        "Optimization",
+        {{"learning_rate",
+          learning_rate,
+          {0, 1000},
+          "The rate that the warm-up and the decay multiply. Adafactor's is relative to the "
+          "weights' size; try 0.01."},
+         {"warmup_steps", warmup_steps, {0, 1e12}, "Steps over which the rate rises from 0."},
+         {"schedule",
+          decay,
+          {{"constant", kNone},
+           {"inverse_sqrt", kInverseSqrt},
+           {"linear", kLinear},
+           {"cosine", kCosine},
+           {"plateau", kPlateau}},
+          "The rate's decay: constant, inverse_sqrt, plateau, or linear or cosine to 0 at the "
+          "run's end."},
+         {"plateau_factor", plateau_factor, {0.001, 0.999}, "Multiplies the rate at each plateau."},
+         {"plateau_patience",
+          plateau_patience,
+          {0, 1e6},
+          "A plateau is more than so many evaluations without a new best."}}};
+  }
 
   // For the update numbered `update` from 1, with the share `done` of the run before it. The
   // warm-up's ramp multiplies the decay.

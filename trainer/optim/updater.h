@@ -13,12 +13,27 @@ namespace lockstep {
 struct UpdateOptions {
   OptimizerOptions optimizer;
   Schedule schedule;
-  double clip_norm = 5;  // 0: no clipping.
-  // Normal noise of variance gradient_noise / update^0.55 is added after clipping (Neelakantan et
-  // al. 2015).
-  double gradient_noise = 0;
-  // Of the moving average of the weights, which costs a copy of them. 0: none.
-  double ema_decay = 0;
+  double clip_norm = 5;
+  double gradient_noise = 0;  // As in Neelakantan et al. 2015.
+  double ema_decay = 0;       // The moving average costs a copy of the weights.
+
+  SettingGroup Settings() {
+    return {"Optimization",
+            {{"clip_norm",
+              clip_norm,
+              {0, 1e12},
+              "A step's gradient is scaled down to this norm. 0: never."},
+             {"gradient_noise",
+              gradient_noise,
+              {0, 1000},
+              "The variance of the noise added to the first clipped gradient. It falls as "
+              "update^-0.55."},
+             {"ema_decay",
+              ema_decay,
+              {0, 0.999999},
+              "Evaluate and save a moving average of the weights, with this decay, such as 0.999. "
+              "0: the weights themselves."}}};
+  }
 };
 
 // All ranks make the same calls. Unless the shard is whole, Update and WithTensors are collectives.

@@ -31,7 +31,7 @@ torch_library(
     ],
     deps = [
         ":position",
-        "//base:progress",
+        "//base:setting",
         "//base:status",
         "//base/text",
         "//comm:deal",
@@ -49,8 +49,8 @@ torch_library(
         "step_runner.h",
     ],
     deps = [
-        ":position",
         ":step_source",
+        "//base:json",
         "//base:progress",
         "//base:status",
         "//base/text",

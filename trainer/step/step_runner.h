@@ -22,10 +22,31 @@ struct StepOptions {
   ReducerOptions reducer;
   UpdateOptions update;
   Precision precision = Precision::kFp32;
-  int64_t loss_scale_window = 2000;    // In fp16, so many clean steps in a row double the scale.
-  int64_t max_skipped_steps = 10;      // So many in a row end the run.
-  int64_t replica_check_every = 1000;  // Steps. 0: only before a checkpoint.
-  std::vector<Hook*> hooks;            // Not owned. Each rank has its own copy of them.
+  int64_t loss_scale_window = 2000;
+  int64_t max_skipped_steps = 10;
+  int64_t replica_check_every = 1000;
+  std::vector<Hook*> hooks;  // Not owned. Each rank has its own copy of them.
+
+  SettingGroup Settings() {
+    return {"Numerics",
+            {{"precision", precision, PrecisionNames(),
+              "Of matrix products in training: fp32, tf32 (GPUs only), bf16 or fp16. Weights and "
+              "losses stay in fp32."},
+             {"loss_scale_window",
+              loss_scale_window,
+              {1, 1e12},
+              "In fp16, so many steps without an overflow double the loss scale."},
+             {"max_skipped_steps",
+              max_skipped_steps,
+              {1, 1e12},
+              "So many steps in a row with a gradient that is not finite end the run.",
+              Setting::kFreeOnResume},
+             {"replica_check_every",
+              replica_check_every,
+              {0, 1e12},
+              "Steps between comparisons of the ranks' weights. 0: only before each checkpoint.",
+              Setting::kFreeOnResume}}};
+  }
 };
 
 class StepRunner {

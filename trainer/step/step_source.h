@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/setting.h"
 #include "data/batching/batch_plan.h"
 #include "eval/batch_loader.h"
 #include "models/task.h"
@@ -23,7 +24,29 @@ struct PlanOptions {
   // The run ends at whichever comes first. 0 is no limit, and one must be set.
   int64_t max_epochs = 0;
   int64_t max_steps = 0;
-  int64_t micro_batch_examples = 0;  // A cap beside the dataset's budget. 0: none.
+  int64_t micro_batch_examples = 0;
+
+  SettingGroup Settings() {
+    return {
+        "Steps",
+        {{"seed",
+          seed,
+          {0, UINT64_MAX},
+          "Decides the first weights, the order of the data, augmentation and dropout."},
+         {"micro_batches",
+          micro_batches,
+          {1, 65536},
+          "Micro-batches in a step, on all ranks together; so also the most ranks that have work."},
+         {"micro_batch_examples",
+          micro_batch_examples,
+          {0, 1e9},
+          "The most examples in a micro-batch. 0: as many as fit."},
+         {"max_epochs",
+          max_epochs,
+          {0, 1e12},
+          "The run ends after so many epochs. 0: no limit, or 30 if --max_steps is 0 too."},
+         {"max_steps", max_steps, {0, 1e12}, "The run ends after so many steps. 0: no limit."}}};
+  }
 
   bool EndsAt(const Position& position) const {
     return (max_steps > 0 && position.step == max_steps) ||

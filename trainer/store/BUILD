@@ -28,6 +28,7 @@ torch_library(
         "shard.h",
     ],
     deps = [
+        "//base:setting",
         "//base:status",
         "//comm:communicator",
         "//kernels",

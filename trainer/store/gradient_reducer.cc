@@ -6,9 +6,9 @@ namespace lockstep {
 namespace {
 
 int64_t BucketSize(const at::Tensor& wire, const ReducerOptions& options, int ranks) {
-  if (options.bucket_bytes == 0) return wire.numel();
+  if (options.bucket_bytes() == 0) return wire.numel();
   const int64_t unit = kernels::kBlockSize * (options.shards ? ranks : 1);
-  return std::max<int64_t>(1, options.bucket_bytes / (wire.element_size() * unit)) * unit;
+  return std::max<int64_t>(1, options.bucket_bytes() / (wire.element_size() * unit)) * unit;
 }
 
 }  // namespace

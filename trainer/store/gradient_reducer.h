@@ -3,9 +3,11 @@
 
 #include <absl/status/statusor.h>
 
+#include <cmath>
 #include <memory>
 #include <vector>
 
+#include "base/setting.h"
 #include "comm/communicator.h"
 #include "kernels/update/gradient_sum.h"
 #include "trainer/store/flat_parameters.h"
@@ -21,10 +23,30 @@ enum class Reduction {
 
 struct ReducerOptions {
   Reduction reduction = Reduction::kExact;
-  // Bytes sent in one collective. 0: everything at once, after the backward pass.
-  int64_t bucket_bytes = 10 << 20;
+  double bucket_mb = 10;
   // Each rank gets the sums of its own shard only. The parameters are laid out for that.
   bool shards = false;
+
+  int64_t bucket_bytes() const { return std::llround(bucket_mb * (1 << 20)); }
+
+  SettingGroup Settings() {
+    using enum Reduction;
+    return {
+        "Numerics",
+        {{"reduction",
+          reduction,
+          {{"exact", kExact}, {"fp32", kFp32}, {"bf16", kBf16}},
+          "How gradients are summed: exact (the same bits on any number of ranks), fp32 or bf16."},
+         {"bucket_mb",
+          bucket_mb,
+          {0, 1e6},
+          "MiB of gradient sums in each collective. 0: all in one.",
+          Setting::kFreeOnResume},
+         {"shard_optimizer", shards,
+          "Each rank keeps the optimizer's state for its share of the weights alone. That saves "
+          "memory, and with exact sums changes no bit.",
+          Setting::kFreeOnResume}}};
+  }
 };
 
 // The step's gradient is values * unit, laid out like the flat weights. It is valid in the shard.

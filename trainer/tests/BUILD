@@ -9,6 +9,7 @@ torch_test(
     name = "run_flags_test",
     srcs = ["run_flags_test.cc"],
     deps = [
+        "//base/program",
         "//base/testing",
         "//models:families",
         "//trainer:run_flags",
@@ -50,6 +51,7 @@ torch_test(
     tags = ["threads"],
     deps = [
         ":toy_task",
+        "//base:machine",
         "//comm:on_ranks",
         "//eval:evaluator",
         "//eval:replicas",

@@ -9,6 +9,8 @@
 namespace lockstep {
 namespace {
 
+constexpr double kByte = 1.0 / (1 << 20);  // In MiB.
+
 using testing::Each;
 
 uint64_t Hash(const at::Tensor& tensor) {
@@ -105,7 +107,7 @@ TEST(Ranks, AllReplicasHaveTheSameBitsAfterEveryStep) {
   EXPECT_EQ(alone.front()["weights"]["frozen"], alone.back()["weights"]["frozen"]);
   for (const Json& step : alone) EXPECT_EQ(step["skipped"], false);
   for (const auto& [ranks, bucket_bytes] : {std::pair{2, 1}, {3, 5000}, {6, 0}}) {
-    options.reducer.bucket_bytes = bucket_bytes;
+    options.reducer.bucket_mb = bucket_bytes * kByte;
     for (const Json& replica : TrainOn(ranks, VariedToy(30), options))
       EXPECT_EQ(replica["steps"], alone) << ranks;
   }
@@ -147,7 +149,7 @@ TEST(Ranks, FloatSumsKeepReplicasEqualAndTheGradientClose) {
   const auto exact = TrainOn(1, VariedToy(30), options)[0]["steps"].back()["norm"].get<double>();
   for (const auto& [reduction, tolerance] :
        {std::pair{Reduction::kFp32, 1e-6}, {Reduction::kBf16, 2e-2}}) {
-    options.reducer = {.reduction = reduction, .bucket_bytes = 1000};
+    options.reducer = {.reduction = reduction, .bucket_mb = 1000 * kByte};
     const std::vector<Json> replicas = TrainOn(3, VariedToy(30), options);
     for (const Json& replica : replicas) EXPECT_EQ(replica["steps"], replicas[0]["steps"]);
     EXPECT_NEAR(replicas[0]["steps"].back()["norm"].get<double>() / exact, 1, tolerance);
@@ -295,7 +297,7 @@ TEST(Ranks, TheSummedGradientIsThatOfOneLargeBatch) {
       if (gradient.defined())
         expected.narrow(0, entry.begin, gradient.numel()).copy_(gradient.flatten());
     }
-    GradientReducer reducer(flat, communicator, {.bucket_bytes = 1}, 5);
+    GradientReducer reducer(flat, communicator, {.bucket_mb = kByte}, 5);
     for (int example = communicator.rank(); example < 5; example += 3) {
       reducer.Backward(loss({example}), /*last=*/example + 3 >= 5, at::zeros({}, at::kLong));
     }
@@ -313,7 +315,7 @@ TEST(Ranks, BucketsLeaveDuringTheLastBackwardPass) {
   const at::Tensor first = module.register_parameter("first", torch::ones({256}));
   const at::Tensor second = module.register_parameter("second", torch::ones({256}));
   const FlatParameters flat(module);
-  GradientReducer reducer(flat, counting, {.bucket_bytes = 2048}, 2);
+  GradientReducer reducer(flat, counting, {.bucket_mb = 2048 * kByte}, 2);
   std::vector<size_t> bytes_halfway;
   for (const bool last : {false, true}) {
     const at::Tensor hidden = first * 2;

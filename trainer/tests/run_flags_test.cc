@@ -1,6 +1,7 @@
 #include "trainer/run_flags.h"
 
 #include <absl/strings/str_replace.h>
+#include <gflags/gflags.h>
 
 #include "base/program/command_line.h"
 #include "base/testing/status_matchers.h"
@@ -10,6 +11,8 @@ namespace {
 
 class RunFlags : public testing::Test {
  protected:
+  static void SetUpTestSuite() { DeclareRunFlags(); }
+
   static absl::StatusOr<RunOptions> With(const std::vector<std::string>& flags) {
     Must(SetFlags(flags));
     return RunOptionsFromFlags();
@@ -46,13 +49,23 @@ TEST_F(RunFlags, ReachTheTask) {
       Must(With({"--source_field=s", "--id_field=i", "--data_root=r", "--skip_bad_records",
                  "--decoding_ctc_weight=0.5", "--rl_reward=rouge2", "--rouge_sentences=lines"}));
   const TaskOptions& task = options.task;
-  EXPECT_EQ(task.speech.sources.fields.source, "s");
-  EXPECT_EQ(task.summary.fields.id, "i");
-  EXPECT_EQ(task.speech.sources.data_root, "r");
+  EXPECT_EQ(nlohmann::json(task.settings), (nlohmann::json{{"source_field", "s"},
+                                                           {"id_field", "i"},
+                                                           {"data_root", "r"},
+                                                           {"decoding_ctc_weight", 0.5},
+                                                           {"rl_reward", "rouge2"}}));
   EXPECT_TRUE(task.skip_bad_records);
-  EXPECT_EQ(task.speech.settings["decoding_ctc_weight"], 0.5);
-  EXPECT_EQ(task.summary.self_critical.reward(std::vector<std::string>{"a b"}, "b a"), 0);
-  EXPECT_FALSE(options.selection.rouge.split_sentences);
+  EXPECT_FALSE(task.rouge.split_sentences);
+  EXPECT_THAT(With({"--layer_drop=1"}), FailsWith("--layer_drop must be a number from 0 to 0.99"));
+  EXPECT_THAT(SetFlags({"--window_seconds=1"}), FailsWith("unknown flag"));
+}
+
+TEST_F(RunFlags, AFamilysDefaultsGiveWayToTheUsers) {
+  Must(SetFlags({"--clip_norm=5"}));
+  SetUnlessGiven({{"clip_norm", 1}, {"learning_rate", 0.5}});
+  const RunOptions options = Must(RunOptionsFromFlags());
+  EXPECT_EQ(options.step.update.clip_norm, 5);
+  EXPECT_THAT(options.recipe, testing::ElementsAre(testing::Pair("learning_rate", "0.5")));
 }
 
 TEST_F(RunFlags, ThoseOfAnotherModelAreRefused) {

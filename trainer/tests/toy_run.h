@@ -28,7 +28,11 @@ class ToyRun : public testing::Test {
     std::vector<std::string> ids;
   };
 
-  ToyRun() { toy = VariedToy(20); }
+  ToyRun() {
+    toy = VariedToy(20);
+    options.task.model = "toy";
+    options.job.device = "cpu";
+  }
 
   static void SetUpTestSuite() {
     [[maybe_unused]] static const bool registered =
@@ -86,11 +90,9 @@ class ToyRun : public testing::Test {
 
   static inline ToyTask::Options toy;
   AfterStepHook hook;
-  RunOptions options{.task = {.model = "toy"},
-                     .step = {.plan = {.micro_batches = 3, .max_steps = 12},
+  RunOptions options{.step = {.plan = {.micro_batches = 3, .max_steps = 12},
                               .update = {.schedule = {.learning_rate = 0.02, .warmup_steps = 2}},
                               .hooks = {&hook}},
-                     .job = {.device = "cpu"},
                      .dev_corpus = "dev",
                      .out = ScratchFolder(),
                      .selection = {.interval = {.steps = 3}, .keep_best = 2},

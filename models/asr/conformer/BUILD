@@ -10,26 +10,22 @@ torch_library(
     srcs = ["conformer.cc"],
     hdrs = ["conformer.h"],
     deps = [
-        "//base:json",
+        "//base:setting",
         "//base:status",
         "//kernels",
-        "//models/asr:attention_decoder",
         "//models/nn:layers",
+        "//models/nn:transformer",
     ],
 )
 
 torch_library(
-    name = "conformer_task",
-    srcs = ["conformer_task.cc"],
-    visibility = ["//models:__subpackages__"],
+    name = "family",
+    srcs = ["family.cc"],
     deps = [
         ":conformer",
-        "//base:status",
+        "//data/features:augmentation",
         "//data/features:normalization",
-        "//kernels",
-        "//models:registry",
-        "//models/asr:speech_task",
-        "//models/io:model_folder",
+        "//models/asr",
     ],
     alwayslink = True,
 )
@@ -39,7 +35,7 @@ torch_test(
     srcs = ["conformer_test.cc"],
     deps = [
         ":conformer",
-        "//models/asr:speech_task",
         "//models/io:model_folder",
+        "//models/objectives:ctc",
     ],
 )

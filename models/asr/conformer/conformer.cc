@@ -3,39 +3,15 @@
 #include "base/status.h"
 #include "kernels/convolution/depthwise_convolution.h"
 #include "kernels/convolution/subsampling.h"
-#include "kernels/rotate.h"
-#include "kernels/runtime/transfer.h"
 #include "models/nn/recompute.h"
 
 namespace lockstep {
 namespace {
 
-struct Setting {
-  const char* name;
-  int64_t ConformerConfig::* field;
-  int64_t max;
-};
-constexpr Setting kSettings[] = {
-    {"blocks", &ConformerConfig::blocks, 64},
-    {"width", &ConformerConfig::width, 4096},
-    {"heads", &ConformerConfig::heads, 64},
-    {"feed_forward_width", &ConformerConfig::feed_forward_width, 16384},
-    {"kernel_size", &ConformerConfig::kernel_size, 127},
-    {"subsampling_channels", &ConformerConfig::subsampling_channels, 1024},
-};
-
-// The clips' frames follow each other in the rows of one matrix, without padding.
-struct Frames {
-  kernels::Packing clips;
-  at::Tensor rotation;  // [frame, width / 2], complex.
-};
-
-at::Tensor Rotation(const kernels::Packing& clips, int64_t heads, int64_t width,
-                    at::Device device) {
-  const at::Tensor angles = PositionAngles(0, clips.longest(), width / heads);
-  const at::Tensor turns = at::complex(angles.cos().to(at::kFloat), angles.sin().to(at::kFloat));
-  return kernels::ToDevice(turns.repeat({1, heads}), device)
-      .index_select(0, kernels::Indices(clips.Places(), device));
+kernels::Packing Subsampled(std::span<const int64_t> lengths, at::Device device) {
+  std::vector<int64_t> frames(lengths.size());
+  std::ranges::transform(lengths, frames.begin(), SubsampledLength);
+  return {frames, device};
 }
 
 struct FeedForward : torch::nn::Module {
@@ -55,23 +31,17 @@ struct FeedForward : torch::nn::Module {
 
 struct SelfAttention : torch::nn::Module {
   explicit SelfAttention(const ConformerConfig& config)
-      : heads(config.heads),
-        norm(AddLayer<LayerNorm>(*this, "norm", config.width)),
-        query_key_value(AddLayer<Linear>(*this, "query_key_value", config.width, 3 * config.width)),
-        project(AddLayer<Linear>(*this, "project", config.width, config.width)) {}
+      : norm(AddLayer<LayerNorm>(*this, "norm", config.width)),
+        attention(*this, {.width = config.width,
+                          .heads = config.heads,
+                          .names = {"query_key_value", "project"}}) {}
 
-  at::Tensor operator()(const at::Tensor& x, const Frames& frames) const {
-    const std::vector<at::Tensor> parts = query_key_value(norm(x)).chunk(3, 1);
-    return project(
-        kernels::Attention(kernels::Rotate(parts[0], frames.rotation), frames.clips,
-                           {kernels::Rotate(parts[1], frames.rotation), parts[2]}, frames.clips,
-                           {.heads = heads, .scale = std::sqrt(1.0 * heads / x.size(1))}));
+  at::Tensor operator()(const at::Tensor& x, const Places& frames, Dropout& dropout) const {
+    return attention.ToItself(norm(x), frames, dropout);
   }
 
-  int64_t heads;
   LayerNorm& norm;
-  Linear& query_key_value;
-  Linear& project;
+  Attention attention;
 };
 
 struct Convolution : torch::nn::Module {
@@ -83,8 +53,8 @@ struct Convolution : torch::nn::Module {
         depthwise_norm(AddLayer<LayerNorm>(*this, "depthwise_norm", config.width)),
         project(AddLayer<Linear>(*this, "project", config.width, config.width)) {}
 
-  at::Tensor operator()(const at::Tensor& x, const Frames& frames) const {
-    const at::Tensor mixed = kernels::DepthwiseConvolution(at::glu(expand(norm(x))), frames.clips,
+  at::Tensor operator()(const at::Tensor& x, const Places& frames) const {
+    const at::Tensor mixed = kernels::DepthwiseConvolution(at::glu(expand(norm(x))), frames.queries,
                                                            depthwise.weight, depthwise.bias);
     return project(Dropout().Silu(depthwise_norm(mixed)));
   }
@@ -95,6 +65,37 @@ struct Convolution : torch::nn::Module {
   LayerNorm& depthwise_norm;
   Linear& project;
 };
+
+// As in WeNet and ESPnet, it has its norms first. The names are torch.nn.TransformerDecoderLayer's.
+Decoder AddDecoder(torch::nn::Module& root, const ConformerConfig& config, int64_t vocabulary_size,
+                   bool recompute) {
+  using torch::nn::Module;
+  const int64_t width = config.width;
+  const AttentionShape shape{
+      .width = width, .heads = config.heads, .names = {"in_proj_", "out_proj"}};
+  const at::Tensor embedding =
+      root.register_parameter("embedding", torch::empty({vocabulary_size, width}));
+  Decoder decoder{.stack = {.recompute = recompute}};
+  auto& blocks = AddLayer<Module>(root, "blocks");
+  for (int i = 0; i < config.decoder_blocks; ++i) {
+    auto& layers = AddLayer<Module>(blocks, std::to_string(i));
+    TransformerBlock& block = decoder.stack.blocks.emplace_back();
+    block.self_norm = &AddLayer<LayerNorm>(layers, "norm1", width);
+    block.self_attention.emplace(AddLayer<Module>(layers, "self_attn"), shape);
+    block.source_norm = &AddLayer<LayerNorm>(layers, "norm2", width);
+    block.source_attention.emplace(AddLayer<Module>(layers, "multihead_attn"), shape);
+    block.feed_forward_norm = &AddLayer<LayerNorm>(layers, "norm3", width);
+    block.expand = &AddLayer<Linear>(layers, "linear1", width, config.feed_forward_width);
+    block.project = &AddLayer<Linear>(layers, "linear2", config.feed_forward_width, width);
+  }
+  const auto& norm = AddLayer<LayerNorm>(root, "norm", width);
+  const auto& output = AddLayer<Linear>(root, "output", width, vocabulary_size);
+  decoder.embed = [embedding, width](const at::Tensor& tokens, const Places& places) {
+    return at::embedding(embedding, tokens) * std::sqrt(width) + places.Waves(width);
+  };
+  decoder.output = [&](const at::Tensor& states, Dropout&) { return output(norm(states)); };
+  return decoder;
+}
 
 }  // namespace
 
@@ -123,9 +124,9 @@ struct Conformer::Block : torch::nn::Module {
         feed_forward_out(AddLayer<FeedForward>(*this, "feed_forward_out", config)),
         norm(AddLayer<LayerNorm>(*this, "norm", config.width)) {}
 
-  at::Tensor operator()(at::Tensor x, const Frames& frames, Dropout& dropout) const {
+  at::Tensor operator()(at::Tensor x, const Places& frames, Dropout& dropout) const {
     x = dropout.Add(x, feed_forward_in(x, dropout), 0.5);
-    x = dropout.Add(x, attention(x, frames));
+    x = dropout.Add(x, attention(x, frames, dropout));
     x = dropout.Add(x, convolution(x, frames));
     x = dropout.Add(x, feed_forward_out(x, dropout), 0.5);
     return norm(x);
@@ -138,33 +139,31 @@ struct Conformer::Block : torch::nn::Module {
   LayerNorm& norm;
 };
 
-Conformer::Conformer(const ConformerConfig& config, int64_t feature_bins, int64_t vocabulary_size,
-                     bool recompute)
+Conformer::Conformer(torch::nn::Module& root, const ConformerConfig& config, int64_t feature_bins,
+                     int64_t vocabulary_size, bool recompute)
     : heads_(config.heads),
       recompute_(recompute),
-      subsampling_(&AddLayer<Subsampling>(*this, "subsampling", feature_bins,
+      subsampling_(&AddLayer<Subsampling>(root, "subsampling", feature_bins,
                                           config.subsampling_channels, config.width)) {
-  auto& blocks = AddLayer<torch::nn::Module>(*this, "blocks");
+  auto& blocks = AddLayer<torch::nn::Module>(root, "blocks");
   for (int i = 0; i < config.blocks; ++i)
     blocks_.push_back(&AddLayer<Block>(blocks, std::to_string(i), config));
-  output_ = &AddLayer<Linear>(*this, "output", config.width, vocabulary_size);
-  if (config.decoder_blocks == 0) return;
-  const DecoderShape shape{config.decoder_blocks, config.width, config.heads,
-                           config.feed_forward_width, vocabulary_size};
-  decoder_ = &AddLayer<AttentionDecoder>(*this, "decoder", shape, recompute);
+  output_ = &AddLayer<Linear>(root, "output", config.width, vocabulary_size);
+  if (config.decoder_blocks > 0)
+    decoder_ = AddDecoder(AddLayer<torch::nn::Module>(root, "decoder"), config, vocabulary_size,
+                          recompute);
 }
 
 at::Tensor Conformer::operator()(const at::Tensor& features, std::span<const int64_t> lengths,
                                  Dropout dropout) const {
-  std::vector<int64_t> subsampled(lengths.size());
-  std::ranges::transform(lengths, subsampled.begin(), SubsampledLength);
-  const kernels::Packing clips(subsampled, device());
+  const kernels::Packing clips = Subsampled(lengths, features.device());
   at::Tensor x = RunBlock(
       recompute_, features, dropout,
       [this, clips](const at::Tensor& input, Dropout&) { return (*subsampling_)(input, clips); });
   // The residual stream is fp32 in any precision.
   x = dropout(x.to(at::kFloat) * std::sqrt(x.size(1)));
-  const Frames frames{clips, Rotation(clips, heads_, x.size(1), device())};
+  Places frames{clips};
+  frames.Rotate(heads_, x.size(1) / heads_);
   for (const Block* block : blocks_) {
     x = RunBlock(recompute_, x, dropout, [block, frames](const at::Tensor& input, Dropout& masks) {
       return (*block)(input, frames, masks);
@@ -173,12 +172,30 @@ at::Tensor Conformer::operator()(const at::Tensor& features, std::span<const int
   return clips.Pad(x);
 }
 
+std::unique_ptr<Conditioned> Conformer::DecoderGiven(const at::Tensor& states,
+                                                     std::span<const int64_t> lengths,
+                                                     Dropout dropout) const {
+  const kernels::Packing clips = Subsampled(lengths, states.device());
+  return decoder_.Given(clips.Pack(states), {clips}, dropout);
+}
+
+std::vector<Setting> ConformerConfig::Settings() {
+  return {{"blocks", blocks, {1, 64}},
+          {"width", width, {1, 4096}},
+          {"heads", heads, {1, 64}},
+          {"feed_forward_width", feed_forward_width, {1, 16384}},
+          {"kernel_size", kernel_size, {1, 127}},
+          {"subsampling_channels", subsampling_channels, {1, 1024}},
+          {"decoder_blocks", decoder_blocks, {0, 64}}};
+}
+
 absl::StatusOr<ConformerConfig> ConformerConfig::FromJson(const Json& json) {
   ConformerConfig config{};
-  for (const Setting& setting : kSettings) {
-    ASSIGN_OR_RETURN(config.*setting.field, IntegerField(json, setting.name, 1, setting.max));
+  RETURN_IF_ERROR(SetFromKeys(config.Settings(), json));
+  for (const Setting& size : config.Settings()) {
+    if (size.value == 0 && size.name != "decoder_blocks")
+      return BadInput("\"", size.name, "\" is missing");
   }
-  RETURN_IF_ERROR(UpdateIntegers(json, {{"decoder_blocks", 0, 64, config.decoder_blocks}}));
   if (config.width % (2 * config.heads) != 0) {
     return BadInput("the width, ", config.width, ", must be a multiple of twice the heads, ",
                     config.heads);
@@ -186,13 +203,6 @@ absl::StatusOr<ConformerConfig> ConformerConfig::FromJson(const Json& json) {
   if (config.kernel_size % 2 == 0)
     return BadInput("kernel_size must be odd, not ", config.kernel_size);
   return config;
-}
-
-Json ConformerConfig::ToJson() const {
-  Json json;
-  for (const Setting& setting : kSettings) json[setting.name] = this->*setting.field;
-  json["decoder_blocks"] = decoder_blocks;
-  return json;
 }
 
 }  // namespace lockstep

@@ -8,10 +8,8 @@
 #include <span>
 #include <vector>
 
-#include "base/json.h"
-#include "models/asr/attention_decoder.h"
-#include "models/nn/layers.h"
-#include "third_party/torch.h"
+#include "base/setting.h"
+#include "models/nn/decoder.h"
 
 namespace lockstep {
 
@@ -25,7 +23,8 @@ struct ConformerConfig {
   int64_t decoder_blocks = 0;
 
   static absl::StatusOr<ConformerConfig> FromJson(const Json& json);
-  Json ToJson() const;
+  Json ToJson() const { return ValuesOf(ConformerConfig(*this).Settings()); }
+  std::vector<Setting> Settings();
 };
 
 inline constexpr ConformerConfig kConformerTiny{.blocks = 4,
@@ -47,10 +46,11 @@ constexpr int64_t SubsampledLength(int64_t length) {
   return length < kConformerMinFrames ? 0 : ((length - 1) / 2 - 1) / 2;
 }
 
-class Conformer : public torch::nn::Module {
+class Conformer {
  public:
-  Conformer(const ConformerConfig& config, int64_t feature_bins, int64_t vocabulary_size,
-            bool recompute = false);
+  // Adds its layers to `root`.
+  Conformer(torch::nn::Module& root, const ConformerConfig& config, int64_t feature_bins,
+            int64_t vocabulary_size, bool recompute = false);
 
   // From features [clip, frame, bin] to states [clip, SubsampledLength(longest length), width].
   // Each length is at least kConformerMinFrames. Frames past it affect nothing, and states past it
@@ -59,8 +59,10 @@ class Conformer : public torch::nn::Module {
                         Dropout dropout) const;
 
   at::Tensor CtcLogits(const at::Tensor& states) const { return (*output_)(states); }
-  const AttentionDecoder* decoder() const { return decoder_; }  // May be null.
-  at::Device device() const { return output_->weight.device(); }
+  // Binds the attention decoder to those states. CTC's blank, 0, starts and ends its sequences.
+  std::unique_ptr<Conditioned> DecoderGiven(const at::Tensor& states,
+                                            std::span<const int64_t> lengths,
+                                            Dropout dropout) const;
 
  private:
   struct Subsampling;
@@ -71,7 +73,7 @@ class Conformer : public torch::nn::Module {
   Subsampling* subsampling_;
   std::vector<Block*> blocks_;
   Linear* output_;
-  AttentionDecoder* decoder_ = nullptr;
+  Decoder decoder_;
 };
 
 }  // namespace lockstep

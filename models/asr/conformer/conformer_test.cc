@@ -15,14 +15,15 @@ class ConformerTest : public testing::Test {
  protected:
   ConformerTest() {
     at::manual_seed(1);
-    InitializeParameters(model, RandomKey(1));
+    InitializeParameters(root, RandomKey(1));
     // The norms' biases start at 0, which would hide padding that is not masked.
-    for (const at::Tensor& parameter : model.parameters())
+    for (const at::Tensor& parameter : root.parameters())
       parameter.data().add_(at::randn_like(parameter), 0.05);
     features = at::randn({2, 1000, 80});
   }
 
-  Conformer model{{2, 32, 2, 64, 15, 8, 2}, 80, 5};
+  torch::nn::Module root;
+  Conformer model{root, {2, 32, 2, 64, 15, 8, 2}, 80, 5};
   at::Tensor features;
 };
 
@@ -37,16 +38,13 @@ TEST_F(ConformerTest, AClipGivesTheSameLogitsAloneAndBesideALongOne) {
 }
 
 TEST_F(ConformerTest, TheDecoderGivesTheSameLogitsStepByStep) {
-  const AttentionDecoder& decoder = *model.decoder();
-  const at::Tensor states = at::randn({2, 9, 32});
-  const Lengths frames{9, 4};
-  const at::Tensor whole =
-      decoder.Logits(states, frames, Ended({{1, 2}, {3, 4}, {2}}), {}, Lengths{2, 1});
-  const std::unique_ptr<StepDecoder> steps = decoder.StartDecoding(states, frames);
+  const auto decoder = model.DecoderGiven(at::randn({2, 9, 32}), Lengths{39, 19}, {});
+  const at::Tensor whole = decoder->Logits(Targets{{1, 2, 0}, {3, 4, 0}, {2, 0}}, Lengths{2, 1});
+  const std::unique_ptr<StepDecoder> steps = decoder->StartDecoding();
   const auto step = [&](const Lengths& parents, const Lengths& tokens, const Lengths& rows) {
     return steps->Next(parents, tokens).allclose(whole.index({at::tensor(rows)}), 0, 1e-5);
   };
-  EXPECT_TRUE(step({0, 1}, {AttentionDecoder::kEdge, AttentionDecoder::kEdge}, {0, 6}));
+  EXPECT_TRUE(step({0, 1}, {0, 0}, {0, 6}));
   EXPECT_TRUE(step({0, 0, 1}, {3, 1, 2}, {4, 1, 7}));
   EXPECT_TRUE(step({1, 0}, {2, 4}, {2, 5}));
 }
@@ -59,12 +57,24 @@ TEST_F(ConformerTest, DropoutFollowsItsKey) {
   EXPECT_FALSE(logits(1).equal(logits(2)));
 }
 
+int64_t Parameters(const ConformerConfig& config, int64_t tokens) {
+  torch::nn::Module root;
+  const Conformer layers(root, config, 80, tokens);
+  return CountParameters(root);
+}
+
 TEST(Presets, HaveTheirStatedSizes) {
-  EXPECT_NEAR(CountParameters(Conformer(kConformerTiny, 80, 30)), 2e6, 0.1e6);
-  EXPECT_NEAR(CountParameters(Conformer(kConformerBase, 80, 5000)), 34e6, 0.5e6);
+  EXPECT_NEAR(Parameters(kConformerTiny, 30), 2e6, 0.1e6);
+  EXPECT_NEAR(Parameters(kConformerBase, 5000), 34e6, 0.5e6);
   ConformerConfig joint = kConformerBase;
   joint.decoder_blocks = 6;
-  EXPECT_NEAR(CountParameters(Conformer(joint, 80, 5000)), 46e6, 0.5e6);
+  EXPECT_NEAR(Parameters(joint, 5000), 46e6, 0.5e6);
+}
+
+LossSum CtcLoss(const at::Tensor& logits, const Lengths& frames, const Targets& tokens) {
+  std::vector<Target> targets(frames.size());
+  for (size_t i = 0; i < frames.size(); ++i) targets[i] = {tokens[i], frames[i]};
+  return Objectives{{std::make_shared<Ctc>(1, 0)}}.Sums({logits}, targets)[0];
 }
 
 TEST(Ctc, UniformCasesOnPaper) {

@@ -6,7 +6,7 @@ package(default_visibility = [
 ])
 
 cc_library(
-    name = "wav2vec2_files",
+    name = "files",
     srcs = [
         "wav2vec2_config.cc",
         "wav2vec2_vocabulary.cc",
@@ -18,31 +18,36 @@ cc_library(
     deps = [
         "//base:file",
         "//base:json",
+        "//base:setting",
         "//base:status",
         "//base/text",
-        "//data/tokenizers:vocabulary",
+        "//data/tokenizers:tokenizer",
     ],
 )
 
 torch_library(
-    name = "wav2vec2_task",
-    srcs = [
-        "wav2vec2.cc",
-        "wav2vec2.h",
-        "wav2vec2_task.cc",
-    ],
-    visibility = ["//models:__subpackages__"],
+    name = "wav2vec2",
+    srcs = ["wav2vec2.cc"],
+    hdrs = ["wav2vec2.h"],
     deps = [
-        ":wav2vec2_files",
-        "//base:file",
+        ":files",
         "//base:progress",
+        "//kernels",
+        "//models/nn:layers",
+    ],
+)
+
+torch_library(
+    name = "family",
+    srcs = ["family.cc"],
+    deps = [
+        ":files",
+        ":wav2vec2",
+        "//base:file",
         "//base:status",
         "//base/text",
-        "//kernels",
-        "//models:registry",
-        "//models/asr:speech_task",
-        "//models/io:model_folder",
-        "//models/nn:layers",
+        "//data/features:filter_bank",
+        "//models/asr",
     ],
     alwayslink = True,
 )

@@ -18,6 +18,7 @@ using kernels::Packing;
 using torch::nn::Module;
 
 constexpr kernels::Path kAten = kernels::Path::kAtenOnCpu;
+constexpr LinearOptions kAtenLinear{.path = kAten};
 
 // Normalizes each channel of x [frame, channel] over each clip's own frames.
 at::Tensor NormalizeOverTime(const at::Tensor& x, const Packing& clips, const LayerNorm& norm) {
@@ -36,10 +37,10 @@ at::Tensor NormalizeOverTime(const at::Tensor& x, const Packing& clips, const La
 struct SelfAttention : Module {
   SelfAttention(int64_t width, int64_t heads)
       : heads(heads),
-        query(AddLayer<Linear>(*this, "q_proj", width, width, kAten)),
-        key(AddLayer<Linear>(*this, "k_proj", width, width, kAten)),
-        value(AddLayer<Linear>(*this, "v_proj", width, width, kAten)),
-        project(AddLayer<Linear>(*this, "out_proj", width, width, kAten)) {}
+        query(AddLayer<Linear>(*this, "q_proj", width, width, kAtenLinear)),
+        key(AddLayer<Linear>(*this, "k_proj", width, width, kAtenLinear)),
+        value(AddLayer<Linear>(*this, "v_proj", width, width, kAtenLinear)),
+        project(AddLayer<Linear>(*this, "out_proj", width, width, kAtenLinear)) {}
 
   at::Tensor operator()(const at::Tensor& x, const Packing& clips) const {
     if (!x.is_cpu()) {
@@ -148,9 +149,9 @@ struct Wav2Vec2::Layer : Module {
         first_norm(AddLayer<LayerNorm>(*this, "layer_norm", width, config.layer_norm_eps, kAten)),
         feed_forward(AddLayer<Module>(*this, "feed_forward")),
         expand(AddLayer<Linear>(feed_forward, "intermediate_dense", width, config.intermediate_size,
-                                kAten)),
-        project(
-            AddLayer<Linear>(feed_forward, "output_dense", config.intermediate_size, width, kAten)),
+                                kAtenLinear)),
+        project(AddLayer<Linear>(feed_forward, "output_dense", config.intermediate_size, width,
+                                 kAtenLinear)),
         second_norm(
             AddLayer<LayerNorm>(*this, "final_layer_norm", width, config.layer_norm_eps, kAten)) {}
 
@@ -175,11 +176,11 @@ struct Wav2Vec2::Layer : Module {
   LayerNorm& second_norm;
 };
 
-Wav2Vec2::Wav2Vec2(const Wav2Vec2Config& config, bool recompute)
+Wav2Vec2::Wav2Vec2(Module& root, const Wav2Vec2Config& config, bool recompute)
     : config_(config), recompute_(recompute) {
   const int64_t width = config.hidden_size;
   const int64_t channels = config.conv_dim.back();
-  auto& body = AddLayer<Module>(*this, "wav2vec2");
+  auto& body = AddLayer<Module>(root, "wav2vec2");
   if (config.has_mask_vector)
     mask_vector_ = body.register_parameter("masked_spec_embed", torch::empty({width}));
   auto& convolutions = AddLayer<Module>(AddLayer<Module>(body, "feature_extractor"), "conv_layers");
@@ -188,7 +189,7 @@ Wav2Vec2::Wav2Vec2(const Wav2Vec2Config& config, bool recompute)
   auto& projection = AddLayer<Module>(body, "feature_projection");
   projection_norm_ =
       &AddLayer<LayerNorm>(projection, "layer_norm", channels, config.layer_norm_eps, kAten);
-  projection_ = &AddLayer<Linear>(projection, "projection", channels, width, kAten);
+  projection_ = &AddLayer<Linear>(projection, "projection", channels, width, kAtenLinear);
   auto& encoder = AddLayer<Module>(body, "encoder");
   positions_ =
       &AddLayer<Positions>(AddLayer<Module>(encoder, "pos_conv_embed"), "conv", width,
@@ -197,7 +198,7 @@ Wav2Vec2::Wav2Vec2(const Wav2Vec2Config& config, bool recompute)
   auto& layers = AddLayer<Module>(encoder, "layers");
   for (int i = 0; i < config.num_hidden_layers; ++i)
     layers_.push_back(&AddLayer<Layer>(layers, std::to_string(i), config, width));
-  output_ = &AddLayer<Linear>(*this, "lm_head", width, config.vocab_size, kAten);
+  output_ = &AddLayer<Linear>(root, "lm_head", width, config.vocab_size, kAtenLinear);
 }
 
 void Wav2Vec2::FreezeFeatureEncoder() {

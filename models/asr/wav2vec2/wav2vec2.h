@@ -19,9 +19,10 @@ struct Wav2Vec2Noise {
   RandomKey key{0};
 };
 
-class Wav2Vec2 : public torch::nn::Module {
+class Wav2Vec2 {
  public:
-  Wav2Vec2(const Wav2Vec2Config& config, bool recompute);
+  // Adds its layers to `root`.
+  Wav2Vec2(torch::nn::Module& root, const Wav2Vec2Config& config, bool recompute);
 
   // From samples [clip, sample] to logits [clip, frame, token]. Each length is at least the
   // config's MinSamples. Nothing is computed on padding, so each clip gives what it gives alone.

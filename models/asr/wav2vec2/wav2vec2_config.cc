@@ -3,24 +3,27 @@
 #include <functional>
 #include <numeric>
 
-#include "base/text/choice.h"
+#include "base/setting.h"
 
 namespace lockstep {
 namespace {
 
-absl::Status ReadSizes(const Json& json, Wav2Vec2Config& config) {
-  return UpdateIntegers(
-      json, {
-                {"hidden_size", 1, 8192, config.hidden_size},
-                {"num_hidden_layers", 1, 128, config.num_hidden_layers},
-                {"num_attention_heads", 1, 128, config.num_attention_heads},
-                {"intermediate_size", 1, 32768, config.intermediate_size},
-                {"num_conv_pos_embeddings", 1, 1024, config.num_conv_pos_embeddings},
-                {"num_conv_pos_embedding_groups", 1, 8192, config.num_conv_pos_embedding_groups},
-                {"mask_time_length", 1, 10000, config.mask_time_length},
-                {"vocab_size", 2, 1'000'000, config.vocab_size},
-                {"pad_token_id", 0, 1'000'000, config.pad_token_id},
-            });
+absl::Status ReadScalars(const Json& json, Wav2Vec2Config& config) {
+  return SetFromKeys(
+      {{"hidden_size", config.hidden_size, {1, 8192}},
+       {"num_hidden_layers", config.num_hidden_layers, {1, 128}},
+       {"num_attention_heads", config.num_attention_heads, {1, 128}},
+       {"intermediate_size", config.intermediate_size, {1, 32768}},
+       {"num_conv_pos_embeddings", config.num_conv_pos_embeddings, {1, 1024}},
+       {"num_conv_pos_embedding_groups", config.num_conv_pos_embedding_groups, {1, 8192}},
+       {"mask_time_length", config.mask_time_length, {1, 10000}},
+       {"vocab_size", config.vocab_size, {2, 1e6}},
+       {"pad_token_id", config.pad_token_id, {0, 1e6}},
+       {"conv_bias", config.conv_bias},
+       {"feat_extract_norm", config.has_group_norm, {{"group", true}, {"layer", false}}},
+       {"do_stable_layer_norm", config.do_stable_layer_norm},
+       {"layer_norm_eps", config.layer_norm_eps, {0, 1}}},
+      json);
 }
 
 absl::Status ReadList(const Json& json, const char* name, int64_t max, std::vector<int64_t>& list) {
@@ -43,11 +46,6 @@ absl::Status ReadConvolutions(const Json& json, Wav2Vec2Config& config) {
       config.conv_stride.size() != config.conv_dim.size()) {
     return BadInput("conv_dim, conv_kernel and conv_stride must be equally long");
   }
-  ASSIGN_OR_RETURN(config.conv_bias, BooleanField(json, "conv_bias", false));
-  if (!HasField(json, "feat_extract_norm")) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::string norm, StringField(json, "feat_extract_norm"));
-  ASSIGN_OR_RETURN(config.has_group_norm, ParseChoice<bool>("feat_extract_norm", norm,
-                                                            {{"group", true}, {"layer", false}}));
   return absl::OkStatus();
 }
 
@@ -64,11 +62,7 @@ absl::StatusOr<Wav2Vec2Config> Wav2Vec2Config::FromJson(const Json& json) {
   }
   Wav2Vec2Config config;
   RETURN_IF_ERROR(ReadConvolutions(json, config));
-  RETURN_IF_ERROR(ReadSizes(json, config));
-  ASSIGN_OR_RETURN(config.do_stable_layer_norm, BooleanField(json, "do_stable_layer_norm", false));
-  if (HasField(json, "layer_norm_eps")) {
-    ASSIGN_OR_RETURN(config.layer_norm_eps, NumberField(json, "layer_norm_eps", 0, 1));
-  }
+  RETURN_IF_ERROR(ReadScalars(json, config));
   config.has_mask_vector =
       json.value("mask_time_prob", Json(1)) != 0 || json.value("mask_feature_prob", Json(0)) != 0;
   if (config.hidden_size % config.num_attention_heads != 0 ||

@@ -15,12 +15,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-class Wav2Vec2Vocabulary final : public Vocabulary {
+class Wav2Vec2Vocabulary final : public Tokenizer {
  public:
   // `folder` is for messages.
-  static absl::StatusOr<std::unique_ptr<Vocabulary>> Parse(FileContents files,
-                                                           const fs::path& folder, int size,
-                                                           int blank) {
+  static TokenizerOr Parse(FileContents files, const fs::path& folder, int size, int blank) {
     auto vocabulary = std::make_unique<Wav2Vec2Vocabulary>();
     vocabulary->spellings_.resize(size);
     vocabulary->blank_ = blank;
@@ -45,8 +43,7 @@ class Wav2Vec2Vocabulary final : public Vocabulary {
   }
 
   int size() const override { return static_cast<int>(spellings_.size()); }
-  int blank() const override { return blank_; }
-  int unknown() const override { return unknown_; }
+  bool has_pieces() const override { return false; }
 
   // The longest token first, since some stand for a noise: "[laugh]".
   std::vector<int> Encode(std::string_view text) const override {
@@ -63,8 +60,6 @@ class Wav2Vec2Vocabulary final : public Vocabulary {
   std::string Spelling(int token) const override {
     return token == kNoToken ? std::string(kUnknownSpelling) : spellings_[token];
   }
-
-  absl::Status Save(const fs::path& folder) const override { return WriteFiles(folder, files_); }
 
  private:
   // Added tokens often lie beyond the network's outputs.
@@ -119,18 +114,14 @@ class Wav2Vec2Vocabulary final : public Vocabulary {
     return absl::OkStatus();
   }
 
-  FileContents files_;
   std::vector<std::string> spellings_;
   std::map<std::string, int, std::less<>> ids_;
   size_t longest_ = 1;
-  int blank_ = 0;
-  int unknown_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Vocabulary>> LoadWav2Vec2Vocabulary(const fs::path& folder, int size,
-                                                                   int blank) {
+TokenizerOr LoadWav2Vec2Vocabulary(const fs::path& folder, int size, int blank) {
   ASSIGN_OR_RETURN(FileContents files, ReadFiles(folder, kWav2Vec2VocabularyFiles));
   if (!files.contains("vocab.json"))
     return BadInput(
@@ -139,8 +130,7 @@ absl::StatusOr<std::unique_ptr<Vocabulary>> LoadWav2Vec2Vocabulary(const fs::pat
   return Wav2Vec2Vocabulary::Parse(std::move(files), folder, size, blank);
 }
 
-absl::StatusOr<std::unique_ptr<Vocabulary>> BuildWav2Vec2Vocabulary(
-    const std::vector<std::string>& texts) {
+TokenizerOr BuildWav2Vec2Vocabulary(const std::vector<std::string>& texts) {
   std::set<std::string_view> characters;
   for (const std::string& text : texts) {
     for (const std::string_view character : Characters(text)) characters.insert(character);

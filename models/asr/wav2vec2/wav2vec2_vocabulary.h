@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "data/tokenizers/vocabulary.h"
+#include "data/tokenizers/tokenizer.h"
 
 namespace lockstep {
 
@@ -11,10 +11,8 @@ inline constexpr std::array kWav2Vec2VocabularyFiles = {
     "vocab.json", "added_tokens.json", "special_tokens_map.json", "tokenizer_config.json"};
 
 // `size` and `blank` are the network's. The folder's files are saved again as they are.
-absl::StatusOr<std::unique_ptr<Vocabulary>> LoadWav2Vec2Vocabulary(
-    const std::filesystem::path& folder, int size, int blank);
+TokenizerOr LoadWav2Vec2Vocabulary(const std::filesystem::path& folder, int size, int blank);
 
-absl::StatusOr<std::unique_ptr<Vocabulary>> BuildWav2Vec2Vocabulary(
-    const std::vector<std::string>& texts);
+TokenizerOr BuildWav2Vec2Vocabulary(const std::vector<std::string>& texts);
 
 }  // namespace lockstep

@@ -4,134 +4,46 @@
 #include <cmath>
 
 #include "kernels/runtime/transfer.h"
-#include "models/nn/autocast.h"
-#include "models/nn/recompute.h"
-
-// The tokens of a batch follow each other in the rows of one matrix, without padding.
 
 namespace lockstep {
 namespace {
 
-using kernels::Indices;
-using kernels::KeysAndValues;
-using kernels::Packing;
 using torch::nn::Module;
 
-// T5 has no biases, so each of its layers is one tensor: NAME.weight.
-at::Tensor AddWeight(Module& parent, const std::string& name, at::IntArrayRef shape) {
-  return AddLayer<Module>(parent, name).register_parameter("weight", torch::empty(shape));
+constexpr LinearOptions kNoBias{.has_bias = false};
+// What pretrained T5s add to the residual stream passes fp16's largest number.
+constexpr LinearOptions kToResidual{.has_bias = false, .avoids_fp16 = true};
+
+const LayerNorm* AddNorm(Module& parent, const std::string& name, const T5Config& config) {
+  return &AddLayer<LayerNorm>(parent, name, config.d_model, config.layer_norm_epsilon,
+                              kernels::Path::kFastest, /*has_bias=*/false);
 }
 
-// What pretrained T5s add to the residual stream passes fp16's largest number, 65504.
-at::Tensor Widened(const at::Tensor& x) {
-  return x.scalar_type() == at::kHalf ? x.to(at::kFloat) : x;
+TransformerBlock AddBlock(Module& layers, const T5Config& config, bool decodes) {
+  const auto add_layer = [&](const LayerNorm*& norm, const char* name) -> Module& {
+    auto& layer = AddLayer<Module>(layers, std::to_string(layers.children().size()));
+    norm = AddNorm(layer, "layer_norm", config);
+    return AddLayer<Module>(layer, name);
+  };
+  const AttentionShape shape{.width = config.d_model,
+                             .heads = config.num_heads,
+                             .head_width = config.d_kv,
+                             .scales_scores = false,
+                             .drops_weights = true,
+                             .names = {"q", "k", "v", "o"},
+                             .linear = kToResidual};
+  TransformerBlock block{.activation = config.gated ? Activation::kGeluTanh : Activation::kRelu};
+  block.self_attention.emplace(add_layer(block.self_norm, "SelfAttention"), shape);
+  if (decodes)
+    block.source_attention.emplace(add_layer(block.source_norm, "EncDecAttention"), shape);
+  Module& dense = add_layer(block.feed_forward_norm, "DenseReluDense");
+  block.expand =
+      &AddLayer<Linear>(dense, config.gated ? "wi_0" : "wi", config.d_model, config.d_ff, kNoBias);
+  if (config.gated)
+    block.gate = &AddLayer<Linear>(dense, "wi_1", config.d_model, config.d_ff, kNoBias);
+  block.project = &AddLayer<Linear>(dense, "wo", config.d_ff, config.d_model, kToResidual);
+  return block;
 }
-
-at::Tensor ToResidual(const at::Tensor& x, const at::Tensor& weight) {
-  const at::DeviceType device = x.device().type();
-  if (Autocast::TypeOn(device) != at::kHalf) return kernels::Linear(x, weight);
-  const Autocast off(device, at::kFloat);
-  return kernels::Linear(Widened(x), weight);
-}
-
-struct Norm {
-  Norm(Module& parent, const std::string& name, const T5Config& config)
-      : weight(AddWeight(parent, name, {config.d_model})), epsilon(config.layer_norm_epsilon) {}
-  at::Tensor operator()(const at::Tensor& x) const { return kernels::RmsNorm(x, weight, epsilon); }
-
-  at::Tensor weight;
-  double epsilon;
-};
-
-struct FeedForward : Module {
-  explicit FeedForward(const T5Config& config) : norm(*this, "layer_norm", config) {
-    auto& dense = AddLayer<Module>(*this, "DenseReluDense");
-    expand = AddWeight(dense, config.gated ? "wi_0" : "wi", {config.d_ff, config.d_model});
-    if (config.gated) gate = AddWeight(dense, "wi_1", {config.d_ff, config.d_model});
-    project = AddWeight(dense, "wo", {config.d_model, config.d_ff});
-  }
-
-  at::Tensor operator()(const at::Tensor& x, Dropout& dropout) const {
-    const at::Tensor input = norm(x);
-    const at::Tensor expanded = kernels::Linear(input, expand);
-    const at::Tensor active =
-        gate.defined() ? dropout(Widened(at::gelu(expanded, "tanh")) * kernels::Linear(input, gate))
-                       : dropout.Relu(expanded);
-    return dropout.Add(x, ToResidual(active, project));
-  }
-
-  Norm norm;
-  at::Tensor expand;
-  at::Tensor gate;  // Undefined in version 1.0.
-  at::Tensor project;
-};
-
-// How the rows of a stack's input attend to each other.
-struct Places {
-  Packing queries;
-  Packing keys;
-  at::Tensor offset_bias;
-};
-
-struct Attention : Module {
-  Attention(const T5Config& config, const std::string& name)
-      : heads(config.num_heads),
-        norm(*this, "layer_norm", config),
-        inner(AddLayer<Module>(*this, name)) {
-    const int64_t width = config.num_heads * config.d_kv;
-    query = AddWeight(inner, "q", {width, config.d_model});
-    key = AddWeight(inner, "k", {width, config.d_model});
-    value = AddWeight(inner, "v", {width, config.d_model});
-    project = AddWeight(inner, "o", {config.d_model, width});
-  }
-
-  KeysAndValues Remember(const at::Tensor& x) const {
-    return {kernels::Linear(x, key), kernels::Linear(x, value)};
-  }
-
-  // T5 does not scale the scores.
-  at::Tensor Attend(const at::Tensor& input, const KeysAndValues& memory, const Places& places,
-                    Dropout& dropout) const {
-    return ToResidual(
-        kernels::Attention(kernels::Linear(input, query), places.queries, memory, places.keys,
-                           dropout.Within({.heads = heads, .offset_bias = places.offset_bias})),
-        project);
-  }
-
-  // `past`, if there is one, holds the places before x, and gains x's.
-  at::Tensor ToItself(const at::Tensor& x, const Places& places, Past* past,
-                      Dropout& dropout) const {
-    const at::Tensor input = kernels::ForProducts(norm(x));
-    const KeysAndValues own = Remember(input);
-    return dropout.Add(x, Attend(input, past != nullptr ? past->With(own) : own, places, dropout));
-  }
-
-  at::Tensor ToSources(const at::Tensor& x, const KeysAndValues& memory, const Places& places,
-                       Dropout& dropout) const {
-    return dropout.Add(x, Attend(norm(x), memory, places, dropout));
-  }
-
-  int64_t heads;
-  Norm norm;
-  Module& inner;
-  at::Tensor query;
-  at::Tensor key;
-  at::Tensor value;
-  at::Tensor project;
-};
-
-struct Block : Module {
-  Block(const T5Config& config, bool decodes)
-      : layers(AddLayer<Module>(*this, "layer")),
-        self(AddLayer<Attention>(layers, "0", config, "SelfAttention")),
-        cross(decodes ? &AddLayer<Attention>(layers, "1", config, "EncDecAttention") : nullptr),
-        feed_forward(AddLayer<FeedForward>(layers, decodes ? "2" : "1", config)) {}
-
-  Module& layers;
-  Attention& self;
-  Attention* cross;  // Null in the encoder.
-  FeedForward& feed_forward;
-};
 
 // Half of the buckets are single distances, and the rest widen logarithmically.
 int64_t Bucket(int64_t distance, int64_t buckets, int64_t max_distance) {
@@ -147,95 +59,79 @@ int64_t Bucket(int64_t distance, int64_t buckets, int64_t max_distance) {
 
 struct T5::Stack : Module {
   Stack(const T5Config& config, bool decodes, bool recompute)
-      : config(config),
-        decodes(decodes),
-        recompute(recompute),
-        blocks(AddBlocks()),
-        norm(*this, "final_layer_norm", config) {}
-
-  std::vector<Block*> AddBlocks() {
+      : config(config), decodes(decodes), transformer{.recompute = recompute} {
     auto& list = AddLayer<Module>(*this, "block");
-    std::vector<Block*> added(decodes ? config.num_decoder_layers : config.num_layers);
-    for (size_t i = 0; i < added.size(); ++i)
-      added[i] = &AddLayer<Block>(list, std::to_string(i), config, decodes);
-    distance_table = AddWeight(added[0]->self.inner, "relative_attention_bias",
-                               {config.relative_attention_num_buckets, config.num_heads});
-    return added;
+    for (int i = 0; i < (decodes ? config.num_decoder_layers : config.num_layers); ++i) {
+      auto& layers = AddLayer<Module>(AddLayer<Module>(list, std::to_string(i)), "layer");
+      transformer.blocks.push_back(AddBlock(layers, config, decodes));
+    }
+    distances = &AddLayer<Embedding>(*list.named_modules()["0.layer.0.SelfAttention"],
+                                     "relative_attention_bias",
+                                     config.relative_attention_num_buckets, config.num_heads);
+    norm = AddNorm(*this, "final_layer_norm", config);
   }
 
-  // For queries at the last places of the keys. The decoder sees no later key.
-  Places Within(const Packing& query_rows, const Packing& key_rows) const {
-    const int64_t queries = query_rows.longest();
-    const int64_t keys = key_rows.longest();
+  void AddDistanceBias(Places& places) const {
     const int64_t side = config.relative_attention_num_buckets / (decodes ? 1 : 2);
     std::vector<int64_t> buckets;
-    for (int64_t ahead = 1 - keys; ahead < queries; ++ahead) {
+    for (int64_t ahead = 1 - places.keys.longest(); ahead < places.queries.longest(); ++ahead) {
       buckets.push_back(Bucket(std::abs(ahead), side, config.relative_attention_max_distance) +
                         (ahead > 0 && !decodes ? side : 0));
     }
-    at::Tensor by_offset =
-        at::embedding(distance_table, Indices(buckets, distance_table.device())).t().contiguous();
-    if (decodes) by_offset.slice(1, keys).fill_(-INFINITY);
-    return {query_rows, key_rows, by_offset};
-  }
-
-  // Rows that share a source are neighbours, and `by_source` groups them, so they attend to its
-  // keys and values together. `past` is empty, or has an entry for each block.
-  at::Tensor Decode(at::Tensor x, const Places& own, const Packing& by_source,
-                    const EncodedSources& sources, std::span<Past> past, Dropout& dropout) const {
-    const Places across{.queries = by_source, .keys = sources.rows};
-    x = dropout(x);
-    for (size_t i = 0; i < blocks.size(); ++i) {
-      x = RunBlock(
-          recompute, x, dropout,
-          [block = blocks[i], own, across, memory = sources.layers[i],
-           own_past = past.empty() ? nullptr : &past[i]](const at::Tensor& input, Dropout& masks) {
-            const at::Tensor attended = block->self.ToItself(input, own, own_past, masks);
-            return block->feed_forward(block->cross->ToSources(attended, memory, across, masks),
-                                       masks);
-          });
-    }
-    return dropout(norm(x));
+    places.offset_bias =
+        distances->Lookup(kernels::Indices(buckets, places.keys.device())).t().contiguous();
   }
 
   const T5Config config;
   const bool decodes;
-  const bool recompute;
-  at::Tensor distance_table;  // All blocks use the first one's.
-  std::vector<Block*> blocks;
-  Norm norm;
-};
-
-class T5::CachedDecoder final : public StepDecoder {
- public:
-  CachedDecoder(const T5& network, EncodedSources sources)
-      : network_(network), cache_(std::move(sources)) {}
-
-  at::Tensor Next(std::span<const int64_t> parents, std::span<const int64_t> tokens) override {
-    const at::NoGradGuard no_grad;
-    cache_.Advance(parents);
-    Dropout none;
-    const Stack& stack = *network_.decoder_;
-    return network_.OutputLayer(stack.Decode(network_.Embed(Indices(tokens, network_.device())),
-                                             stack.Within(cache_.OwnQueries(), cache_.OwnKeys()),
-                                             cache_.by_source(), cache_.sources(), cache_.past(),
-                                             none));
-  }
-
- private:
-  const T5& network_;
-  DecoderCache cache_;
+  Transformer transformer;
+  const Embedding* distances;  // All blocks use the first one's.
+  const LayerNorm* norm;
 };
 
 T5::T5(const T5Config& config, bool recompute)
     : config_(config),
-      embedding_(AddWeight(*this, "shared", {config.vocab_size, config.d_model})),
-      encoder_(&AddLayer<Stack>(*this, "encoder", config, /*decodes=*/false, recompute)),
-      decoder_(&AddLayer<Stack>(*this, "decoder", config, /*decodes=*/true, recompute)),
-      output_(config.tied ? embedding_ : AddWeight(*this, "lm_head", embedding_.sizes())) {}
+      embedding_(
+          AddLayer<Embedding>(*this, "shared", config.vocab_size, config.d_model, config.tied)),
+      encoder_(AddLayer<Stack>(*this, "encoder", config, /*decodes=*/false, recompute)) {
+  const auto& stack = AddLayer<Stack>(*this, "decoder", config, /*decodes=*/true, recompute);
+  const Linear* head =
+      config.tied ? static_cast<const Linear*>(&embedding_)
+                  : &AddLayer<Linear>(*this, "lm_head", config.d_model, config.vocab_size, kNoBias);
+  decoder_ = {
+      .stack = stack.transformer,
+      .start_token = config.decoder_start_token_id,
+      .embed =
+          [this, &stack](const at::Tensor& tokens, Places& places) {
+            stack.AddDistanceBias(places);
+            return embedding_.Lookup(tokens);
+          },
+      .output =
+          [this, &stack, head](const at::Tensor& states, Dropout& dropout) {
+            const at::Tensor x = dropout((*stack.norm)(states));
+            return (*head)(config_.scales_output ? x * (1 / std::sqrt(config_.d_model)) : x);
+          }};
+}
 
-void T5::Initialize(RandomKey key) {
-  // Values within 1/sqrt(inputs) have a third of the variance 1/inputs.
+std::unique_ptr<Conditioned> T5::Encode(std::span<const Tokens> sources, Dropout dropout) const {
+  auto [tokens, places] = PackedTokens(sources, embedding_.weight.device());
+  encoder_.AddDistanceBias(places);
+  const at::Tensor x = encoder_.transformer(embedding_.Lookup(tokens), places, dropout);
+  const at::Tensor states = dropout((*encoder_.norm)(x));
+  return decoder_.Given(states, places, dropout);
+}
+
+absl::Status T5::Initialize(const std::optional<std::filesystem::path>& folder, RandomKey key) {
+  if (folder) {
+    Leniency leniency{
+        .own_names = {{"encoder.embed_tokens.weight", "shared.weight"},
+                      {"decoder.embed_tokens.weight", "shared.weight"}},
+        // The first T5 checkpoints have it, and nothing uses it.
+        .unused = {"decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"}};
+    if (config_.tied) leniency.own_names["lm_head.weight"] = "shared.weight";
+    return LoadWeights(*folder, ParametersOf(*this), leniency);
+  }
+  // Values within 1/sqrt(inputs) have a third of the variance that T5 gives its weights, 1/inputs.
   InitializeParameters(*this, key);
   const at::NoGradGuard no_grad;
   for (const auto& parameter : named_parameters()) {
@@ -245,62 +141,14 @@ void T5::Initialize(RandomKey key) {
     if (parameter.key().ends_with(".q.weight")) variance /= config_.d_kv;
     parameter->mul_(std::sqrt(variance));
   }
+  return absl::OkStatus();
 }
 
-at::Tensor T5::Embed(const at::Tensor& tokens) const {
-  // A sparse gradient is added to the output layer's dense one, which spares the CPU a table of
-  // zeros.
-  const bool sparse = config_.tied && device().is_cpu();
-  return at::embedding(embedding_, tokens, /*padding_idx=*/-1, /*scale_grad_by_freq=*/false,
-                       sparse);
-}
-
-EncodedSources T5::Encode(std::span<const Tokens> sources, Dropout& dropout) const {
-  std::vector<int64_t> inputs;
-  std::vector<int64_t> lengths(sources.size());
-  for (size_t i = 0; i < sources.size(); ++i) {
-    inputs.insert(inputs.end(), sources[i].begin(), sources[i].end());
-    lengths[i] = std::ssize(sources[i]);
-  }
-  EncodedSources encoded{.rows = Packing(lengths, device())};
-  const Places places = encoder_->Within(encoded.rows, encoded.rows);
-  at::Tensor x = dropout(Embed(Indices(inputs, device())));
-  for (const Block* block : encoder_->blocks) {
-    x = RunBlock(
-        encoder_->recompute, x, dropout, [block, places](const at::Tensor& input, Dropout& masks) {
-          return block->feed_forward(block->self.ToItself(input, places, nullptr, masks), masks);
-        });
-  }
-  x = dropout(encoder_->norm(x));
-  // With a cast for each block, their gradients add up in fp32.
-  for (const Block* block : decoder_->blocks)
-    encoded.layers.push_back(block->cross->Remember(kernels::ForProducts(x)));
-  return encoded;
-}
-
-at::Tensor T5::Logits(const EncodedSources& sources, std::span<const Tokens> targets,
-                      Dropout& dropout) const {
-  std::vector<int64_t> inputs;
-  std::vector<int64_t> lengths(targets.size());
-  std::vector<int64_t> by_source(sources.rows.sequences());
-  for (size_t i = 0; i < targets.size(); ++i) {
-    inputs.push_back(config_.decoder_start_token_id);
-    inputs.insert(inputs.end(), targets[i].begin(), targets[i].end() - 1);
-    lengths[i] = std::ssize(targets[i]);
-    by_source[i * by_source.size() / targets.size()] += lengths[i];
-  }
-  const Packing rows(lengths, device());
-  return OutputLayer(decoder_->Decode(Embed(Indices(inputs, device())),
-                                      decoder_->Within(rows, rows), Packing(by_source, device()),
-                                      sources, {}, dropout));
-}
-
-std::unique_ptr<StepDecoder> T5::StartDecoding(EncodedSources sources) const {
-  return std::make_unique<CachedDecoder>(*this, std::move(sources));
-}
-
-at::Tensor T5::OutputLayer(const at::Tensor& x) const {
-  return kernels::Linear(config_.scales_output ? x * (1 / std::sqrt(config_.d_model)) : x, output_);
+absl::Status T5::Save(const std::filesystem::path& folder, Json& config) {
+  config.update({{"architectures", Json::array({config_.architecture})},
+                 {"decoder_start_token_id", config_.decoder_start_token_id},
+                 {"tie_word_embeddings", config_.tied}});
+  return Summarizer::Save(folder, config);
 }
 
 }  // namespace lockstep

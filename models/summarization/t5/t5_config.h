@@ -8,6 +8,7 @@
 namespace lockstep {
 
 struct T5Config {
+  std::string architecture = "T5ForConditionalGeneration";
   int64_t vocab_size = 32128;
   int64_t d_model = 512;
   int64_t d_kv = 64;

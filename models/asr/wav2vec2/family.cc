@@ -1,4 +1,4 @@
-// Speech recognition with a pretrained wav2vec 2.0 and CTC, in Hugging Face's folders.
+// Registers wav2vec 2.0, with its input and its Hugging Face folder.
 
 #include <absl/strings/str_replace.h>
 
@@ -8,19 +8,16 @@
 #include "base/file.h"
 #include "base/status.h"
 #include "base/text/text.h"
-#include "kernels/runtime/transfer.h"
-#include "models/asr/speech_task.h"
+#include "data/features/filter_bank.h"
+#include "models/asr/recognizer.h"
 #include "models/asr/wav2vec2/wav2vec2.h"
 #include "models/asr/wav2vec2/wav2vec2_vocabulary.h"
-#include "models/io/model_folder.h"
-#include "models/registry.h"
 
 namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kFormatVersion = 1;
 constexpr const char* kPreprocessorFile = "preprocessor_config.json";
 constexpr const char* kProcessorFile = "processor_config.json";
 constexpr const char* kMaskVector = "wav2vec2.masked_spec_embed";
@@ -85,70 +82,48 @@ bool IsForPretraining(std::string_view name) {
          name.starts_with("project_hid.");
 }
 
-class Wav2Vec2Task final : public SpeechTask {
+struct Wav2Vec2Options {
+  bool train_feature_encoder = false;
+  double mask_time_prob = 0.05;
+  double layer_drop = 0.1;
+
+  SettingGroup Settings() {
+    return {"wav2vec 2.0",
+            {{"train_feature_encoder", train_feature_encoder,
+              "Also train the convolutions, which are frozen by default."},
+             {"mask_time_prob",
+              mask_time_prob,
+              {0, 1},
+              "About this share of the frames is masked, in place of SpecAugment."},
+             {"layer_drop",
+              layer_drop,
+              {0, 0.99},
+              "The chance that a micro-batch skips a Transformer layer."}},
+            Setting::kTrain};
+  }
+};
+
+class Wav2Vec2Recognizer final : public Recognizer {
  public:
-  static absl::StatusOr<std::unique_ptr<Task>> Create(const ModelSource& source,
-                                                      const TaskOptions& options) {
-    auto task = std::make_unique<Wav2Vec2Task>();
-    const fs::path& folder = task->folder_ = source.folder.value();
-    const std::string path = folder / kConfigFile;
-    task->config_json_ = source.config;
-    const Json stored = source.config.value("lockstep", Json());
-    if (!stored.is_null()) RETURN_IF_ERROR(At(path, CheckFormatVersion(stored, kFormatVersion)));
-    ASSIGN_OR_RETURN(task->config_, At(path, Wav2Vec2Config::FromJson(source.config)));
-    RETURN_IF_ERROR(task->Configure(options, /*has_decoder=*/false, stored, path));
-    ASSIGN_OR_RETURN(task->normalizes_, ReadNormalizes(folder));
-    RETURN_IF_ERROR(task->PlanLoading());
+  static absl::StatusOr<std::unique_ptr<Recognizer>> Create(const ModelSource& source,
+                                                            const TaskOptions& options) {
+    auto network = std::make_unique<Wav2Vec2Recognizer>();
+    const fs::path& folder = source.folder.value();
+    network->task_ = options;
+    RETURN_IF_ERROR(SetFromFlags({network->options_.Settings()}, options.settings));
+    ASSIGN_OR_RETURN(network->config_,
+                     At(source.ConfigPath(), Wav2Vec2Config::FromJson(source.config)));
+    ASSIGN_OR_RETURN(network->normalizes_, ReadNormalizes(folder));
+    RETURN_IF_ERROR(network->PlanLoading(folder));
     if (HasLanguageModel(folder)) {
       std::cerr << absl::StrCat("note: ", options.model,
                                 " comes with a language model, which Lockstep does not use\n");
     }
-    if (options.new_vocabulary) return task;
-    RETURN_IF_ERROR(task->Build(
-        LoadWav2Vec2Vocabulary(folder, task->config_.vocab_size, task->config_.pad_token_id)));
-    return task;
+    return network;
   }
 
-  torch::nn::Module& module() override { return network_.value(); }
-
-  absl::Status Initialize(RandomKey key, SharedMap) override {
-    network_->InitializeAdditions(key);
-    return LoadWeights(folder_, ParametersOf(module()), leniency_);
-  }
-
-  EncodedSpeech Encode(const SpeechBatch& batch, std::optional<RandomKey> key) const override {
-    const SpeechOptions& speech = options().speech;
-    Wav2Vec2Noise noise;
-    if (key) noise = {options().dropout, speech.mask_time_prob, speech.layer_drop, *key};
-    EncodedSpeech encoded{.logits =
-                              (*network_)(kernels::ToDevice(batch.features, network_->device()),
-                                          batch.lengths, noise)};
-    for (const int64_t samples : batch.lengths) encoded.frames.push_back(config_.Frames(samples));
-    return encoded;
-  }
-
-  absl::Status Save(const fs::path& folder) override {
-    Json config = config_json_;
-    for (const char* stale : kStaleConfigKeys) config.erase(stale);
-    config.update({{"architectures", Json::array({"Wav2Vec2ForCTC"})},
-                   {"vocab_size", vocabulary().size()},
-                   {"pad_token_id", vocabulary().blank()},
-                   {"lockstep", {{"format_version", kFormatVersion}}}});
-    config["lockstep"].update(SettingsToStore());
-    RETURN_IF_ERROR(WriteJson(folder / kConfigFile, config));
-    RETURN_IF_ERROR(WriteJson(folder / kPreprocessorFile,
-                              {{"feature_extractor_type", "Wav2Vec2FeatureExtractor"},
-                               {"sampling_rate", kFeatureSampleRate},
-                               {"do_normalize", normalizes_},
-                               {"return_attention_mask", !config_.has_group_norm}}));
-    RETURN_IF_ERROR(vocabulary().Save(folder));
-    return SaveWeights(folder, ParametersOf(module()));
-  }
-
- private:
   SpeechFrontEnd FrontEnd() const override {
-    const auto features = [this](std::span<const float> samples, const AugmentationOptions&,
-                                 RandomKey) {
+    const auto features = [this](std::span<const float> samples, std::optional<RandomKey>) {
       const at::Tensor x = at::tensor(at::ArrayRef<float>(samples.data(), samples.size()));
       return normalizes_ ? Standardize(x) : x;
     };
@@ -158,23 +133,50 @@ class Wav2Vec2Task final : public SpeechTask {
             .features = features};
   }
 
-  absl::Status BuildFor(const SpeechCorpus&, const std::vector<std::string>& texts) override {
-    if (options().speech.vocabulary.units != VocabularyUnits::kChar)
-      return BadInput("wav2vec 2.0 takes --vocabulary=char alone, as its tokenizer does");
-    return Build(BuildWav2Vec2Vocabulary(texts));
+  TokenizerOr ReadTokenizer(const fs::path& folder) const override {
+    return LoadWav2Vec2Vocabulary(folder, config_.vocab_size, config_.pad_token_id);
   }
 
-  absl::Status Build(absl::StatusOr<std::unique_ptr<Vocabulary>> units) {
-    RETURN_IF_ERROR(units.status());
-    SetVocabulary(*std::move(units));
-    config_.vocab_size = vocabulary().size();
-    network_.emplace(config_, options().recompute_activations);
-    if (!options().speech.train_feature_encoder) network_->FreezeFeatureEncoder();
-    return absl::OkStatus();
+  TokenizerOr MakeTokenizer(const VocabularyOptions& options,
+                            const std::vector<std::string>& texts) const override {
+    if (options.units == VocabularyUnits::kChar) return BuildWav2Vec2Vocabulary(texts);
+    return BadInput("wav2vec 2.0 takes --vocabulary=char alone, as its tokenizer does");
   }
 
-  absl::Status PlanLoading() {
-    ASSIGN_OR_RETURN(const std::set<std::string> stored, StoredWeightNames(folder_));
+  void Build(const Tokenizer& tokenizer) override {
+    config_.vocab_size = tokenizer.size();
+    config_.pad_token_id = tokenizer.blank();
+    layers_.emplace(*this, config_, task_.recompute_activations);
+    if (!options_.train_feature_encoder) layers_->FreezeFeatureEncoder();
+  }
+
+  absl::Status Initialize(const std::optional<fs::path>& folder, RandomKey key) override {
+    layers_->InitializeAdditions(key);
+    return LoadWeights(*folder, ParametersOf(*this), leniency_);
+  }
+
+  EncodedSpeech Encode(const at::Tensor& features, std::span<const int64_t> lengths,
+                       std::optional<RandomKey> key) const override {
+    Wav2Vec2Noise noise;
+    if (key) noise = {task_.dropout, options_.mask_time_prob, options_.layer_drop, *key};
+    return {(*layers_)(features, lengths, noise)};
+  }
+
+  absl::Status Save(const fs::path& folder, Json& config) override {
+    config.update({{"architectures", Json::array({"Wav2Vec2ForCTC"})},
+                   {"vocab_size", config_.vocab_size},
+                   {"pad_token_id", config_.pad_token_id}});
+    RETURN_IF_ERROR(WriteJson(folder / kPreprocessorFile,
+                              {{"feature_extractor_type", "Wav2Vec2FeatureExtractor"},
+                               {"sampling_rate", kFeatureSampleRate},
+                               {"do_normalize", normalizes_},
+                               {"return_attention_mask", !config_.has_group_norm}}));
+    return Recognizer::Save(folder, config);
+  }
+
+ private:
+  absl::Status PlanLoading(const fs::path& folder) {
+    ASSIGN_OR_RETURN(const std::set<std::string> stored, StoredWeightNames(folder));
     std::set<std::string> present;
     for (const std::string& name : stored) {
       const std::string own = IsForPretraining(name) ? name : OwnName(name);
@@ -182,10 +184,10 @@ class Wav2Vec2Task final : public SpeechTask {
         leniency_.unused.insert(own);
       present.insert(leniency_.own_names[name] = own);
     }
-    if (options().new_vocabulary) {
+    if (task_.new_vocabulary) {
       leniency_.fresh = {"lm_head.weight", "lm_head.bias"};
     } else if (!present.contains("lm_head.weight")) {
-      return BadInput(folder_.string(),
+      return BadInput(folder.string(),
                       " has no CTC layer (lm_head), so it writes no text yet; "
                       "train it with --new_vocabulary");
     }
@@ -194,18 +196,18 @@ class Wav2Vec2Task final : public SpeechTask {
     for (const auto& [names, fate] :
          {std::pair{&leniency_.fresh, "drawn anew"}, {&leniency_.unused, "not used"}}) {
       if (names->empty()) continue;
-      std::cerr << absl::StrCat("note: ", fate, " in ", options().model, ": ",
+      std::cerr << absl::StrCat("note: ", fate, " in ", task_.model, ": ",
                                 QuotedList(std::vector(names->begin(), names->end())), "\n");
     }
     return absl::OkStatus();
   }
 
-  fs::path folder_;
-  Json config_json_;
+  TaskOptions task_;
+  Wav2Vec2Options options_;
   Wav2Vec2Config config_;
   bool normalizes_ = true;
   Leniency leniency_;
-  std::optional<Wav2Vec2> network_;
+  std::optional<Wav2Vec2> layers_;
 };
 
 std::vector<std::string> HubFiles() {
@@ -214,12 +216,11 @@ std::vector<std::string> HubFiles() {
   return files;
 }
 
-const bool registered = RegisterModelFamily({
+const bool registered = RegisterRecognizer({
     .model_type = "wav2vec2",
+    .create = Wav2Vec2Recognizer::Create,
     .hub_files = HubFiles(),
-    .create = Wav2Vec2Task::Create,
-    .topics = {kFieldsTopic, kBeamsTopic, kSpeechTopic, kWav2Vec2Topic},
-    .demo = "speech",
+    .settings = {SettingsOf<Wav2Vec2Options>()},
 });
 
 }  // namespace

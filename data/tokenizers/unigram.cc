@@ -1,8 +1,9 @@
-#include "models/summarization/t5/t5_tokenizer.h"
+#include "data/tokenizers/unigram.h"
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_replace.h>
 #include <sentencepiece_model.pb.h>
+#include <sentencepiece_processor.h>
 
 #include "base/file.h"
 #include "base/json.h"
@@ -81,28 +82,29 @@ absl::StatusOr<std::string> ToSentencePiece(std::string_view tokenizer_json) {
   return model.SerializeAsString();
 }
 
-}  // namespace
+class Unigram final : public Tokenizer {
+ public:
+  // `folder` is for messages.
+  static TokenizerOr Parse(FileContents files, const fs::path& folder) {
+    auto tokenizer = std::make_unique<Unigram>();
+    tokenizer->files_ = std::move(files);
+    RETURN_IF_ERROR(tokenizer->ParseFiles(folder));
+    return tokenizer;
+  }
 
-absl::StatusOr<std::unique_ptr<T5Tokenizer>> T5Tokenizer::Load(const fs::path& folder) {
-  auto tokenizer = std::make_unique<T5Tokenizer>();
-  ASSIGN_OR_RETURN(tokenizer->files_, ReadFiles(folder, kFiles));
-  RETURN_IF_ERROR(tokenizer->ParseFiles(folder));
-  return tokenizer;
-}
+  int size() const override { return processor_.GetPieceSize(); }
+  Tokens Encode(std::string_view text) const override;
+  std::string Spelling(int token) const override;
+  std::string Decode(std::span<const int> tokens) const override;
 
-absl::StatusOr<std::unique_ptr<T5Tokenizer>> T5Tokenizer::Train(
-    const std::vector<std::string>& texts, int64_t size) {
-  auto tokenizer = std::make_unique<T5Tokenizer>();
-  ASSIGN_OR_RETURN(
-      tokenizer->files_["spiece.model"],
-      TrainSentencePiece(texts, size, {{"pad_id", "0"}, {"eos_id", "1"}, {"unk_id", "2"}}));
-  tokenizer->files_["tokenizer_config.json"] =
-      JsonLine({{"tokenizer_class", "T5Tokenizer"}, {"extra_ids", 0}});
-  RETURN_IF_ERROR(tokenizer->ParseFiles(""));
-  return tokenizer;
-}
+ private:
+  absl::Status ParseFiles(const fs::path& folder);
 
-absl::Status T5Tokenizer::ParseFiles(const fs::path& folder) {
+  sentencepiece::SentencePieceProcessor processor_;
+  bool closes_up_punctuation_ = false;
+};
+
+absl::Status Unigram::ParseFiles(const fs::path& folder) {
   const auto parse = [&](const char* name) -> absl::StatusOr<Json> {
     return files_.contains(name) ? At((folder / name).string(), ParseJsonObject(files_[name]))
                                  : Json::object();
@@ -125,14 +127,14 @@ absl::Status T5Tokenizer::ParseFiles(const fs::path& folder) {
                    name == "spiece.model" ? files_[name] : At(path, ToSentencePiece(files_[name])));
   if (!processor_.LoadFromSerializedProto(model).ok())
     return BadInput(path, ": not a SentencePiece model");
-  if (processor_.PieceToId("<0xE3>") != unknown_token())
+  unknown_ = processor_.unk_id();
+  end_ = processor_.eos_id();
+  if (processor_.PieceToId("<0xE3>") != unknown_)
     return BadInput(path, ": byte fallback is not supported");
-  return end_token() >= 0 ? absl::OkStatus() : BadInput(path, ": has no end token, </s>");
+  return end_ >= 0 ? absl::OkStatus() : BadInput(path, ": has no end token, </s>");
 }
 
-absl::Status T5Tokenizer::Save(const fs::path& folder) const { return WriteFiles(folder, files_); }
-
-std::vector<int> T5Tokenizer::Encode(std::string_view text) const {
+std::vector<int> Unigram::Encode(std::string_view text) const {
   std::vector<int> tokens = processor_.EncodeAsIds(text);
   // "LL" "L" and "L" "LL" have equal scores. SentencePiece leaves the choice to rounding, and
   // transformers puts the longer piece last.
@@ -148,20 +150,36 @@ std::vector<int> T5Tokenizer::Encode(std::string_view text) const {
   return tokens;
 }
 
-std::string T5Tokenizer::Decode(std::span<const int> tokens) const {
+std::string Unigram::Spelling(int token) const {
+  if (token >= size() || processor_.IsControl(token) || processor_.IsUnknown(token)) return "";
+  return absl::StrReplaceAll(processor_.IdToPiece(token), {{kWordStart, " "}});
+}
+
+std::string Unigram::Decode(std::span<const int> tokens) const {
   std::string text;
-  bool is_first = true;
-  for (const int token : tokens) {
-    if (token >= size() || processor_.IsControl(token) || processor_.IsUnknown(token)) continue;
-    text += absl::StrReplaceAll(processor_.IdToPiece(token),
-                                {{kWordStart, std::exchange(is_first, false) ? "" : " "}});
-  }
+  for (const int token : tokens) text += Spelling(token);
+  if (text.starts_with(' ')) text.erase(0, 1);
   if (!closes_up_punctuation_) return text;
   for (const std::string_view mark :
        {" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're"}) {
     absl::StrReplaceAll({{mark, absl::StripAsciiWhitespace(mark)}}, &text);
   }
   return text;
+}
+
+}  // namespace
+
+TokenizerOr LoadTokenizer(const fs::path& folder) {
+  ASSIGN_OR_RETURN(FileContents files, ReadFiles(folder, kTokenizerFiles));
+  return Unigram::Parse(std::move(files), folder);
+}
+
+TokenizerOr TrainTokenizer(const std::vector<std::string>& texts, int64_t size) {
+  ASSIGN_OR_RETURN(
+      const std::string model,
+      TrainSentencePiece(texts, size, {{"pad_id", "0"}, {"eos_id", "1"}, {"unk_id", "2"}}));
+  const Json config = {{"tokenizer_class", "T5Tokenizer"}, {"extra_ids", 0}};
+  return Unigram::Parse({{"spiece.model", model}, {"tokenizer_config.json", JsonLine(config)}}, "");
 }
 
 }  // namespace lockstep

@@ -3,12 +3,14 @@
 #include <ATen/CPUGeneratorImpl.h>
 
 #include "base/testing/scratch_folder.h"
+#include "data/tokenizers/unigram.h"
+#include "eval/metrics/custom_metric.h"
 #include "models/io/model_folder.h"
 #include "models/map_here.h"
 #include "models/nn/autocast.h"
-#include "models/objectives/policy_loss.h"
 #include "models/registry.h"
-#include "models/summarization/self_critical.h"
+#include "models/summarization/summary_dataset.h"
+#include "models/summarization/t5/t5.h"
 
 namespace lockstep {
 namespace {
@@ -21,9 +23,8 @@ double Error(const at::Tensor& ours, const at::Tensor& expected) {
   return ((ours - expected).norm() / expected.norm()).item<double>();
 }
 
-double LengthReward(std::span<const std::string>, std::string_view text) {
-  return text.size() / 100.0;
-}
+const bool has_length =
+    RegisterMetric({"length", [](auto, auto text) { return Tally{text.size() / 100.0, 1}; }});
 
 // A task with its weights and a corpus.
 struct Loaded {
@@ -35,7 +36,7 @@ struct Loaded {
   SummaryBatch Batch(const std::vector<int64_t>& examples = {0, 1, 2, 3}) const {
     return dynamic_cast<SummaryBatch&>(*Must(dataset->Load(examples, RandomKey(0))));
   }
-  T5& network() const { return dynamic_cast<T5&>(task->module()); }
+  Summarizer& network() const { return dynamic_cast<Summarizer&>(task->module()); }
 
   fs::path Saved() const {
     fs::path folder = ScratchFolder();
@@ -51,28 +52,28 @@ class T5Variant : public testing::TestWithParam<const char*> {
  protected:
   const fs::path folder = data / GetParam();
   const Json expected = Must(ReadJsonObject(folder / "expected.json"));
-  Dropout none;
 };
 INSTANTIATE_TEST_SUITE_P(Both, T5Variant, testing::Values("relu", "gated"));
 
 TEST_P(T5Variant, TokenizesLikeTransformers) {
-  const auto tokenizer = Must(T5Tokenizer::Load(folder));
+  const auto tokenizer = Must(LoadTokenizer(folder));
   for (const auto& [text, ids] : expected["tokens"].items()) {
     Tokens tokens = tokenizer->Encode(text);
-    tokens.push_back(tokenizer->end_token());
+    tokens.push_back(tokenizer->end());
     EXPECT_EQ(tokens, ids.get<Tokens>()) << text;
   }
-  EXPECT_THAT(tokenizer->Encode("a </s> b"),
-              testing::Not(testing::Contains(tokenizer->end_token())));
+  EXPECT_THAT(tokenizer->Encode("a </s> b"), testing::Not(testing::Contains(tokenizer->end())));
 }
 
 TEST_P(T5Variant, HasTheLogitsAndGradientsOfTransformers) {
   const NamedTensors values = Must(ReadSafetensors(folder / "expected.safetensors"));
   const Loaded run({.model = folder, .dropout = 0, .label_smoothing = 0.1});
   const SummaryBatch batch = run.Batch();
+  std::vector<Tokens> targets;
+  for (const Target& target : batch.targets)
+    targets.emplace_back(target.tokens).push_back(run.network().traits().end_token);
   EXPECT_LT(
-      Error(run.network().Logits(run.network().Encode(batch.sources, none), batch.targets, none),
-            values.at("logits")),
+      Error(run.network().Encode(batch.sources, {})->Logits(targets, {}), values.at("logits")),
       1e-5);
   const LossSum loss = run.task->Loss(batch, RandomKey(0))[0];
   EXPECT_LT(Error(loss.sum / loss.count, values.at("loss")), 1e-5);
@@ -84,11 +85,12 @@ TEST_P(T5Variant, HasTheLogitsAndGradientsOfTransformers) {
 TEST_P(T5Variant, GeneratesLikeTransformersWhateverThePadding) {
   for (const Json& search : expected["searches"]) {
     SCOPED_TRACE(search["settings"].dump());
-    const Loaded run({.model = folder, .summary = {.settings = search["settings"]}});
+    const Loaded run({.model = folder, .settings = search["settings"]});
     EXPECT_EQ(Json(run.task->Predict(run.Batch()).texts), search["texts"]);
     // This leaves room for the beams of only some sources at a time.
-    const Loaded cramped(
-        {.model = folder, .summary = {.eval_batch_tokens = 100, .settings = search["settings"]}});
+    Json settings = search["settings"];
+    settings["eval_batch_tokens"] = 100;
+    const Loaded cramped({.model = folder, .settings = settings});
     EXPECT_EQ(Json(cramped.task->Predict(run.Batch()).texts), search["texts"]);
     for (int64_t example = 0; example < 4; ++example) {
       EXPECT_EQ(Json(run.task->Predict(run.Batch({example})).texts[0]), search["texts"][example]);
@@ -97,10 +99,9 @@ TEST_P(T5Variant, GeneratesLikeTransformersWhateverThePadding) {
 }
 
 TEST_P(T5Variant, PaddingAndBatchesChangeNeitherLossesNorGradients) {
-  const Loaded run(
-      {.model = folder,
-       .dropout = 0,
-       .summary = {.self_critical = {.weight = 0.5, .samples = 2, .reward = LengthReward}}});
+  const Loaded run({.model = folder,
+                    .dropout = 0,
+                    .settings = {{"rl_weight", 0.5}, {"rl_samples", 2}, {"rl_reward", "length"}}});
   const auto totals = [&](const std::vector<SummaryBatch>& batches) {
     run.network().zero_grad();
     at::Tensor sums = at::zeros({6});
@@ -151,15 +152,13 @@ TEST_P(T5Variant, RescoringGivesTheSamplersLogProbabilities) {
   const Loaded run({.model = folder});
   const GenerationOptions rules{
       .min_new_tokens = 5, .max_new_tokens = 40, .no_repeat_ngram_size = 2, .temperature = 1.3};
-  const EncodedSources sources = run.network().Encode(run.Batch().sources, none);
+  const auto decoder = run.network().Encode(run.Batch().sources, {});
   std::vector<Draw> draws(12);
   for (int i = 0; i < 12; ++i) draws[i] = {i / 3, RandomKey(i)};
-  const std::vector<Sequence> drawn =
-      DrawSequences(*run.network().StartDecoding(sources), draws, rules);
+  const std::vector<Sequence> drawn = DrawSequences(*decoder->StartDecoding(), draws, rules);
   std::vector<Tokens> samples(drawn.size());
   std::ranges::transform(drawn, samples.begin(), &Sequence::tokens);
-  const at::Tensor scores =
-      PolicyScores(run.network().Logits(sources, samples, none), samples, rules);
+  const at::Tensor scores = PolicyScores(decoder->Logits(samples, {}), samples, rules);
   for (int64_t start = 0; const Sequence& sequence : drawn) {
     const int64_t size = std::ssize(sequence.tokens);
     EXPECT_NEAR(scores.narrow(0, start, size).sum().item<double>(), sequence.log_probability, 1e-4);
@@ -169,8 +168,7 @@ TEST_P(T5Variant, RescoringGivesTheSamplersLogProbabilities) {
 
 TEST_P(T5Variant, ASavedFolderKeepsItsSettingsAndItsBytes) {
   const Json search = expected["searches"][4];
-  const fs::path first =
-      Loaded({.model = folder, .summary = {.settings = search["settings"]}}).Saved();
+  const fs::path first = Loaded({.model = folder, .settings = search["settings"]}).Saved();
   const Loaded again({.model = first});
   EXPECT_EQ(Json(again.task->Predict(again.Batch()).texts), search["texts"]);
   const fs::path second = again.Saved();
@@ -181,12 +179,13 @@ TEST_P(T5Variant, ASavedFolderKeepsItsSettingsAndItsBytes) {
 
 TEST(T5Task, DropoutReachesTheLikelihoodAlone) {
   const at::Tensor generator = at::detail::getDefaultCPUGenerator().get_state();
-  const Loaded run(
-      {.model = "t5-tiny",
-       .model_options = "d_model=16,d_ff=16",
-       .dropout = 0.3,
-       .summary = {.settings = {{"max_new_tokens", 8}},
-                   .self_critical = {.weight = 0.99, .samples = 3, .reward = LengthReward}}});
+  const Loaded run({.model = "t5-tiny",
+                    .model_options = "d_model=16,d_ff=16",
+                    .dropout = 0.3,
+                    .settings = {{"max_new_tokens", 8},
+                                 {"rl_weight", 0.99},
+                                 {"rl_samples", 3},
+                                 {"rl_reward", "length"}}});
   const std::vector<LossSum> first = run.task->Loss(run.Batch(), RandomKey(1));
   const std::vector<LossSum> second = run.task->Loss(run.Batch(), RandomKey(2));
   const std::vector<int64_t> counts = run.dataset->Counts({{0, 1, 2, 3}}, RandomKey(0));
@@ -210,18 +209,16 @@ TEST(T5Task, TheRewardReachesTheEndTokenAndNoPadding) {
                 .num_layers = 1,
                 .num_decoder_layers = 1,
                 .eos_token_id = end});
-    network.Initialize(RandomKey(0));
-    Dropout none;
-    const EncodedSources source = network.Encode(std::array{Tokens{5, end}}, none);
+    Must(network.Initialize(std::nullopt, RandomKey(0)));
+    const auto decoder = network.Encode(std::array{Tokens{5, end}}, {});
     const std::vector<Tokens> samples{{2, end}, {3, 3, 3, 3}};
-    const at::Tensor logits = network.Logits(source, samples, none);
+    const at::Tensor logits = decoder->Logits(samples, {});
     logits.retain_grad();
     SelfCriticalLoss(PolicyScores(logits, samples, {.end_token = end}), samples, {{1, 0}})
-        .sum.backward();
+        .backward();
     EXPECT_TRUE(logits.grad().ne(0).any(1).equal(at::arange(6).lt(2)));
     EXPECT_LT(logits.grad()[1][end].item<float>(), 0);
-    EXPECT_LT(Error(logits.slice(0, 0, 2), network.Logits(source, {samples.data(), 1}, none)),
-              1e-5);
+    EXPECT_LT(Error(logits.slice(0, 0, 2), decoder->Logits({samples.data(), 1}, {})), 1e-5);
   }
 }
 
@@ -273,12 +270,11 @@ TEST(T5Task, AHugeDocumentIsReadOnlyAsFarAsItIsKept) {
 TEST(T5Task, CountsWhatItCutsAndScoresWholeReferences) {
   const Loaded run(
       {.model = data / "relu",
-       .summary = {
-           .settings = {{"prefix", "The"}, {"max_source_tokens", 9}, {"max_target_tokens", 3}}}});
+       .settings = {{"prefix", "The"}, {"max_source_tokens", 9}, {"max_target_tokens", 3}}});
   EXPECT_EQ(run.dataset->Omissions(),
             (Json{{"skipped_records", 0}, {"truncated_sources", 4}, {"truncated_targets", 4}}));
   EXPECT_EQ(run.Batch().sources[0].size(), 9);
-  EXPECT_THAT(run.Batch().targets[0], testing::ElementsAre(testing::_, testing::_, 1));
+  EXPECT_EQ(run.dataset->Counts({{0}}, RandomKey(0))[0], 3);
   EXPECT_THAT(run.dataset->references(0)[0], testing::EndsWith("."));
   EXPECT_EQ(Loaded({.model = run.Saved()}).dataset->Omissions(), run.dataset->Omissions());
 }
@@ -287,8 +283,7 @@ TEST(T5Task, RefusesTextThatCannotTeach) {
   const fs::path corpus = ScratchFile("corpus", R"({"document": "今天天气好", "summary": "好"})");
   EXPECT_THAT(Must(CreateTask({.model = data / "relu"}))->Open(corpus, Split::kTrain),
               FailsWith("not in the model's vocabulary"));
-  const SelfCriticalOptions blind{.weight = 1, .reward = [](auto, auto) { return 0.0; }};
-  EXPECT_THAT(Must(CreateTask({.model = "t5-tiny", .summary = {.self_critical = blind}}))
+  EXPECT_THAT(Must(CreateTask({.model = "t5-tiny", .settings = {{"rl_weight", 1}}}))
                   ->Open(corpus, Split::kTrain),
               FailsWith("--rouge_tokenizer=unicode"));
 }
@@ -307,7 +302,8 @@ TEST(T5Task, RefusesOtherModelsByName) {
   };
   const Json same = Json::object();
   const auto whole = [](const fs::path&) {};
-  EXPECT_THAT(open("relu", {{"model_type", "bart"}}, whole), FailsWith("'bart' is not among"));
+  EXPECT_THAT(open("relu", {{"model_type", "pegasus"}}, whole),
+              FailsWith("'pegasus' is not among"));
   EXPECT_THAT(open("relu", {{"architectures", {"T5EncoderModel"}}}, whole),
               FailsWith("T5EncoderModel"));
   EXPECT_THAT(open("relu", {{"feed_forward_proj", "gated-silu"}}, whole),

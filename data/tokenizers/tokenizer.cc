@@ -1,0 +1,38 @@
+#include "data/tokenizers/tokenizer.h"
+
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text/text.h"
+
+namespace lockstep {
+namespace {
+
+std::string WithoutUnknownTags(std::string_view text) {
+  return absl::StrReplaceAll(text, {{"<unk>", ""}, {"<UNK>", ""}});
+}
+
+}  // namespace
+
+std::string Tokenizer::Decode(std::span<const int> tokens) const {
+  std::string text;
+  for (const int token : tokens) text += Spelling(token);
+  return SingleSpaced(text);
+}
+
+int64_t CountUnknowns(const Tokenizer& tokenizer, std::string_view text) {
+  return std::ranges::count(tokenizer.Encode(WithoutUnknownTags(text)), tokenizer.unknown());
+}
+
+std::vector<std::string> UnknownUnits(const Tokenizer& tokenizer, std::string_view text) {
+  const std::string plain = WithoutUnknownTags(text);
+  std::set<std::string> units;
+  for (const std::string_view unit : tokenizer.has_pieces() ? Words(plain) : Characters(plain)) {
+    if (std::ranges::count(tokenizer.Encode(unit), tokenizer.unknown()) > 0) units.emplace(unit);
+  }
+  return {units.begin(), units.end()};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,59 @@
+// What a family adds to one of the two tasks, for speech or for summaries.
+#pragma once
+
+#include "models/io/model_folder.h"
+#include "models/nn/layers.h"
+#include "models/registry.h"
+
+namespace lockstep {
+
+class Network : public torch::nn::Module {
+ public:
+  // Gives the parameters their values: from the folder, or for a preset from the key.
+  virtual absl::Status Initialize(const std::optional<std::filesystem::path>& folder,
+                                  RandomKey key) {
+    if (folder) return LoadWeights(*folder, ParametersOf(*this));
+    InitializeParameters(*this, key);
+    return absl::OkStatus();
+  }
+
+  // Writes the weights, and may change the config that the task then writes. The task also saves
+  // the tokenizer and its own settings.
+  virtual absl::Status Save(const std::filesystem::path& folder, Json& /*config*/) {
+    return SaveWeights(folder, ParametersOf(*this));
+  }
+};
+
+// The fields are those of ModelFamily, to which the task adds its own files and settings.
+template <typename Kind>
+struct NetworkFamily {
+  std::string model_type;
+  std::map<std::string, Json> presets;
+  std::function<absl::StatusOr<std::unique_ptr<Kind>>(const ModelSource&, const TaskOptions&)>
+      create;
+  Json defaults = Json::object();
+  std::vector<std::string> hub_files;
+  SettingGroups settings;
+};
+
+// The tasks store their settings under this key of config.json, beside this version.
+inline constexpr const char* kSettingsKey = "lockstep";
+inline constexpr int64_t kFolderFormatVersion = 1;
+
+// Returns those settings, or null if the model has none. It refuses a newer format.
+inline absl::StatusOr<Json> StoredSettings(const ModelSource& source) {
+  if (!HasField(source.config, kSettingsKey)) return Json();
+  RETURN_IF_ERROR(At(source.ConfigPath(),
+                     CheckFormatVersion(source.config[kSettingsKey], kFolderFormatVersion)));
+  return source.config[kSettingsKey];
+}
+
+// Returns the config without what no longer holds for a folder that Lockstep writes.
+inline Json ConfigToSave(Json config, const std::string& model_type) {
+  for (const char* key : {"_name_or_path", "transformers_version", "torch_dtype", "dtype"})
+    config.erase(key);
+  config["model_type"] = model_type;
+  return config;
+}
+
+}  // namespace lockstep

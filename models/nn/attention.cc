@@ -1,0 +1,95 @@
+#include "models/nn/attention.h"
+
+#include <cmath>
+
+#include "kernels/rotate.h"
+
+namespace lockstep {
+
+KeysAndValues KeyValueCache::With(const KeysAndValues& next) {
+  constexpr int64_t kGrowth = 16;
+  if (places_ % kGrowth == 0) {
+    const at::Tensor room = next.keys.new_empty({next.keys.size(0), 2, kGrowth, next.keys.size(1)});
+    both_ = places_ == 0 ? room : at::cat({both_, room}, 2);
+  }
+  both_.select(2, places_++).copy_(at::stack({next.keys, next.values}, 1));
+  const at::Tensor filled = both_.slice(2, 0, places_);
+  return {filled.select(1, 0), filled.select(1, 1)};
+}
+
+Attention::Attention(torch::nn::Module& parent, AttentionShape shape) : shape_(std::move(shape)) {
+  const auto add = [&](int64_t inputs, int64_t outputs, LinearOptions options) {
+    const std::string& name = shape_.names.at(layers_.size());
+    const auto& layer = layers_.emplace_back(std::make_shared<Linear>(inputs, outputs, options));
+    if (!name.ends_with('_')) {
+      parent.register_module(name, layer);
+      return;
+    }
+    for (const auto& parameter : layer->named_parameters())
+      parent.register_parameter(name + parameter.key(), parameter.value());
+  };
+  const std::vector<int64_t> widths = shape_.names.size() == 2
+                                          ? std::vector{query_width() + 2 * key_width()}
+                                          : std::vector{query_width(), key_width(), key_width()};
+  for (const int64_t width : widths)
+    add(shape_.width, width, {.has_bias = shape_.linear.has_bias, .path = shape_.linear.path});
+  add(query_width(), shape_.width, shape_.linear);
+}
+
+at::Tensor Attention::ToItself(const at::Tensor& x, const Places& places, Dropout& dropout,
+                               KeyValueCache* cache) const {
+  at::Tensor queries;
+  KeysAndValues own;
+  if (is_fused()) {
+    const std::vector<at::Tensor> parts =
+        (*layers_[0])(x).split_with_sizes({query_width(), key_width(), key_width()}, 1);
+    queries = parts[0];
+    own = {parts[1], parts[2]};
+  } else {
+    const at::Tensor input = kernels::ForProducts(x);
+    own = Remember(input);
+    queries = (*layers_[0])(input);
+  }
+  if (places.rotation.defined()) {
+    queries = kernels::Rotate(queries, places.rotation);
+    own.keys = kernels::Rotate(own.keys, places.rotation.slice(1, 0, key_width() / 2).contiguous());
+  }
+  return Attend(queries, cache != nullptr ? cache->With(own) : own, places, dropout);
+}
+
+KeysAndValues Attention::Remember(const at::Tensor& states) const {
+  if (is_fused()) {
+    const std::vector<at::Tensor> parts =
+        layers_[0]->Part(states, query_width(), query_width() + 2 * key_width()).chunk(2, 1);
+    return {parts[0], parts[1]};
+  }
+  // With a cast for each layer, the layers' gradients add up in fp32.
+  const at::Tensor input = kernels::ForProducts(states);
+  return {(*layers_[1])(input), (*layers_[2])(input)};
+}
+
+at::Tensor Attention::ToSources(const at::Tensor& x, const KeysAndValues& memory,
+                                const Places& places, Dropout& dropout) const {
+  return Attend(is_fused() ? layers_[0]->Part(x, 0, query_width()) : (*layers_[0])(x), memory,
+                places, dropout);
+}
+
+at::Tensor Attention::Attend(const at::Tensor& queries, KeysAndValues memory, const Places& places,
+                             Dropout& dropout) const {
+  if (const int64_t group = shape_.heads / shape_.key_heads; group > 1) {
+    for (at::Tensor* shared : {&memory.keys, &memory.values})
+      *shared =
+          shared->unflatten(-1, {shape_.key_heads, -1}).repeat_interleave(group, -2).flatten(-2);
+  }
+  const at::Tensor& bias = places.offset_bias;
+  kernels::AttentionOptions options{
+      .heads = shape_.heads,
+      .scale = shape_.scales_scores ? std::sqrt(1.0 / shape_.head_width) : 1,
+      .offset_bias =
+          bias.defined() && bias.size(0) != shape_.heads ? bias.expand({shape_.heads, -1}) : bias};
+  if (shape_.drops_weights) options = dropout.Within(options);
+  return (*layers_.back())(kernels::Attention(queries, places.queries, memory, places.keys, options,
+                                              shape_.linear.path));
+}
+
+}  // namespace lockstep

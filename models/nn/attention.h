@@ -1,0 +1,66 @@
+// The attention layer of every model, with its cache.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "models/nn/layers.h"
+#include "models/nn/places.h"
+
+namespace lockstep {
+
+using kernels::KeysAndValues;
+
+// One layer's keys and values for the places that a decoder has passed. It holds no gradients.
+class KeyValueCache {
+ public:
+  // Adds a place to each row, and returns all places as [row, place, channel].
+  KeysAndValues With(const KeysAndValues& next);
+  void KeepRows(const at::Tensor& rows) { both_ = both_.index_select(0, rows); }
+
+ private:
+  at::Tensor both_;
+  int64_t places_ = 0;
+};
+
+struct AttentionShape {
+  int64_t width;
+  int64_t heads;
+  int64_t key_heads = heads;  // With fewer, neighbouring heads share their keys and values.
+  int64_t head_width = width / heads;
+  bool scales_scores = true;
+  bool drops_weights = false;
+  // The layers for queries, keys, values and the output. With two names, the first layer computes
+  // all three inputs. A name that ends in "_" is a prefix, as in PyTorch's "in_proj_weight".
+  std::vector<std::string> names = {"q_proj", "k_proj", "v_proj", "out_proj"};
+  LinearOptions linear = {};  // `avoids_fp16` applies to the output layer alone.
+};
+
+// Inputs and outputs are [row, width].
+class Attention {
+ public:
+  // Adds its layers to `parent`.
+  Attention(torch::nn::Module& parent, AttentionShape shape);
+
+  // If there is a cache, it holds the places before x, and gains x's.
+  at::Tensor ToItself(const at::Tensor& x, const Places& places, Dropout& dropout,
+                      KeyValueCache* cache = nullptr) const;
+
+  // Returns the keys and values of an encoder's states, for any number of calls of ToSources.
+  KeysAndValues Remember(const at::Tensor& states) const;
+  at::Tensor ToSources(const at::Tensor& x, const KeysAndValues& memory, const Places& places,
+                       Dropout& dropout) const;
+
+ private:
+  bool is_fused() const { return layers_.size() == 2; }
+  int64_t query_width() const { return shape_.heads * shape_.head_width; }
+  int64_t key_width() const { return shape_.key_heads * shape_.head_width; }
+  at::Tensor Attend(const at::Tensor& queries, KeysAndValues memory, const Places& places,
+                    Dropout& dropout) const;
+
+  AttentionShape shape_;
+  std::vector<std::shared_ptr<Linear>> layers_;  // In the order of the names.
+};
+
+}  // namespace lockstep

@@ -1,0 +1,32 @@
+// Where the rows of a batch lie in their sequences, and which keys each query attends to. The
+// sequences follow each other in the rows of one matrix, without padding.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernels/runtime/packing.h"
+#include "third_party/torch.h"
+
+namespace lockstep {
+
+// In self-attention, a sequence's queries are at its last places. So when a decoder adds one token
+// to its cache, positions, masks and rotations follow from the number of keys.
+struct Places {
+  kernels::Packing queries;
+  kernels::Packing keys = queries;
+  at::Tensor offset_bias = {};  // As in kernels::AttentionOptions, or with one row for all heads.
+  at::Tensor rotation = {};
+
+  // Returns each query's position in its sequence, on the queries' device.
+  at::Tensor Positions() const;
+  // Returns the sinusoidal vector of each query's position, as [row, width].
+  at::Tensor Waves(int64_t width) const;
+
+  // Adds the causal mask to the offset bias.
+  void HideLaterKeys();
+  // Has attention turn its queries and new keys by their positions (Su et al. 2021).
+  void Rotate(int64_t heads, int64_t head_width);
+};
+
+}  // namespace lockstep

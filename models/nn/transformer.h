@@ -1,0 +1,47 @@
+// The blocks of Transformer encoders and decoders (Vaswani et al. 2017).
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "models/nn/attention.h"
+
+namespace lockstep {
+
+enum class Activation { kRelu, kGelu, kGeluTanh };
+
+// A model adds these layers to its modules under its own names, and the modules own them.
+struct TransformerBlock {
+  std::optional<Attention> self_attention;
+  const LayerNorm* self_norm;
+  std::optional<Attention> source_attention;  // An encoder has none.
+  const LayerNorm* source_norm;
+  const Linear* expand;
+  const Linear* gate = nullptr;  // If there is one, its outputs multiply the activations.
+  const Linear* project;
+  const LayerNorm* feed_forward_norm;
+  Activation activation = Activation::kRelu;
+  bool drops_activations = true;
+  bool norms_first = true;  // Otherwise each norm follows its sum with the residual.
+
+  // What a decoder's block attends to beside its input.
+  struct Context {
+    KeysAndValues sources;
+    Places across;
+    KeyValueCache* cache;  // It may be null.
+  };
+
+  // Runs the block on x [row, width], through RunBlock.
+  at::Tensor operator()(const at::Tensor& x, const Places& places, Dropout& dropout, bool recompute,
+                        const std::optional<Context>& context = std::nullopt) const;
+};
+
+struct Transformer {
+  std::vector<TransformerBlock> blocks;
+  bool recompute = false;
+
+  // Applies dropout to x, and runs the blocks as an encoder.
+  at::Tensor operator()(at::Tensor x, const Places& places, Dropout& dropout) const;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,33 @@
+// A family of summarizers supplies a network. The task brings corpora, tokenizers, the likelihood,
+// the reward, the searches and the model folder.
+#pragma once
+
+#include "models/network.h"
+#include "models/nn/conditioned.h"
+
+namespace lockstep {
+
+struct SummarizerTraits {
+  int64_t vocab_size;
+  int64_t start_token = 0;  // The decoder's first input.
+  int64_t end_token = 1;    // It ends each source and each target.
+  int64_t pad_token = start_token;
+};
+
+class Summarizer : public Network {
+ public:
+  virtual SummarizerTraits traits() const = 0;
+
+  // Runs the encoder, and returns the decoder bound to its states.
+  virtual std::unique_ptr<Conditioned> Encode(std::span<const Tokens> sources,
+                                              Dropout dropout) const = 0;
+};
+
+// Call it before main. A preset has a "vocab_size", up to which the task builds a tokenizer from
+// the training text. The task then calls `create` again with the true size. Returns true.
+bool RegisterSummarizer(NetworkFamily<Summarizer> family);
+
+// Refuses a folder whose "architectures" are not among `names`. The first name is the usual one.
+absl::Status CheckArchitecture(const ModelSource& source, const std::vector<std::string>& names);
+
+}  // namespace lockstep

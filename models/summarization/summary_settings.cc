@@ -1,0 +1,215 @@
+#include "models/summarization/summary_settings.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/status.h"
+#include "base/text/text.h"
+#include "models/io/model_folder.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int64_t kMaxTokens = 16384;
+constexpr const char* kPrefixPath = "/task_specific_params/summarization/prefix";
+
+// These keys say nothing of the text, or count only in sampling.
+constexpr std::string_view kHarmlessKeys[] = {"bos_token_id",
+                                              "pad_token_id",
+                                              "transformers_version",
+                                              "use_cache",
+                                              "cache_implementation",
+                                              "output_attentions",
+                                              "output_hidden_states",
+                                              "output_scores",
+                                              "output_logits",
+                                              "return_dict_in_generate",
+                                              "temperature",
+                                              "top_k",
+                                              "top_p",
+                                              "typical_p",
+                                              "num_assistant_tokens",
+                                              "num_assistant_tokens_schedule",
+                                              "assistant_confidence_threshold",
+                                              "assistant_lookbehind",
+                                              "target_lookbehind"};
+
+void WarnOfIgnoredKeys(const std::filesystem::path& path, const Json& json,
+                       const SummarizerTraits& traits) {
+  // With these values they change nothing. A config.json has no other settings of generation.
+  const Json neutral = {{"do_sample", false},
+                        {"repetition_penalty", 1},
+                        {"encoder_repetition_penalty", 1},
+                        {"num_beam_groups", 1},
+                        {"diversity_penalty", 0},
+                        {"num_return_sequences", 1},
+                        {"encoder_no_repeat_ngram_size", 0},
+                        {"remove_invalid_values", false},
+                        {"renormalize_logits", false},
+                        {"epsilon_cutoff", 0},
+                        {"eta_cutoff", 0},
+                        {"bad_words_ids", nullptr},
+                        {"suppress_tokens", nullptr},
+                        {"begin_suppress_tokens", nullptr},
+                        {"forced_bos_token_id", nullptr},
+                        {"forced_eos_token_id", nullptr},
+                        {"forced_decoder_ids", nullptr},
+                        {"exponential_decay_length_penalty", nullptr},
+                        {"eos_token_id", traits.end_token},
+                        {"decoder_start_token_id", traits.start_token}};
+  for (const auto& [name, value] : json.items()) {
+    const bool is_idle = neutral.contains(name)
+                             ? value == neutral[name] || value == Json::array({neutral[name]})
+                             : path.filename() == kConfigFile || name.starts_with('_') ||
+                                   std::ranges::count(kHarmlessKeys, name) > 0;
+    LOG_IF(WARNING, !is_idle && !value.empty())
+        << path.string() << ": \"" << Printable(name)
+        << "\" is not supported with this value, and is ignored";
+  }
+}
+
+absl::Status ApplyGenerationConfig(const std::filesystem::path& path, SummarySettings& settings) {
+  ASSIGN_OR_RETURN(Json json, ReadJsonObject(path));
+  // The older names count the start token.
+  for (const auto& [older, newer] :
+       {std::pair{"min_length", "min_new_tokens"}, {"max_length", "max_new_tokens"}}) {
+    if (HasField(json, older) && !HasField(json, newer)) {
+      ASSIGN_OR_RETURN(const int64_t length,
+                       At(path.string(), IntegerField(json, older, 0, kMaxTokens)));
+      json[newer] = std::max<int64_t>(length - 1, 0);
+    }
+    json.erase(older);
+  }
+  const std::vector<Setting> known = settings.Settings().settings;
+  RETURN_IF_ERROR(At(path.string(), SetFromKeys(known, json)));
+  for (const Setting& setting : known) json.erase(setting.name);
+  WarnOfIgnoredKeys(path, json, settings.traits);
+  return absl::OkStatus();
+}
+
+absl::Status ApplyFolder(const ModelSource& source, SummarySettings& settings) {
+  ASSIGN_OR_RETURN(Json stored, StoredSettings(source));
+  if (const Json::json_pointer prefix(kPrefixPath);
+      source.config.contains(prefix) && !HasField(stored, "prefix"))
+    stored["prefix"] = source.config[prefix];
+  RETURN_IF_ERROR(At(source.ConfigPath(), SetFromKeys(settings.Settings().settings, stored)));
+  // Older folders keep the decoding in config.json.
+  const bool is_apart = Exists(*source.folder / kGenerationConfigFile);
+  return ApplyGenerationConfig(*source.folder / (is_apart ? kGenerationConfigFile : kConfigFile),
+                               settings);
+}
+
+}  // namespace
+
+SettingGroup SummarySettings::Settings() {
+  using enum BeamStop;
+  return {
+      "Text and decoding (auto: as the model has stored it)",
+      {{"prefix", prefix, "Goes before each document."},
+       {"max_source_tokens",
+        max_source_tokens,
+        {2, kMaxTokens},
+        "Longer documents are cut, and counted. 512 unless stored."},
+       {"max_target_tokens",
+        max_target_tokens,
+        {2, kMaxTokens},
+        "Longer summaries are cut in the loss alone, and counted. 128 unless stored."},
+       {"min_new_tokens",
+        generation.min_new_tokens,
+        {0, kMaxTokens},
+        "A generated summary cannot end sooner. 0 unless stored."},
+       {"max_new_tokens",
+        generation.max_new_tokens,
+        {1, kMaxTokens},
+        "A generated summary is cut here. 128 unless stored."},
+       {"no_repeat_ngram_size",
+        generation.no_repeat_ngram_size,
+        {0, 100},
+        "No run of so many tokens comes twice in a summary. 0 (no limit) unless stored."},
+       NumBeamsSetting(generation.num_beams),
+       {"length_penalty",
+        generation.length_penalty,
+        {-10, 10},
+        "A summary's beams compete by log-probability over length to this power. 1 unless stored."},
+       {"early_stopping",
+        generation.stop,
+        {{false, kUnlessBetterNow}, {true, kAtOnce}, {"never", kUnlessBetterLater}}}},
+      Setting::kStored};
+}
+
+SettingGroups SummaryOptions::Settings() {
+  return {fields.Settings(),
+          {"Summaries",
+           {{"micro_batch_tokens",
+             micro_batch_tokens,
+             {1, 1e9},
+             "Padded tokens of documents and summaries in a micro-batch.",
+             Setting::kTrain},
+            {"eval_batch_tokens",
+             eval_batch_tokens,
+             {1, 1e9},
+             "Padded tokens that are decoded together. A GPU is faster with more, such as 65536. "
+             "It may change the last bits of a result."},
+            {"each_line", each_line,
+             "Each line of a text file is a document, where the default is the whole file.",
+             Setting::kPredict},
+            {"sample", sample, "Draw each summary at random, in place of the likeliest.",
+             Setting::kPredict},
+            {"seed", seed, {0, UINT64_MAX}, "Decides the samples.", Setting::kPredict},
+            {"temperature",
+             temperature,
+             {0.01, 100},
+             "Below 1, samples stay closer to the likeliest summary.",
+             Setting::kPredict}}},
+          self_critical.Settings()};
+}
+
+absl::StatusOr<SummarySettings> SummarySettings::Resolve(const ModelSource& source,
+                                                         const SummarizerTraits& traits,
+                                                         const Json& flags) {
+  SummarySettings settings{
+      .generation = {.start_token = traits.start_token, .end_token = traits.end_token},
+      .traits = traits};
+  if (source.folder) RETURN_IF_ERROR(ApplyFolder(source, settings));
+  RETURN_IF_ERROR(SetFromFlags({settings.Settings()}, flags));
+  absl::StripAsciiWhitespace(&settings.prefix);
+  if (settings.generation.min_new_tokens > settings.generation.max_new_tokens) {
+    return BadInput("--min_new_tokens, ", settings.generation.min_new_tokens,
+                    ", is above --max_new_tokens, ", settings.generation.max_new_tokens);
+  }
+  return settings;
+}
+
+void SummarySettings::AddTo(Json& config) const {
+  for (const Setting& moved : SummarySettings().Settings().settings) config.erase(moved.name);
+  for (const char* older : {"min_length", "max_length"}) config.erase(older);
+  config["task_specific_params"] = {
+      {"summarization", {{"prefix", prefix.empty() ? "" : prefix + " "}}}};
+  config[kSettingsKey] = {{"format_version", kFolderFormatVersion},
+                          {"max_source_tokens", max_source_tokens},
+                          {"max_target_tokens", max_target_tokens}};
+}
+
+Json SummarySettings::Decoding() const {
+  Json json = ValuesOf(SummarySettings(*this).Settings().settings);
+  for (const char* reading : {"prefix", "max_source_tokens", "max_target_tokens"})
+    json.erase(reading);
+  // transformers will not save these beside one beam.
+  if (generation.num_beams == 1) {
+    json.erase("length_penalty");
+    json.erase("early_stopping");
+  }
+  return json;
+}
+
+Json SummarySettings::GenerationConfig() const {
+  Json json = {{"decoder_start_token_id", generation.start_token},
+               {"pad_token_id", traits.pad_token},
+               {"eos_token_id", generation.end_token}};
+  json.update(Decoding());
+  return json;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,237 @@
+// Summarization by likelihood and by a self-critical reward, for any family of summarizers.
+
+#include <algorithm>
+
+#include "base/text/text.h"
+#include "data/tokenizers/unigram.h"
+#include "data/tokenizers/vocabulary_training.h"
+#include "models/objectives/likelihood.h"
+#include "models/summarization/summarizer.h"
+#include "models/summarization/summary_dataset.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Spread evenly over the corpus, and no more than SentencePiece gets through in a minute or so.
+std::vector<std::string> TokenizerSample(const SummaryCorpus& corpus,
+                                         std::vector<std::string> texts) {
+  constexpr size_t kMaxBytes = 20 << 20;
+  size_t bytes = 0;
+  for (const Document& document : corpus.documents) bytes += document.source.size();
+  for (size_t i = 0; i < corpus.documents.size(); i += bytes / kMaxBytes + 1) {
+    texts.push_back(corpus.documents[i].source);
+    std::ranges::copy(corpus.documents[i].references, std::back_inserter(texts));
+  }
+  return texts;
+}
+
+class SummaryTask final : public Task {
+ public:
+  SummaryTask(NetworkFamily<Summarizer> family, ModelSource source, TaskOptions options)
+      : family_(std::move(family)), source_(std::move(source)), task_(std::move(options)) {}
+
+  absl::Status Configure() {
+    RETURN_IF_ERROR(ReadOptions());
+    // A newer format may have a config that this release cannot read.
+    RETURN_IF_ERROR(StoredSettings(source_).status());
+    ASSIGN_OR_RETURN(network_, family_.create(source_, task_));
+    ASSIGN_OR_RETURN(settings_,
+                     SummarySettings::Resolve(source_, network_->traits(), task_.settings));
+    settings_.generation.temperature = options_.temperature;
+    return source_.folder ? Use(LoadTokenizer(*source_.folder)) : absl::OkStatus();
+  }
+
+  torch::nn::Module& module() override { return *network_; }
+  std::vector<LossTerm> terms(Split split) const override { return ObjectivesOf(split).terms(); }
+  std::vector<std::string> metrics() const override {
+    return {kRougeTypes.begin(), kRougeTypes.end()};
+  }
+  Json DecodingSettings() const override { return settings_.Decoding(); }
+
+  absl::StatusOr<std::unique_ptr<Dataset>> Open(const fs::path& path, Split split,
+                                                Slice slice) override {
+    SummaryCorpusOptions reading{
+        .fields = options_.fields, .skip_bad_records = task_.skip_bad_records, .slice = slice};
+    CoveringTexts others(/*words=*/false);
+    if (!tokenizer_) reading.other_text = [&](const std::string& text) { others.Offer(text); };
+    if (UsesReward(split))
+      reading.check = [&](const Document& document) { return CheckRewardable(document); };
+    ASSIGN_OR_RETURN(SummaryCorpus corpus, ReadSummaryCorpus(path, reading));
+    if (!tokenizer_) {
+      CHECK(split == Split::kTrain) << "a preset opens its training split first";
+      RETURN_IF_ERROR(Use(At(
+          path.string() + ": vocab_size in --model_options",
+          TrainTokenizer(TokenizerSample(corpus, others.texts()), settings_.traits.vocab_size))));
+      source_.config["vocab_size"] = tokenizer_->size();
+      ASSIGN_OR_RETURN(network_, family_.create(source_, task_));
+    }
+    return MakeDataset(std::move(corpus), split, slice.already_checked);
+  }
+
+  absl::StatusOr<std::unique_ptr<Dataset>> OpenUnlabelled(
+      std::span<const std::string> files) override {
+    ASSIGN_OR_RETURN(
+        SummaryCorpus corpus,
+        ReadDocuments(files, options_.each_line,
+                      {.fields = options_.fields, .skip_bad_records = task_.skip_bad_records}));
+    return MakeDataset(std::move(corpus), Split::kEvaluation);
+  }
+
+  absl::Status Initialize(RandomKey key, SharedMap) override {
+    return network_->Initialize(source_.folder, key);
+  }
+
+  std::vector<LossSum> Loss(const Batch& batch, RandomKey key) override {
+    const auto& texts = dynamic_cast<const SummaryBatch&>(batch);
+    const ForwardPass pass{
+        .decoder = [&] { return network_->Encode(texts.sources, Dropout(task_.dropout, key)); },
+        .policy = [&] { return network_->Encode(texts.sources, Dropout()); }};
+    return ObjectivesOf(Split::kTrain).Sums(pass, texts.targets);
+  }
+
+  Predictions Predict(const Batch& batch) override {
+    const auto& texts = dynamic_cast<const SummaryBatch&>(batch);
+    const std::shared_ptr<const Conditioned> whole = network_->Encode(texts.sources, Dropout());
+    const std::span<const Target> targets = texts.targets;
+    Predictions predictions{
+        .losses = ObjectivesOf(Split::kEvaluation)
+                      .Sums({.decoder = [&] { return whole; }},
+                            targets.first(targets[0].references.empty() ? 0 : targets.size()))};
+    // Each beam of each source has its own cache and logits, however short the sources are.
+    constexpr int64_t kTokensPerBeam = 32;
+    const size_t at_once = std::max<size_t>(
+        options_.eval_batch_tokens / (kTokensPerBeam * settings_.generation.num_beams), 1);
+    for (size_t first = 0; first < targets.size(); first += at_once) {
+      const size_t count = std::min(at_once, targets.size() - first);
+      const std::shared_ptr<const Conditioned> part =
+          count == targets.size()
+              ? whole
+              : network_->Encode(std::span(texts.sources).subspan(first, count), Dropout());
+      for (const Sequence& summary :
+           Generate(*part->StartDecoding(), targets.subspan(first, count)))
+        predictions.texts.push_back(tokenizer_->Decode(summary.tokens));
+    }
+    return predictions;
+  }
+
+  absl::Status Save(const fs::path& folder) override {
+    Json config = ConfigToSave(source_.config, family_.model_type);
+    RETURN_IF_ERROR(network_->Save(folder, config));
+    settings_.AddTo(config);
+    RETURN_IF_ERROR(WriteJson(folder / kConfigFile, config));
+    RETURN_IF_ERROR(WriteJson(folder / kGenerationConfigFile, settings_.GenerationConfig()));
+    return tokenizer_->Save(folder);
+  }
+
+ private:
+  absl::Status ReadOptions() {
+    RETURN_IF_ERROR(SetFromFlags(options_.Settings(), task_.settings));
+    const SelfCriticalOptions& rl = options_.self_critical;
+    for (const auto& [name, value] : task_.settings.items())
+      LOG_IF(WARNING, rl.weight == 0 && name.starts_with("rl_"))
+          << "--" << name << " does nothing without --rl_weight";
+    if (rl.leave_one_out && rl.samples < 2)
+      return BadInput("--rl_baseline=leave_one_out needs --rl_samples of 2 or more");
+    if (!options_.sample && (options_.seed != 0 || options_.temperature != 1))
+      return BadInput("--seed and --temperature need --sample");
+    ASSIGN_OR_RETURN(reward_, At("--rl_reward", ParseReward(rl.reward, task_.rouge)));
+    return absl::OkStatus();
+  }
+
+  absl::Status Use(TokenizerOr tokenizer) {
+    ASSIGN_OR_RETURN(tokenizer_, std::move(tokenizer));
+    const SummarizerTraits& model = settings_.traits;
+    if (tokenizer_->size() <= model.vocab_size && tokenizer_->end() == model.end_token)
+      return absl::OkStatus();
+    return BadInput(source_.folder.value_or(task_.model).string(), ": the tokenizer has ",
+                    tokenizer_->size(), " pieces and ends with ", tokenizer_->end(),
+                    ", but the model has ", model.vocab_size, " and ends with ", model.end_token);
+  }
+
+  bool UsesReward(Split split) const {
+    return split == Split::kTrain && options_.self_critical.weight > 0;
+  }
+
+  Objectives ObjectivesOf(Split split) const {
+    const bool trains = split == Split::kTrain;
+    const SelfCriticalOptions& rl = options_.self_critical;
+    Objectives objectives{
+        {std::make_shared<Likelihood>(LikelihoodOptions{{"ml", trains ? 1 - rl.weight : 1},
+                                                        tokenizer_->end(),
+                                                        trains ? task_.label_smoothing : 0})}};
+    if (UsesReward(split))
+      objectives.parts.push_back(
+          std::make_shared<SelfCritical>(rl, reward_, *tokenizer_, settings_.generation));
+    return objectives;
+  }
+
+  absl::Status CheckRewardable(const Document& document) const {
+    const auto earns = [&](const std::string& text) {
+      return reward_(document.references, text) > 0;
+    };
+    if (std::ranges::any_of(document.references, earns)) return absl::OkStatus();
+    return BadInput(
+        "even its own reference earns a reward of 0; for text that is not in a-z, pass "
+        "--rouge_tokenizer=unicode");
+  }
+
+  absl::StatusOr<std::unique_ptr<Dataset>> MakeDataset(SummaryCorpus corpus, Split split,
+                                                       bool already_checked = false) const {
+    const int64_t tokens =
+        split == Split::kTrain ? options_.micro_batch_tokens : options_.eval_batch_tokens;
+    return MakeSummaryDataset(std::move(corpus), *tokenizer_, settings_,
+                              {split, tokens, ObjectivesOf(split), already_checked});
+  }
+
+  std::vector<Sequence> Generate(StepDecoder& decoder, std::span<const Target> targets) const {
+    if (!options_.sample && settings_.generation.num_beams > 1)
+      return BeamSearch(decoder, std::ssize(targets), settings_.generation);
+    std::vector<Draw> draws(targets.size());
+    for (int64_t source = 0; source < std::ssize(draws); ++source) {
+      draws[source].source = source;
+      if (options_.sample) draws[source].key = targets[source].key.With(options_.seed);
+    }
+    return DrawSequences(decoder, draws, settings_.generation);
+  }
+
+  NetworkFamily<Summarizer> family_;
+  ModelSource source_;
+  TaskOptions task_;
+  SummaryOptions options_;
+  SummarySettings settings_;
+  Reward reward_;
+  std::unique_ptr<Summarizer> network_;
+  std::unique_ptr<Tokenizer> tokenizer_;  // A preset has none until its training split is opened.
+};
+
+}  // namespace
+
+bool RegisterSummarizer(NetworkFamily<Summarizer> family) {
+  family.hub_files.insert(family.hub_files.end(), kTokenizerFiles.begin(), kTokenizerFiles.end());
+  family.hub_files.emplace_back(kGenerationConfigFile);
+  SettingGroups settings = SettingsOf<SummaryOptions>();
+  settings.push_back(SettingsOf<SummarySettings>());
+  std::ranges::move(family.settings, std::back_inserter(settings));
+  const auto create = [family](
+                          const ModelSource& source,
+                          const TaskOptions& options) -> absl::StatusOr<std::unique_ptr<Task>> {
+    auto task = std::make_unique<SummaryTask>(family, source, options);
+    RETURN_IF_ERROR(task->Configure());
+    return task;
+  };
+  return RegisterModelFamily({family.model_type, family.presets, family.hub_files, create, settings,
+                              family.defaults, /*demo=*/"summaries"});
+}
+
+absl::Status CheckArchitecture(const ModelSource& source, const std::vector<std::string>& names) {
+  for (const Json& name : source.config.value("architectures", Json())) {
+    if (std::ranges::count(names, AsText(name)) > 0) continue;
+    return BadInput(source.ConfigPath(), ": the architecture ", QuotedValue(name),
+                    " writes no text; a summarizer is a ", names[0]);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace lockstep

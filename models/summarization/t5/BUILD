@@ -1,0 +1,36 @@
+load("//third_party:torch.bzl", "torch_library")
+
+package(default_visibility = [
+    "//models:__subpackages__",
+    "//tools:__subpackages__",
+])
+
+cc_library(
+    name = "config",
+    srcs = ["t5_config.cc"],
+    hdrs = ["t5_config.h"],
+    deps = [
+        "//base:json",
+        "//base:setting",
+        "//base:status",
+    ],
+)
+
+torch_library(
+    name = "t5",
+    srcs = ["t5.cc"],
+    hdrs = ["t5.h"],
+    deps = [
+        ":config",
+        "//kernels",
+        "//models/nn:transformer",
+        "//models/summarization",
+    ],
+)
+
+torch_library(
+    name = "family",
+    srcs = ["family.cc"],
+    deps = [":t5"],
+    alwayslink = True,
+)

@@ -34,6 +34,7 @@ torch_library(
         "//base:progress",
         "//kernels",
         "//models/nn:layers",
+        "//models/nn:transformer",
     ],
 )
 

@@ -34,44 +34,23 @@ at::Tensor NormalizeOverTime(const at::Tensor& x, const Packing& clips, const La
   return clips.Pack(at::addcmul(norm.bias, centred, scale));
 }
 
-struct SelfAttention : Module {
-  SelfAttention(int64_t width, int64_t heads)
-      : heads(heads),
-        query(AddLayer<Linear>(*this, "q_proj", width, width, kAtenLinear)),
-        key(AddLayer<Linear>(*this, "k_proj", width, width, kAtenLinear)),
-        value(AddLayer<Linear>(*this, "v_proj", width, width, kAtenLinear)),
-        project(AddLayer<Linear>(*this, "out_proj", width, width, kAtenLinear)) {}
-
-  at::Tensor operator()(const at::Tensor& x, const Packing& clips) const {
-    if (!x.is_cpu()) {
-      const at::Tensor input = kernels::ForProducts(x);
-      return project(
-          kernels::Attention(query(input), clips, {key(input), value(input)}, clips,
-                             {.heads = heads, .scale = std::sqrt(1.0 * heads / x.size(1))}));
-    }
-    const std::vector<int64_t> frames = clips.Lengths();
-    const auto by_clip = [&](const Linear& layer) {
-      return layer(x).view({1, x.size(0), heads, -1}).split_with_sizes(frames, 1);
-    };
-    const std::vector<at::Tensor> queries = by_clip(query);
-    const std::vector<at::Tensor> keys = by_clip(key);
-    const std::vector<at::Tensor> values = by_clip(value);
-    std::vector<at::Tensor> attended(frames.size());
-    for (size_t clip = 0; clip < frames.size(); ++clip) {
-      attended[clip] =
-          at::scaled_dot_product_attention(queries[clip].transpose(1, 2),
-                                           keys[clip].transpose(1, 2), values[clip].transpose(1, 2))
-              .transpose(1, 2);
-    }
-    return project(at::cat(attended, 1).reshape(x.sizes()));
-  }
-
-  int64_t heads;
-  Linear& query;
-  Linear& key;
-  Linear& value;
-  Linear& project;
-};
+TransformerBlock AddBlock(Module& layers, const Wav2Vec2Config& config) {
+  const int64_t width = config.hidden_size;
+  TransformerBlock block{.activation = Activation::kGelu,
+                         .norms_first = config.do_stable_layer_norm};
+  block.self_attention.emplace(
+      AddLayer<Module>(layers, "attention"),
+      AttentionShape{.width = width, .heads = config.num_attention_heads, .linear = kAtenLinear});
+  block.self_norm = &AddLayer<LayerNorm>(layers, "layer_norm", width, config.layer_norm_eps, kAten);
+  auto& dense = AddLayer<Module>(layers, "feed_forward");
+  block.expand =
+      &AddLayer<Linear>(dense, "intermediate_dense", width, config.intermediate_size, kAtenLinear);
+  block.project =
+      &AddLayer<Linear>(dense, "output_dense", config.intermediate_size, width, kAtenLinear);
+  block.feed_forward_norm =
+      &AddLayer<LayerNorm>(layers, "final_layer_norm", width, config.layer_norm_eps, kAten);
+  return block;
+}
 
 }  // namespace
 
@@ -142,40 +121,6 @@ struct Wav2Vec2::Positions : Module {
   at::Tensor directions;
 };
 
-struct Wav2Vec2::Layer : Module {
-  Layer(const Wav2Vec2Config& config, int64_t width)
-      : norms_first(config.do_stable_layer_norm),
-        attention(AddLayer<SelfAttention>(*this, "attention", width, config.num_attention_heads)),
-        first_norm(AddLayer<LayerNorm>(*this, "layer_norm", width, config.layer_norm_eps, kAten)),
-        feed_forward(AddLayer<Module>(*this, "feed_forward")),
-        expand(AddLayer<Linear>(feed_forward, "intermediate_dense", width, config.intermediate_size,
-                                kAtenLinear)),
-        project(AddLayer<Linear>(feed_forward, "output_dense", config.intermediate_size, width,
-                                 kAtenLinear)),
-        second_norm(
-            AddLayer<LayerNorm>(*this, "final_layer_norm", width, config.layer_norm_eps, kAten)) {}
-
-  at::Tensor operator()(at::Tensor x, const Packing& frames, Dropout& dropout) const {
-    const auto transform = [&](const at::Tensor& y) {
-      return project(dropout(at::gelu(expand(y))));
-    };
-    if (norms_first) {
-      x = dropout.Add(x, attention(first_norm(x), frames));
-      return dropout.Add(x, transform(second_norm(x)));
-    }
-    x = first_norm(dropout.Add(x, attention(x, frames)));
-    return second_norm(dropout.Add(x, transform(x)));
-  }
-
-  bool norms_first;
-  SelfAttention& attention;
-  LayerNorm& first_norm;
-  Module& feed_forward;
-  Linear& expand;
-  Linear& project;
-  LayerNorm& second_norm;
-};
-
 Wav2Vec2::Wav2Vec2(Module& root, const Wav2Vec2Config& config, bool recompute)
     : config_(config), recompute_(recompute) {
   const int64_t width = config.hidden_size;
@@ -197,7 +142,7 @@ Wav2Vec2::Wav2Vec2(Module& root, const Wav2Vec2Config& config, bool recompute)
   norm_ = &AddLayer<LayerNorm>(encoder, "layer_norm", width, config.layer_norm_eps, kAten);
   auto& layers = AddLayer<Module>(encoder, "layers");
   for (int i = 0; i < config.num_hidden_layers; ++i)
-    layers_.push_back(&AddLayer<Layer>(layers, std::to_string(i), config, width));
+    blocks_.push_back(AddBlock(AddLayer<Module>(layers, std::to_string(i)), config));
   output_ = &AddLayer<Linear>(root, "lm_head", width, config.vocab_size, kAtenLinear);
 }
 
@@ -273,11 +218,9 @@ at::Tensor Wav2Vec2::operator()(const at::Tensor& samples, std::span<const int64
   x = MaskTime(dropout(x), frame_counts, noise);
   x = x + (*positions_)(x, frames);
   x = dropout(config_.do_stable_layer_norm ? x : (*norm_)(x));
-  for (size_t i = 0; const Layer* layer : layers_) {
-    if (noise.key.With("layer_drop").With(i++).Uniform() < noise.layer_drop) continue;
-    x = RunBlock(recompute_, x, dropout, [layer, frames](const at::Tensor& input, Dropout& masks) {
-      return (*layer)(input, frames, masks);
-    });
+  for (size_t i = 0; i < blocks_.size(); ++i) {
+    if (noise.key.With("layer_drop").With(i).Uniform() >= noise.layer_drop)
+      x = blocks_[i](x, {frames}, dropout, recompute_);
   }
   return frames.Pad((*output_)(dropout(config_.do_stable_layer_norm ? (*norm_)(x) : x)));
 }

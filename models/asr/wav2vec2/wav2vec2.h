@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "models/asr/wav2vec2/wav2vec2_config.h"
-#include "models/nn/layers.h"
+#include "models/nn/transformer.h"
 #include "third_party/torch.h"
 
 namespace lockstep {
@@ -38,7 +38,6 @@ class Wav2Vec2 {
  private:
   struct Convolution;
   struct Positions;
-  struct Layer;
 
   // Returns [frame, channel], with the clips one after another.
   at::Tensor EncodeFeatures(const at::Tensor& samples, std::span<const int64_t> lengths) const;
@@ -53,7 +52,7 @@ class Wav2Vec2 {
   Linear* projection_;
   Positions* positions_;
   LayerNorm* norm_;
-  std::vector<Layer*> layers_;
+  std::vector<TransformerBlock> blocks_;
   Linear* output_;
 };
 

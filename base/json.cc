@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include <absl/strings/str_format.h>
 #include <absl/strings/str_replace.h>
 
 #include <set>
@@ -117,6 +118,15 @@ bool HasField(const Json& object, std::string_view key) {
   return object.contains(key) && !object[key].is_null();
 }
 
+absl::Status CheckNumber(std::string_view label, const Json& value, bool is_integer, double min,
+                         double max) {
+  const bool has_type = is_integer ? value.is_number_integer() : value.is_number();
+  if (has_type && value.get<double>() >= min && value.get<double>() <= max) return absl::OkStatus();
+  return BadInput(absl::StrFormat("%s must be %s from %.15g to %.15g, not %s", label,
+                                  is_integer ? "an integer" : "a number", min, max,
+                                  QuotedValue(value)));
+}
+
 absl::StatusOr<std::string> StringField(const Json& object, std::string_view key) {
   ASSIGN_OR_RETURN(const Json* field, Field(object, key));
   if (!field->is_string())
@@ -139,9 +149,9 @@ absl::StatusOr<int64_t> IntegerField(const Json& object, std::string_view key, i
 absl::StatusOr<double> NumberField(const Json& object, std::string_view key, double min,
                                    double max) {
   ASSIGN_OR_RETURN(const Json* field, Field(object, key));
-  if (field->is_number() && *field >= min && *field <= max) return field->get<double>();
-  return BadInput("\"", key, "\" must be a number from ", min, " to ", max, ", not ",
-                  QuotedValue(*field));
+  RETURN_IF_ERROR(
+      CheckNumber(absl::StrCat("\"", key, "\""), *field, /*is_integer=*/false, min, max));
+  return field->get<double>();
 }
 
 absl::StatusOr<bool> BooleanField(const Json& object, std::string_view key, bool absent) {

@@ -33,6 +33,10 @@ absl::Status WriteJson(const std::filesystem::path& path, const Json& value);
 // Present and not null.
 bool HasField(const Json& object, std::string_view key);
 
+// Refuses a value that is not such a number. The error starts with `label`.
+absl::Status CheckNumber(std::string_view label, const Json& value, bool is_integer, double min,
+                         double max);
+
 // Fields of an object. The error names the key and what it should hold.
 absl::StatusOr<std::string> StringField(const Json& object, std::string_view key);
 absl::StatusOr<int64_t> IntegerField(const Json& object, std::string_view key, int64_t min,

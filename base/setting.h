@@ -2,14 +2,14 @@
 // and its rule on resume. A struct of options lists its settings beside its fields:
 //
 //   SettingGroup Settings() {
-//     return {"wav2vec 2.0", {{"layer_drop", layer_drop, {0, 0.99}, "The chance that ..."}}};
+//     return {"wav2vec 2.0", {{"layer_drop", InRange(layer_drop, 0, 0.99), "The chance ..."}}};
 //   }
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <functional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "base/json.h"
@@ -17,7 +17,67 @@
 
 namespace lockstep {
 
-// It refers to its field, which must outlive it. A setting without help has no flag.
+// Each choice has a name, which is a string or a boolean.
+template <typename T>
+using Choices = std::vector<std::pair<Json, T>>;
+
+template <typename T>
+absl::StatusOr<T> ParseChoice(std::string_view label, const Json& given,
+                              const Choices<T>& choices) {
+  std::string names;
+  for (const auto& [name, choice] : choices) {
+    if (name == given) return choice;
+    absl::StrAppend(&names, names.empty() ? "" : ", ", AsText(name));
+  }
+  return BadInput(label, " is ", QuotedValue(given), "; choose one of ", names);
+}
+
+// A reference to a variable, which must outlive it, with the values that the variable may take.
+struct BoundField {
+  // Checks a value and puts it into the variable. An error starts with `label`.
+  using Set = std::function<absl::Status(std::string_view label, const Json& given)>;
+
+  BoundField(Json value, Set set) : value(std::move(value)), set(std::move(set)) {}
+  // NOLINTBEGIN(google-explicit-constructor): a setting names such a variable alone.
+  BoundField(bool& variable);
+  BoundField(std::string& variable);
+  BoundField(std::filesystem::path& variable);
+  // NOLINTEND(google-explicit-constructor)
+
+  Json value;  // What the variable held when it was bound. That is its flag's default.
+  Set set;
+};
+
+template <typename Number>
+BoundField InRange(Number& variable, double min, double max) {
+  return {variable, [&variable, min, max](std::string_view label, const Json& given) {
+            RETURN_IF_ERROR(CheckNumber(label, given, std::integral<Number>, min, max));
+            variable = given.get<Number>();
+            return absl::OkStatus();
+          }};
+}
+
+template <typename T>
+BoundField OneOf(T& variable, Choices<T> choices) {
+  return {std::ranges::find(choices, variable, &Choices<T>::value_type::second)->first,
+          [&variable, choices](std::string_view label, const Json& given) -> absl::Status {
+            ASSIGN_OR_RETURN(variable, ParseChoice(label, given, choices));
+            return absl::OkStatus();
+          }};
+}
+
+// `parse` makes the variable's value from a string, and `text` stands for its present value.
+template <typename T, typename Parse>
+BoundField ParsedBy(T& variable, std::string text, Parse parse) {
+  return {std::move(text), [&variable, parse](std::string_view label, const Json& given) {
+            if (!given.is_string())
+              return BadInput(label, " must be a string, not ", QuotedValue(given));
+            absl::StatusOr<T> parsed = parse(given.get<std::string>());
+            if (parsed.ok()) variable = *std::move(parsed);
+            return At(label, parsed.status());
+          }};
+}
+
 struct Setting {
   // By default, a resume refuses a change to a flag, and all ranks must have the same value.
   enum Rule : unsigned {
@@ -30,73 +90,10 @@ struct Setting {
     kPredict = 32,
   };
 
-  template <typename T>
-    requires std::is_arithmetic_v<T>
-  Setting(std::string name, T& field, std::pair<double, double> range, std::string help = "",
-          unsigned rules = 0)
-      : name(std::move(name)), help(std::move(help)), rules(rules), value(field) {
-    set = [&field, range](std::string_view label, const Json& given) {
-      RETURN_IF_ERROR(CheckNumber(label, given, std::integral<T>, range));
-      field = given.get<T>();
-      return absl::OkStatus();
-    };
-  }
-
-  // The field is a bool, a string or a path.
-  template <typename T>
-    requires std::same_as<T, bool> || std::convertible_to<T, std::string>
-  Setting(std::string name, T& field, std::string help = "", unsigned rules = 0)
-      : name(std::move(name)), help(std::move(help)), rules(rules), value(field) {
-    set = [&field](std::string_view label, const Json& given) {
-      RETURN_IF_ERROR(CheckType(label, given, std::same_as<T, bool>));
-      field = given.get<T>();
-      return absl::OkStatus();
-    };
-  }
-
-  // The field takes one of a few values, each of which has a name.
-  template <typename T>
-  using Choices = std::vector<std::pair<Json, T>>;
-  template <typename T>
-  Setting(std::string name, T& field, Choices<T> choices, std::string help = "", unsigned rules = 0)
-      : name(std::move(name)), help(std::move(help)), rules(rules) {
-    std::vector<Json> names;
-    for (const auto& [choice_name, choice] : choices) {
-      names.push_back(choice_name);
-      if (choice == field) value = choice_name;
-    }
-    set = [&field, choices, names](std::string_view label, const Json& given) -> absl::Status {
-      ASSIGN_OR_RETURN(const size_t index, FindChoice(label, given, names));
-      field = choices[index].second;
-      return absl::OkStatus();
-    };
-  }
-
-  // `parse` makes the field's value from text, and `text` stands for its present value.
-  template <typename T, std::invocable<std::string_view> Parse>
-  Setting(std::string name, T& field, std::string text, Parse parse, std::string help,
-          unsigned rules = 0)
-      : name(std::move(name)), help(std::move(help)), rules(rules), value(std::move(text)) {
-    set = [&field, parse](std::string_view label, const Json& given) -> absl::Status {
-      RETURN_IF_ERROR(CheckType(label, given, /*is_boolean=*/false));
-      ASSIGN_OR_RETURN(field, At(label, parse(given.get<std::string>())));
-      return absl::OkStatus();
-    };
-  }
-
   std::string name;
-  std::string help;
-  unsigned rules;
-  Json value;  // What the field held when the setting was made. That is the flag's default.
-  // Checks a value and puts it into the field. An error starts with `label`.
-  std::function<absl::Status(std::string_view label, const Json& given)> set;
-
- private:
-  static absl::Status CheckNumber(std::string_view label, const Json& given, bool is_integer,
-                                  std::pair<double, double> range);
-  static absl::Status CheckType(std::string_view label, const Json& given, bool is_boolean);
-  static absl::StatusOr<size_t> FindChoice(std::string_view label, const Json& given,
-                                           const std::vector<Json>& names);
+  BoundField field;
+  std::string help = "";  // A setting without help has no flag.
+  unsigned rules = 0;
 };
 
 // The settings under one heading of --help. Groups with the same title share their heading.

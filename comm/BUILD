@@ -141,8 +141,7 @@ torch_library(
         ":communicator",
         "//base:json",
         "//base:progress",
-        "//base:status",
-        "//base/text",
+        "//base:setting",
     ],
 )
 
@@ -180,6 +179,8 @@ cc_library(
     deps = [
         "//base:file",
         "//base:json",
+        "//base:setting",
+        "//base:shipped",
         "//base:status",
         "//base/program",
         "//base/text",

@@ -9,8 +9,9 @@
 #include "base/machine.h"
 #include "base/program/program.h"
 #include "base/program/whole_lines.h"
+#include "base/setting.h"
 #include "base/status.h"
-#include "base/text/choice.h"
+#include "base/text/text.h"
 #include "comm/backends/c10d.h"
 #include "comm/backends/shm/shm_communicator.h"
 #include "comm/check_same.h"
@@ -34,12 +35,9 @@ struct Placement {
 };
 
 absl::StatusOr<Placement> Place(const JobOptions& options) {
-  if (options.nproc < 0 || options.nproc > kMaxLocalRanks) {
-    return BadInput("--nproc must be from 0 to ", kMaxLocalRanks, ", not ", options.nproc);
-  }
-  if (options.threads < 1 || options.threads > kMaxThreads) {
-    return BadInput("--threads must be from 1 to ", kMaxThreads, ", not ", options.threads);
-  }
+  JobOptions checked;
+  RETURN_IF_ERROR(
+      SetFromFlags({checked.Settings()}, {{"nproc", options.nproc}, {"threads", options.threads}}));
   if (options.timeout.count() <= 0) return BadInput("--timeout must be positive");
   Placement placement;
   ASSIGN_OR_RETURN(placement.given, RendezvousFromEnvironment(std::getenv));
@@ -229,20 +227,15 @@ SettingGroup JobOptions::Settings() {
   };
   return {
       "Ranks",
-      {{"nproc",
-        nproc,
-        {0, kMaxLocalRanks},
+      {{"nproc", InRange(nproc, 0, kMaxLocalRanks),
         "Ranks to start here. 0: every GPU, else every core, as the work and the memory allow.",
         Setting::kPerMachine},
-       {"threads",
-        threads,
-        {1, kMaxThreads},
-        "Threads of each rank. Unlike --nproc, it may change the bits.",
-        Setting::kPerMachine},
+       {"threads", InRange(threads, 1, kMaxThreads),
+        "Threads of each rank. Unlike --nproc, it may change the bits.", Setting::kPerMachine},
        {"device", device, "cpu, cuda, or auto: cuda if the build has it and finds a GPU."},
        {"backend", backend,
         "shm, gloo, nccl, or auto: nccl on GPUs, shm on one machine, and else gloo."},
-       {"timeout", timeout, absl::StrCat(timeout.count() / 1000), parse_seconds,
+       {"timeout", ParsedBy(timeout, absl::StrCat(timeout.count() / 1000), parse_seconds),
         "The job ends after so many seconds without progress on any rank.", Setting::kPerMachine}},
       Setting::kFreeOnResume};
 }

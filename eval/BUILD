@@ -117,9 +117,9 @@ program(
     srcs = ["score_main.cc"],
     deps = [
         "//base:file",
+        "//base:setting",
         "//base:status",
         "//base/program",
-        "//base/text",
         "//eval/scoring:score_report",
         "//third_party:gflags",
     ],

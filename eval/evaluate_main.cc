@@ -1,4 +1,3 @@
-
 #include <iostream>
 
 #include "base/program/program.h"

@@ -49,16 +49,14 @@ struct EvaluationOptions {
 
   SettingGroup Settings() {
     return {"Ranks",
-            {{"loader_threads",
-              loader_threads,
-              {0, 256},
+            {{"loader_threads", InRange(loader_threads, 0, 256),
               "Threads of each rank that load batches. They change no bit. 0: the rank's spare "
               "cores, up to 8.",
               Setting::kFreeOnResume | Setting::kPerMachine},
-             {"precision", precision, PrecisionNames(),
+             {"precision", OneOf(precision, PrecisionNames()),
               "Of matrix products: fp32, tf32 (GPUs only), bf16 or fp16.",
               Setting::kEvaluate | Setting::kPredict},
-             {"eval_precision", precision, PrecisionNames(),
+             {"eval_precision", OneOf(precision, PrecisionNames()),
               "Of matrix products in evaluation: fp32, tf32 (GPUs only), bf16 or fp16.",
               Setting::kTrain}}};
   }

@@ -5,8 +5,8 @@
 #include "base/file.h"
 #include "base/program/command_line.h"
 #include "base/program/program.h"
+#include "base/setting.h"
 #include "base/status.h"
-#include "base/text/choice.h"
 #include "eval/scoring/score_report.h"
 
 DEFINE_string(metric, "", "wer, cer or rouge.");
@@ -16,17 +16,6 @@ DEFINE_string(ref, "",
               "`evaluate` and NeMo write them.");
 DEFINE_string(baseline, "",
               "Another system's texts, for a paired test. Give it once for each system.");
-DEFINE_string(input_format, "auto",
-              "jsonl (records with named fields), table (an id, white space and its text on each "
-              "line), csv (the same with a comma), trn (sclite's), lines, or auto.");
-DEFINE_string(
-    target_field, "",
-    "The field of --ref's records that has the references, if it has none of the usual names.");
-DEFINE_string(
-    hyp_field, "",
-    "The field with the texts in --hyp and --baseline, if it is neither pred_text nor text.");
-DEFINE_string(id_field, "",
-              "The field with the ids in --ref, and in the other files if they have it.");
 DEFINE_string(normalize_text, "none",
               "For all texts of wer and cer: none, or some of nfkc, lower, upper, lower_turkish, "
               "upper_turkish, no_punctuation and cjk, with commas between them.");
@@ -69,17 +58,8 @@ absl::Status CheckFlags() {
 }
 
 absl::StatusOr<PairOptions> PairOptionsFromFlags(const TextRules& rules) {
-  PairOptions options{.for_rouge = FLAGS_metric == "rouge",
-                      .reference_field = FLAGS_target_field,
-                      .hypothesis_field = FLAGS_hyp_field,
-                      .id_field = FLAGS_id_field};
-  ASSIGN_OR_RETURN(options.layout, ParseChoice<TextLayout>("--input_format", FLAGS_input_format,
-                                                           {{"auto", TextLayout::kAuto},
-                                                            {"jsonl", TextLayout::kRecords},
-                                                            {"table", TextLayout::kTable},
-                                                            {"csv", TextLayout::kCsv},
-                                                            {"trn", TextLayout::kTrn},
-                                                            {"lines", TextLayout::kLines}}));
+  PairOptions options{.for_rouge = FLAGS_metric == "rouge"};
+  RETURN_IF_ERROR(ReadFlags({options.Settings()}));
   if (FLAGS_normalize_text == "none") return options;
   options.normalize = [rules](std::string_view text) {
     return FLAGS_metric == "wer" ? rules.Spaced(rules.Apply(text)) : rules.Apply(text);
@@ -122,6 +102,7 @@ absl::Status Main(const Arguments&) {
 }  // namespace lockstep
 
 int main(int argc, char** argv) {
+  lockstep::DeclareFlags({lockstep::PairOptions().Settings()});
   lockstep::DeclareFlags(lockstep::ReportOptions().Settings());
   return lockstep::RunProgram(argc, argv, lockstep::kUsage, lockstep::Main);
 }

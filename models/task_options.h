@@ -32,14 +32,9 @@ struct TaskOptions {
          {"new_vocabulary", new_vocabulary,
           "Give a recognizer's folder a vocabulary from the training text, and new output layers.",
           Setting::kTrain},
-         {"dropout",
-          dropout,
-          {0, 0.99},
-          "The share of activations that training drops.",
+         {"dropout", InRange(dropout, 0, 0.99), "The share of activations that training drops.",
           Setting::kTrain},
-         {"label_smoothing",
-          label_smoothing,
-          {0, 0.99},
+         {"label_smoothing", InRange(label_smoothing, 0, 0.99),
           "The share of a token's target that is spread over the vocabulary, in a summarizer or an "
           "attention decoder.",
           Setting::kTrain},
@@ -63,9 +58,7 @@ struct ModelSource {
 // Recognizers and summarizers share this flag.
 inline Setting NumBeamsSetting(int64_t& field) {
   return {
-      "num_beams",
-      field,
-      {1, 100},
+      "num_beams", InRange(field, 1, 100),
       "The width of the beam search. Unless stored, 1 (greedy) for summaries and 10 for speech."};
 }
 

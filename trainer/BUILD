@@ -58,7 +58,6 @@ torch_library(
     hdrs = [
         "run.h",
         "run_inputs.h",
-        "run_options.h",
     ],
     deps = [
         ":loop",

@@ -18,15 +18,13 @@ struct SavingOptions {
 
   SettingGroup Settings() {
     return {"Checkpoints and pauses",
-            {{"checkpoint_every", interval, "10m", Interval::Parse,
+            {{"checkpoint_every", ParsedBy(interval, "10m", Interval::Parse),
               "Steps (500), epochs (1epoch) or time (30m) between checkpoints, or several: "
               "1epoch,30m."},
-             {"keep_last", keep_last, {1, 1e12}, "The latest checkpoints that are kept."},
-             {"stop_after_steps",
-              stop_after_steps,
-              {0, 1e12},
+             {"keep_last", InRange(keep_last, 1, 1e12), "The latest checkpoints that are kept."},
+             {"stop_after_steps", InRange(stop_after_steps, 0, 1e12),
               "Save and pause after so many more steps. 0: never."},
-             {"time_limit", time_limit_seconds, "", ParseSeconds,
+             {"time_limit", ParsedBy(time_limit_seconds, "", ParseSeconds),
               "Save and pause at the first step after so long, such as 3h50m."}},
             Setting::kFreeOnResume};
   }

@@ -3,9 +3,28 @@
 
 #include <absl/status/status.h>
 
-#include "trainer/run_options.h"
+#include "eval/common_flags.h"
+#include "trainer/loop.h"
 
 namespace lockstep {
+
+struct RunOptions : CommonOptions {
+  StepOptions step;
+  std::filesystem::path train_corpus;
+  std::filesystem::path dev_corpus;  // May be empty; then there is no best/ or average/.
+  std::filesystem::path out;
+  int64_t data_slices = 1;
+  std::vector<std::string> freeze;
+  SelectionOptions selection;
+  SavingOptions saving;
+  int64_t log_every = 10;
+  bool dry_run = false;
+  std::string flags;         // The contents of flags.txt.
+  std::string shared_flags;  // Those that must be the same on all ranks.
+  // Those that must be the same on resume, where they are not at their defaults.
+  std::map<std::string, std::string> recipe;
+  std::string closing_text;  // Printed when the run is finished.
+};
 
 // Checks the corpora, starts the ranks and trains, from the folder's latest checkpoint if it has
 // one. A pause is no error.

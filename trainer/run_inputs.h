@@ -3,7 +3,7 @@
 
 #include <absl/status/statusor.h>
 
-#include "trainer/run_options.h"
+#include "trainer/run.h"
 
 namespace lockstep {
 

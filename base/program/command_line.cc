@@ -225,7 +225,7 @@ void DeclareFlags(const SettingGroups& groups) {
       if (setting.help.empty() || FindDeclared(setting.name) != nullptr) continue;
       const Declared& flag =
           DeclaredFlags().emplace_back(setting.name, setting.help, title, setting.rules | rules);
-      const Json value = HasRule(flag.name, Setting::kStored) ? Json("auto") : setting.value;
+      const Json value = HasRule(flag.name, Setting::kStored) ? Json("auto") : setting.field.value;
       if (value.is_boolean()) Register<bool>(flag, value);
       if (value.is_string()) Register<std::string>(flag, value);
       if (value.is_number_float()) Register<double>(flag, value);
@@ -242,7 +242,7 @@ Json FlagValues(const SettingGroups& groups) {
       if (setting.help.empty()) continue;
       const Flag flag = Find(setting.name).value();
       if (flag.current_value == flag.default_value) continue;
-      values[flag.name] = setting.value.is_string()
+      values[flag.name] = setting.field.value.is_string()
                               ? Json(flag.current_value)
                               : ValueOfText(Shortest(flag, flag.current_value));
     }

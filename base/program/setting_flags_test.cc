@@ -22,15 +22,15 @@ struct Options {
 
   SettingGroups Settings() {
     return {{"Numbers",
-             {{"rate", rate, {0, 1e30}, "A number.", Setting::kFreeOnResume},
-              {"count", count, {1, 9}, "An integer."},
-              {"seed", seed, {0, UINT64_MAX}, "A seed."},
-              {"hidden", hidden, {0, 9}}}},
+             {{"rate", InRange(rate, 0, 1e30), "A number.", Setting::kFreeOnResume},
+              {"count", InRange(count, 1, 9), "An integer."},
+              {"seed", InRange(seed, 0, UINT64_MAX), "A seed."},
+              {"hidden", InRange(hidden, 0, 9)}}},
             {"Others",
              {{"loud", loud, "A switch."},
-              {"tone", tone, {{"low", Tone::kLow}, {"high", Tone::kHigh}}, "A choice."}}},
+              {"tone", OneOf(tone, {{"low", Tone::kLow}, {"high", Tone::kHigh}}), "A choice."}}},
             {"Stored",
-             {{"prefix", prefix, "A text."}, {"beams", beams, {1, 9}, "A width."}},
+             {{"prefix", prefix, "A text."}, {"beams", InRange(beams, 1, 9), "A width."}},
              Setting::kStored}};
   }
 };
@@ -66,7 +66,7 @@ TEST(Setting, AnErrorNamesTheFlagOrTheKey) {
   EXPECT_THAT(With({"--hidden=1"}), FailsWith("unknown flag"));
   Options options;
   EXPECT_THAT(SetFromKeys(options.Settings()[1].settings, {{"loud", 1}}),
-              FailsWith("\"loud\" must be true or false"));
+              FailsWith("\"loud\" is '1'; choose one of true, false"));
 }
 
 TEST(Setting, StoredValuesComeBack) {

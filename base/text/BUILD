@@ -9,7 +9,6 @@ cc_library(
         "text_stream.h",
     ],
     hdrs = [
-        "choice.h",
         "lines.h",
         "problems.h",
         "text.h",

@@ -17,9 +17,10 @@
 
 #include "base/file.h"
 #include "base/program/program.h"
+#include "base/setting.h"
 #include "base/shipped.h"
 #include "base/status.h"
-#include "base/text/choice.h"
+#include "base/text/text.h"
 
 DEFINE_string(backends, "shm,gloo,openmpi", "Of shm, gloo, nccl and openmpi.");
 DEFINE_string(ranks, "2,4", "The numbers of ranks.");

@@ -3,8 +3,8 @@
 #include <iostream>
 
 #include "base/json.h"
+#include "base/setting.h"
 #include "base/stopwatch.h"
-#include "base/text/choice.h"
 #include "comm/benchmarks/model_shapes.h"
 
 namespace lockstep {

@@ -16,15 +16,11 @@ struct AugmentationOptions {
 
   SettingGroup Settings() {
     return {"The Conformer's SpecAugment",
-            {{"frequency_masks", frequency_masks, {0, 100}, "Bands masked in each clip."},
-             {"frequency_mask_bins",
-              frequency_mask_bins,
-              {0, kMelBins},
+            {{"frequency_masks", InRange(frequency_masks, 0, 100), "Bands masked in each clip."},
+             {"frequency_mask_bins", InRange(frequency_mask_bins, 0, kMelBins),
               "The widest band, of 80 bins."},
-             {"time_masks", time_masks, {0, 100}, "Stretches masked in each clip."},
-             {"time_mask_frames",
-              time_mask_frames,
-              {0, 1e6},
+             {"time_masks", InRange(time_masks, 0, 100), "Stretches masked in each clip."},
+             {"time_mask_frames", InRange(time_mask_frames, 0, 1e6),
               "The longest stretch, in 10 ms frames; also at most a tenth of the clip."}},
             Setting::kTrain};
   }

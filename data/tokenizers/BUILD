@@ -12,7 +12,7 @@ cc_library(
     srcs = ["text_rules.cc"],
     hdrs = ["text_rules.h"],
     deps = [
-        "//base:status",
+        "//base:setting",
         "//base/text",
         "//third_party:icu",
         "//third_party:utf8proc",

@@ -12,7 +12,8 @@
 #include <memory>
 #include <vector>
 
-#include "base/text/choice.h"
+#include "base/setting.h"
+#include "base/text/text.h"
 
 namespace lockstep {
 namespace {
@@ -20,14 +21,13 @@ namespace {
 using Rule = bool TextRules::*;
 using CodePoints = std::vector<int32_t>;
 
-const std::initializer_list<std::pair<std::string_view, Rule>> kRules = {
-    {"nfkc", &TextRules::nfkc},
-    {"lower", &TextRules::lower},
-    {"upper", &TextRules::upper},
-    {"lower_turkish", &TextRules::lower},
-    {"upper_turkish", &TextRules::upper},
-    {"no_punctuation", &TextRules::no_punctuation},
-    {"cjk", &TextRules::cjk}};
+const Choices<Rule> all_rules = {{"nfkc", &TextRules::nfkc},
+                                 {"lower", &TextRules::lower},
+                                 {"upper", &TextRules::upper},
+                                 {"lower_turkish", &TextRules::lower},
+                                 {"upper_turkish", &TextRules::upper},
+                                 {"no_punctuation", &TextRules::no_punctuation},
+                                 {"cjk", &TextRules::cjk}};
 
 int32_t FirstCodePoint(std::string_view text) {
   int32_t code_point = 0;
@@ -101,7 +101,7 @@ absl::StatusOr<TextRules> TextRules::Parse(std::string_view names) {
   TextRules rules;
   if (names == "none") return rules;
   for (const std::string_view name : absl::StrSplit(names, ',')) {
-    ASSIGN_OR_RETURN(const Rule rule, ParseChoice("a rule", name, kRules));
+    ASSIGN_OR_RETURN(const Rule rule, ParseChoice("a rule", name, all_rules));
     rules.*rule = true;
     rules.turkish = rules.turkish || name.ends_with("turkish");
   }
@@ -110,10 +110,11 @@ absl::StatusOr<TextRules> TextRules::Parse(std::string_view names) {
 }
 
 std::string TextRules::Names() const {
-  std::vector<std::string_view> names;
-  for (const auto& [name, rule] : kRules) {
+  std::vector<std::string> names;
+  for (const auto& [name, rule] : all_rules) {
     const bool is_of_case = rule == &TextRules::lower || rule == &TextRules::upper;
-    if (this->*rule && (!is_of_case || name.ends_with("turkish") == turkish)) names.push_back(name);
+    if (this->*rule && (!is_of_case || AsText(name).ends_with("turkish") == turkish))
+      names.push_back(name);
   }
   return names.empty() ? "none" : absl::StrJoin(names, ",");
 }

@@ -24,8 +24,6 @@ constexpr const char* kUnknownName = "<unk>";
 
 class CharacterVocabulary final : public Tokenizer {
  public:
-  static constexpr std::string_view kFileName = kCharactersFile;
-
   static TokenizerOr Build(const std::vector<std::string>& texts) {
     std::set<std::string_view> characters;
     for (const std::string& text : texts) {
@@ -78,8 +76,6 @@ class CharacterVocabulary final : public Tokenizer {
 
 class PieceVocabulary final : public Tokenizer {
  public:
-  static constexpr std::string_view kFileName = kPiecesFile;
-
   static TokenizerOr Build(const VocabularyOptions& options, std::vector<std::string> texts) {
     // SentencePiece learns nothing from the names of its own tokens, not even their characters.
     if (std::ranges::any_of(texts,
@@ -129,13 +125,6 @@ class PieceVocabulary final : public Tokenizer {
   sentencepiece::SentencePieceProcessor processor_;
 };
 
-template <typename Kind>
-TokenizerOr Load(const std::filesystem::path& folder) {
-  const std::filesystem::path path = folder / Kind::kFileName;
-  ASSIGN_OR_RETURN(const std::string contents, ReadFile(path, kMaxSmallFileBytes));
-  return At(path.string(), Kind::Parse(contents));
-}
-
 }  // namespace
 
 TokenizerOr BuildVocabulary(const VocabularyOptions& options,
@@ -146,14 +135,13 @@ TokenizerOr BuildVocabulary(const VocabularyOptions& options,
 }
 
 TokenizerOr LoadVocabulary(const std::filesystem::path& folder) {
-  if (Exists(folder / PieceVocabulary::kFileName)) {
-    return Load<PieceVocabulary>(folder);
-  }
-  if (Exists(folder / CharacterVocabulary::kFileName)) {
-    return Load<CharacterVocabulary>(folder);
-  }
-  return BadInput(folder.string(), " has neither ", PieceVocabulary::kFileName, " nor ",
-                  CharacterVocabulary::kFileName);
+  const bool has_pieces = Exists(folder / kPiecesFile);
+  const std::string path = folder / (has_pieces ? kPiecesFile : kCharactersFile);
+  if (!Exists(path))
+    return BadInput(folder.string(), " has neither ", kPiecesFile, " nor ", kCharactersFile);
+  ASSIGN_OR_RETURN(const std::string contents, ReadFile(path, kMaxSmallFileBytes));
+  return At(path,
+            has_pieces ? PieceVocabulary::Parse(contents) : CharacterVocabulary::Parse(contents));
 }
 
 }  // namespace lockstep

@@ -19,21 +19,13 @@
 #include "eval/metrics/edit_distance.h"
 
 namespace lockstep {
-namespace {
-
-// What the metrics get of one example. All ROUGE types come from one comparison, which they share.
-struct Example {
-  std::span<const std::string> references;
-  std::string_view text;
-  const TextRules& rules;
-  RougeScores rouge;
-};
-
-}  // namespace
 
 struct RegisteredMetric {
   Metric metric;
-  std::function<Tally(const Example&)> tally;
+  // It gets what a CustomMetric does, the text rules, and the scores that all ROUGE types share.
+  std::function<Tally(std::span<const std::string>, std::string_view, const TextRules&,
+                      const RougeScores&)>
+      tally;
   bool needs_rouge = false;
 };
 
@@ -53,23 +45,21 @@ bool Register(RegisteredMetric entry) {
   return true;
 }
 
-const bool has_wer = Register(
-    {{"wer", "WER", /*lower_is_better=*/true, "word_errors", "words"}, [](const Example& example) {
-       const auto& [references, text, rules, rouge] = example;
-       return rules.cjk ? WordErrors(rules.Spaced(references[0]), rules.Spaced(text))
-                        : WordErrors(references[0], text);
-     }});
-
-const bool has_cer = Register(
-    {{"cer", "CER", /*lower_is_better=*/true, "character_errors", "characters"},
-     [](const Example& example) { return CharacterErrors(example.references[0], example.text); }});
-
-const bool has_rouge = [] {
+const bool has_ours = [] {
+  const auto wer = [](auto references, auto text, auto& rules, auto&) {
+    return rules.cjk ? WordErrors(rules.Spaced(references[0]), rules.Spaced(text))
+                     : WordErrors(references[0], text);
+  };
+  const auto cer = [](auto references, auto text, auto&...) {
+    return CharacterErrors(references[0], text);
+  };
   for (size_t type = 0; type < kRougeTypes.size(); ++type) {
-    const auto f1 = [type](const Example& example) { return Tally{example.rouge[type].f1, 1}; };
+    const auto f1 = [type](auto, auto, auto&, auto& rouge) { return Tally{rouge[type].f1, 1}; };
     Register({{std::string(kRougeTypes[type])}, f1, /*needs_rouge=*/true});
   }
-  return true;
+  return Register({{"wer", "WER", /*lower_is_better=*/true, "word_errors", "words"}, wer}) &&
+         Register(
+             {{"cer", "CER", /*lower_is_better=*/true, "character_errors", "characters"}, cer});
 }();
 
 // Lists the metrics for a message.
@@ -106,8 +96,8 @@ Tally CharacterErrors(std::string_view reference, std::string_view hypothesis) {
 bool RegisterMetric(CustomMetric metric) {
   CHECK(metric.tally) << metric.name << " has no tally";
   return Register({{.name = std::move(metric.name), .lower_is_better = metric.lower_is_better},
-                   [tally = std::move(metric.tally)](const Example& example) {
-                     return tally(example.references, example.text);
+                   [tally = std::move(metric.tally)](auto references, auto text, auto&...) {
+                     return tally(references, text);
                    }});
 }
 
@@ -171,11 +161,11 @@ std::vector<Score> Scorer::EmptyScores(size_t examples) const {
 
 std::vector<Tally> Scorer::Tallies(std::span<const std::string> references,
                                    std::string_view hypothesis) const {
-  const Example example{references, hypothesis, rules_,
-                        rouge_ ? Rouge(references, hypothesis, *rouge_) : RougeScores()};
+  const RougeScores rouge = rouge_ ? Rouge(references, hypothesis, *rouge_) : RougeScores();
   std::vector<Tally> tallies;
   tallies.reserve(metrics_.size());
-  for (const RegisteredMetric* entry : metrics_) tallies.push_back(entry->tally(example));
+  for (const RegisteredMetric* entry : metrics_)
+    tallies.push_back(entry->tally(references, hypothesis, rules_, rouge));
   return tallies;
 }
 

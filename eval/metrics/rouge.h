@@ -34,18 +34,15 @@ struct RougeOptions {
     using enum RougeReferences;
     return {"ROUGE",
             {{"rouge_tokenizer",
-              tokenizer,
-              {{"ascii", RougeTokenizer::kAscii}, {"unicode", RougeTokenizer::kUnicode}},
+              OneOf(tokenizer,
+                    {{"ascii", RougeTokenizer::kAscii}, {"unicode", RougeTokenizer::kUnicode}}),
               "ascii (as rouge-score), or unicode for text in any script."},
              {"rouge_stem", stem, "Porter-stem English words for ROUGE."},
              {"rouge_references",
-              references,
-              {{"best", kBest}, {"mean", kMean}, {"scitldr", kBestRouge1}},
+              OneOf(references, {{"best", kBest}, {"mean", kMean}, {"scitldr", kBestRouge1}}),
               "With several: best (for each ROUGE type), mean, or scitldr (all from the one with "
               "the best rouge1)."},
-             {"rouge_sentences",
-              split_sentences,
-              {{"lines", false}, {"split", true}},
+             {"rouge_sentences", OneOf(split_sentences, {{"lines", false}, {"split", true}}),
               "rougeLsum's sentences: lines (as rouge-score), or split, which also cuts within "
               "lines."}}};
   }

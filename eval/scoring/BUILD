@@ -28,6 +28,7 @@ cc_library(
         "//base:file",
         "//base:json",
         "//base:random",
+        "//base:setting",
         "//base:status",
         "//base/text",
         "//data/corpora/speech_formats",

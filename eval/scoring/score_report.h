@@ -18,11 +18,9 @@ struct ReportOptions {
 
   SettingGroups Settings() {
     return {{"",
-             {{"bootstrap",
-               resamples,
-               {0, 1e6},
+             {{"bootstrap", InRange(resamples, 0, 1e6),
                "Resamples for the 95% intervals and the paired test. 0: none."},
-              {"seed", seed, {0, UINT64_MAX}, "Decides the resamples."}}},
+              {"seed", InRange(seed, 0, UINT64_MAX), "Decides the resamples."}}},
             rouge.Settings()};
   }
 };

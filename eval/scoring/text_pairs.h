@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/setting.h"
 #include "eval/scoring/text_file.h"
 
 namespace lockstep {
@@ -26,11 +27,32 @@ struct TextPairs {
 struct PairOptions {
   TextLayout layout = TextLayout::kAuto;
   bool for_rouge = false;
-  // The fields of records, where flags name them.
   std::string reference_field;
   std::string hypothesis_field;
   std::string id_field;
   std::function<std::string(std::string_view)> normalize;  // May be null.
+
+  SettingGroup Settings() {
+    using enum TextLayout;
+    return {
+        "",
+        {{"input_format",
+          OneOf(layout, {{"auto", kAuto},
+                         {"jsonl", kRecords},
+                         {"table", kTable},
+                         {"csv", kCsv},
+                         {"trn", kTrn},
+                         {"lines", kLines}}),
+          "jsonl (records with named fields), table (an id, white space and its text on each "
+          "line), csv (the same with a comma), trn (sclite's), lines, or auto."},
+         {"target_field", reference_field,
+          "The field of --ref's records that has the references, if it has none of the usual "
+          "names."},
+         {"hyp_field", hypothesis_field,
+          "The field with the texts in --hyp and --baseline, if it is neither pred_text nor text."},
+         {"id_field", id_field,
+          "The field with the ids in --ref, and in the other files if they have it."}}};
+  }
 };
 
 // Fails unless each reference has one hypothesis, and each hypothesis its references.

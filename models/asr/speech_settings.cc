@@ -24,33 +24,27 @@ absl::StatusOr<std::vector<double>> ParseSpeeds(std::string_view text) {
 SettingGroup SpeechSettings::Settings() {
   using enum Search;
   return {"Text and decoding (auto: as the model has stored it)",
-          {{"normalize_text", text_rules, text_rules.Names(), TextRules::Parse,
+          {{"normalize_text", ParsedBy(text_rules, text_rules.Names(), TextRules::Parse),
             "For transcripts and a recognizer's outputs: none, or some of nfkc, lower, upper, "
             "lower_turkish, upper_turkish, no_punctuation and cjk, with commas between them."},
            {"decoder",
-            search,
-            {{"ctc_greedy", kCtcGreedy},
-             {"ctc_prefix_beam", kCtcPrefixBeam},
-             {"attention", kAttention},
-             {"attention_rescoring", kAttentionRescoring}},
+            OneOf(search, {{"ctc_greedy", kCtcGreedy},
+                           {"ctc_prefix_beam", kCtcPrefixBeam},
+                           {"attention", kAttention},
+                           {"attention_rescoring", kAttentionRescoring}}),
             "A recognizer's search: ctc_greedy, ctc_prefix_beam, attention or attention_rescoring. "
             "Unless stored, the last if the model has an attention decoder, and else the first. "
             "--num_beams sets the width."},
            NumBeamsSetting(num_beams),
-           {"ctc_weight",
-            ctc_weight,
-            {0, 1},
+           {"ctc_weight", InRange(ctc_weight, 0, 1),
             "CTC's share of the loss beside an attention decoder's. 0.3 unless stored.",
             Setting::kTrain},
            {"attention_loss_per",
-            attention_per_utterance,
-            {{"token", false}, {"utterance", true}},
+            OneOf(attention_per_utterance, {{"token", false}, {"utterance", true}}),
             "What divides an attention decoder's loss: token, or utterance as in WeNet and ESPnet. "
             "token unless stored.",
             Setting::kTrain},
-           {"decoding_ctc_weight",
-            decoding_ctc_weight,
-            {0, 1},
+           {"decoding_ctc_weight", InRange(decoding_ctc_weight, 0, 1),
             "CTC's share of a score in the two decoders with attention. 0.3 unless stored."}},
           Setting::kStored};
 }
@@ -92,43 +86,30 @@ Json SpeechSettings::Decoding() const {
 
 SettingGroups SpeechOptions::Settings() {
   using enum VocabularyUnits;
-  return {sources.fields.Settings(),
-          sources.Settings(),
-          {"Speech",
-           {{"micro_batch_seconds",
-             micro_batch_seconds,
-             {0.1, 36000},
-             "Seconds of padded audio in a micro-batch.",
-             Setting::kTrain},
-            {"eval_batch_seconds",
-             eval_batch_seconds,
-             {0.1, 36000},
-             "Seconds of padded audio that are decoded together. A GPU is faster with more, such "
-             "as 300. It may change the last bits of a result."},
-            {"vocabulary",
-             vocabulary.units,
-             {{"char", kChar}, {"unigram", kUnigram}, {"word", kWord}},
-             "A new vocabulary's units: char, or SentencePiece's unigram or word.",
-             Setting::kTrain},
-            {"vocabulary_size",
-             vocabulary.size,
-             {3, 1e6},
-             "The most units of a SentencePiece vocabulary.",
-             Setting::kTrain},
-            {"speeds", speeds, "0.9,1,1.1", ParseSpeeds,
-             "Speed perturbation: each use of a clip draws one of these. 1 turns it off.",
-             Setting::kTrain},
-            {"nbest",
-             nbest,
-             {0, 100},
-             "List so many hypotheses for each clip, with their scores. `predict` needs --json, "
-             "and a recording that fits one window.",
-             Setting::kEvaluate | Setting::kPredict},
-            {"window_seconds",
-             window_seconds,
-             {1, 300},
-             "A longer recording is transcribed in overlapping windows of this length.",
-             Setting::kPredict}}}};
+  return {
+      sources.fields.Settings(),
+      sources.Settings(),
+      {"Speech",
+       {{"micro_batch_seconds", InRange(micro_batch_seconds, 0.1, 36000),
+         "Seconds of padded audio in a micro-batch.", Setting::kTrain},
+        {"eval_batch_seconds", InRange(eval_batch_seconds, 0.1, 36000),
+         "Seconds of padded audio that are decoded together. A GPU is faster with more, such "
+         "as 300. It may change the last bits of a result."},
+        {"vocabulary",
+         OneOf(vocabulary.units, {{"char", kChar}, {"unigram", kUnigram}, {"word", kWord}}),
+         "A new vocabulary's units: char, or SentencePiece's unigram or word.", Setting::kTrain},
+        {"vocabulary_size", InRange(vocabulary.size, 3, 1e6),
+         "The most units of a SentencePiece vocabulary.", Setting::kTrain},
+        {"speeds", ParsedBy(speeds, "0.9,1,1.1", ParseSpeeds),
+         "Speed perturbation: each use of a clip draws one of these. 1 turns it off.",
+         Setting::kTrain},
+        {"nbest", InRange(nbest, 0, 100),
+         "List so many hypotheses for each clip, with their scores. `predict` needs --json, "
+         "and a recording that fits one window.",
+         Setting::kEvaluate | Setting::kPredict},
+        {"window_seconds", InRange(window_seconds, 1, 300),
+         "A longer recording is transcribed in overlapping windows of this length.",
+         Setting::kPredict}}}};
 }
 
 }  // namespace lockstep

@@ -182,13 +182,11 @@ class SpeechTask final : public Task {
 
   Objectives ObjectivesOf(Split split) const {
     const int blank = tokenizer_->blank();
-    if (!settings_.has_decoder) return {{std::make_shared<Ctc>(1, blank)}};
-    const LikelihoodOptions attention{{"attention", 1 - settings_.ctc_weight},
-                                      blank,
-                                      split == Split::kTrain ? task_.label_smoothing : 0,
-                                      settings_.attention_per_utterance};
-    return {{std::make_shared<Ctc>(settings_.ctc_weight, blank),
-             std::make_shared<Likelihood>(attention)}};
+    if (!settings_.has_decoder) return {{Ctc(1, blank)}};
+    const double smoothing = split == Split::kTrain ? task_.label_smoothing : 0;
+    return {{Ctc(settings_.ctc_weight, blank),
+             Likelihood({"attention", 1 - settings_.ctc_weight}, blank, smoothing,
+                        settings_.attention_per_utterance)}};
   }
 
   SpeechModel Model(Split split) const {

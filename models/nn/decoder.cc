@@ -18,7 +18,30 @@ std::vector<int64_t> LengthsOf(std::span<const Tokens> sequences) {
 }
 
 // A decoder with the keys and values of its sources, for each block.
-struct Bound {
+struct Bound final : Conditioned {
+  Bound(const Decoder& decoder, Packing sources, Dropout masks)
+      : decoder(decoder), sources(std::move(sources)), masks(masks) {}
+
+  at::Tensor Logits(std::span<const Tokens> targets,
+                    std::span<const int64_t> counts) const override {
+    std::vector<Tokens> inputs;
+    std::vector<int64_t> by_source(sources.sequences());
+    for (size_t source = 0; source < by_source.size(); ++source) {
+      const size_t count = counts.empty() ? targets.size() / by_source.size() : counts[source];
+      for (const Tokens& target : targets.subspan(inputs.size(), count)) {
+        Tokens& input = inputs.emplace_back(1, decoder.start_token);
+        input.insert(input.end(), target.begin(), target.end() - 1);
+        by_source[source] += std::ssize(target);
+      }
+    }
+    CHECK_EQ(inputs.size(), targets.size());
+    const at::Device device = sources.device();
+    const PackedTokens packed(inputs, device);
+    return Run(packed.tokens, packed.places, Packing(by_source, device), masks, {});
+  }
+
+  std::unique_ptr<StepDecoder> StartDecoding() const override;
+
   // The rows of one source attend to its keys together, and `by_source` counts those rows. `caches`
   // is empty, or has an entry for each block.
   at::Tensor Run(const at::Tensor& tokens, Places own, const Packing& by_source, Dropout dropout,
@@ -35,6 +58,7 @@ struct Bound {
 
   const Decoder& decoder;
   Packing sources;
+  Dropout masks;
   std::vector<KeysAndValues> memory;
 };
 
@@ -89,36 +113,9 @@ class CachedDecoder final : public StepDecoder {
   int64_t places_ = 0;
 };
 
-class BoundDecoder final : public Conditioned {
- public:
-  BoundDecoder(Bound bound, Dropout dropout) : bound_(std::move(bound)), dropout_(dropout) {}
-
-  at::Tensor Logits(std::span<const Tokens> targets,
-                    std::span<const int64_t> counts) const override {
-    std::vector<Tokens> inputs;
-    std::vector<int64_t> by_source(bound_.sources.sequences());
-    for (size_t source = 0; source < by_source.size(); ++source) {
-      const size_t count = counts.empty() ? targets.size() / by_source.size() : counts[source];
-      for (const Tokens& target : targets.subspan(inputs.size(), count)) {
-        Tokens& input = inputs.emplace_back(1, bound_.decoder.start_token);
-        input.insert(input.end(), target.begin(), target.end() - 1);
-        by_source[source] += std::ssize(target);
-      }
-    }
-    CHECK_EQ(inputs.size(), targets.size());
-    const at::Device device = bound_.sources.device();
-    const PackedTokens packed(inputs, device);
-    return bound_.Run(packed.tokens, packed.places, Packing(by_source, device), dropout_, {});
-  }
-
-  std::unique_ptr<StepDecoder> StartDecoding() const override {
-    return std::make_unique<CachedDecoder>(bound_);
-  }
-
- private:
-  Bound bound_;
-  Dropout dropout_;
-};
+std::unique_ptr<StepDecoder> Bound::StartDecoding() const {
+  return std::make_unique<CachedDecoder>(*this);
+}
 
 }  // namespace
 
@@ -131,10 +128,10 @@ PackedTokens::PackedTokens(std::span<const Tokens> sequences, at::Device device)
 
 std::unique_ptr<Conditioned> Decoder::Given(const at::Tensor& states, const Places& places,
                                             Dropout dropout) const {
-  Bound bound{*this, places.queries, {}};
+  auto bound = std::make_unique<Bound>(*this, places.queries, dropout);
   for (const TransformerBlock& block : stack.blocks)
-    bound.memory.push_back(block.source_attention->Remember(states));
-  return std::make_unique<BoundDecoder>(std::move(bound), dropout);
+    bound->memory.push_back(block.source_attention->Remember(states));
+  return bound;
 }
 
 }  // namespace lockstep

@@ -18,8 +18,6 @@ struct Places {
   at::Tensor offset_bias = {};  // As in kernels::AttentionOptions, or with one row for all heads.
   at::Tensor rotation = {};
 
-  // Returns each query's position in its sequence, on the queries' device.
-  at::Tensor Positions() const;
   // Returns the sinusoidal vector of each query's position, as [row, width].
   at::Tensor Waves(int64_t width) const;
 

@@ -2,7 +2,7 @@
 
 namespace lockstep {
 
-Setting::Choices<Precision> PrecisionNames() {
+Choices<Precision> PrecisionNames() {
   using enum Precision;
   return {{"fp32", kFp32}, {"tf32", kTf32}, {"bf16", kBf16}, {"fp16", kFp16}};
 }

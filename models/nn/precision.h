@@ -14,7 +14,7 @@ enum class Precision {
   kFp16,
 };
 
-Setting::Choices<Precision> PrecisionNames();
+Choices<Precision> PrecisionNames();
 std::string NameOf(Precision precision);
 
 // The type to give Autocast.

@@ -25,17 +25,12 @@ struct ForwardPass {
   std::function<std::shared_ptr<const Conditioned>()> policy = nullptr;
 };
 
-class Objective {
- public:
-  virtual ~Objective() = default;
-
-  // The first term is the loss, and any others are measures.
-  virtual std::vector<LossTerm> terms() const = 0;
-  // Returns what the example adds to the count of each term.
-  virtual int64_t Count(const Target& target) const = 0;
+struct Objective {
+  std::vector<LossTerm> terms;  // The first is the loss, and any others are measures.
+  // Returns what an example adds to the count of each term.
+  std::function<int64_t(const Target&)> count;
   // Returns a scalar for each term. At least one target has a count above 0.
-  virtual std::vector<at::Tensor> Sums(const ForwardPass& pass,
-                                       std::span<const Target> targets) const = 0;
+  std::function<std::vector<at::Tensor>(const ForwardPass&, std::span<const Target>)> sums;
 };
 
 // The objectives of a task. Each method lists the terms of all of them, in order.
@@ -44,7 +39,7 @@ struct Objectives {
   std::vector<int64_t> Counts(std::span<const Target> targets) const;
   std::vector<LossSum> Sums(const ForwardPass& pass, std::span<const Target> targets) const;
 
-  std::vector<std::shared_ptr<const Objective>> parts;
+  std::vector<Objective> parts;
 };
 
 }  // namespace lockstep

@@ -5,33 +5,19 @@
 
 namespace lockstep {
 
-SelfCritical::SelfCritical(SelfCriticalOptions options, Reward reward, const Tokenizer& tokenizer,
-                           const GenerationOptions& generation)
-    : options_(std::move(options)),
-      reward_(std::move(reward)),
-      tokenizer_(tokenizer),
-      generation_(generation) {
-  generation_.temperature = options_.temperature;
-}
+namespace {
 
-std::vector<LossTerm> SelfCritical::terms() const {
-  return {{.name = "rl", .weight = options_.weight},
-          LossTerm::Measure("greedy_reward"),
-          LossTerm::Measure("sample_reward"),
-          LossTerm::Measure("sample_log_prob"),
-          LossTerm::Measure("sample_length")};
-}
-
-std::vector<at::Tensor> SelfCritical::Sums(const ForwardPass& pass,
-                                           std::span<const Target> targets) const {
+std::vector<at::Tensor> Sums(const ForwardPass& pass, std::span<const Target> targets,
+                             const SelfCriticalOptions& options, const Reward& reward_of,
+                             const Tokenizer& tokenizer, const GenerationOptions& generation) {
   std::vector<Draw> draws;
   for (int64_t source = 0; source < std::ssize(targets); ++source) {
     draws.push_back({.source = source});
-    for (int i = 0; i < options_.samples; ++i)
+    for (int i = 0; i < options.samples; ++i)
       draws.push_back({source, targets[source].key.With(i)});
   }
   const std::shared_ptr<const Conditioned> policy = pass.policy();
-  std::vector<Sequence> drawn = DrawSequences(*policy->StartDecoding(), draws, generation_);
+  std::vector<Sequence> drawn = DrawSequences(*policy->StartDecoding(), draws, generation);
 
   std::vector<Tokens> samples;
   std::vector<double> advantages;
@@ -39,24 +25,39 @@ std::vector<at::Tensor> SelfCritical::Sums(const ForwardPass& pass,
   double sample_sum = 0;
   for (auto next = drawn.begin(); const Target& target : targets) {
     const auto reward = [&](const Tokens& tokens) {
-      return reward_(target.references, tokenizer_.Decode(tokens));
+      return reward_of(target.references, tokenizer.Decode(tokens));
     };
     const double greedy = reward(next++->tokens);
-    std::vector<double> rewards(options_.samples);
+    std::vector<double> rewards(options.samples);
     for (double& value : rewards) {
       value = reward(samples.emplace_back(std::move(next++->tokens)));
       greedy_sum += greedy;
       sample_sum += value;
-      if (!options_.leave_one_out) advantages.push_back(value - greedy);
+      if (!options.leave_one_out) advantages.push_back(value - greedy);
     }
-    if (options_.leave_one_out)
+    if (options.leave_one_out)
       std::ranges::copy(LeaveOneOutAdvantages(rewards), std::back_inserter(advantages));
   }
 
-  const at::Tensor scores = PolicyScores(policy->Logits(samples, {}), samples, generation_);
+  const at::Tensor scores = PolicyScores(policy->Logits(samples, {}), samples, generation);
   const auto measure = [](double sum) { return at::scalar_tensor(sum, at::kDouble); };
   return {SelfCriticalLoss(scores, samples, advantages), measure(greedy_sum), measure(sample_sum),
           scores.detach().sum(), measure(scores.size(0))};
+}
+
+}  // namespace
+
+Objective SelfCritical(const SelfCriticalOptions& options, Reward reward,
+                       const Tokenizer& tokenizer, GenerationOptions generation) {
+  generation.temperature = options.temperature;
+  std::vector<LossTerm> terms = {{"rl", options.weight}};
+  for (const char* name : {"greedy_reward", "sample_reward", "sample_log_prob", "sample_length"})
+    terms.push_back(LossTerm::Measure(name));
+  return {terms, [=](const Target&) { return options.samples; },
+          [=, reward = std::move(reward), &tokenizer](const ForwardPass& pass,
+                                                      std::span<const Target> targets) {
+            return Sums(pass, targets, options, reward, tokenizer, generation);
+          }};
 }
 
 at::Tensor PolicyScores(const at::Tensor& logits, std::span<const Tokens> samples,

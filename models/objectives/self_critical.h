@@ -17,20 +17,14 @@ struct SelfCriticalOptions {
   SettingGroup Settings() {
     return {
         "The reward",
-        {{"rl_weight",
-          weight,
-          {0, 1},
+        {{"rl_weight", InRange(weight, 0, 1),
           "The self-critical loss's share of a summarizer's loss; 0.99 is usual."},
          {"rl_reward", reward, "A ROUGE type's F1, or a weighted mean such as rouge1:1,rouge2:2."},
-         {"rl_samples", samples, {1, 1000}, "Summaries sampled for each document."},
-         {"rl_baseline",
-          leave_one_out,
-          {{"greedy", false}, {"leave_one_out", true}},
+         {"rl_samples", InRange(samples, 1, 1000), "Summaries sampled for each document."},
+         {"rl_baseline", OneOf(leave_one_out, {{"greedy", false}, {"leave_one_out", true}}),
           "A sample's baseline: the greedy summary's reward, or leave_one_out: the other samples' "
           "mean."},
-         {"rl_temperature",
-          temperature,
-          {0.01, 100},
+         {"rl_temperature", InRange(temperature, 0.01, 100),
           "Divides the logits of the policy that is sampled and rescored."}},
         Setting::kTrain};
   }
@@ -39,22 +33,8 @@ struct SelfCriticalOptions {
 // It decodes a greedy output and the samples of each source, without gradients, and then scores the
 // samples in one teacher-forced pass. All three share one encoder pass, have no dropout, and obey
 // `generation`. Its terms count the samples. The tokenizer must outlive it.
-class SelfCritical final : public Objective {
- public:
-  SelfCritical(SelfCriticalOptions options, Reward reward, const Tokenizer& tokenizer,
-               const GenerationOptions& generation);
-
-  std::vector<LossTerm> terms() const override;
-  int64_t Count(const Target&) const override { return options_.samples; }
-  std::vector<at::Tensor> Sums(const ForwardPass& pass,
-                               std::span<const Target> targets) const override;
-
- private:
-  SelfCriticalOptions options_;
-  Reward reward_;
-  const Tokenizer& tokenizer_;
-  GenerationOptions generation_;
-};
+Objective SelfCritical(const SelfCriticalOptions& options, Reward reward,
+                       const Tokenizer& tokenizer, GenerationOptions generation);
 
 // Returns each token's log-probability under the policy from which DrawSequences samples. `logits`
 // are [token, vocabulary], for the samples in turn.

@@ -38,6 +38,7 @@ cc_test(
         ":speech_search",
         "//base:random",
         "//base/testing",
+        "//data/tokenizers:vocabulary",
         "//third_party:gtest",
     ],
 )

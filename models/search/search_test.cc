@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "base/testing/status_matchers.h"
+#include "data/tokenizers/vocabulary.h"
 #include "models/search/attention_search.h"
 #include "models/search/timed_words.h"
 

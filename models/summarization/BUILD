@@ -60,6 +60,5 @@ torch_test(
         "//models:testing",
         "//models/io:model_folder",
         "//models/nn:layers",
-        "//models/summarization/t5",
     ],
 )

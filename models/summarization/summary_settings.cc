@@ -16,25 +16,11 @@ constexpr int64_t kMaxTokens = 16384;
 constexpr const char* kPrefixPath = "/task_specific_params/summarization/prefix";
 
 // These keys say nothing of the text, or count only in sampling.
-constexpr std::string_view kHarmlessKeys[] = {"bos_token_id",
-                                              "pad_token_id",
-                                              "transformers_version",
-                                              "use_cache",
-                                              "cache_implementation",
-                                              "output_attentions",
-                                              "output_hidden_states",
-                                              "output_scores",
-                                              "output_logits",
-                                              "return_dict_in_generate",
-                                              "temperature",
-                                              "top_k",
-                                              "top_p",
-                                              "typical_p",
-                                              "num_assistant_tokens",
-                                              "num_assistant_tokens_schedule",
-                                              "assistant_confidence_threshold",
-                                              "assistant_lookbehind",
-                                              "target_lookbehind"};
+constexpr std::string_view kHarmlessKeys =
+    "bos_token_id pad_token_id transformers_version use_cache cache_implementation "
+    "output_attentions output_hidden_states output_scores output_logits return_dict_in_generate "
+    "temperature top_k top_p typical_p num_assistant_tokens num_assistant_tokens_schedule "
+    "assistant_confidence_threshold assistant_lookbehind target_lookbehind";
 
 void WarnOfIgnoredKeys(const std::filesystem::path& path, const Json& json,
                        const SummarizerTraits& traits) {
@@ -63,7 +49,7 @@ void WarnOfIgnoredKeys(const std::filesystem::path& path, const Json& json,
     const bool is_idle = neutral.contains(name)
                              ? value == neutral[name] || value == Json::array({neutral[name]})
                              : path.filename() == kConfigFile || name.starts_with('_') ||
-                                   std::ranges::count(kHarmlessKeys, name) > 0;
+                                   std::ranges::count(Words(kHarmlessKeys), name) > 0;
     LOG_IF(WARNING, !is_idle && !value.empty())
         << path.string() << ": \"" << Printable(name)
         << "\" is not supported with this value, and is ignored";
@@ -108,48 +94,31 @@ SettingGroup SummarySettings::Settings() {
   return {
       "Text and decoding (auto: as the model has stored it)",
       {{"prefix", prefix, "Goes before each document."},
-       {"max_source_tokens",
-        max_source_tokens,
-        {2, kMaxTokens},
+       {"max_source_tokens", InRange(max_source_tokens, 2, kMaxTokens),
         "Longer documents are cut, and counted. 512 unless stored."},
-       {"max_target_tokens",
-        max_target_tokens,
-        {2, kMaxTokens},
+       {"max_target_tokens", InRange(max_target_tokens, 2, kMaxTokens),
         "Longer summaries are cut in the loss alone, and counted. 128 unless stored."},
-       {"min_new_tokens",
-        generation.min_new_tokens,
-        {0, kMaxTokens},
+       {"min_new_tokens", InRange(generation.min_new_tokens, 0, kMaxTokens),
         "A generated summary cannot end sooner. 0 unless stored."},
-       {"max_new_tokens",
-        generation.max_new_tokens,
-        {1, kMaxTokens},
+       {"max_new_tokens", InRange(generation.max_new_tokens, 1, kMaxTokens),
         "A generated summary is cut here. 128 unless stored."},
-       {"no_repeat_ngram_size",
-        generation.no_repeat_ngram_size,
-        {0, 100},
+       {"no_repeat_ngram_size", InRange(generation.no_repeat_ngram_size, 0, 100),
         "No run of so many tokens comes twice in a summary. 0 (no limit) unless stored."},
        NumBeamsSetting(generation.num_beams),
-       {"length_penalty",
-        generation.length_penalty,
-        {-10, 10},
+       {"length_penalty", InRange(generation.length_penalty, -10, 10),
         "A summary's beams compete by log-probability over length to this power. 1 unless stored."},
        {"early_stopping",
-        generation.stop,
-        {{false, kUnlessBetterNow}, {true, kAtOnce}, {"never", kUnlessBetterLater}}}},
+        OneOf(generation.stop,
+              {{false, kUnlessBetterNow}, {true, kAtOnce}, {"never", kUnlessBetterLater}})}},
       Setting::kStored};
 }
 
 SettingGroups SummaryOptions::Settings() {
   return {fields.Settings(),
           {"Summaries",
-           {{"micro_batch_tokens",
-             micro_batch_tokens,
-             {1, 1e9},
-             "Padded tokens of documents and summaries in a micro-batch.",
-             Setting::kTrain},
-            {"eval_batch_tokens",
-             eval_batch_tokens,
-             {1, 1e9},
+           {{"micro_batch_tokens", InRange(micro_batch_tokens, 1, 1e9),
+             "Padded tokens of documents and summaries in a micro-batch.", Setting::kTrain},
+            {"eval_batch_tokens", InRange(eval_batch_tokens, 1, 1e9),
              "Padded tokens that are decoded together. A GPU is faster with more, such as 65536. "
              "It may change the last bits of a result."},
             {"each_line", each_line,
@@ -157,12 +126,9 @@ SettingGroups SummaryOptions::Settings() {
              Setting::kPredict},
             {"sample", sample, "Draw each summary at random, in place of the likeliest.",
              Setting::kPredict},
-            {"seed", seed, {0, UINT64_MAX}, "Decides the samples.", Setting::kPredict},
-            {"temperature",
-             temperature,
-             {0.01, 100},
-             "Below 1, samples stay closer to the likeliest summary.",
-             Setting::kPredict}}},
+            {"seed", InRange(seed, 0, UINT64_MAX), "Decides the samples.", Setting::kPredict},
+            {"temperature", InRange(temperature, 0.01, 100),
+             "Below 1, samples stay closer to the likeliest summary.", Setting::kPredict}}},
           self_critical.Settings()};
 }
 

@@ -157,13 +157,10 @@ class SummaryTask final : public Task {
   Objectives ObjectivesOf(Split split) const {
     const bool trains = split == Split::kTrain;
     const SelfCriticalOptions& rl = options_.self_critical;
-    Objectives objectives{
-        {std::make_shared<Likelihood>(LikelihoodOptions{{"ml", trains ? 1 - rl.weight : 1},
-                                                        tokenizer_->end(),
-                                                        trains ? task_.label_smoothing : 0})}};
+    Objectives objectives{{Likelihood({"ml", trains ? 1 - rl.weight : 1}, tokenizer_->end(),
+                                      trains ? task_.label_smoothing : 0)}};
     if (UsesReward(split))
-      objectives.parts.push_back(
-          std::make_shared<SelfCritical>(rl, reward_, *tokenizer_, settings_.generation));
+      objectives.parts.push_back(SelfCritical(rl, reward_, *tokenizer_, settings_.generation));
     return objectives;
   }
 

@@ -10,7 +10,6 @@
 #include "models/nn/autocast.h"
 #include "models/registry.h"
 #include "models/summarization/summary_dataset.h"
-#include "models/summarization/t5/t5.h"
 
 namespace lockstep {
 namespace {
@@ -202,15 +201,8 @@ TEST(T5Task, DropoutReachesTheLikelihoodAlone) {
 
 TEST(T5Task, TheRewardReachesTheEndTokenAndNoPadding) {
   for (const int end : {1, 0}) {  // 0 is also the padding.
-    T5 network({.vocab_size = 8,
-                .d_model = 8,
-                .d_kv = 4,
-                .d_ff = 8,
-                .num_layers = 1,
-                .num_decoder_layers = 1,
-                .eos_token_id = end});
-    Must(network.Initialize(std::nullopt, RandomKey(0)));
-    const auto decoder = network.Encode(std::array{Tokens{5, end}}, {});
+    const Loaded run({.model = data / "relu"});
+    const auto decoder = run.network().Encode(std::array{Tokens{5, end}}, {});
     const std::vector<Tokens> samples{{2, end}, {3, 3, 3, 3}};
     const at::Tensor logits = decoder->Logits(samples, {});
     logits.retain_grad();

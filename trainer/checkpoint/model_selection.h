@@ -19,19 +19,15 @@ struct SelectionOptions {
 
   SettingGroup Settings() {
     return {"Model selection",
-            {{"eval_every", interval, "1epoch", Interval::Parse,
+            {{"eval_every", ParsedBy(interval, "1epoch", Interval::Parse),
               "Steps (500) or epochs (1epoch) between evaluations, or both: 500,1epoch. The last "
               "step is always evaluated."},
              {"best_by", best_by,
               "The dev score that ranks the models, or loss. Without it, the model's first, such "
               "as wer or rouge1."},
-             {"keep_best",
-              keep_best,
-              {1, 1000},
+             {"keep_best", InRange(keep_best, 1, 1000),
               "The best checkpoints that are kept. average/ is their mean."},
-             {"patience",
-              patience,
-              {0, 1e12},
+             {"patience", InRange(patience, 0, 1e12),
               "End the run after so many evaluations in a row without a new best. 0: never.",
               Setting::kFreeOnResume}}};
   }

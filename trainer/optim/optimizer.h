@@ -26,17 +26,14 @@ struct OptimizerOptions {
     using enum OptimizerKind;
     return {
         "Optimization",
-        {{"optimizer",
-          kind,
-          {{"adamw", kAdamW}, {"adafactor", kAdafactor}, {"sgd", kSgd}},
+        {{"optimizer", OneOf(kind, {{"adamw", kAdamW}, {"adafactor", kAdafactor}, {"sgd", kSgd}}),
           "adamw, adafactor, or sgd with Nesterov momentum."},
-         {"weight_decay",
-          weight_decay,
-          {0, 1000},
+         {"weight_decay", InRange(weight_decay, 0, 1000),
           "For matrices and kernels; biases and norms have none."},
-         {"adam_beta1", adam_beta1, {0, 0.999999}, "AdamW's decay of the gradient's mean."},
-         {"adam_beta2", adam_beta2, {0, 0.999999}, "AdamW's decay of the gradient's mean square."},
-         {"momentum", momentum, {0, 0.999999}, "SGD's momentum."}}};
+         {"adam_beta1", InRange(adam_beta1, 0, 0.999999), "AdamW's decay of the gradient's mean."},
+         {"adam_beta2", InRange(adam_beta2, 0, 0.999999),
+          "AdamW's decay of the gradient's mean square."},
+         {"momentum", InRange(momentum, 0, 0.999999), "SGD's momentum."}}};
   }
 };
 

@@ -18,28 +18,24 @@ struct Schedule {
 
   SettingGroup Settings() {
     using enum Decay;
-    return {
-        "Optimization",
-        {{"learning_rate",
-          learning_rate,
-          {0, 1000},
-          "The rate that the warm-up and the decay multiply. Adafactor's is relative to the "
-          "weights' size; try 0.01."},
-         {"warmup_steps", warmup_steps, {0, 1e12}, "Steps over which the rate rises from 0."},
-         {"schedule",
-          decay,
-          {{"constant", kNone},
-           {"inverse_sqrt", kInverseSqrt},
-           {"linear", kLinear},
-           {"cosine", kCosine},
-           {"plateau", kPlateau}},
-          "The rate's decay: constant, inverse_sqrt, plateau, or linear or cosine to 0 at the "
-          "run's end."},
-         {"plateau_factor", plateau_factor, {0.001, 0.999}, "Multiplies the rate at each plateau."},
-         {"plateau_patience",
-          plateau_patience,
-          {0, 1e6},
-          "A plateau is more than so many evaluations without a new best."}}};
+    return {"Optimization",
+            {{"learning_rate", InRange(learning_rate, 0, 1000),
+              "The rate that the warm-up and the decay multiply. Adafactor's is relative to the "
+              "weights' size; try 0.01."},
+             {"warmup_steps", InRange(warmup_steps, 0, 1e12),
+              "Steps over which the rate rises from 0."},
+             {"schedule",
+              OneOf(decay, {{"constant", kNone},
+                            {"inverse_sqrt", kInverseSqrt},
+                            {"linear", kLinear},
+                            {"cosine", kCosine},
+                            {"plateau", kPlateau}}),
+              "The rate's decay: constant, inverse_sqrt, plateau, or linear or cosine to 0 at the "
+              "run's end."},
+             {"plateau_factor", InRange(plateau_factor, 0.001, 0.999),
+              "Multiplies the rate at each plateau."},
+             {"plateau_patience", InRange(plateau_patience, 0, 1e6),
+              "A plateau is more than so many evaluations without a new best."}}};
   }
 
   // For the update numbered `update` from 1, with the share `done` of the run before it. The

@@ -19,18 +19,12 @@ struct UpdateOptions {
 
   SettingGroup Settings() {
     return {"Optimization",
-            {{"clip_norm",
-              clip_norm,
-              {0, 1e12},
+            {{"clip_norm", InRange(clip_norm, 0, 1e12),
               "A step's gradient is scaled down to this norm. 0: never."},
-             {"gradient_noise",
-              gradient_noise,
-              {0, 1000},
+             {"gradient_noise", InRange(gradient_noise, 0, 1000),
               "The variance of the noise added to the first clipped gradient. It falls as "
               "update^-0.55."},
-             {"ema_decay",
-              ema_decay,
-              {0, 0.999999},
+             {"ema_decay", InRange(ema_decay, 0, 0.999999),
               "Evaluate and save a moving average of the weights, with this decay, such as 0.999. "
               "0: the weights themselves."}}};
   }

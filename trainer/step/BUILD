@@ -67,7 +67,6 @@ cc_library(
     name = "step_result",
     hdrs = [
         "step_result.h",
-        "votes.h",
     ],
     deps = [
         ":position",

@@ -6,9 +6,15 @@
 
 #include "eval/losses.h"
 #include "trainer/step/position.h"
-#include "trainer/step/votes.h"
 
 namespace lockstep {
+
+// One rank's vote is enough.
+struct Votes {
+  bool signal = false;
+  bool time_limit = false;
+  bool checkpoint = false;
+};
 
 // Seconds, as this rank's host sees them. `load` and `reduce` count only the time spent waiting.
 struct Timings {

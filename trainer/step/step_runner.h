@@ -29,21 +29,15 @@ struct StepOptions {
 
   SettingGroup Settings() {
     return {"Numerics",
-            {{"precision", precision, PrecisionNames(),
+            {{"precision", OneOf(precision, PrecisionNames()),
               "Of matrix products in training: fp32, tf32 (GPUs only), bf16 or fp16. Weights and "
               "losses stay in fp32."},
-             {"loss_scale_window",
-              loss_scale_window,
-              {1, 1e12},
+             {"loss_scale_window", InRange(loss_scale_window, 1, 1e12),
               "In fp16, so many steps without an overflow double the loss scale."},
-             {"max_skipped_steps",
-              max_skipped_steps,
-              {1, 1e12},
+             {"max_skipped_steps", InRange(max_skipped_steps, 1, 1e12),
               "So many steps in a row with a gradient that is not finite end the run.",
               Setting::kFreeOnResume},
-             {"replica_check_every",
-              replica_check_every,
-              {0, 1e12},
+             {"replica_check_every", InRange(replica_check_every, 0, 1e12),
               "Steps between comparisons of the ranks' weights. 0: only before each checkpoint.",
               Setting::kFreeOnResume}}};
   }

@@ -29,23 +29,16 @@ struct PlanOptions {
   SettingGroup Settings() {
     return {
         "Steps",
-        {{"seed",
-          seed,
-          {0, UINT64_MAX},
+        {{"seed", InRange(seed, 0, UINT64_MAX),
           "Decides the first weights, the order of the data, augmentation and dropout."},
-         {"micro_batches",
-          micro_batches,
-          {1, 65536},
+         {"micro_batches", InRange(micro_batches, 1, 65536),
           "Micro-batches in a step, on all ranks together; so also the most ranks that have work."},
-         {"micro_batch_examples",
-          micro_batch_examples,
-          {0, 1e9},
+         {"micro_batch_examples", InRange(micro_batch_examples, 0, 1e9),
           "The most examples in a micro-batch. 0: as many as fit."},
-         {"max_epochs",
-          max_epochs,
-          {0, 1e12},
+         {"max_epochs", InRange(max_epochs, 0, 1e12),
           "The run ends after so many epochs. 0: no limit, or 30 if --max_steps is 0 too."},
-         {"max_steps", max_steps, {0, 1e12}, "The run ends after so many steps. 0: no limit."}}};
+         {"max_steps", InRange(max_steps, 0, 1e12),
+          "The run ends after so many steps. 0: no limit."}}};
   }
 
   bool EndsAt(const Position& position) const {

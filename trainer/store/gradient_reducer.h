@@ -33,15 +33,10 @@ struct ReducerOptions {
     using enum Reduction;
     return {
         "Numerics",
-        {{"reduction",
-          reduction,
-          {{"exact", kExact}, {"fp32", kFp32}, {"bf16", kBf16}},
+        {{"reduction", OneOf(reduction, {{"exact", kExact}, {"fp32", kFp32}, {"bf16", kBf16}}),
           "How gradients are summed: exact (the same bits on any number of ranks), fp32 or bf16."},
-         {"bucket_mb",
-          bucket_mb,
-          {0, 1e6},
-          "MiB of gradient sums in each collective. 0: all in one.",
-          Setting::kFreeOnResume},
+         {"bucket_mb", InRange(bucket_mb, 0, 1e6),
+          "MiB of gradient sums in each collective. 0: all in one.", Setting::kFreeOnResume},
          {"shard_optimizer", shards,
           "Each rank keeps the optimizer's state for its share of the weights alone. That saves "
           "memory, and with exact sums changes no bit.",

@@ -126,7 +126,7 @@ TEST(Ranks, BackendsBucketsAndShardsChangeNoBit) {
     for (const int ranks : {1, 2, 3, 8}) {
       for (const auto& [backend, shards] :
            {std::pair{"shm", true}, {"gloo", true}, {"shm", false}, {"gloo", false}}) {
-        options.reducer = {.bucket_bytes = kBucketBytes[turn++ % 3], .shards = shards};
+        options.reducer = {.bucket_mb = kBucketBytes[turn++ % 3] * kByte, .shards = shards};
         for (const Json& replica : TrainOn(ranks, toy, options, 1, backend))
           EXPECT_EQ(replica["steps"], alone) << ranks << " " << backend << " " << shards;
       }

@@ -13,6 +13,7 @@ torch_library(
         "//base:setting",
         "//base:status",
         "//kernels",
+        "//models/asr",
         "//models/nn:layers",
         "//models/nn:transformer",
     ],

@@ -8,12 +8,6 @@
 namespace lockstep {
 namespace {
 
-kernels::Packing Subsampled(std::span<const int64_t> lengths, at::Device device) {
-  std::vector<int64_t> frames(lengths.size());
-  std::ranges::transform(lengths, frames.begin(), SubsampledLength);
-  return {frames, device};
-}
-
 struct FeedForward : torch::nn::Module {
   explicit FeedForward(const ConformerConfig& config)
       : norm(AddLayer<LayerNorm>(*this, "norm", config.width)),
@@ -27,21 +21,6 @@ struct FeedForward : torch::nn::Module {
   LayerNorm& norm;
   Linear& expand;
   Linear& project;
-};
-
-struct SelfAttention : torch::nn::Module {
-  explicit SelfAttention(const ConformerConfig& config)
-      : norm(AddLayer<LayerNorm>(*this, "norm", config.width)),
-        attention(*this, {.width = config.width,
-                          .heads = config.heads,
-                          .names = {"query_key_value", "project"}}) {}
-
-  at::Tensor operator()(const at::Tensor& x, const Places& frames, Dropout& dropout) const {
-    return attention.ToItself(norm(x), frames, dropout);
-  }
-
-  LayerNorm& norm;
-  Attention attention;
 };
 
 struct Convolution : torch::nn::Module {
@@ -119,21 +98,26 @@ struct Conformer::Subsampling : torch::nn::Module {
 struct Conformer::Block : torch::nn::Module {
   explicit Block(const ConformerConfig& config)
       : feed_forward_in(AddLayer<FeedForward>(*this, "feed_forward_in", config)),
-        attention(AddLayer<SelfAttention>(*this, "attention", config)),
+        attention_norm(
+            AddLayer<LayerNorm>(AddLayer<Module>(*this, "attention"), "norm", config.width)),
+        attention(*named_children()["attention"], {.width = config.width,
+                                                   .heads = config.heads,
+                                                   .names = {"query_key_value", "project"}}),
         convolution(AddLayer<Convolution>(*this, "convolution", config)),
         feed_forward_out(AddLayer<FeedForward>(*this, "feed_forward_out", config)),
         norm(AddLayer<LayerNorm>(*this, "norm", config.width)) {}
 
   at::Tensor operator()(at::Tensor x, const Places& frames, Dropout& dropout) const {
     x = dropout.Add(x, feed_forward_in(x, dropout), 0.5);
-    x = dropout.Add(x, attention(x, frames, dropout));
+    x = dropout.Add(x, attention.ToItself(attention_norm(x), frames, dropout));
     x = dropout.Add(x, convolution(x, frames));
     x = dropout.Add(x, feed_forward_out(x, dropout), 0.5);
     return norm(x);
   }
 
   FeedForward& feed_forward_in;
-  SelfAttention& attention;
+  LayerNorm& attention_norm;
+  Attention attention;
   Convolution& convolution;
   FeedForward& feed_forward_out;
   LayerNorm& norm;
@@ -154,9 +138,12 @@ Conformer::Conformer(torch::nn::Module& root, const ConformerConfig& config, int
                           recompute);
 }
 
-at::Tensor Conformer::operator()(const at::Tensor& features, std::span<const int64_t> lengths,
-                                 Dropout dropout) const {
-  const kernels::Packing clips = Subsampled(lengths, features.device());
+EncodedSpeech Conformer::operator()(const at::Tensor& features, std::span<const int64_t> lengths,
+                                    double dropout_rate, RandomKey key) const {
+  std::vector<int64_t> subsampled(lengths.size());
+  std::ranges::transform(lengths, subsampled.begin(), SubsampledLength);
+  const kernels::Packing clips(subsampled, features.device());
+  Dropout dropout(dropout_rate, key);
   at::Tensor x = RunBlock(
       recompute_, features, dropout,
       [this, clips](const at::Tensor& input, Dropout&) { return (*subsampling_)(input, clips); });
@@ -169,31 +156,27 @@ at::Tensor Conformer::operator()(const at::Tensor& features, std::span<const int
       return (*block)(input, frames, masks);
     });
   }
-  return clips.Pad(x);
-}
-
-std::unique_ptr<Conditioned> Conformer::DecoderGiven(const at::Tensor& states,
-                                                     std::span<const int64_t> lengths,
-                                                     Dropout dropout) const {
-  const kernels::Packing clips = Subsampled(lengths, states.device());
-  return decoder_.Given(clips.Pack(states), {clips}, dropout);
+  EncodedSpeech encoded{(*output_)(clips.Pad(x))};
+  if (decoder_)
+    encoded.decoder = decoder_->Given(x, frames, Dropout(dropout_rate, key.With("decoder")));
+  return encoded;
 }
 
 std::vector<Setting> ConformerConfig::Settings() {
-  return {{"blocks", blocks, {1, 64}},
-          {"width", width, {1, 4096}},
-          {"heads", heads, {1, 64}},
-          {"feed_forward_width", feed_forward_width, {1, 16384}},
-          {"kernel_size", kernel_size, {1, 127}},
-          {"subsampling_channels", subsampling_channels, {1, 1024}},
-          {"decoder_blocks", decoder_blocks, {0, 64}}};
+  return {{"blocks", InRange(blocks, 1, 64)},
+          {"width", InRange(width, 1, 4096)},
+          {"heads", InRange(heads, 1, 64)},
+          {"feed_forward_width", InRange(feed_forward_width, 1, 16384)},
+          {"kernel_size", InRange(kernel_size, 1, 127)},
+          {"subsampling_channels", InRange(subsampling_channels, 1, 1024)},
+          {"decoder_blocks", InRange(decoder_blocks, 0, 64)}};
 }
 
 absl::StatusOr<ConformerConfig> ConformerConfig::FromJson(const Json& json) {
   ConformerConfig config{};
   RETURN_IF_ERROR(SetFromKeys(config.Settings(), json));
   for (const Setting& size : config.Settings()) {
-    if (size.value == 0 && size.name != "decoder_blocks")
+    if (size.field.value == 0 && size.name != "decoder_blocks")
       return BadInput("\"", size.name, "\" is missing");
   }
   if (config.width % (2 * config.heads) != 0) {

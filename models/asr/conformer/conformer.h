@@ -3,12 +3,8 @@
 // the paper has BatchNorm.
 #pragma once
 
-#include <absl/status/statusor.h>
-
-#include <span>
-#include <vector>
-
 #include "base/setting.h"
+#include "models/asr/recognizer.h"
 #include "models/nn/decoder.h"
 
 namespace lockstep {
@@ -23,7 +19,6 @@ struct ConformerConfig {
   int64_t decoder_blocks = 0;
 
   static absl::StatusOr<ConformerConfig> FromJson(const Json& json);
-  Json ToJson() const { return ValuesOf(ConformerConfig(*this).Settings()); }
   std::vector<Setting> Settings();
 };
 
@@ -52,17 +47,10 @@ class Conformer {
   Conformer(torch::nn::Module& root, const ConformerConfig& config, int64_t feature_bins,
             int64_t vocabulary_size, bool recompute = false);
 
-  // From features [clip, frame, bin] to states [clip, SubsampledLength(longest length), width].
-  // Each length is at least kConformerMinFrames. Frames past it affect nothing, and states past it
-  // are 0.
-  at::Tensor operator()(const at::Tensor& features, std::span<const int64_t> lengths,
-                        Dropout dropout) const;
-
-  at::Tensor CtcLogits(const at::Tensor& states) const { return (*output_)(states); }
-  // Binds the attention decoder to those states. CTC's blank, 0, starts and ends its sequences.
-  std::unique_ptr<Conditioned> DecoderGiven(const at::Tensor& states,
-                                            std::span<const int64_t> lengths,
-                                            Dropout dropout) const;
+  // `features` are [clip, frame, bin]. Each length is at least kConformerMinFrames, and frames past
+  // it affect nothing. The logits have SubsampledLength(longest length) frames.
+  EncodedSpeech operator()(const at::Tensor& features, std::span<const int64_t> lengths,
+                           double dropout_rate = 0, RandomKey key = RandomKey(0)) const;
 
  private:
   struct Subsampling;
@@ -73,7 +61,7 @@ class Conformer {
   Subsampling* subsampling_;
   std::vector<Block*> blocks_;
   Linear* output_;
-  Decoder decoder_;
+  std::optional<Decoder> decoder_;
 };
 
 }  // namespace lockstep

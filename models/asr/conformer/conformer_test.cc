@@ -30,15 +30,15 @@ class ConformerTest : public testing::Test {
 TEST_F(ConformerTest, AClipGivesTheSameLogitsAloneAndBesideALongOne) {
   for (const int64_t frames : {7, 98, 99, 100, 101}) {
     const at::Tensor alone =
-        model(features.slice(0, 0, 1).slice(1, 0, frames), Lengths{frames}, {});
-    const at::Tensor beside = model(features, Lengths{frames, 1000}, {});
+        model(features.slice(0, 0, 1).slice(1, 0, frames), Lengths{frames}).logits;
+    const at::Tensor beside = model(features, Lengths{frames, 1000}).logits;
     ASSERT_EQ(alone.size(1), SubsampledLength(frames));
     EXPECT_TRUE(alone[0].allclose(beside[0].slice(0, 0, alone.size(1)), 0, 1e-4)) << frames;
   }
 }
 
 TEST_F(ConformerTest, TheDecoderGivesTheSameLogitsStepByStep) {
-  const auto decoder = model.DecoderGiven(at::randn({2, 9, 32}), Lengths{39, 19}, {});
+  const auto decoder = model(features.slice(1, 0, 39), Lengths{39, 19}).decoder;
   const at::Tensor whole = decoder->Logits(Targets{{1, 2, 0}, {3, 4, 0}, {2, 0}}, Lengths{2, 1});
   const std::unique_ptr<StepDecoder> steps = decoder->StartDecoding();
   const auto step = [&](const Lengths& parents, const Lengths& tokens, const Lengths& rows) {
@@ -51,7 +51,7 @@ TEST_F(ConformerTest, TheDecoderGivesTheSameLogitsStepByStep) {
 
 TEST_F(ConformerTest, DropoutFollowsItsKey) {
   const auto logits = [&](int seed) {
-    return model(features, Lengths{1000, 1000}, Dropout(0.1, RandomKey(seed)));
+    return model(features, Lengths{1000, 1000}, 0.1, RandomKey(seed)).logits;
   };
   EXPECT_TRUE(logits(1).equal(logits(1)));
   EXPECT_FALSE(logits(1).equal(logits(2)));
@@ -74,7 +74,7 @@ TEST(Presets, HaveTheirStatedSizes) {
 LossSum CtcLoss(const at::Tensor& logits, const Lengths& frames, const Targets& tokens) {
   std::vector<Target> targets(frames.size());
   for (size_t i = 0; i < frames.size(); ++i) targets[i] = {tokens[i], frames[i]};
-  return Objectives{{std::make_shared<Ctc>(1, 0)}}.Sums({logits}, targets)[0];
+  return Objectives{{Ctc(1, 0)}}.Sums({logits}, targets)[0];
 }
 
 TEST(Ctc, UniformCasesOnPaper) {

@@ -88,19 +88,13 @@ class ConformerRecognizer final : public Recognizer {
 
   EncodedSpeech Encode(const at::Tensor& features, std::span<const int64_t> lengths,
                        std::optional<RandomKey> key) const override {
-    const double rate = key ? options_.dropout : 0;
-    const RandomKey masks = key.value_or(RandomKey(0));
-    const at::Tensor states = (*layers_)(features, lengths, Dropout(rate, masks));
-    EncodedSpeech encoded{layers_->CtcLogits(states)};
-    if (has_decoder())
-      encoded.decoder =
-          layers_->DecoderGiven(states, lengths, Dropout(rate, masks.With("decoder")));
-    return encoded;
+    return key ? (*layers_)(features, lengths, options_.dropout, *key)
+               : (*layers_)(features, lengths);
   }
 
   absl::Status Save(const fs::path& folder, Json& config) override {
     config = {{"model_type", config["model_type"]}, {"format_version", kFolderFormatVersion}};
-    config.update(config_.ToJson());
+    config.update(ValuesOf(config_.Settings()));
     return SaveWeights(folder, Weights());
   }
 
@@ -122,13 +116,13 @@ class ConformerRecognizer final : public Recognizer {
 
 Json WithDecoder(ConformerConfig config, int64_t blocks) {
   config.decoder_blocks = blocks;
-  return config.ToJson();
+  return ValuesOf(config.Settings());
 }
 
 const bool registered = RegisterRecognizer({
     .model_type = "lockstep-conformer",
-    .presets = {{"conformer-tiny", kConformerTiny.ToJson()},
-                {"conformer-base", kConformerBase.ToJson()},
+    .presets = {{"conformer-tiny", WithDecoder(kConformerTiny, 0)},
+                {"conformer-base", WithDecoder(kConformerBase, 0)},
                 {"conformer-joint-tiny", WithDecoder(kConformerTiny, 2)},
                 {"conformer-joint-base", WithDecoder(kConformerBase, 6)}},
     .create = ConformerRecognizer::Create,

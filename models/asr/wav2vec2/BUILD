@@ -32,6 +32,7 @@ torch_library(
     deps = [
         ":files",
         "//base:progress",
+        "//base:setting",
         "//kernels",
         "//models/nn:layers",
         "//models/nn:transformer",
@@ -48,6 +49,7 @@ torch_library(
         "//base:status",
         "//base/text",
         "//data/features:filter_bank",
+        "//data/records",
         "//models/asr",
     ],
     alwayslink = True,

@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "base/text/text.h"
 #include "data/features/filter_bank.h"
+#include "data/records/field_names.h"
 #include "models/asr/recognizer.h"
 #include "models/asr/wav2vec2/wav2vec2.h"
 #include "models/asr/wav2vec2/wav2vec2_vocabulary.h"
@@ -82,27 +83,6 @@ bool IsForPretraining(std::string_view name) {
          name.starts_with("project_hid.");
 }
 
-struct Wav2Vec2Options {
-  bool train_feature_encoder = false;
-  double mask_time_prob = 0.05;
-  double layer_drop = 0.1;
-
-  SettingGroup Settings() {
-    return {"wav2vec 2.0",
-            {{"train_feature_encoder", train_feature_encoder,
-              "Also train the convolutions, which are frozen by default."},
-             {"mask_time_prob",
-              mask_time_prob,
-              {0, 1},
-              "About this share of the frames is masked, in place of SpecAugment."},
-             {"layer_drop",
-              layer_drop,
-              {0, 0.99},
-              "The chance that a micro-batch skips a Transformer layer."}},
-            Setting::kTrain};
-  }
-};
-
 class Wav2Vec2Recognizer final : public Recognizer {
  public:
   static absl::StatusOr<std::unique_ptr<Recognizer>> Create(const ModelSource& source,
@@ -146,8 +126,7 @@ class Wav2Vec2Recognizer final : public Recognizer {
   void Build(const Tokenizer& tokenizer) override {
     config_.vocab_size = tokenizer.size();
     config_.pad_token_id = tokenizer.blank();
-    layers_.emplace(*this, config_, task_.recompute_activations);
-    if (!options_.train_feature_encoder) layers_->FreezeFeatureEncoder();
+    layers_.emplace(*this, config_, options_, task_.recompute_activations);
   }
 
   absl::Status Initialize(const std::optional<fs::path>& folder, RandomKey key) override {
@@ -157,9 +136,7 @@ class Wav2Vec2Recognizer final : public Recognizer {
 
   EncodedSpeech Encode(const at::Tensor& features, std::span<const int64_t> lengths,
                        std::optional<RandomKey> key) const override {
-    Wav2Vec2Noise noise;
-    if (key) noise = {task_.dropout, options_.mask_time_prob, options_.layer_drop, *key};
-    return {(*layers_)(features, lengths, noise)};
+    return {(*layers_)(features, lengths, task_.dropout, key)};
   }
 
   absl::Status Save(const fs::path& folder, Json& config) override {
@@ -210,16 +187,11 @@ class Wav2Vec2Recognizer final : public Recognizer {
   std::optional<Wav2Vec2> layers_;
 };
 
-std::vector<std::string> HubFiles() {
-  std::vector<std::string> files{kPreprocessorFile, kProcessorFile};
-  files.insert(files.end(), kWav2Vec2VocabularyFiles.begin(), kWav2Vec2VocabularyFiles.end());
-  return files;
-}
-
 const bool registered = RegisterRecognizer({
     .model_type = "wav2vec2",
     .create = Wav2Vec2Recognizer::Create,
-    .hub_files = HubFiles(),
+    .hub_files = Joined({{kPreprocessorFile, kProcessorFile},
+                         {kWav2Vec2VocabularyFiles.begin(), kWav2Vec2VocabularyFiles.end()}}),
     .settings = {SettingsOf<Wav2Vec2Options>()},
 });
 

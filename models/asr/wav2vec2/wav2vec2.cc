@@ -59,10 +59,10 @@ struct Wav2Vec2::Convolution : Module {
       : stride(config.conv_stride[index]), norms_over_time(config.has_group_norm) {
     const int64_t channels = config.conv_dim[index];
     const int64_t inputs = index == 0 ? 1 : config.conv_dim[index - 1];
-    auto& conv = AddLayer<Module>(*this, "conv");
-    weight = conv.register_parameter("weight",
-                                     torch::empty({channels, inputs, config.conv_kernel[index]}));
-    if (config.conv_bias) bias = conv.register_parameter("bias", torch::empty({channels}));
+    const auto& conv = AddLayer<WeightAndBias>(
+        *this, "conv", std::array{channels, inputs, config.conv_kernel[index]}, config.conv_bias);
+    weight = conv.weight;
+    bias = conv.bias;
     if (index == 0 || !config.has_group_norm)
       norm = &AddLayer<LayerNorm>(*this, "layer_norm", channels, 1e-5, kAten);
   }
@@ -121,8 +121,9 @@ struct Wav2Vec2::Positions : Module {
   at::Tensor directions;
 };
 
-Wav2Vec2::Wav2Vec2(Module& root, const Wav2Vec2Config& config, bool recompute)
-    : config_(config), recompute_(recompute) {
+Wav2Vec2::Wav2Vec2(Module& root, const Wav2Vec2Config& config, const Wav2Vec2Options& options,
+                   bool recompute)
+    : config_(config), options_(options), recompute_(recompute) {
   const int64_t width = config.hidden_size;
   const int64_t channels = config.conv_dim.back();
   auto& body = AddLayer<Module>(root, "wav2vec2");
@@ -131,6 +132,8 @@ Wav2Vec2::Wav2Vec2(Module& root, const Wav2Vec2Config& config, bool recompute)
   auto& convolutions = AddLayer<Module>(AddLayer<Module>(body, "feature_extractor"), "conv_layers");
   for (size_t i = 0; i < config.conv_dim.size(); ++i)
     convolutions_.push_back(&AddLayer<Convolution>(convolutions, std::to_string(i), config, i));
+  for (const at::Tensor& parameter : convolutions.parameters())
+    parameter.set_requires_grad(options.train_feature_encoder);
   auto& projection = AddLayer<Module>(body, "feature_projection");
   projection_norm_ =
       &AddLayer<LayerNorm>(projection, "layer_norm", channels, config.layer_norm_eps, kAten);
@@ -146,13 +149,6 @@ Wav2Vec2::Wav2Vec2(Module& root, const Wav2Vec2Config& config, bool recompute)
   output_ = &AddLayer<Linear>(root, "lm_head", width, config.vocab_size, kAtenLinear);
 }
 
-void Wav2Vec2::FreezeFeatureEncoder() {
-  for (const Convolution* convolution : convolutions_) {
-    for (const at::Tensor& parameter : convolution->parameters())
-      parameter.set_requires_grad(false);
-  }
-}
-
 void Wav2Vec2::InitializeAdditions(RandomKey key) {
   InitializeParameters(*output_, key.With("lm_head"));
   if (!mask_vector_.defined()) return;
@@ -162,17 +158,17 @@ void Wav2Vec2::InitializeAdditions(RandomKey key) {
 }
 
 at::Tensor Wav2Vec2::MaskTime(const at::Tensor& x, std::span<const int64_t> frames,
-                              const Wav2Vec2Noise& noise) const {
-  if (noise.mask_time_prob == 0) return x;
+                              RandomKey key) const {
+  if (options_.mask_time_prob == 0) return x;
   const int64_t span = config_.mask_time_length;
   const at::Tensor masked = at::zeros({x.size(0), 1}, at::kBool);
   bool* clip_start = masked.data_ptr<bool>();
   for (size_t clip = 0; clip < frames.size(); clip_start += frames[clip++]) {
-    const RandomKey key = noise.key.With("mask").With(clip);
+    const RandomKey own = key.With("mask").With(clip);
     const auto spans =
-        static_cast<int64_t>(noise.mask_time_prob * frames[clip] / span + key.Uniform());
+        static_cast<int64_t>(options_.mask_time_prob * frames[clip] / span + own.Uniform());
     for (int64_t i = 0; i < spans && span <= frames[clip]; ++i)
-      std::fill_n(clip_start + key.With(i).Below(frames[clip] - span + 1), span, true);
+      std::fill_n(clip_start + own.With(i).Below(frames[clip] - span + 1), span, true);
   }
   return at::where(kernels::ToDevice(masked, device()),
                    mask_vector_.defined() ? mask_vector_ : x.new_zeros({}), x);
@@ -205,8 +201,8 @@ at::Tensor Wav2Vec2::EncodeFeatures(const at::Tensor& samples,
 }
 
 at::Tensor Wav2Vec2::operator()(const at::Tensor& samples, std::span<const int64_t> lengths,
-                                const Wav2Vec2Noise& noise) const {
-  Dropout dropout(noise.dropout, noise.key);
+                                double dropout_rate, std::optional<RandomKey> key) const {
+  Dropout dropout = key ? Dropout(dropout_rate, *key) : Dropout();
   std::vector<int64_t> frame_counts(lengths.size());
   std::ranges::transform(lengths, frame_counts.begin(),
                          [&](int64_t length) { return config_.Frames(length); });
@@ -215,11 +211,11 @@ at::Tensor Wav2Vec2::operator()(const at::Tensor& samples, std::span<const int64
   at::Tensor x =
       (*projection_)((*projection_norm_)(EncodeFeatures(samples, lengths).to(at::kFloat)))
           .to(at::kFloat);
-  x = MaskTime(dropout(x), frame_counts, noise);
+  if (key) x = MaskTime(dropout(x), frame_counts, *key);
   x = x + (*positions_)(x, frames);
   x = dropout(config_.do_stable_layer_norm ? x : (*norm_)(x));
   for (size_t i = 0; i < blocks_.size(); ++i) {
-    if (noise.key.With("layer_drop").With(i).Uniform() >= noise.layer_drop)
+    if (!key || key->With("layer_drop").With(i).Uniform() >= options_.layer_drop)
       x = blocks_[i](x, {frames}, dropout, recompute_);
   }
   return frames.Pad((*output_)(dropout(config_.do_stable_layer_norm ? (*norm_)(x) : x)));

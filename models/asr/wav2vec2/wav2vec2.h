@@ -5,31 +5,41 @@
 #include <span>
 #include <vector>
 
+#include "base/setting.h"
 #include "models/asr/wav2vec2/wav2vec2_config.h"
 #include "models/nn/transformer.h"
-#include "third_party/torch.h"
 
 namespace lockstep {
 
-// What training adds to a forward pass.
-struct Wav2Vec2Noise {
-  double dropout = 0;
-  double mask_time_prob = 0;  // About this share of the frames is masked, in spans.
-  double layer_drop = 0;
-  RandomKey key{0};
+struct Wav2Vec2Options {
+  bool train_feature_encoder = false;
+  double mask_time_prob = 0.05;
+  double layer_drop = 0.1;
+
+  SettingGroup Settings() {
+    return {"wav2vec 2.0",
+            {{"train_feature_encoder", train_feature_encoder,
+              "Also train the convolutions, which are frozen by default."},
+             {"mask_time_prob", InRange(mask_time_prob, 0, 1),
+              "About this share of the frames is masked, in place of SpecAugment."},
+             {"layer_drop", InRange(layer_drop, 0, 0.99),
+              "The chance that a micro-batch skips a Transformer layer."}},
+            Setting::kTrain};
+  }
 };
 
 class Wav2Vec2 {
  public:
   // Adds its layers to `root`.
-  Wav2Vec2(torch::nn::Module& root, const Wav2Vec2Config& config, bool recompute);
+  Wav2Vec2(torch::nn::Module& root, const Wav2Vec2Config& config, const Wav2Vec2Options& options,
+           bool recompute);
 
   // From samples [clip, sample] to logits [clip, frame, token]. Each length is at least the
   // config's MinSamples. Nothing is computed on padding, so each clip gives what it gives alone.
+  // Dropout, masks and dropped layers need a key.
   at::Tensor operator()(const at::Tensor& samples, std::span<const int64_t> lengths,
-                        const Wav2Vec2Noise& noise = {}) const;
+                        double dropout_rate, std::optional<RandomKey> key) const;
 
-  void FreezeFeatureEncoder();
   // Draws the output layer and the vector for masked frames, which a folder may lack.
   void InitializeAdditions(RandomKey key);
 
@@ -41,10 +51,10 @@ class Wav2Vec2 {
 
   // Returns [frame, channel], with the clips one after another.
   at::Tensor EncodeFeatures(const at::Tensor& samples, std::span<const int64_t> lengths) const;
-  at::Tensor MaskTime(const at::Tensor& x, std::span<const int64_t> frames,
-                      const Wav2Vec2Noise& noise) const;
+  at::Tensor MaskTime(const at::Tensor& x, std::span<const int64_t> frames, RandomKey key) const;
 
   Wav2Vec2Config config_;
+  Wav2Vec2Options options_;
   bool recompute_;
   at::Tensor mask_vector_;  // Undefined if the config has none; masked frames are then 0.
   std::vector<Convolution*> convolutions_;

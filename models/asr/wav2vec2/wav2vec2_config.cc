@@ -10,19 +10,19 @@ namespace {
 
 absl::Status ReadScalars(const Json& json, Wav2Vec2Config& config) {
   return SetFromKeys(
-      {{"hidden_size", config.hidden_size, {1, 8192}},
-       {"num_hidden_layers", config.num_hidden_layers, {1, 128}},
-       {"num_attention_heads", config.num_attention_heads, {1, 128}},
-       {"intermediate_size", config.intermediate_size, {1, 32768}},
-       {"num_conv_pos_embeddings", config.num_conv_pos_embeddings, {1, 1024}},
-       {"num_conv_pos_embedding_groups", config.num_conv_pos_embedding_groups, {1, 8192}},
-       {"mask_time_length", config.mask_time_length, {1, 10000}},
-       {"vocab_size", config.vocab_size, {2, 1e6}},
-       {"pad_token_id", config.pad_token_id, {0, 1e6}},
+      {{"hidden_size", InRange(config.hidden_size, 1, 8192)},
+       {"num_hidden_layers", InRange(config.num_hidden_layers, 1, 128)},
+       {"num_attention_heads", InRange(config.num_attention_heads, 1, 128)},
+       {"intermediate_size", InRange(config.intermediate_size, 1, 32768)},
+       {"num_conv_pos_embeddings", InRange(config.num_conv_pos_embeddings, 1, 1024)},
+       {"num_conv_pos_embedding_groups", InRange(config.num_conv_pos_embedding_groups, 1, 8192)},
+       {"mask_time_length", InRange(config.mask_time_length, 1, 10000)},
+       {"vocab_size", InRange(config.vocab_size, 2, 1e6)},
+       {"pad_token_id", InRange(config.pad_token_id, 0, 1e6)},
        {"conv_bias", config.conv_bias},
-       {"feat_extract_norm", config.has_group_norm, {{"group", true}, {"layer", false}}},
+       {"feat_extract_norm", OneOf(config.has_group_norm, {{"group", true}, {"layer", false}})},
        {"do_stable_layer_norm", config.do_stable_layer_norm},
-       {"layer_norm_eps", config.layer_norm_eps, {0, 1}}},
+       {"layer_norm_eps", InRange(config.layer_norm_eps, 0, 1)}},
       json);
 }
 

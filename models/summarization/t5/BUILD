@@ -17,20 +17,13 @@ cc_library(
 )
 
 torch_library(
-    name = "t5",
+    name = "family",
     srcs = ["t5.cc"],
-    hdrs = ["t5.h"],
     deps = [
         ":config",
         "//kernels",
         "//models/nn:transformer",
         "//models/summarization",
     ],
-)
-
-torch_library(
-    name = "family",
-    srcs = ["family.cc"],
-    deps = [":t5"],
     alwayslink = True,
 )

@@ -1,9 +1,12 @@
-#include "models/summarization/t5/t5.h"
+// T5 (Raffel et al. 2020), with the parameter names of transformers' T5ForConditionalGeneration.
 
 #include <algorithm>
 #include <cmath>
 
 #include "kernels/runtime/transfer.h"
+#include "models/nn/decoder.h"
+#include "models/summarization/summarizer.h"
+#include "models/summarization/t5/t5_config.h"
 
 namespace lockstep {
 namespace {
@@ -55,9 +58,7 @@ int64_t Bucket(int64_t distance, int64_t buckets, int64_t max_distance) {
   return std::min(exact + static_cast<int64_t>(share * (buckets - exact)), buckets - 1);
 }
 
-}  // namespace
-
-struct T5::Stack : Module {
+struct Stack : Module {
   Stack(const T5Config& config, bool decodes, bool recompute)
       : config(config), decodes(decodes), transformer{.recompute = recompute} {
     auto& list = AddLayer<Module>(*this, "block");
@@ -89,66 +90,110 @@ struct T5::Stack : Module {
   const LayerNorm* norm;
 };
 
-T5::T5(const T5Config& config, bool recompute)
-    : config_(config),
-      embedding_(
-          AddLayer<Embedding>(*this, "shared", config.vocab_size, config.d_model, config.tied)),
-      encoder_(AddLayer<Stack>(*this, "encoder", config, /*decodes=*/false, recompute)) {
-  const auto& stack = AddLayer<Stack>(*this, "decoder", config, /*decodes=*/true, recompute);
-  const Linear* head =
-      config.tied ? static_cast<const Linear*>(&embedding_)
-                  : &AddLayer<Linear>(*this, "lm_head", config.d_model, config.vocab_size, kNoBias);
-  decoder_ = {
-      .stack = stack.transformer,
-      .start_token = config.decoder_start_token_id,
-      .embed =
-          [this, &stack](const at::Tensor& tokens, Places& places) {
-            stack.AddDistanceBias(places);
-            return embedding_.Lookup(tokens);
-          },
-      .output =
-          [this, &stack, head](const at::Tensor& states, Dropout& dropout) {
-            const at::Tensor x = dropout((*stack.norm)(states));
-            return (*head)(config_.scales_output ? x * (1 / std::sqrt(config_.d_model)) : x);
-          }};
-}
-
-std::unique_ptr<Conditioned> T5::Encode(std::span<const Tokens> sources, Dropout dropout) const {
-  auto [tokens, places] = PackedTokens(sources, embedding_.weight.device());
-  encoder_.AddDistanceBias(places);
-  const at::Tensor x = encoder_.transformer(embedding_.Lookup(tokens), places, dropout);
-  const at::Tensor states = dropout((*encoder_.norm)(x));
-  return decoder_.Given(states, places, dropout);
-}
-
-absl::Status T5::Initialize(const std::optional<std::filesystem::path>& folder, RandomKey key) {
-  if (folder) {
-    Leniency leniency{
-        .own_names = {{"encoder.embed_tokens.weight", "shared.weight"},
-                      {"decoder.embed_tokens.weight", "shared.weight"}},
-        // The first T5 checkpoints have it, and nothing uses it.
-        .unused = {"decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"}};
-    if (config_.tied) leniency.own_names["lm_head.weight"] = "shared.weight";
-    return LoadWeights(*folder, ParametersOf(*this), leniency);
+class T5 final : public Summarizer {
+ public:
+  T5(const T5Config& config, bool recompute)
+      : config_(config),
+        embedding_(
+            AddLayer<Embedding>(*this, "shared", config.vocab_size, config.d_model, config.tied)),
+        encoder_(AddLayer<Stack>(*this, "encoder", config, /*decodes=*/false, recompute)) {
+    const auto& stack = AddLayer<Stack>(*this, "decoder", config, /*decodes=*/true, recompute);
+    const Linear* head = config.tied ? static_cast<const Linear*>(&embedding_)
+                                     : &AddLayer<Linear>(*this, "lm_head", config.d_model,
+                                                         config.vocab_size, kNoBias);
+    decoder_ = {
+        .stack = stack.transformer,
+        .start_token = config.decoder_start_token_id,
+        .embed =
+            [this, &stack](const at::Tensor& tokens, Places& places) {
+              stack.AddDistanceBias(places);
+              return embedding_.Lookup(tokens);
+            },
+        .output =
+            [this, &stack, head](const at::Tensor& states, Dropout& dropout) {
+              const at::Tensor x = dropout((*stack.norm)(states));
+              return (*head)(config_.scales_output ? x * (1 / std::sqrt(config_.d_model)) : x);
+            }};
   }
-  // Values within 1/sqrt(inputs) have a third of the variance that T5 gives its weights, 1/inputs.
-  InitializeParameters(*this, key);
-  const at::NoGradGuard no_grad;
-  for (const auto& parameter : named_parameters()) {
-    if (parameter->dim() < 2) continue;
-    double variance = 3;
-    if (parameter.key() == "shared.weight") variance *= config_.d_model;
-    if (parameter.key().ends_with(".q.weight")) variance /= config_.d_kv;
-    parameter->mul_(std::sqrt(variance));
+
+  SummarizerTraits traits() const override {
+    return {config_.vocab_size, config_.decoder_start_token_id, config_.eos_token_id};
   }
-  return absl::OkStatus();
+
+  std::unique_ptr<Conditioned> Encode(std::span<const Tokens> sources,
+                                      Dropout dropout) const override {
+    auto [tokens, places] = PackedTokens(sources, embedding_.weight.device());
+    encoder_.AddDistanceBias(places);
+    const at::Tensor x = encoder_.transformer(embedding_.Lookup(tokens), places, dropout);
+    const at::Tensor states = dropout((*encoder_.norm)(x));
+    return decoder_.Given(states, places, dropout);
+  }
+
+  absl::Status Initialize(const std::optional<std::filesystem::path>& folder,
+                          RandomKey key) override {
+    if (folder) {
+      Leniency leniency{
+          .own_names = {{"encoder.embed_tokens.weight", "shared.weight"},
+                        {"decoder.embed_tokens.weight", "shared.weight"}},
+          // The first T5 checkpoints have it, and nothing uses it.
+          .unused = {"decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"}};
+      if (config_.tied) leniency.own_names["lm_head.weight"] = "shared.weight";
+      return LoadWeights(*folder, ParametersOf(*this), leniency);
+    }
+    // Values within 1/sqrt(inputs) have a third of the variance that T5 gives its weights,
+    // 1/inputs.
+    InitializeParameters(*this, key);
+    const at::NoGradGuard no_grad;
+    for (const auto& parameter : named_parameters()) {
+      if (parameter->dim() < 2) continue;
+      double variance = 3;
+      if (parameter.key() == "shared.weight") variance *= config_.d_model;
+      if (parameter.key().ends_with(".q.weight")) variance /= config_.d_kv;
+      parameter->mul_(std::sqrt(variance));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Save(const std::filesystem::path& folder, Json& config) override {
+    config.update({{"architectures", Json::array({config_.architecture})},
+                   {"decoder_start_token_id", config_.decoder_start_token_id},
+                   {"tie_word_embeddings", config_.tied}});
+    return Summarizer::Save(folder, config);
+  }
+
+ private:
+  T5Config config_;
+  const Embedding& embedding_;
+  const Stack& encoder_;
+  Decoder decoder_;
+};
+
+absl::StatusOr<std::unique_ptr<Summarizer>> Create(const ModelSource& source,
+                                                   const TaskOptions& options) {
+  ASSIGN_OR_RETURN(T5Config config, At(source.ConfigPath(), T5Config::FromJson(source.config)));
+  if (source.folder) {
+    RETURN_IF_ERROR(CheckArchitecture(source, {config.architecture, "T5WithLMHeadModel"}));
+    ASSIGN_OR_RETURN(const std::set<std::string> names, StoredWeightNames(*source.folder));
+    // transformers 5 calls every T5 tied when it saves one.
+    if (!config.scales_output && names.contains("lm_head.weight")) config.tied = false;
+  }
+  return std::make_unique<T5>(config, options.recompute_activations);
 }
 
-absl::Status T5::Save(const std::filesystem::path& folder, Json& config) {
-  config.update({{"architectures", Json::array({config_.architecture})},
-                 {"decoder_start_token_id", config_.decoder_start_token_id},
-                 {"tie_word_embeddings", config_.tied}});
-  return Summarizer::Save(folder, config);
-}
+const bool has_t5 = RegisterSummarizer({
+    .model_type = "t5",
+    .presets = {{"t5-tiny",
+                 {{"vocab_size", 4000},
+                  {"d_model", 128},
+                  {"d_kv", 32},
+                  {"d_ff", 512},
+                  {"num_layers", 2},
+                  {"num_decoder_layers", 2},
+                  {"num_heads", 4},
+                  {"feed_forward_proj", "relu"},
+                  {"tie_word_embeddings", true}}}},
+    .create = Create,
+});
 
+}  // namespace
 }  // namespace lockstep

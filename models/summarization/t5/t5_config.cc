@@ -8,19 +8,20 @@ namespace lockstep {
 absl::StatusOr<T5Config> T5Config::FromJson(const Json& json) {
   T5Config config;
   RETURN_IF_ERROR(SetFromKeys(
-      {{"vocab_size", config.vocab_size, {4, 1e6}},
-       {"d_model", config.d_model, {1, 16384}},
-       {"d_kv", config.d_kv, {1, 1024}},
-       {"d_ff", config.d_ff, {1, 131072}},
-       {"num_layers", config.num_layers, {1, 128}},
-       {"num_decoder_layers", config.num_decoder_layers, {1, 128}},
-       {"num_heads", config.num_heads, {1, 256}},
-       {"relative_attention_num_buckets", config.relative_attention_num_buckets, {4, 1024}},
-       {"relative_attention_max_distance", config.relative_attention_max_distance, {4, 65536}},
-       {"decoder_start_token_id", config.decoder_start_token_id, {0, 1e6}},
-       {"eos_token_id", config.eos_token_id, {0, 1e6}},
-       {"layer_norm_epsilon", config.layer_norm_epsilon, {0, 1}},
-       {"feed_forward_proj", config.gated, {{"relu", false}, {"gated-gelu", true}}},
+      {{"vocab_size", InRange(config.vocab_size, 4, 1e6)},
+       {"d_model", InRange(config.d_model, 1, 16384)},
+       {"d_kv", InRange(config.d_kv, 1, 1024)},
+       {"d_ff", InRange(config.d_ff, 1, 131072)},
+       {"num_layers", InRange(config.num_layers, 1, 128)},
+       {"num_decoder_layers", InRange(config.num_decoder_layers, 1, 128)},
+       {"num_heads", InRange(config.num_heads, 1, 256)},
+       {"relative_attention_num_buckets", InRange(config.relative_attention_num_buckets, 4, 1024)},
+       {"relative_attention_max_distance",
+        InRange(config.relative_attention_max_distance, 4, 65536)},
+       {"decoder_start_token_id", InRange(config.decoder_start_token_id, 0, 1e6)},
+       {"eos_token_id", InRange(config.eos_token_id, 0, 1e6)},
+       {"layer_norm_epsilon", InRange(config.layer_norm_epsilon, 0, 1)},
+       {"feed_forward_proj", OneOf(config.gated, {{"relu", false}, {"gated-gelu", true}})},
        {"tie_word_embeddings", config.tied}},
       json));
   if (!HasField(json, "num_decoder_layers")) config.num_decoder_layers = config.num_layers;

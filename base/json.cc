@@ -1,9 +1,9 @@
 #include "base/json.h"
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_replace.h>
 
-#include <set>
 #include <vector>
 
 #include "base/file.h"
@@ -18,6 +18,8 @@ constexpr int kMaxJsonDepth = 64;
 // Checks a text's syntax and limits without building its value.
 class Checker final : public nlohmann::json_sax<Json> {
  public:
+  explicit Checker(size_t max_keys) : max_keys_(max_keys) {}
+
   const absl::Status& status() const { return status_; }
 
   bool null() override { return true; }
@@ -33,10 +35,8 @@ class Checker final : public nlohmann::json_sax<Json> {
   bool end_array() override { return Leave(); }
 
   bool key(std::string& name) override {
-    // An ordered object looks up its keys one by one.
-    constexpr size_t kMaxKeys = 50'000;
     if (!keys_.back().insert(name).second) return Fail("has the key ", Quoted(name), " twice");
-    return keys_.back().size() <= kMaxKeys || Fail("has an object of over ", kMaxKeys, " keys");
+    return keys_.back().size() <= max_keys_ || Fail("has an object of over ", max_keys_, " keys");
   }
 
   bool parse_error(size_t, const std::string&, const Json::exception& error) override {
@@ -66,8 +66,9 @@ class Checker final : public nlohmann::json_sax<Json> {
     return false;
   }
 
+  size_t max_keys_;
   absl::Status status_;
-  std::vector<std::set<std::string>> keys_;
+  std::vector<absl::flat_hash_set<std::string>> keys_;
 };
 
 std::string Dump(const Json& value, int indent) {
@@ -80,14 +81,24 @@ absl::StatusOr<const Json*> Field(const Json& object, std::string_view key) {
   return &*field;
 }
 
+template <typename Parsed>
+absl::StatusOr<Json> Parse(std::string_view text, size_t max_keys) {
+  Checker checker(max_keys);
+  if (!Json::sax_parse(text, &checker)) return checker.status();
+  Json value = Parsed::parse(text);
+  if (!value.is_object()) return BadInput("expected a JSON object, found ", value.type_name());
+  return value;
+}
+
 }  // namespace
 
 absl::StatusOr<Json> ParseJsonObject(std::string_view text) {
-  Checker checker;
-  if (!Json::sax_parse(text, &checker)) return checker.status();
-  Json value = Json::parse(text);
-  if (!value.is_object()) return BadInput("expected a JSON object, found ", value.type_name());
-  return value;
+  // An ordered object looks up its keys one by one, also while it is parsed.
+  return Parse<Json>(text, /*max_keys=*/50'000);
+}
+
+absl::StatusOr<Json> ParseLargeJsonObject(std::string_view text) {
+  return Parse<nlohmann::json>(text, SIZE_MAX);
 }
 
 absl::StatusOr<Json> ReadJsonObject(const std::filesystem::path& path) {

@@ -18,6 +18,10 @@ using Json = nlohmann::ordered_json;
 absl::StatusOr<Json> ParseJsonObject(std::string_view text);
 absl::StatusOr<Json> ReadJsonObject(const std::filesystem::path& path);
 
+// The same for a vocabulary, whose objects may have any number of keys. Their order is lost.
+// Iterate over such an object, since each lookup of a key goes through all of them.
+absl::StatusOr<Json> ParseLargeJsonObject(std::string_view text);
+
 // A number or a boolean if `text` is one, and else the text.
 Json ValueOfText(const std::string& text);
 

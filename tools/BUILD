@@ -55,6 +55,7 @@ filegroup(
         "//kernels:benchmark",
         "//tools/parity:export_run",
         "//tools/parity:export_text",
+        "//tools/parity:export_tokens",
         "//trainer:train",
     ] + glob(["twin/*.py"]),
 )

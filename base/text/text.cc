@@ -6,6 +6,7 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
+#include <unicode/unistr.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -80,6 +81,12 @@ bool IsUtf8(std::string_view text) {
     if (Take(text).code_point == kInvalid) return false;
   }
   return true;
+}
+
+std::string AsValidUtf8(std::string_view bytes) {
+  std::string text;
+  icu::UnicodeString::fromUTF8(bytes).toUTF8String(text);
+  return text;
 }
 
 std::vector<std::string_view> Characters(std::string_view text) {

@@ -12,6 +12,9 @@ namespace lockstep {
 
 bool IsUtf8(std::string_view text);
 
+// Returns `bytes` with U+FFFD in place of each sequence that is not UTF-8.
+std::string AsValidUtf8(std::string_view bytes);
+
 // The code points of `text`. A byte that is not UTF-8 counts as one.
 std::vector<std::string_view> Characters(std::string_view text);
 

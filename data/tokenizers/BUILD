@@ -62,16 +62,44 @@ cc_library(
 
 cc_library(
     name = "pretrained",
-    srcs = ["unigram.cc"],
-    hdrs = ["unigram.h"],
+    srcs = [
+        "added_tokens.cc",
+        "byte_pairs.cc",
+        "pretrained.cc",
+        "unigram.cc",
+        "word_splitter.cc",
+    ],
+    hdrs = [
+        "added_tokens.h",
+        "byte_pairs.h",
+        "pretrained.h",
+        "unigram.h",
+        "word_splitter.h",
+    ],
     deps = [
         ":tokenizer",
         ":vocabulary",
-        "//base:file",
         "//base:json",
+        "//base:setting",
         "//base:status",
         "//base/text",
+        "//third_party:glog",
+        "//third_party:icu_regex",
         "//third_party:protobuf",
         "//third_party:sentencepiece",
+    ],
+)
+
+cc_test(
+    name = "pretrained_test",
+    size = "small",
+    srcs = ["pretrained_test.cc"],
+    deps = [
+        ":pretrained",
+        "//base:json",
+        "//base:random",
+        "//base/testing",
+        "//base/text",
+        "//third_party:gtest",
     ],
 )

@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/text/text.h"
@@ -19,7 +20,15 @@ std::string WithoutUnknownTags(std::string_view text) {
 std::string Tokenizer::Decode(std::span<const int> tokens) const {
   std::string text;
   for (const int token : tokens) text += Spelling(token);
-  return SingleSpaced(text);
+  return Tidy(text);
+}
+
+std::string Tokenizer::Tidy(std::string_view spelled) const { return SingleSpaced(spelled); }
+
+bool IsControlToken(std::string_view name) {
+  constexpr std::array kNames = {"<s>", "</s>", "<pad>", "<unk>", "<mask>"};
+  return std::ranges::count(kNames, name) > 0 || name.starts_with("<extra_id_") ||
+         (name.starts_with("<|") && name.ends_with("|>"));
 }
 
 int64_t CountUnknowns(const Tokenizer& tokenizer, std::string_view text) {

@@ -20,6 +20,9 @@ using Tokens = std::vector<int>;
 // for text that it cannot write. It is never a model's target.
 inline constexpr int kNoToken = -1;
 
+// A file with a larger id is refused.
+inline constexpr int kMaxTokenId = 999'999;
+
 // A tokenizer never changes, so threads may share it.
 class Tokenizer {
  public:
@@ -40,9 +43,11 @@ class Tokenizer {
   virtual Tokens Encode(std::string_view text) const = 0;
   // Returns the token's text, with a space wherever a word starts or ends. Control tokens have
   // none.
+  // A token may hold only some bytes of a character.
   virtual std::string Spelling(int token) const = 0;
-  // By default, it joins the spellings with single spaces between the words.
-  virtual std::string Decode(std::span<const int> tokens) const;
+  // Makes text from joined spellings. By default, it leaves single spaces between the words.
+  virtual std::string Tidy(std::string_view spelled) const;
+  std::string Decode(std::span<const int> tokens) const;
 
   // Adds its files to a model folder.
   absl::Status Save(const std::filesystem::path& folder) const {
@@ -57,6 +62,10 @@ class Tokenizer {
 };
 
 using TokenizerOr = absl::StatusOr<std::unique_ptr<Tokenizer>>;
+
+// Says whether a token has a name such as <s>, <extra_id_0> or <|im_end|>. Such tokens steer a
+// model, so no text is encoded as one of them.
+bool IsControlToken(std::string_view name);
 
 // Counts the unknown tokens of `text`. Transcripts mark an unclear word with the tag <unk>, which
 // counts neither here nor in UnknownUnits.

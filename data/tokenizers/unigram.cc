@@ -1,31 +1,27 @@
 #include "data/tokenizers/unigram.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
 #include <sentencepiece_model.pb.h>
 #include <sentencepiece_processor.h>
 
-#include "base/file.h"
-#include "base/json.h"
 #include "base/status.h"
 #include "base/text/text.h"
-#include "data/tokenizers/vocabulary_training.h"
 
 namespace lockstep {
 namespace {
 
-namespace fs = std::filesystem;
 using Piece = sentencepiece::ModelProto::SentencePiece;
 
 constexpr std::string_view kWordStart = "\u2581";
 
-bool IsSpecial(std::string_view piece) {
-  return piece == "<pad>" || piece == "</s>" || piece == "<unk>" || piece.starts_with("<extra_id_");
-}
-
-absl::Status RefuseAdded(std::string_view piece) {
-  if (IsSpecial(piece)) return absl::OkStatus();
-  return BadInput("has the added token ", Quoted(piece), ", and added tokens are not supported");
+// Returns the byte for which a piece such as "<0xE3>" stands.
+std::optional<char> ByteOf(std::string_view piece) {
+  uint32_t byte = 0;
+  const bool has_form = piece.size() == 6 && piece.starts_with("<0x") && piece.ends_with('>');
+  if (!has_form || !absl::SimpleHexAtoi(piece.substr(3, 2), &byte)) return std::nullopt;
+  return static_cast<char>(byte);
 }
 
 // As SentencePiece does by itself.
@@ -55,15 +51,7 @@ absl::StatusOr<std::string> CharacterMap(const Json& normalizer) {
 }
 
 // transformers 5 saves no spiece.model, so this writes one.
-absl::StatusOr<std::string> ToSentencePiece(std::string_view tokenizer_json) {
-  ASSIGN_OR_RETURN(Json tokenizer, ParseJsonObject(tokenizer_json));
-  if (!tokenizer["model"].is_object() || !tokenizer["model"]["vocab"].is_array()) {
-    return BadInput("not a unigram tokenizer");
-  }
-  for (const Json& added : tokenizer["added_tokens"]) {
-    ASSIGN_OR_RETURN(const std::string content, StringField(added, "content"));
-    RETURN_IF_ERROR(RefuseAdded(content));
-  }
+absl::StatusOr<std::string> ToSentencePiece(Json& tokenizer) {
   sentencepiece::ModelProto model;
   for (const Json& entry : tokenizer["model"]["vocab"]) {
     if (!entry.is_array() || entry.size() != 2 || !entry[0].is_string() || !entry[1].is_number()) {
@@ -73,9 +61,16 @@ absl::StatusOr<std::string> ToSentencePiece(std::string_view tokenizer_json) {
     Piece& piece = *model.add_pieces();
     piece.set_piece(text);
     piece.set_score(entry[1].get<float>());
-    piece.set_type(text == "<unk>"   ? Piece::UNKNOWN
-                   : IsSpecial(text) ? Piece::CONTROL
-                                     : Piece::NORMAL);
+    piece.set_type(text == "<unk>"        ? Piece::UNKNOWN
+                   : IsControlToken(text) ? Piece::CONTROL
+                                          : Piece::NORMAL);
+  }
+  const auto is_byte = [](const Piece& piece) { return ByteOf(piece.piece()).has_value(); };
+  if (std::ranges::count_if(model.pieces(), is_byte) == 256) {
+    model.mutable_trainer_spec()->set_byte_fallback(true);
+    for (Piece& piece : *model.mutable_pieces()) {
+      if (is_byte(piece)) piece.set_type(Piece::BYTE);
+    }
   }
   ASSIGN_OR_RETURN(const std::string table, CharacterMap(tokenizer["normalizer"]));
   model.mutable_normalizer_spec()->set_precompiled_charsmap(table);
@@ -84,55 +79,26 @@ absl::StatusOr<std::string> ToSentencePiece(std::string_view tokenizer_json) {
 
 class Unigram final : public Tokenizer {
  public:
-  // `folder` is for messages.
-  static TokenizerOr Parse(FileContents files, const fs::path& folder) {
+  static TokenizerOr Parse(std::string_view model, bool closes_up) {
     auto tokenizer = std::make_unique<Unigram>();
-    tokenizer->files_ = std::move(files);
-    RETURN_IF_ERROR(tokenizer->ParseFiles(folder));
+    if (!tokenizer->processor_.LoadFromSerializedProto(model).ok())
+      return BadInput("not a SentencePiece model");
+    tokenizer->closes_up_ = closes_up;
+    tokenizer->unknown_ = tokenizer->processor_.unk_id();
+    tokenizer->end_ = tokenizer->processor_.eos_id();
+    if (tokenizer->end_ < 0) return BadInput("has no end token, </s>");
     return tokenizer;
   }
 
   int size() const override { return processor_.GetPieceSize(); }
   Tokens Encode(std::string_view text) const override;
   std::string Spelling(int token) const override;
-  std::string Decode(std::span<const int> tokens) const override;
+  std::string Tidy(std::string_view spelled) const override;
 
  private:
-  absl::Status ParseFiles(const fs::path& folder);
-
   sentencepiece::SentencePieceProcessor processor_;
-  bool closes_up_punctuation_ = false;
+  bool closes_up_ = false;
 };
-
-absl::Status Unigram::ParseFiles(const fs::path& folder) {
-  const auto parse = [&](const char* name) -> absl::StatusOr<Json> {
-    return files_.contains(name) ? At((folder / name).string(), ParseJsonObject(files_[name]))
-                                 : Json::object();
-  };
-  ASSIGN_OR_RETURN(const Json added, parse("added_tokens.json"));
-  for (const auto& [piece, id] : added.items()) {
-    RETURN_IF_ERROR(At((folder / "added_tokens.json").string(), RefuseAdded(piece)));
-  }
-  ASSIGN_OR_RETURN(Json config, parse("tokenizer_config.json"));
-  closes_up_punctuation_ = config["clean_up_tokenization_spaces"] == true;
-
-  const std::string name = files_.contains("tokenizer.json") ? "tokenizer.json" : "spiece.model";
-  if (!files_.contains(name)) {
-    return BadInput(
-        folder.string(),
-        " has neither tokenizer.json nor spiece.model; save the model's tokenizer there too");
-  }
-  const std::string path = folder / name;
-  ASSIGN_OR_RETURN(const std::string model,
-                   name == "spiece.model" ? files_[name] : At(path, ToSentencePiece(files_[name])));
-  if (!processor_.LoadFromSerializedProto(model).ok())
-    return BadInput(path, ": not a SentencePiece model");
-  unknown_ = processor_.unk_id();
-  end_ = processor_.eos_id();
-  if (processor_.PieceToId("<0xE3>") != unknown_)
-    return BadInput(path, ": byte fallback is not supported");
-  return end_ >= 0 ? absl::OkStatus() : BadInput(path, ": has no end token, </s>");
-}
 
 std::vector<int> Unigram::Encode(std::string_view text) const {
   std::vector<int> tokens = processor_.EncodeAsIds(text);
@@ -152,14 +118,13 @@ std::vector<int> Unigram::Encode(std::string_view text) const {
 
 std::string Unigram::Spelling(int token) const {
   if (token >= size() || processor_.IsControl(token) || processor_.IsUnknown(token)) return "";
+  if (processor_.IsByte(token)) return {ByteOf(processor_.IdToPiece(token)).value()};
   return absl::StrReplaceAll(processor_.IdToPiece(token), {{kWordStart, " "}});
 }
 
-std::string Unigram::Decode(std::span<const int> tokens) const {
-  std::string text;
-  for (const int token : tokens) text += Spelling(token);
-  if (text.starts_with(' ')) text.erase(0, 1);
-  if (!closes_up_punctuation_) return text;
+std::string Unigram::Tidy(std::string_view spelled) const {
+  std::string text = AsValidUtf8(spelled.substr(spelled.starts_with(' ') ? 1 : 0));
+  if (!closes_up_) return text;
   for (const std::string_view mark :
        {" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're"}) {
     absl::StrReplaceAll({{mark, absl::StripAsciiWhitespace(mark)}}, &text);
@@ -169,17 +134,13 @@ std::string Unigram::Decode(std::span<const int> tokens) const {
 
 }  // namespace
 
-TokenizerOr LoadTokenizer(const fs::path& folder) {
-  ASSIGN_OR_RETURN(FileContents files, ReadFiles(folder, kTokenizerFiles));
-  return Unigram::Parse(std::move(files), folder);
+TokenizerOr UnigramFromModel(std::string_view spiece_model, bool closes_up) {
+  return Unigram::Parse(spiece_model, closes_up);
 }
 
-TokenizerOr TrainTokenizer(const std::vector<std::string>& texts, int64_t size) {
-  ASSIGN_OR_RETURN(
-      const std::string model,
-      TrainSentencePiece(texts, size, {{"pad_id", "0"}, {"eos_id", "1"}, {"unk_id", "2"}}));
-  const Json config = {{"tokenizer_class", "T5Tokenizer"}, {"extra_ids", 0}};
-  return Unigram::Parse({{"spiece.model", model}, {"tokenizer_config.json", JsonLine(config)}}, "");
+TokenizerOr UnigramFromJson(Json tokenizer_json, bool closes_up) {
+  ASSIGN_OR_RETURN(const std::string model, ToSentencePiece(tokenizer_json));
+  return Unigram::Parse(model, closes_up);
 }
 
 }  // namespace lockstep

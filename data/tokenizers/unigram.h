@@ -1,20 +1,15 @@
-// T5's SentencePiece tokenizer, with the ids and the decoded text of transformers' T5Tokenizer.
+// SentencePiece's unigram model, which T5 and mT5 use.
 #pragma once
 
-#include <array>
-
+#include "base/json.h"
 #include "data/tokenizers/tokenizer.h"
 
 namespace lockstep {
 
-inline constexpr std::array kTokenizerFiles = {"tokenizer.json", "spiece.model",
-                                               "tokenizer_config.json", "special_tokens_map.json",
-                                               "added_tokens.json"};
-
-// Reads tokenizer.json, or else spiece.model. It refuses tokens that a user has added.
-TokenizerOr LoadTokenizer(const std::filesystem::path& folder);
-
-// Makes at most `size` pieces. The first three are the padding, the end and the unknown token.
-TokenizerOr TrainTokenizer(const std::vector<std::string>& texts, int64_t size);
+// Both give the ids and the text of transformers' T5Tokenizer, with one exception: if the
+// vocabulary has a piece for each byte, an unknown character becomes its bytes, as in SentencePiece
+// itself. `closes_up` removes the spaces before punctuation in decoded text.
+TokenizerOr UnigramFromModel(std::string_view spiece_model, bool closes_up);
+TokenizerOr UnigramFromJson(Json tokenizer_json, bool closes_up);
 
 }  // namespace lockstep

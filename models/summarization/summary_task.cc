@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text/text.h"
-#include "data/tokenizers/unigram.h"
+#include "data/tokenizers/pretrained.h"
 #include "data/tokenizers/vocabulary_training.h"
 #include "models/objectives/likelihood.h"
 #include "models/summarization/summarizer.h"

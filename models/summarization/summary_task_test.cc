@@ -3,7 +3,7 @@
 #include <ATen/CPUGeneratorImpl.h>
 
 #include "base/testing/scratch_folder.h"
-#include "data/tokenizers/unigram.h"
+#include "data/tokenizers/pretrained.h"
 #include "eval/metrics/custom_metric.h"
 #include "models/io/model_folder.h"
 #include "models/map_here.h"
@@ -312,8 +312,8 @@ TEST(T5Task, RefusesOtherModelsByName) {
       FailsWith("'pytorch_model.bin'. Lockstep reads safetensors. To convert"));
   EXPECT_THAT(
       open("relu", same,
-           [](auto& folder) { Must(WriteJson(folder / "added_tokens.json", {{"<sep>", 90}})); }),
-      FailsWith("the added token '<sep>'"));
+           [](auto& folder) { Must(WriteJson(folder / "added_tokens.json", {{"<sep>", 96}})); }),
+      FailsWith("the tokenizer has 97 pieces"));
   EXPECT_THAT(open("gated", same,
                    [](auto& folder) { fs::remove(folder / *Must(WeightFiles(folder)).begin()); }),
               FailsWith(".safetensors: cannot open"));

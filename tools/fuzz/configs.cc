@@ -3,7 +3,7 @@
 #include <gflags/gflags.h>
 
 #include "base/program/command_line.h"
-#include "data/tokenizers/unigram.h"
+#include "data/tokenizers/pretrained.h"
 #include "models/asr/conformer/conformer.h"
 #include "models/asr/speech_settings.h"
 #include "models/asr/wav2vec2/wav2vec2_config.h"

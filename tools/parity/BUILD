@@ -41,5 +41,19 @@ cc_binary(
     "conformer_parity",
     "score_parity",
     "t5_parity",
+    "tokenizer_parity",
     "wav2vec2_parity",
 ]]
+
+cc_binary(
+    name = "export_tokens",
+    srcs = ["export_tokens.cc"],
+    deps = [
+        "//base:json",
+        "//base:progress",
+        "//base:status",
+        "//base/program",
+        "//base/text",
+        "//data/tokenizers:pretrained",
+    ],
+)

@@ -1,0 +1,24 @@
+// The tokenizer of a Hugging Face folder.
+#pragma once
+
+#include <array>
+
+#include "data/tokenizers/tokenizer.h"
+
+namespace lockstep {
+
+inline constexpr std::array kTokenizerFiles = {
+    "tokenizer.json",   "spiece.model",          "vocab.json",
+    "merges.txt",       "tokenizer_config.json", "special_tokens_map.json",
+    "added_tokens.json"};
+
+// Reads tokenizer.json, or else spiece.model, or else vocab.json with merges.txt. The result is a
+// unigram or a byte-level BPE tokenizer with the folder's added tokens. It saves the files
+// unchanged.
+TokenizerOr LoadTokenizer(const std::filesystem::path& folder);
+
+// Makes a T5 tokenizer of at most `size` pieces. The first three are the padding, the end and the
+// unknown token.
+TokenizerOr TrainTokenizer(const std::vector<std::string>& texts, int64_t size);
+
+}  // namespace lockstep

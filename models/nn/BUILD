@@ -64,3 +64,12 @@ torch_library(
         "//kernels",
     ],
 )
+
+torch_test(
+    name = "attention_test",
+    srcs = ["attention_test.cc"],
+    deps = [
+        ":transformer",
+        "//models/io:model_folder",
+    ],
+)

@@ -30,6 +30,8 @@ at::Tensor OfAngles(const Places& places, int64_t width, Function function) {
 
 }  // namespace
 
+at::Tensor Places::Positions() const { return PositionsFrom(0, *this); }
+
 at::Tensor Places::Waves(int64_t width) const {
   return OfAngles(*this, width, [](const at::Tensor& angles) {
     return at::stack({angles.sin(), angles.cos()}, -1).flatten(1).to(at::kFloat);

@@ -13,11 +13,22 @@ namespace lockstep {
 // In self-attention, a sequence's queries are at its last places. So when a decoder adds one token
 // to its cache, positions, masks and rotations follow from the number of keys.
 struct Places {
+  // Returns the places of sequences that attend to themselves.
+  static Places Of(std::span<const int64_t> lengths, at::Device device) {
+    return {{lengths, device}};
+  }
+
   kernels::Packing queries;
   kernels::Packing keys = queries;
   at::Tensor offset_bias = {};  // As in kernels::AttentionOptions, or with one row for all heads.
   at::Tensor rotation = {};
 
+  // These go from [sequence, place, channel] to the queries' [row, channel], and back with zeros.
+  at::Tensor Pack(const at::Tensor& padded) const { return queries.Pack(padded); }
+  at::Tensor Pad(const at::Tensor& packed) const { return queries.Pad(packed); }
+
+  // Returns each query's position in its sequence, on the queries' device.
+  at::Tensor Positions() const;
   // Returns the sinusoidal vector of each query's position, as [row, width].
   at::Tensor Waves(int64_t width) const;
 

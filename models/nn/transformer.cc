@@ -50,4 +50,32 @@ at::Tensor Transformer::operator()(at::Tensor x, const Places& places, Dropout& 
   return x;
 }
 
+Transformer AddTransformer(torch::nn::Module& parent, const TransformerShape& shape) {
+  using torch::nn::Module;
+  const int64_t width = shape.width;
+  const AttentionShape attention{.width = width,
+                                 .heads = shape.heads,
+                                 .key_heads = shape.key_heads,
+                                 .drops_weights = shape.drops_attention};
+  Transformer transformer{.recompute = shape.recompute};
+  auto& list = AddLayer<Module>(parent, "layers");
+  for (int i = 0; i < shape.blocks; ++i) {
+    auto& layers = AddLayer<Module>(list, std::to_string(i));
+    TransformerBlock block{.activation = shape.activation,
+                           .drops_activations = shape.drops_activations,
+                           .norms_first = shape.norms_first};
+    block.self_attention.emplace(AddLayer<Module>(layers, "self_attn"), attention);
+    block.self_norm = &AddLayer<LayerNorm>(layers, "self_attn_layer_norm", width);
+    if (shape.decodes) {
+      block.source_attention.emplace(AddLayer<Module>(layers, "encoder_attn"), attention);
+      block.source_norm = &AddLayer<LayerNorm>(layers, "encoder_attn_layer_norm", width);
+    }
+    block.expand = &AddLayer<Linear>(layers, "fc1", width, shape.feed_forward_width);
+    block.project = &AddLayer<Linear>(layers, "fc2", shape.feed_forward_width, width);
+    block.feed_forward_norm = &AddLayer<LayerNorm>(layers, "final_layer_norm", width);
+    transformer.blocks.push_back(std::move(block));
+  }
+  return transformer;
+}
+
 }  // namespace lockstep

@@ -44,4 +44,22 @@ struct Transformer {
   at::Tensor operator()(at::Tensor x, const Places& places, Dropout& dropout) const;
 };
 
+struct TransformerShape {
+  int64_t blocks;
+  int64_t width;
+  int64_t heads;
+  int64_t feed_forward_width;
+  int64_t key_heads = heads;
+  bool decodes = false;  // Its blocks also attend to an encoder's states.
+  bool norms_first = true;
+  Activation activation = Activation::kGelu;
+  bool drops_attention = true;
+  bool drops_activations = true;
+  bool recompute = false;
+};
+
+// Adds the blocks to `parent`, as "layers.0" and so on. Their parameters have the names that
+// transformers gives those of BART and Whisper.
+Transformer AddTransformer(torch::nn::Module& parent, const TransformerShape& shape);
+
 }  // namespace lockstep

@@ -27,17 +27,36 @@ Tokens ForbiddenAfter(std::span<const int> prefix, const GenerationOptions& opti
   return forbidden;
 }
 
-at::Tensor Forbid(const at::Tensor& scores, std::span<const std::span<const int>> prefixes,
-                  const GenerationOptions& options) {
-  std::vector<int64_t> places;
+int64_t ForcedAfter(std::span<const int> prefix, const GenerationOptions& options) {
+  const bool is_last = std::ssize(prefix) + 1 == options.max_new_tokens;
+  if (is_last && options.forced_last_token != kNoToken) return options.forced_last_token;
+  return prefix.empty() ? options.forced_first_token : kNoToken;
+}
+
+// Gives a forbidden token the score -inf. A forced token gets 0, and forbids all others.
+at::Tensor Constrain(const at::Tensor& scores, std::span<const std::span<const int>> prefixes,
+                     const GenerationOptions& options) {
+  std::vector<int64_t> forbidden;
+  std::vector<int64_t> forced_rows;
+  std::vector<int64_t> forced;
   for (int64_t row = 0; row < std::ssize(prefixes); ++row) {
-    for (const int token : ForbiddenAfter(prefixes[row], options)) {
-      places.push_back(row * scores.size(1) + token);
+    if (const int64_t token = ForcedAfter(prefixes[row], options); token != kNoToken) {
+      forced_rows.push_back(row);
+      forced.push_back(row * scores.size(1) + token);
+      continue;
     }
+    for (const int token : ForbiddenAfter(prefixes[row], options))
+      forbidden.push_back(row * scores.size(1) + token);
   }
-  if (places.empty()) return scores;
-  const at::Tensor index = kernels::Indices(places, scores.device());
-  return scores.flatten().index_fill(0, index, -INFINITY).view_as(scores);
+  if (forbidden.empty() && forced.empty()) return scores;
+  const auto fill = [](const at::Tensor& view, std::span<const int64_t> places, double value) {
+    if (!places.empty()) view.index_fill_(0, kernels::Indices(places, view.device()), value);
+  };
+  at::Tensor result = scores.clone(at::MemoryFormat::Contiguous);
+  fill(result, forced_rows, -INFINITY);
+  fill(result.view(-1), forced, 0);
+  fill(result.view(-1), forbidden, -INFINITY);
+  return result;
 }
 
 // The beams of one source.
@@ -117,7 +136,8 @@ at::Tensor PolicyLogProbabilities(const at::Tensor& logits,
                                   std::span<const std::span<const int>> prefixes,
                                   const GenerationOptions& options) {
   const at::Tensor scores = logits.to(at::kFloat);
-  return Forbid(options.temperature == 1 ? scores : scores / options.temperature, prefixes, options)
+  return Constrain(options.temperature == 1 ? scores : scores / options.temperature, prefixes,
+                   options)
       .log_softmax(1);
 }
 
@@ -173,7 +193,7 @@ std::vector<Sequence> BeamSearch(StepDecoder& decoder, int64_t sources,
     }
     // Forbidden tokens' probability is not shared out, and one of a row's best may be the end.
     const at::Tensor scores =
-        Forbid(decoder.Next(parents, inputs).log_softmax(1, at::kFloat), prefixes, options);
+        Constrain(decoder.Next(parents, inputs).log_softmax(1, at::kFloat), prefixes, options);
     const auto [top_scores, top_tokens] =
         scores.topk(std::min(options.num_beams + 1, scores.size(1)));
     // One copy takes both, so that the host waits once. fp64 holds each of them exactly.

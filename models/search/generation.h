@@ -31,6 +31,9 @@ struct GenerationOptions {
   // A finished beam's score is its log-probability over its length to this power.
   double length_penalty = 1;
   BeamStop stop = BeamStop::kUnlessBetterNow;
+  // These take the first place, and the last one that max_new_tokens allows, with probability 1.
+  int64_t forced_first_token = kNoToken;
+  int64_t forced_last_token = kNoToken;
 };
 
 struct Sequence {

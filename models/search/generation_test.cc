@@ -57,6 +57,17 @@ TEST(Generation, ObeysLengthsAndBlocksRepeats) {
               ElementsAre(2, 3, 1));
 }
 
+TEST(Generation, ForcedTokensOverruleAllElseAndCostNothing) {
+  const GenerationOptions forced{
+      .min_new_tokens = 9, .max_new_tokens = 3, .forced_first_token = 3, .forced_last_token = 1};
+  EXPECT_THAT(Greedy(forced).tokens, ElementsAre(3, 2, 1));
+  EXPECT_THAT(Beam({.num_beams = 2, .forced_first_token = 0}), ElementsAre(0, 3, 1));
+  EXPECT_NEAR(Greedy({.forced_first_token = 3}).log_probability, std::log(0.9), 1e-6);
+  const at::Tensor logits = torch::zeros({3, 4}, torch::requires_grad());
+  PolicyScores(logits, {{Tokens{3, 2, 1}}}, forced).sum().backward();
+  EXPECT_TRUE(logits.grad().ne(0).any(1).equal(at::arange(3).eq(1)));
+}
+
 TEST(Generation, SamplesFollowTheirKeysAndTheDistribution) {
   std::vector<Draw> draws(4000);
   for (size_t i = 0; i < draws.size(); ++i) draws[i].key = RandomKey(i);

@@ -12,6 +12,10 @@ struct SummarizerTraits {
   int64_t start_token = 0;  // The decoder's first input.
   int64_t end_token = 1;    // It ends each source and each target.
   int64_t pad_token = start_token;
+  int64_t first_token = kNoToken;  // If there is one, it starts each source and each target.
+  // A network with learned positions takes no longer source or target. Sources are then cut to this
+  // length by default. 0 is no limit.
+  int64_t max_positions = 0;
 };
 
 class Summarizer : public Network {

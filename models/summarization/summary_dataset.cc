@@ -27,7 +27,7 @@ std::string_view TakePiece(std::string_view& text) {
 struct Side {
   // It leaves room for the end token.
   Tokens Encode(std::string_view text) {
-    Tokens all;
+    Tokens all = opening;
     // Encoding takes over a hundred bytes of memory for each byte, so it stops soon after the
     // limit.
     while (!text.empty() && std::ssize(all) < limit) {
@@ -73,6 +73,7 @@ struct Side {
 
   std::string_view name;
   const Tokenizer& tokenizer;
+  const Tokens& opening;
   int64_t limit;
   int64_t texts = 0;
   int64_t cut = 0;
@@ -89,7 +90,8 @@ class SummaryDataset final : public Dataset {
       : documents_(std::move(corpus.documents)), options_(std::move(options)) {
     for (Document& document : documents_) {
       sources_.push_back(
-          sources.Encode(absl::StrCat(settings.prefix, " ", std::exchange(document.source, {}))));
+          sources.Encode(absl::StrCat(settings.prefix, settings.prefix.empty() ? "" : " ",
+                                      std::exchange(document.source, {}))));
       sources_.back().push_back(settings.traits.end_token);
       std::vector<Tokens>& choices = targets_.emplace_back();
       size_t longest = 0;
@@ -161,9 +163,11 @@ absl::StatusOr<std::unique_ptr<Dataset>> MakeSummaryDataset(SummaryCorpus corpus
   const std::string path = corpus.path;
   const Split split = options.split;
   const bool already_checked = options.already_checked;
-  Side sources{"source", tokenizer, settings.max_source_tokens};
-  Side targets{"target", tokenizer, settings.max_target_tokens};
-  if (std::ssize(tokenizer.Encode(settings.prefix)) + 1 >= sources.limit) {
+  const Tokens opening(settings.traits.first_token == kNoToken ? 0 : 1,
+                       settings.traits.first_token);
+  Side sources{"source", tokenizer, opening, settings.max_source_tokens};
+  Side targets{"target", tokenizer, opening, settings.max_target_tokens};
+  if (std::ssize(opening) + std::ssize(tokenizer.Encode(settings.prefix)) + 1 >= sources.limit) {
     return BadInput("--max_source_tokens=", sources.limit, " leaves no room after the prefix ",
                     Quoted(settings.prefix));
   }

@@ -13,6 +13,7 @@ namespace lockstep {
 namespace {
 
 constexpr int64_t kMaxTokens = 16384;
+constexpr std::array kForcedKeys = {"forced_bos_token_id", "forced_eos_token_id"};
 constexpr const char* kPrefixPath = "/task_specific_params/summarization/prefix";
 
 // These keys say nothing of the text, or count only in sampling.
@@ -68,9 +69,15 @@ absl::Status ApplyGenerationConfig(const std::filesystem::path& path, SummarySet
     }
     json.erase(older);
   }
+  Json applied = Json::object();
   const std::vector<Setting> known = settings.Settings().settings;
-  RETURN_IF_ERROR(At(path.string(), SetFromKeys(known, json)));
-  for (const Setting& setting : known) json.erase(setting.name);
+  for (const Setting& setting : known) {
+    // Lockstep forces one token, and warns of a list of them.
+    if (!json.contains(setting.name) || json[setting.name].is_array()) continue;
+    applied[setting.name] = json[setting.name];
+    json.erase(setting.name);
+  }
+  RETURN_IF_ERROR(At(path.string(), SetFromKeys(known, applied)));
   WarnOfIgnoredKeys(path, json, settings.traits);
   return absl::OkStatus();
 }
@@ -87,6 +94,21 @@ absl::Status ApplyFolder(const ModelSource& source, SummarySettings& settings) {
                                settings);
 }
 
+// A stored or default length gives way to the network's positions, and a flag must fit them.
+absl::Status FitToPositions(SummarySettings& settings, const Json& flags) {
+  const int64_t positions = settings.traits.max_positions;
+  for (const auto& [name, length] : {std::pair{"max_source_tokens", &settings.max_source_tokens},
+                                     {"max_target_tokens", &settings.max_target_tokens},
+                                     {"max_new_tokens", &settings.generation.max_new_tokens}}) {
+    if (positions == 0 || *length <= positions) continue;
+    if (flags.contains(name))
+      return BadInput("--", name, " is ", *length, ", but this model has only ", positions,
+                      " positions");
+    *length = positions;
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 SettingGroup SummarySettings::Settings() {
@@ -95,7 +117,7 @@ SettingGroup SummarySettings::Settings() {
       "Text and decoding (auto: as the model has stored it)",
       {{"prefix", prefix, "Goes before each document."},
        {"max_source_tokens", InRange(max_source_tokens, 2, kMaxTokens),
-        "Longer documents are cut, and counted. 512 unless stored."},
+        "Longer documents are cut, and counted. Unless stored, 512, or all of BART's positions."},
        {"max_target_tokens", InRange(max_target_tokens, 2, kMaxTokens),
         "Longer summaries are cut in the loss alone, and counted. 128 unless stored."},
        {"min_new_tokens", InRange(generation.min_new_tokens, 0, kMaxTokens),
@@ -109,7 +131,9 @@ SettingGroup SummarySettings::Settings() {
         "A summary's beams compete by log-probability over length to this power. 1 unless stored."},
        {"early_stopping",
         OneOf(generation.stop,
-              {{false, kUnlessBetterNow}, {true, kAtOnce}, {"never", kUnlessBetterLater}})}},
+              {{false, kUnlessBetterNow}, {true, kAtOnce}, {"never", kUnlessBetterLater}})},
+       {kForcedKeys[0], InRange(generation.forced_first_token, 0, traits.vocab_size - 1)},
+       {kForcedKeys[1], InRange(generation.forced_last_token, 0, traits.vocab_size - 1)}},
       Setting::kStored};
 }
 
@@ -138,9 +162,11 @@ absl::StatusOr<SummarySettings> SummarySettings::Resolve(const ModelSource& sour
   SummarySettings settings{
       .generation = {.start_token = traits.start_token, .end_token = traits.end_token},
       .traits = traits};
+  if (traits.max_positions > 0) settings.max_source_tokens = traits.max_positions;
   if (source.folder) RETURN_IF_ERROR(ApplyFolder(source, settings));
   RETURN_IF_ERROR(SetFromFlags({settings.Settings()}, flags));
   absl::StripAsciiWhitespace(&settings.prefix);
+  RETURN_IF_ERROR(FitToPositions(settings, flags));
   if (settings.generation.min_new_tokens > settings.generation.max_new_tokens) {
     return BadInput("--min_new_tokens, ", settings.generation.min_new_tokens,
                     ", is above --max_new_tokens, ", settings.generation.max_new_tokens);
@@ -162,6 +188,9 @@ Json SummarySettings::Decoding() const {
   Json json = ValuesOf(SummarySettings(*this).Settings().settings);
   for (const char* reading : {"prefix", "max_source_tokens", "max_target_tokens"})
     json.erase(reading);
+  for (const char* key : kForcedKeys) {
+    if (json[key] == kNoToken) json.erase(key);
+  }
   // transformers will not save these beside one beam.
   if (generation.num_beams == 1) {
     json.erase("length_penalty");

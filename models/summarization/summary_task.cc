@@ -143,8 +143,8 @@ class SummaryTask final : public Task {
   absl::Status Use(TokenizerOr tokenizer) {
     ASSIGN_OR_RETURN(tokenizer_, std::move(tokenizer));
     const SummarizerTraits& model = settings_.traits;
-    if (tokenizer_->size() <= model.vocab_size && tokenizer_->end() == model.end_token)
-      return absl::OkStatus();
+    const bool ends_alike = tokenizer_->end() == model.end_token || tokenizer_->end() == kNoToken;
+    if (tokenizer_->size() <= model.vocab_size && ends_alike) return absl::OkStatus();
     return BadInput(source_.folder.value_or(task_.model).string(), ": the tokenizer has ",
                     tokenizer_->size(), " pieces and ends with ", tokenizer_->end(),
                     ", but the model has ", model.vocab_size, " and ends with ", model.end_token);
@@ -157,8 +157,9 @@ class SummaryTask final : public Task {
   Objectives ObjectivesOf(Split split) const {
     const bool trains = split == Split::kTrain;
     const SelfCriticalOptions& rl = options_.self_critical;
-    Objectives objectives{{Likelihood({"ml", trains ? 1 - rl.weight : 1}, tokenizer_->end(),
-                                      trains ? task_.label_smoothing : 0)}};
+    Objectives objectives{
+        {Likelihood({"ml", trains ? 1 - rl.weight : 1}, settings_.traits.end_token,
+                    trains ? task_.label_smoothing : 0)}};
     if (UsesReward(split))
       objectives.parts.push_back(SelfCritical(rl, reward_, *tokenizer_, settings_.generation));
     return objectives;

@@ -232,7 +232,7 @@ TEST(T5Task, WarnsOfEachSettingOfGenerationThatItIgnores) {
   const fs::path folder = Loaded({.model = data / "relu"}).Saved();
   Must(WriteJson(folder / "generation_config.json", {{"eos_token_id", {1, 5}},
                                                      {"sequence_bias", {{{3}, 1.0}}},
-                                                     {"forced_eos_token_id", 1},
+                                                     {"forced_eos_token_id", {1, 5}},
                                                      {"top_k", 5},
                                                      {"suppress_tokens", Json::array()},
                                                      {"decoder_start_token_id", 0}}));

@@ -28,6 +28,7 @@ filegroup(
     name = "corpora",
     srcs = glob(["*.jsonl"]) + [
         "//models/asr:testdata",
+        "//models/summarization:testdata",
         "//trainer:demo",
     ],
 )

@@ -12,15 +12,20 @@ namespace {
 constexpr std::string_view kWords =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
-// The letters and digits are those of Unicode 16, as in Hugging Face's tokenizers. That also keeps
-// a text's tokens the same when ICU learns new characters.
+// Hugging Face's tokenizers knows the letters and digits of Unicode 16 in that rule, and the digits
+// of Unicode 17 in the step Digits. Naming those versions also keeps a text's tokens the same when
+// ICU learns new characters.
+constexpr std::string_view kDigit = R"([\p{N}&&\p{Age=17.0}])";
+
+std::string InUnicode16(std::string_view pattern) {
+  return absl::StrReplaceAll(pattern, {{R"(\p{L})", R"([\p{L}&&\p{Age=16.0}])"},
+                                       {R"(\p{N})", R"([\p{N}&&\p{Age=16.0}])"}});
+}
+
 std::unique_ptr<icu::RegexPattern> Compile(std::string_view pattern) {
-  const std::string pinned = absl::StrReplaceAll(
-      pattern,
-      {{R"(\p{L})", R"([\p{L}&&\p{Age=16.0}])"}, {R"(\p{N})", R"([\p{N}&&\p{Age=16.0}])"}});
   UErrorCode status = U_ZERO_ERROR;
   std::unique_ptr<icu::RegexPattern> compiled(
-      icu::RegexPattern::compile(icu::UnicodeString::fromUTF8(pinned), 0, status));
+      icu::RegexPattern::compile(icu::UnicodeString::fromUTF8(pattern), 0, status));
   CHECK(U_SUCCESS(status)) << u_errorName(status);
   return compiled;
 }
@@ -65,7 +70,7 @@ absl::StatusOr<WordSplitter> WordSplitter::Parse(const Json& pre_tokenizer,
     const Json type = HasField(step, "type") ? step["type"] : step;
     if (type == "Digits" && !splitter.digits_ && !splitter.words_) {
       ASSIGN_OR_RETURN(const bool each, BooleanField(step, "individual_digits", false));
-      splitter.digits_ = Compile(each ? R"(\p{N})" : R"(\p{N}+)");
+      splitter.digits_ = Compile(absl::StrCat(kDigit, each ? "" : "+"));
       continue;
     }
     ASSIGN_OR_RETURN(const bool uses_regex, BooleanField(step, "use_regex", true));
@@ -73,7 +78,7 @@ absl::StatusOr<WordSplitter> WordSplitter::Parse(const Json& pre_tokenizer,
       return BadInput("the pre-tokenizer ", QuotedValue(type), " is not supported here");
     ASSIGN_OR_RETURN(const bool stored, BooleanField(step, "add_prefix_space", true));
     splitter.adds_space_ = adds_space.value_or(stored);
-    splitter.words_ = Compile(kWords);
+    splitter.words_ = Compile(InUnicode16(kWords));
   }
   if (!splitter.words_) return BadInput("BPE is supported only with the pre-tokenizer ByteLevel");
   return splitter;

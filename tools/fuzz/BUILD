@@ -32,6 +32,7 @@ fuzzer(
         "//models/asr/wav2vec2:files",
         "//models/io:model_folder",
         "//models/summarization",
+        "//models/summarization/bart:config",
         "//models/summarization/t5:config",
     ],
 )

@@ -9,6 +9,7 @@
 #include "models/asr/wav2vec2/wav2vec2_config.h"
 #include "models/asr/wav2vec2/wav2vec2_vocabulary.h"
 #include "models/io/model_folder.h"
+#include "models/summarization/bart/bart_config.h"
 #include "models/summarization/summary_settings.h"
 #include "models/summarization/t5/t5_config.h"
 #include "tools/fuzz/fuzzer.h"
@@ -38,6 +39,7 @@ void Fuzz(const std::filesystem::path& folder, std::span<const std::filesystem::
   SetFromKeys(SpeechSettings().Settings().settings, *config).IgnoreError();
   if (const absl::StatusOr<Wav2Vec2Config> shape = Wav2Vec2Config::FromJson(*config); shape.ok())
     CHECK_EQ(shape->Frames(shape->MinSamples() + shape->FrameSamples()), 2);
+  BartConfig::FromJson(*config).IgnoreError();
   T5Config::FromJson(*config).IgnoreError();
   SummarySettings::Resolve({*config, folder}, {.vocab_size = 96}, Json::object()).IgnoreError();
 }

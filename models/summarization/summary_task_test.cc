@@ -1,4 +1,5 @@
-// tools/fixtures/make_t5_fixtures.py writes testdata/, with the values that transformers computes.
+// tools/fixtures/make_summarizer_fixtures.py writes testdata/, with the values that transformers
+// computes.
 
 #include <ATen/CPUGeneratorImpl.h>
 
@@ -47,14 +48,14 @@ struct Loaded {
   std::unique_ptr<Dataset> dataset;
 };
 
-class T5Variant : public testing::TestWithParam<const char*> {
+class EachSummarizer : public testing::TestWithParam<const char*> {
  protected:
   const fs::path folder = data / GetParam();
   const Json expected = Must(ReadJsonObject(folder / "expected.json"));
 };
-INSTANTIATE_TEST_SUITE_P(Both, T5Variant, testing::Values("relu", "gated"));
+INSTANTIATE_TEST_SUITE_P(, EachSummarizer, testing::Values("relu", "gated", "mt5", "bart"));
 
-TEST_P(T5Variant, TokenizesLikeTransformers) {
+TEST_P(EachSummarizer, TokenizesLikeTransformers) {
   const auto tokenizer = Must(LoadTokenizer(folder));
   for (const auto& [text, ids] : expected["tokens"].items()) {
     Tokens tokens = tokenizer->Encode(text);
@@ -64,7 +65,7 @@ TEST_P(T5Variant, TokenizesLikeTransformers) {
   EXPECT_THAT(tokenizer->Encode("a </s> b"), testing::Not(testing::Contains(tokenizer->end())));
 }
 
-TEST_P(T5Variant, HasTheLogitsAndGradientsOfTransformers) {
+TEST_P(EachSummarizer, HasTheLogitsAndGradientsOfTransformers) {
   const NamedTensors values = Must(ReadSafetensors(folder / "expected.safetensors"));
   const Loaded run({.model = folder, .dropout = 0, .label_smoothing = 0.1});
   const SummaryBatch batch = run.Batch();
@@ -77,11 +78,14 @@ TEST_P(T5Variant, HasTheLogitsAndGradientsOfTransformers) {
   const LossSum loss = run.task->Loss(batch, RandomKey(0))[0];
   EXPECT_LT(Error(loss.sum / loss.count, values.at("loss")), 1e-5);
   (loss.sum / loss.count).backward();
-  for (const auto& [name, weight] : ParametersOf(run.network()))
+  for (const auto& [name, weight] : ParametersOf(run.network())) {
+    // The keys' bias cancels in the softmax, so its gradient is nothing but rounding.
+    if (name.ends_with("k_proj.bias")) continue;
     EXPECT_LT(Error(weight.grad(), values.at(name)), 1e-3) << name;
+  }
 }
 
-TEST_P(T5Variant, GeneratesLikeTransformersWhateverThePadding) {
+TEST_P(EachSummarizer, GeneratesLikeTransformersWhateverThePadding) {
   for (const Json& search : expected["searches"]) {
     SCOPED_TRACE(search["settings"].dump());
     const Loaded run({.model = folder, .settings = search["settings"]});
@@ -97,7 +101,7 @@ TEST_P(T5Variant, GeneratesLikeTransformersWhateverThePadding) {
   }
 }
 
-TEST_P(T5Variant, PaddingAndBatchesChangeNeitherLossesNorGradients) {
+TEST_P(EachSummarizer, PaddingAndBatchesChangeNeitherLossesNorGradients) {
   const Loaded run({.model = folder,
                     .dropout = 0,
                     .settings = {{"rl_weight", 0.5}, {"rl_samples", 2}, {"rl_reward", "length"}}});
@@ -122,7 +126,7 @@ TEST_P(T5Variant, PaddingAndBatchesChangeNeitherLossesNorGradients) {
   EXPECT_LT(Error(together.second, apart.second), 1e-4);
 }
 
-TEST_P(T5Variant, InBf16EveryWeightGetsAGradientAfterAGreedyDecode) {
+TEST_P(EachSummarizer, InBf16EveryWeightGetsAGradientAfterAGreedyDecode) {
   const Loaded run({.model = folder});
   const SummaryBatch batch = run.Batch();
   const Autocast autocast(at::kCPU, at::kBFloat16);
@@ -137,7 +141,7 @@ TEST_P(T5Variant, InBf16EveryWeightGetsAGradientAfterAGreedyDecode) {
     EXPECT_TRUE(weight.grad().defined() && weight.grad().any().item<bool>()) << name;
 }
 
-TEST_P(T5Variant, StaysFiniteInFp16WhenActivationsPassItsRange) {
+TEST_P(EachSummarizer, StaysFiniteInFp16WhenActivationsPassItsRange) {
   const Loaded run({.model = folder, .dropout = 0});
   for (const auto& [name, weight] : ParametersOf(run.network())) {
     if (name.ends_with("o.weight")) weight.data().mul_(1e6);
@@ -147,10 +151,16 @@ TEST_P(T5Variant, StaysFiniteInFp16WhenActivationsPassItsRange) {
   EXPECT_LT(Error(run.task->Loss(run.Batch(), RandomKey(0))[0].sum, in_fp32), 0.01);
 }
 
-TEST_P(T5Variant, RescoringGivesTheSamplersLogProbabilities) {
+TEST_P(EachSummarizer, RescoringGivesTheSamplersLogProbabilities) {
   const Loaded run({.model = folder});
-  const GenerationOptions rules{
-      .min_new_tokens = 5, .max_new_tokens = 40, .no_repeat_ngram_size = 2, .temperature = 1.3};
+  const SummarizerTraits traits = run.network().traits();
+  const GenerationOptions rules{.start_token = traits.start_token,
+                                .end_token = traits.end_token,
+                                .min_new_tokens = 5,
+                                .max_new_tokens = 40,
+                                .no_repeat_ngram_size = 2,
+                                .temperature = 1.3,
+                                .forced_first_token = traits.first_token};
   const auto decoder = run.network().Encode(run.Batch().sources, {});
   std::vector<Draw> draws(12);
   for (int i = 0; i < 12; ++i) draws[i] = {i / 3, RandomKey(i)};
@@ -165,7 +175,7 @@ TEST_P(T5Variant, RescoringGivesTheSamplersLogProbabilities) {
   }
 }
 
-TEST_P(T5Variant, ASavedFolderKeepsItsSettingsAndItsBytes) {
+TEST_P(EachSummarizer, ASavedFolderKeepsItsSettingsAndItsBytes) {
   const Json search = expected["searches"][4];
   const fs::path first = Loaded({.model = folder, .settings = search["settings"]}).Saved();
   const Loaded again({.model = first});
@@ -174,6 +184,70 @@ TEST_P(T5Variant, ASavedFolderKeepsItsSettingsAndItsBytes) {
   for (const auto& file : fs::directory_iterator(first)) {
     EXPECT_EQ(Must(ReadFile(file)), Must(ReadFile(second / file.path().filename()))) << file;
   }
+}
+
+// Returns a copy of a test folder with changes to its config.
+fs::path Changed(const std::string& name, const Json& changes) {
+  fs::path folder = ScratchFolder();
+  fs::copy(data / name, folder);
+  Json config = Must(ReadJsonObject(folder / kConfigFile));
+  config.update(changes);
+  Must(WriteJson(folder / kConfigFile, config));
+  return folder;
+}
+
+TEST(Mt5, WritesAnUnknownCharacterAsItsBytesFromEitherFile) {
+  const fs::path folder = Changed("mt5", Json::object());
+  const Tokens tokens = Must(LoadTokenizer(folder))->Encode("The 天 will");
+  fs::remove(folder / "tokenizer.json");
+  const auto tokenizer = Must(LoadTokenizer(folder));
+  EXPECT_EQ(tokenizer->Encode("The 天 will"), tokens);
+  EXPECT_EQ(tokenizer->Decode(tokens), "The 天 will");
+}
+
+TEST(Bart, CutsToItsPositionsAndKeepsTheEndToken) {
+  std::string text;
+  while (text.size() < 1000) text += "The gate ";
+  const Loaded run({.model = data / "bart"},
+                   ScratchFile("corpus", JsonLine({{"document", text}, {"summary", text}})));
+  const SummaryBatch batch = run.Batch({0});
+  EXPECT_EQ(batch.sources[0].size(), 80);
+  EXPECT_EQ(batch.sources[0].front(), 0);
+  EXPECT_EQ(batch.sources[0].back(), 2);
+  EXPECT_EQ(run.dataset->Omissions()["truncated_sources"], 1);
+  EXPECT_EQ(run.task->Predict(batch).losses[0].count, 80);
+  EXPECT_THAT(CreateTask({.model = data / "bart", .settings = {{"max_source_tokens", 81}}}),
+              FailsWith("--max_source_tokens is 81, but this model has only 80 positions"));
+}
+
+TEST(Bart, LoadsABartModelWithItsDecodingInItsConfig) {
+  const fs::path folder = Changed(
+      "bart", {{"architectures", {"BartModel"}}, {"num_beams", 4}, {"forced_bos_token_id", 0}});
+  fs::remove(folder / kGenerationConfigFile);
+  NamedTensors bare;
+  for (const auto& [name, weight] : Must(ReadSafetensors(folder / kWeightsFile))) {
+    if (name.starts_with("model.")) bare[name.substr(6)] = weight;
+  }
+  bare["decoder.embed_tokens.weight"] = bare["shared.weight"];
+  Must(SaveWeights(folder, bare));
+  const fs::path saved = Loaded({.model = folder}).Saved();
+  EXPECT_EQ(Must(ReadJsonObject(saved / kGenerationConfigFile))["forced_bos_token_id"], 0);
+  EXPECT_FALSE(Must(ReadJsonObject(saved / kConfigFile)).contains("forced_bos_token_id"));
+  EXPECT_FALSE(
+      Must(ReadSafetensors(saved / kWeightsFile)).at("final_logits_bias").any().item<bool>());
+}
+
+TEST(Bart, RefusesWhatItDoesNotCompute) {
+  const auto open = [](const Json& changes) {
+    return CreateTask({.model = Changed("bart", changes)});
+  };
+  EXPECT_THAT(open({{"architectures", {"BartForSequenceClassification"}}}),
+              FailsWith("writes no text"));
+  EXPECT_THAT(open({{"activation_function", "swish"}}),
+              FailsWith("config.json: \"activation_function\" is 'swish'"));
+  EXPECT_THAT(open({{"decoder_attention_heads", 3}}), FailsWith("must be a multiple"));
+  EXPECT_THAT(open({{"eos_token_id", 5000}}), FailsWith("\"eos_token_id\" must be"));
+  EXPECT_THAT(open({{"vocab_size", 300}}), FailsWith("but the model has 300"));
 }
 
 TEST(T5Task, DropoutReachesTheLikelihoodAlone) {
@@ -215,12 +289,8 @@ TEST(T5Task, TheRewardReachesTheEndTokenAndNoPadding) {
 }
 
 TEST(T5Task, ReadsTheDecodingOfAnOlderFolder) {
-  const fs::path folder = ScratchFolder();
-  fs::copy(data / "relu", folder);
+  const fs::path folder = Changed("relu", {{"num_beams", 3}, {"max_length", 10}});
   fs::remove(folder / kGenerationConfigFile);
-  Json config = Must(ReadJsonObject(folder / kConfigFile));
-  config.update({{"num_beams", 3}, {"max_length", 10}});
-  Must(WriteJson(folder / kConfigFile, config));
   const Loaded run({.model = folder});
   EXPECT_EQ(Json(run.task->Predict(run.Batch()).texts),
             Must(ReadJsonObject(folder / "expected.json"))["searches"][3]["texts"]);
@@ -283,11 +353,7 @@ TEST(T5Task, RefusesTextThatCannotTeach) {
 TEST(T5Task, RefusesOtherModelsByName) {
   const auto open = [](const std::string& variant, const Json& changes,
                        auto damage) -> absl::Status {
-    const fs::path folder = ScratchFolder();
-    fs::copy(data / variant, folder);
-    Json config = Must(ReadJsonObject(folder / kConfigFile));
-    config.update(changes);
-    Must(WriteJson(folder / kConfigFile, config));
+    const fs::path folder = Changed(variant, changes);
     damage(folder);
     const auto task = CreateTask({.model = folder});
     return task.ok() ? (*task)->Initialize(RandomKey(0), MapHere) : task.status();

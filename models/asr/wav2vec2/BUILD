@@ -49,7 +49,6 @@ torch_library(
         "//base:status",
         "//base/text",
         "//data/features:filter_bank",
-        "//data/records",
         "//models/asr",
     ],
     alwayslink = True,

@@ -1,4 +1,4 @@
-// Registers wav2vec 2.0, with its input and its Hugging Face folder.
+// Registers wav2vec 2.0 and HuBERT (Hsu et al. 2021), with their input and their folders.
 
 #include <absl/strings/str_replace.h>
 
@@ -9,7 +9,6 @@
 #include "base/status.h"
 #include "base/text/text.h"
 #include "data/features/filter_bank.h"
-#include "data/records/field_names.h"
 #include "models/asr/recognizer.h"
 #include "models/asr/wav2vec2/wav2vec2.h"
 #include "models/asr/wav2vec2/wav2vec2_vocabulary.h"
@@ -21,7 +20,6 @@ namespace fs = std::filesystem;
 
 constexpr const char* kPreprocessorFile = "preprocessor_config.json";
 constexpr const char* kProcessorFile = "processor_config.json";
-constexpr const char* kMaskVector = "wav2vec2.masked_spec_embed";
 
 // Whether the model takes each clip with mean 0 and variance 1.
 absl::StatusOr<bool> ReadNormalizes(const fs::path& folder) {
@@ -71,11 +69,11 @@ at::Tensor Standardize(const at::Tensor& samples) {
 }
 
 // Wav2Vec2Model has no prefix, and PyTorch 2.1 renamed the parts of a weight norm.
-std::string OwnName(const std::string& stored) {
+std::string OwnName(const std::string& stored, const std::string& prefix) {
   const std::string name =
       absl::StrReplaceAll(stored, {{"parametrizations.weight.original0", "weight_g"},
                                    {"parametrizations.weight.original1", "weight_v"}});
-  return name.starts_with("wav2vec2.") || name.starts_with("lm_head.") ? name : "wav2vec2." + name;
+  return name.starts_with(prefix) || name.starts_with("lm_head.") ? name : prefix + name;
 }
 
 bool IsForPretraining(std::string_view name) {
@@ -140,9 +138,10 @@ class Wav2Vec2Recognizer final : public Recognizer {
   }
 
   absl::Status Save(const fs::path& folder, Json& config) override {
-    config.update({{"architectures", Json::array({"Wav2Vec2ForCTC"})},
-                   {"vocab_size", config_.vocab_size},
-                   {"pad_token_id", config_.pad_token_id}});
+    config.update(
+        {{"architectures", Json::array({config_.is_hubert ? "HubertForCTC" : "Wav2Vec2ForCTC"})},
+         {"vocab_size", config_.vocab_size},
+         {"pad_token_id", config_.pad_token_id}});
     RETURN_IF_ERROR(WriteJson(folder / kPreprocessorFile,
                               {{"feature_extractor_type", "Wav2Vec2FeatureExtractor"},
                                {"sampling_rate", kFeatureSampleRate},
@@ -154,10 +153,12 @@ class Wav2Vec2Recognizer final : public Recognizer {
  private:
   absl::Status PlanLoading(const fs::path& folder) {
     ASSIGN_OR_RETURN(const std::set<std::string> stored, StoredWeightNames(folder));
+    const std::string prefix = config_.Prefix() + ".";
+    const std::string mask_vector = prefix + "masked_spec_embed";
     std::set<std::string> present;
     for (const std::string& name : stored) {
-      const std::string own = IsForPretraining(name) ? name : OwnName(name);
-      if (IsForPretraining(name) || (own == kMaskVector && !config_.has_mask_vector))
+      const std::string own = IsForPretraining(name) ? name : OwnName(name, prefix);
+      if (IsForPretraining(name) || (own == mask_vector && !config_.has_mask_vector))
         leniency_.unused.insert(own);
       present.insert(leniency_.own_names[name] = own);
     }
@@ -168,8 +169,8 @@ class Wav2Vec2Recognizer final : public Recognizer {
                       " has no CTC layer (lm_head), so it writes no text yet; "
                       "train it with --new_vocabulary");
     }
-    if (config_.has_mask_vector && !present.contains(kMaskVector))
-      leniency_.fresh.insert(kMaskVector);
+    if (config_.has_mask_vector && !present.contains(mask_vector))
+      leniency_.fresh.insert(mask_vector);
     for (const auto& [names, fate] :
          {std::pair{&leniency_.fresh, "drawn anew"}, {&leniency_.unused, "not used"}}) {
       if (names->empty()) continue;
@@ -187,13 +188,19 @@ class Wav2Vec2Recognizer final : public Recognizer {
   std::optional<Wav2Vec2> layers_;
 };
 
-const bool registered = RegisterRecognizer({
-    .model_type = "wav2vec2",
-    .create = Wav2Vec2Recognizer::Create,
-    .hub_files = Joined({{kPreprocessorFile, kProcessorFile},
-                         {kWav2Vec2VocabularyFiles.begin(), kWav2Vec2VocabularyFiles.end()}}),
-    .settings = {SettingsOf<Wav2Vec2Options>()},
-});
+bool Register(const std::string& model_type, const Json& defaults) {
+  std::vector<std::string> files{kPreprocessorFile, kProcessorFile};
+  files.insert(files.end(), kWav2Vec2VocabularyFiles.begin(), kWav2Vec2VocabularyFiles.end());
+  return RegisterRecognizer({.model_type = model_type,
+                             .create = Wav2Vec2Recognizer::Create,
+                             .defaults = defaults,
+                             .hub_files = files,
+                             .settings = {SettingsOf<Wav2Vec2Options>()}});
+}
+
+// Release 1 has fixed wav2vec 2.0's defaults. HuBERT's are those of our recipe for wav2vec 2.0.
+const bool has_wav2vec2 = Register("wav2vec2", Json::object());
+const bool has_hubert = Register("hubert", {{"learning_rate", 1e-4}, {"clip_norm", 1}});
 
 }  // namespace
 }  // namespace lockstep

@@ -126,7 +126,7 @@ Wav2Vec2::Wav2Vec2(Module& root, const Wav2Vec2Config& config, const Wav2Vec2Opt
     : config_(config), options_(options), recompute_(recompute) {
   const int64_t width = config.hidden_size;
   const int64_t channels = config.conv_dim.back();
-  auto& body = AddLayer<Module>(root, "wav2vec2");
+  auto& body = AddLayer<Module>(root, config.Prefix());
   if (config.has_mask_vector)
     mask_vector_ = body.register_parameter("masked_spec_embed", torch::empty({width}));
   auto& convolutions = AddLayer<Module>(AddLayer<Module>(body, "feature_extractor"), "conv_layers");
@@ -135,8 +135,9 @@ Wav2Vec2::Wav2Vec2(Module& root, const Wav2Vec2Config& config, const Wav2Vec2Opt
   for (const at::Tensor& parameter : convolutions.parameters())
     parameter.set_requires_grad(options.train_feature_encoder);
   auto& projection = AddLayer<Module>(body, "feature_projection");
-  projection_norm_ =
-      &AddLayer<LayerNorm>(projection, "layer_norm", channels, config.layer_norm_eps, kAten);
+  if (config.feat_proj_layer_norm)
+    projection_norm_ =
+        &AddLayer<LayerNorm>(projection, "layer_norm", channels, config.layer_norm_eps, kAten);
   projection_ = &AddLayer<Linear>(projection, "projection", channels, width, kAtenLinear);
   auto& encoder = AddLayer<Module>(body, "encoder");
   positions_ =
@@ -208,9 +209,8 @@ at::Tensor Wav2Vec2::operator()(const at::Tensor& samples, std::span<const int64
                          [&](int64_t length) { return config_.Frames(length); });
   const Packing frames(frame_counts, device());
   // The residual stream is fp32 in any precision.
-  at::Tensor x =
-      (*projection_)((*projection_norm_)(EncodeFeatures(samples, lengths).to(at::kFloat)))
-          .to(at::kFloat);
+  at::Tensor x = EncodeFeatures(samples, lengths).to(at::kFloat);
+  x = (*projection_)(projection_norm_ != nullptr ? (*projection_norm_)(x) : x).to(at::kFloat);
   if (key) x = MaskTime(dropout(x), frame_counts, *key);
   x = x + (*positions_)(x, frames);
   x = dropout(config_.do_stable_layer_norm ? x : (*norm_)(x));

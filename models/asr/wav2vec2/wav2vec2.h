@@ -17,7 +17,7 @@ struct Wav2Vec2Options {
   double layer_drop = 0.1;
 
   SettingGroup Settings() {
-    return {"wav2vec 2.0",
+    return {"wav2vec 2.0 and HuBERT",
             {{"train_feature_encoder", train_feature_encoder,
               "Also train the convolutions, which are frozen by default."},
              {"mask_time_prob", InRange(mask_time_prob, 0, 1),
@@ -58,7 +58,7 @@ class Wav2Vec2 {
   bool recompute_;
   at::Tensor mask_vector_;  // Undefined if the config has none; masked frames are then 0.
   std::vector<Convolution*> convolutions_;
-  LayerNorm* projection_norm_;
+  LayerNorm* projection_norm_ = nullptr;
   Linear* projection_;
   Positions* positions_;
   LayerNorm* norm_;

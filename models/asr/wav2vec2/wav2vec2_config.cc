@@ -55,12 +55,16 @@ absl::StatusOr<Wav2Vec2Config> Wav2Vec2Config::FromJson(const Json& json) {
   const Json only_values = {{"hidden_act", "gelu"},
                             {"feat_extract_activation", "gelu"},
                             {"add_adapter", false},
+                            {"conv_pos_batch_norm", false},
                             {"adapter_attn_dim", nullptr}};
   for (const auto& [name, value] : only_values.items()) {
     if (HasField(json, name) && json[name] != value)
       return BadInput("\"", name, "\" is supported only as ", value.dump());
   }
   Wav2Vec2Config config;
+  config.is_hubert = json.value("model_type", Json()) == "hubert";
+  if (config.is_hubert)
+    RETURN_IF_ERROR(SetFromKeys({{"feat_proj_layer_norm", config.feat_proj_layer_norm}}, json));
   RETURN_IF_ERROR(ReadConvolutions(json, config));
   RETURN_IF_ERROR(ReadScalars(json, config));
   config.has_mask_vector =

@@ -11,6 +11,9 @@ namespace lockstep {
 
 // The fields have transformers' names and defaults.
 struct Wav2Vec2Config {
+  // HuBERT has the same network. Its parameters' names start with "hubert", not "wav2vec2".
+  bool is_hubert = false;
+  bool feat_proj_layer_norm = true;
   std::vector<int64_t> conv_dim = {512, 512, 512, 512, 512, 512, 512};
   std::vector<int64_t> conv_kernel = {10, 3, 3, 3, 3, 2, 2};
   std::vector<int64_t> conv_stride = {5, 2, 2, 2, 2, 2, 2};
@@ -31,6 +34,8 @@ struct Wav2Vec2Config {
 
   // Refuses what the network here does not compute, such as adapters.
   static absl::StatusOr<Wav2Vec2Config> FromJson(const Json& json);
+
+  std::string Prefix() const { return is_hubert ? "hubert" : "wav2vec2"; }
 
   // For at least MinSamples.
   int64_t Frames(int64_t samples) const;

@@ -1,4 +1,5 @@
-// T5 (Raffel et al. 2020), with the parameter names of transformers' T5ForConditionalGeneration.
+// T5 (Raffel et al. 2020) and mT5 (Xue et al. 2021), with the parameter names of transformers'
+// T5ForConditionalGeneration.
 
 #include <algorithm>
 #include <cmath>
@@ -194,6 +195,7 @@ const bool has_t5 = RegisterSummarizer({
                   {"tie_word_embeddings", true}}}},
     .create = Create,
 });
+const bool has_mt5 = RegisterSummarizer({.model_type = "mt5", .create = Create});
 
 }  // namespace
 }  // namespace lockstep

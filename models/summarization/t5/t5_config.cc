@@ -6,7 +6,16 @@
 namespace lockstep {
 
 absl::StatusOr<T5Config> T5Config::FromJson(const Json& json) {
+  const bool is_multilingual = json.value("model_type", Json()) == "mt5";
   T5Config config;
+  if (is_multilingual) {
+    config = {.architecture = "MT5ForConditionalGeneration",
+              .vocab_size = 250112,
+              .d_ff = 1024,
+              .num_layers = 8,
+              .num_heads = 6,
+              .gated = true};
+  }
   RETURN_IF_ERROR(SetFromKeys(
       {{"vocab_size", InRange(config.vocab_size, 4, 1e6)},
        {"d_model", InRange(config.d_model, 1, 16384)},
@@ -29,7 +38,8 @@ absl::StatusOr<T5Config> T5Config::FromJson(const Json& json) {
       json["dense_act_fn"] != (config.gated ? "gelu_new" : "relu")) {
     return BadInput("\"dense_act_fn\" must be relu, or gelu_new with gated-gelu");
   }
-  ASSIGN_OR_RETURN(config.scales_output, BooleanField(json, "scale_decoder_outputs", config.tied));
+  ASSIGN_OR_RETURN(config.scales_output,
+                   BooleanField(json, "scale_decoder_outputs", config.tied && !is_multilingual));
   if (2 * config.relative_attention_max_distance <= config.relative_attention_num_buckets) {
     return BadInput("\"relative_attention_max_distance\" must be over half the buckets");
   }

@@ -27,7 +27,7 @@ struct T5Config {
   bool tied = true;
   bool scales_output = true;
 
-  // What is absent keeps the default above, as in transformers.
+  // A key that is absent has its default in transformers, which differs for mT5.
   static absl::StatusOr<T5Config> FromJson(const Json& json);
 };
 

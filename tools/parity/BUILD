@@ -40,7 +40,7 @@ cc_binary(
 ) for name in [
     "conformer_parity",
     "score_parity",
-    "t5_parity",
+    "summarizer_parity",
     "tokenizer_parity",
     "wav2vec2_parity",
 ]]

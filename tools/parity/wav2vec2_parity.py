@@ -1,4 +1,4 @@
-"""Checks wav2vec 2.0's logits, gradients, word error rate and folders against transformers.
+"""Checks logits, gradients, WER and folders of wav2vec 2.0 or HuBERT against transformers.
 
 transformers takes one clip at a time, since padding changes its answers.
 """
@@ -13,7 +13,7 @@ import jiwer
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
-from transformers import Wav2Vec2ForCTC, Wav2Vec2Processor, logging
+from transformers import AutoModelForCTC, Wav2Vec2Processor, logging
 
 from tools.binaries import Records, require, run
 from tools.twin.speech_data import SAMPLE_RATE, read_samples
@@ -26,7 +26,7 @@ GRADIENT_SECONDS = 4
 
 class Reference:
     def __init__(self, name: str) -> None:
-        self.model, self.loading = Wav2Vec2ForCTC.from_pretrained(name, output_loading_info=True)
+        self.model, self.loading = AutoModelForCTC.from_pretrained(name, output_loading_info=True)
         self.processor = Wav2Vec2Processor.from_pretrained(name)
 
     def outputs(self, clip: dict[str, Any]) -> Any:

@@ -25,7 +25,8 @@ def padded(examples: Examples, key: str, padding: int) -> Tensor:
 def model_inputs(examples: Examples) -> dict[str, Tensor]:
     sources = padded(examples, "source", 0)
     labels = padded(examples, "target", IGNORED)
-    return {"input_ids": sources, "attention_mask": sources != 0, "labels": labels}
+    mask = padded(examples, "source", IGNORED) != IGNORED
+    return {"input_ids": sources, "attention_mask": mask, "labels": labels}
 
 
 class Loss(torch.nn.Module):

@@ -33,10 +33,10 @@ class Descriptor {
   int value_;
 };
 
-// False too where that cannot be found out.
+// It also returns false if that cannot be found out.
 bool Exists(const std::filesystem::path& path);
 
-// open(2), with an error that names the file.
+// Calls open(2). An error names the file.
 absl::StatusOr<Descriptor> OpenFile(const std::filesystem::path& path, int flags);
 
 // Writes all of `bytes`. `path` is for the error message.
@@ -61,11 +61,11 @@ absl::Status WriteFile(const std::filesystem::path& path, std::string_view conte
 // device.
 absl::Status WriteThrough(const std::filesystem::path& path, std::string_view contents);
 
-// By name: small files that a model folder passes on unchanged, such as a tokenizer's.
+// Small files that a model folder passes on unchanged, such as a tokenizer's, by name.
 using FileContents = std::map<std::string, std::string>;
 inline constexpr int64_t kMaxSmallFileBytes = 64 << 20;
 
-// Those of `names` that the folder has.
+// Reads the files among `names` that the folder has.
 absl::StatusOr<FileContents> ReadFiles(const std::filesystem::path& folder,
                                        std::span<const char* const> names);
 absl::Status WriteFiles(const std::filesystem::path& folder, const FileContents& files);
@@ -93,7 +93,7 @@ absl::Status KeepEarlier(const std::filesystem::path& path, std::string_view rea
 absl::Status RemoveFolder(const std::filesystem::path& path,
                           const std::set<std::string>& own_names);
 
-// Marks what is being written or removed.
+// This suffix marks a file or folder that is being written or removed.
 inline constexpr std::string_view kPartialSuffix = ".partial";
 
 // The seam at which tests fill the disk or cut the power. `fault` runs before each change to a

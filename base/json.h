@@ -22,7 +22,7 @@ absl::StatusOr<Json> ReadJsonObject(const std::filesystem::path& path);
 // Iterate over such an object, since each lookup of a key goes through all of them.
 absl::StatusOr<Json> ParseLargeJsonObject(std::string_view text);
 
-// A number or a boolean if `text` is one, and else the text.
+// Returns the number or boolean that `text` spells, or else the text as a string.
 Json ValueOfText(const std::string& text);
 
 // Returns a string's own text, and any other value as JSON writes it.
@@ -30,29 +30,29 @@ std::string AsText(const Json& value);
 // Returns the same in quotes, for a message.
 std::string QuotedValue(const Json& value);
 
-// One line with its ending, for JSON Lines.
+// Returns the value as one line of JSON Lines, with its ending.
 std::string JsonLine(const Json& value);
 absl::Status WriteJson(const std::filesystem::path& path, const Json& value);
 
-// Present and not null.
+// Says whether the key is present with a value other than null.
 bool HasField(const Json& object, std::string_view key);
 
 // Refuses a value that is not such a number. The error starts with `label`.
 absl::Status CheckNumber(std::string_view label, const Json& value, bool is_integer, double min,
                          double max);
 
-// Fields of an object. The error names the key and what it should hold.
+// These read a field of an object. An error names the key and what it should hold.
 absl::StatusOr<std::string> StringField(const Json& object, std::string_view key);
 absl::StatusOr<int64_t> IntegerField(const Json& object, std::string_view key, int64_t min,
                                      int64_t max);
 absl::StatusOr<double> NumberField(const Json& object, std::string_view key, double min,
                                    double max);
 absl::StatusOr<bool> BooleanField(const Json& object, std::string_view key, bool absent);
-// A "format_version" above `newest` is kUnimplemented.
+// Fails with kUnimplemented if the object's "format_version" is above `newest`.
 absl::Status CheckFormatVersion(const Json& object, int64_t newest);
-// A string, or a number as JSON writes it.
+// Reads a string, or a number as JSON writes it.
 absl::StatusOr<std::string> TextField(const Json& object, std::string_view key);
-// Such a text, or a list of at least one.
+// Reads one such text, or a list of at least one.
 absl::StatusOr<std::vector<std::string>> TextsField(const Json& object, std::string_view key);
 
 }  // namespace lockstep

@@ -10,10 +10,10 @@
 
 namespace lockstep {
 
-// The cores that this process may run on.
+// Returns the cores that this process may run on.
 std::vector<int> UsableCores();
 
-// How many of them it can keep busy, within the quota of its cgroups.
+// Returns how many cores this process can keep busy within the quota of its cgroups.
 int64_t CountUsableCores();
 
 // The tightest limits among the process's cgroups and their parents, in versions 1 and 2.
@@ -21,24 +21,25 @@ struct CgroupLimits {
   static CgroupLimits Read(const std::filesystem::path& root = "/");
 
   int64_t memory_bytes = INT64_MAX;
-  int64_t cores = INT64_MAX;  // Rounded up.
+  int64_t cores = INT64_MAX;  // It is rounded up.
 };
 
-// Free memory, within the limit of the process's cgroups.
+// Returns the free memory, within the limit of the process's cgroups.
 int64_t AvailableMemoryBytes();
 
-// The memory that this process occupies, counting 1 / `sharers` of the shared memory it maps.
+// Returns the memory that this process occupies. Shared memory counts as 1 / `sharers` of its size.
 int64_t ResidentBytes(int sharers);
 
 std::string ProcessorModel();
 
-// The first of these environment variables that is set and not empty.
+// Returns the first of these environment variables that is set and not empty.
 std::string Variable(std::initializer_list<const char*> names, std::string otherwise = "");
 
 // Puts the home folder in the place of a leading "~", as a shell does.
 std::string WithHomeExpanded(std::string_view path);
 
-// A folder in Lockstep's cache, which need not exist yet. Empty if the environment names no cache.
+// Returns a folder in Lockstep's cache, which need not exist yet. The path is empty if the
+// environment names no cache.
 std::filesystem::path CacheFolder(std::string_view name);
 
 }  // namespace lockstep

@@ -9,10 +9,10 @@ namespace lockstep {
 
 struct Progress {
   std::atomic<int64_t> beats = 0;
-  std::atomic<int64_t> step = 0;  // Of training; 0 before the first.
-  std::atomic<int> waits = 0;     // For other ranks, at this moment.
+  std::atomic<int64_t> step = 0;  // The training step. It is 0 before the first.
+  std::atomic<int> waits = 0;     // How many waits for other ranks are under way.
 
-  // " at step 7", or nothing.
+  // Returns text such as " at step 7", or nothing before the first step.
   std::string AtStep() const { return step > 0 ? " at step " + std::to_string(step) : ""; }
 };
 

@@ -10,12 +10,12 @@
 
 namespace lockstep {
 
-// RandomKey(seed).With("speed").With(epoch).With(example).Below(3)
+// A key is built up from a seed, as in RandomKey(seed).With("speed").With(epoch).Below(3).
 class RandomKey {
  public:
   explicit constexpr RandomKey(uint64_t seed) : bits_(Mix(seed)) {}
 
-  // An independent key for each value.
+  // Returns an independent key for each value.
   constexpr RandomKey With(uint64_t value) const { return RandomKey(bits_ ^ Mix(~value)); }
   constexpr RandomKey With(std::string_view name) const {
     RandomKey key = With(name.size());
@@ -31,10 +31,10 @@ class RandomKey {
 
   constexpr uint64_t bits() const { return bits_; }
 
-  // Uniform in [0, 1).
+  // Returns a uniform number in [0, 1).
   constexpr double Uniform() const { return static_cast<double>(bits_ >> 11) * 0x1p-53; }
 
-  // Uniform in [0, bound); `bound` is positive.
+  // Returns a uniform integer in [0, bound). The bound must be positive.
   constexpr int64_t Below(int64_t bound) const {
     return static_cast<int64_t>((static_cast<__uint128_t>(bits_) * bound) >> 64);
   }

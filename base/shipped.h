@@ -9,14 +9,14 @@
 
 namespace lockstep {
 
-// The path of a file that ships with the program, given its path in the repository.
+// Returns the path of a file that ships with the program, given its path in the repository.
 absl::StatusOr<std::filesystem::path> ShippedFile(std::string_view name);
 
 // Loads a shared library that ships with the program, given its path in the repository, and returns
 // the address of its `symbol`. The library stays loaded.
 absl::StatusOr<void*> LoadShippedModule(std::string_view name, const char* symbol);
 
-// `text`, whose commands are those of a checkout, as this program's user would type them.
+// Rewrites the checkout's commands in `text` as this program's user would type them.
 std::string AsTyped(std::string_view text);
 
 }  // namespace lockstep

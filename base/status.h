@@ -29,7 +29,7 @@
 
 namespace lockstep {
 
-// An error in what the user gave, with the pieces joined as its message.
+// Returns an error in what the user gave. The pieces are joined as its message.
 template <typename... Pieces>
 absl::Status BadInput(const Pieces&... pieces) {
   return absl::InvalidArgumentError(absl::StrCat(pieces...));

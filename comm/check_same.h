@@ -5,7 +5,7 @@
 
 namespace lockstep {
 
-// Fails on every rank unless all have the same `value`. A collective.
+// Fails on every rank unless all have the same `value`. It is a collective.
 inline absl::Status CheckSame(Communicator& communicator, std::string_view what,
                               std::string_view value) {
   ASSIGN_OR_RETURN(const std::vector<std::string> values, communicator.AllGatherBytes(value));

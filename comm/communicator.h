@@ -37,14 +37,16 @@ class Communicator {
 
   virtual int rank() const = 0;
   virtual int size() const = 0;
-  // "shm", "gloo", "nccl", or "solo".
+  // Returns "shm", "gloo", "nccl" or "solo".
   virtual std::string_view backend() const = 0;
 
-  // Where this rank computes, and where the tensors of its collectives lie.
+  // Returns the device on which this rank computes, and on which the tensors of its collectives
+  // lie.
   virtual at::Device device() const = 0;
 
-  // A vector of zeros on which, and on whose views, collectives are fastest. It may outlive the
-  // communicator. A collective, which like at::zeros throws if it fails.
+  // Returns a vector of zeros on which collectives are fastest, as they are on its views. The
+  // vector may outlive the communicator. The call is a collective, and like at::zeros it throws if
+  // it fails.
   virtual at::Tensor Allocate(int64_t size, at::ScalarType type) {
     return at::zeros({size}, at::device(device()).dtype(type));
   }
@@ -53,8 +55,9 @@ class Communicator {
   // when this process exits, at the latest.
   virtual void Abort() = 0;
 
-  // Does not wait for the other ranks, as long as fewer than 256 collectives are under way. The
-  // tensor is contiguous; those that are combined are int64, fp64, fp32 or bf16.
+  // Starts a collective. It does not wait for the other ranks, as long as fewer than 256
+  // collectives are under way. The tensor must be contiguous. A tensor that is combined must be
+  // int64, fp64, fp32 or bf16.
   std::unique_ptr<Collective> Start(const Operation& operation, const at::Tensor& tensor);
 
   std::unique_ptr<Collective> StartAllReduce(const at::Tensor& tensor,
@@ -82,13 +85,13 @@ class Communicator {
                                             const at::Tensor& values) = 0;
 };
 
-// A collective that has ended already.
+// Returns a collective that has ended already.
 std::unique_ptr<Collective> EndedCollective(absl::Status outcome);
 
-// What Abort makes a wait return.
+// Returns the error with which Abort ends a wait.
 absl::Status AbortedHere();
 
-// The communicator of a rank that is alone. It opens no socket.
+// Returns the communicator of a rank that is alone. It opens no socket.
 std::unique_ptr<Communicator> MakeSoloCommunicator(at::Device device = at::kCPU);
 
 }  // namespace lockstep

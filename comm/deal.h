@@ -7,8 +7,9 @@
 
 namespace lockstep {
 
-// The indices, ascending, of the pieces that go to `rank`: the costliest first, each to the rank
-// with the least work so far. Every piece goes to exactly one rank; a rank may get none.
+// Returns the indices of the pieces that go to `rank`, in ascending order. The costliest piece is
+// dealt first, and each goes to the rank with the least work so far. Every piece goes to exactly
+// one rank, and a rank may get none.
 std::vector<int64_t> Deal(std::span<const int64_t> costs, int rank, int ranks);
 
 }  // namespace lockstep

@@ -17,10 +17,11 @@
 namespace lockstep {
 
 struct JobOptions {
-  // Ranks to start here. 0: one for each GPU, or else for each `threads` cores, as far as the work
-  // and the memory allow. Must be 0 or 1 when the environment names this process's rank.
+  // So many ranks start here. 0 means one for each GPU, or else one for every `threads` cores, as
+  // far as the work and the memory allow. It must be 0 or 1 when the environment names this
+  // process's rank.
   int nproc = 0;
-  // For each rank. Unlike the number of ranks, it may change the bits.
+  // Each rank has so many threads. Unlike the number of ranks, this may change the bits.
   int threads = 1;
   std::string device = "auto";   // auto, cpu or cuda
   std::string backend = "auto";  // auto, shm, gloo or nccl
@@ -31,26 +32,27 @@ struct JobOptions {
 };
 
 struct Workload {
-  // Further ranks would idle.
+  // Ranks beyond this number would idle.
   int64_t useful_ranks = kMaxRanks;
-  // An estimate, for the default number of ranks.
+  // This estimate limits the default number of ranks.
   int64_t memory_bytes_per_rank = 0;
   // The most that a rank will get from Communicator::Allocate.
   int64_t buffer_bytes_per_rank = 0;
-  // What must be equal on all ranks, by name. A difference ends the job at its start.
+  // These values must be equal on all ranks. A difference ends the job at its start, and the error
+  // gives the value's name.
   std::map<std::string, std::string> identity;
 };
 
 // Checks the options and the environment without starting anything.
 absl::Status CheckJobOptions(const JobOptions& options);
 
-// The GPUs that this build can use here. It leaves CUDA untouched in this process.
+// Counts the GPUs that this build can use here. It leaves CUDA untouched in this process.
 int CountGpus();
 
-// Whether this process will be rank 0 of its job, or start it.
+// Says whether this process will be rank 0 of its job, or will start that rank.
 absl::StatusOr<bool> HoldsRankZero();
 
-// All that picks a rank's kernels, and so decides its bits.
+// Describes all that picks a rank's kernels, and so decides its bits.
 std::string KernelFingerprint(at::Device device);
 
 // Runs `body` on each rank: in this process if it is alone or if the environment names its rank,

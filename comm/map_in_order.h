@@ -12,7 +12,7 @@
 namespace lockstep {
 
 // Computes each piece on one rank, and gives every rank all results, exactly and in the pieces'
-// order. A sum over them therefore does not depend on the number of ranks. A collective.
+// order. A sum over them therefore does not depend on the number of ranks. It is a collective.
 absl::StatusOr<std::vector<Json>> MapInOrder(
     Communicator& communicator, std::span<const int64_t> costs,
     absl::FunctionRef<absl::StatusOr<Json>(int64_t piece)> compute);

@@ -5,13 +5,15 @@
 
 namespace lockstep {
 
-// All work in place. A tensor's parts are as many equal runs of its elements as there are ranks.
+// All collectives work in place. A tensor is cut into as many equal parts as there are ranks.
 enum class CollectiveKind {
-  kAllReduce,      // Every rank gets the combination of all tensors, with the same bits.
-  kReduceScatter,  // Rank r gets it in part r. Each other part stays as it was, or gets it too.
-  kAllGather,      // Every rank gets part r of rank r, for each r.
-  kBroadcast,      // Every rank gets the root's tensor.
-  kBarrier,        // Ends on no rank before all have started it. It has no tensor.
+  kAllReduce,  // Every rank gets the combination of all tensors, with the same bits.
+  // Rank r gets the combination in part r. Each other part stays as it was, or gets its combination
+  // too.
+  kReduceScatter,
+  kAllGather,  // Every rank gets part r of rank r, for each r.
+  kBroadcast,  // Every rank gets the root's tensor.
+  kBarrier,    // Ends on no rank before all have started it. It has no tensor.
 };
 
 // Integer sums wrap. The order of a floating-point sum, and the least or greatest of values among

@@ -9,8 +9,8 @@
 
 namespace lockstep {
 
-// Returns `wanted`, or for 0 the number that suits this rank: the cores of its share that it does
-// not compute on, but at least one (two for a GPU) and at most eight. A collective.
+// Returns `wanted`, unless that is 0. Then it returns the number of this rank's cores that it does
+// not compute on, but at least one (two for a GPU) and at most eight. It is a collective.
 absl::StatusOr<int> ChooseLoaderThreads(int wanted, Communicator& communicator);
 
 // A batch depends on its examples and its key alone, so the number of threads changes no bit.
@@ -25,7 +25,7 @@ class BatchLoader {
   // The dataset must live until the result has been taken or the loader is gone.
   Pending Start(const Dataset& dataset, std::vector<int64_t> examples, RandomKey epoch_key);
 
-  // So many micro-batches under way keep all threads busy.
+  // Returns how many micro-batches must be under way to keep all threads busy.
   int64_t depth() const { return 2 * threads_; }
 
  private:

@@ -25,7 +25,7 @@ class EvaluationReport {
  private:
   const Evaluation& evaluation_;
   const Dataset& dataset_;
-  std::vector<ScoredUtterance> utterances_;  // None without a word error rate.
+  std::vector<ScoredUtterance> utterances_;  // It is empty without a word error rate.
   Json scores_;
   Json timings_;
 };

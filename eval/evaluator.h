@@ -19,27 +19,27 @@ namespace lockstep {
 
 struct Evaluation {
   Losses losses;
-  std::vector<Score> scores;            // In the order of the scorer's metrics.
-  std::vector<std::string> hypotheses;  // In corpus order.
-  std::vector<Json> details;            // Likewise: an object for each.
-  Json settings;                        // How the texts were made and scored.
-  Json omissions;                       // The dataset's, with the lost examples as skipped records.
-  std::set<int64_t> lost;               // Examples that turned out to be unreadable.
+  std::vector<Score> scores;            // They are in the order of the scorer's metrics.
+  std::vector<std::string> hypotheses;  // They are in corpus order.
+  std::vector<Json> details;            // Each hypothesis has an object here.
+  Json settings;                        // They say how the texts were made and scored.
+  Json omissions;  // They are the dataset's, with the lost examples added as skipped records.
+  std::set<int64_t> lost;  // These examples turned out to be unreadable.
 
-  // The other examples, in corpus order.
+  // Returns the examples that are not lost, in corpus order.
   std::vector<int64_t> Kept() const;
 
-  // Less is better: the score of that name, negated if need be, and then the loss. With "loss" the
-  // first is 0.
+  // Returns a pair that sorts the best model first. It holds the score named `by`, negated if
+  // higher is better, and then the loss. If `by` is "loss", its first part is 0.
   std::pair<double, double> Standing(std::string_view by) const;
   Json ToJson() const;
-  // With "id", "text" and the details, and "lost" if it is.
+  // Returns an object with "id", "text" and the details, and with "lost" for a lost example.
   Json Output(const Dataset& dataset, int64_t example) const;
-  // "loss 1.234  WER 5.67  CER 2.34"
+  // Returns a line such as "loss 1.234  WER 5.67  CER 2.34".
   std::string Summary() const;
 };
 
-// For the task's metrics. Refuses an empty dataset, and warns of references that it cannot score.
+// Returns the scorer of the task's metrics. It warns of references that it cannot score.
 absl::StatusOr<Scorer> MakeScorer(const Task& task, const Dataset& dataset,
                                   const RougeOptions& rouge);
 
@@ -62,7 +62,8 @@ struct EvaluationOptions {
   }
 };
 
-// A collective. Every rank gets the same bits, however many there are.
+// Decodes and scores the dataset. It is a collective, and every rank gets the same bits, however
+// many there are.
 absl::StatusOr<Evaluation> Evaluate(Task& task, const Dataset& dataset, const Scorer& scorer,
                                     Communicator& communicator,
                                     const EvaluationOptions& options = {});

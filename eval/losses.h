@@ -28,7 +28,7 @@ class Losses {
       Add(term, other.sums_[term], other.counts_[term]);
   }
 
-  // Each term's sum and count by its name, for a checkpoint.
+  // Returns each term's sum and count by its name, for a checkpoint.
   Json State() const {
     Json state;
     for (size_t term = 0; term < terms_.size(); ++term)
@@ -52,7 +52,8 @@ class Losses {
     return total;
   }
 
-  // `loss`, and `NAME_loss` and `NAME_count` for each term, or `NAME` for a measure.
+  // Returns an object with `loss`, with `NAME_loss` and `NAME_count` for each term, and with `NAME`
+  // for each measure.
   Json ToJson() const {
     Json json = {{"loss", Total()}};
     for (size_t term = 0; term < terms_.size(); ++term) {
@@ -66,7 +67,7 @@ class Losses {
     return json;
   }
 
-  // "  ml 1.234  rl 0.012  greedy_reward 0.345", or nothing if there is one term.
+  // Returns text such as "  ml 1.234  rl 0.012", or nothing if there is only one term.
   std::string Parts() const {
     std::string text;
     for (size_t term = 0; term < terms_.size() && terms_.size() > 1; ++term) {

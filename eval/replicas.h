@@ -8,11 +8,11 @@
 
 namespace lockstep {
 
-// Gives the task its weights on this rank's device, and checks that all ranks have the same. A
-// collective.
+// Gives the task its weights on this rank's device, and checks that all ranks have the same. It is
+// a collective.
 absl::Status InitializeTask(Task& task, RandomKey key, Communicator& communicator);
 
-// A collective.
+// Fails on every rank unless all have the same weights. It is a collective.
 absl::Status CheckSameWeights(Task& task, Communicator& communicator);
 
 }  // namespace lockstep

@@ -17,17 +17,17 @@
 namespace lockstep {
 
 struct ModelFamily {
-  std::string model_type;               // As in config.json.
-  std::map<std::string, Json> presets;  // By the name that --model takes.
-  // What to fetch from the hub, where a model has it, beside config.json and the weights.
+  std::string model_type;               // It is the value in config.json.
+  std::map<std::string, Json> presets;  // Their keys are the names that --model takes.
+  // These are fetched from the hub beside config.json and the weights, if the model has them.
   std::vector<std::string> hub_files;
   std::function<absl::StatusOr<std::unique_ptr<Task>>(const ModelSource&, const TaskOptions&)>
       create;
-  SettingGroups settings;  // The flags that it reads. Those of other families are refused.
+  SettingGroups settings;  // The family reads these flags. The flags of other families are refused.
   // Values for the flags of `train` that its user has not set, by name. Such a flag must not be one
   // whose value a folder stores.
   Json defaults = Json::object();
-  std::string demo;  // A folder in trainer/demo, or none.
+  std::string demo;  // It names a folder in trainer/demo, or is empty.
   bool takes_new_vocabulary = false;
 };
 
@@ -39,7 +39,7 @@ auto SettingsOf() {
   return options->Settings();
 }
 
-// Call before main. Returns true.
+// Call it before main. Returns true.
 bool RegisterModelFamily(ModelFamily family);
 std::set<std::string> RegisteredModelTypes();
 SettingGroups SettingsOfAllFamilies();
@@ -47,10 +47,11 @@ SettingGroups SettingsOfAllFamilies();
 // Each downloads a hub model that is not yet in the cache.
 absl::StatusOr<const ModelFamily*> FamilyOf(const std::string& model);
 absl::StatusOr<std::unique_ptr<Task>> CreateTask(const TaskOptions& options);
-// Refuses a preset.
+// It works as CreateTask does, but refuses a preset.
 absl::StatusOr<std::unique_ptr<Task>> CreateTrainedTask(const TaskOptions& options);
 
-// The commit for which the name stood in the last of those calls, or nothing if it is no hub name.
+// Returns the commit that one of the functions above found for this name, or nothing if it is no
+// hub name.
 std::string HubCommitOf(const std::string& model);
 
 }  // namespace lockstep

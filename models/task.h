@@ -27,13 +27,13 @@ struct LossTerm {
   double weight = 1;
   bool is_measure = false;
 
-  // A value that is averaged like a loss and logged, but is no part of the loss.
+  // Returns a term that is averaged like a loss and logged, but is no part of the loss.
   static LossTerm Measure(std::string name) { return {std::move(name), 0, true}; }
 };
 
 // A micro-batch's part of one term.
 struct LossSum {
-  at::Tensor sum;  // A scalar. May be undefined if the count is 0.
+  at::Tensor sum;  // It is a scalar, and may be undefined if the count is 0.
   int64_t count = 0;
 };
 
@@ -46,52 +46,52 @@ struct Batch {
 };
 
 enum class Split {
-  kTrain,  // Augmented.
+  kTrain,  // Its examples are augmented.
   kEvaluation,
 };
 
-// What a length counts, for the throughput.
+// Says what an example's length counts, so that the throughput can be shown in that unit.
 struct LengthUnit {
   std::string name = "tokens";
-  double length = 1;  // Of one unit.
+  double length = 1;  // One unit has this length.
 };
 
-// A corpus made ready for a task, which must outlive it. Safe to use from several threads.
-// For what it draws, such as augmentation, it adds the example to `epoch_key`.
+// A corpus that is ready for a task. The task must outlive it, and several threads may use it at
+// once. Its random draws, such as augmentation, come from `epoch_key` with the example added.
 class Dataset {
  public:
   virtual ~Dataset() = default;
 
-  // Each example's length, and the most padded length that a micro-batch may have.
+  // These return each example's length, and the most padded length that a micro-batch may have.
   virtual std::span<const int64_t> lengths() const = 0;
   virtual int64_t budget() const = 0;
   virtual LengthUnit unit() const { return {}; }
 
   virtual const std::string& id(int64_t example) const = 0;
-  // Empty if it is not known.
+  // Returns an empty name if the speaker is not known.
   virtual std::string_view speaker(int64_t /*example*/) const { return ""; }
-  // At least one, unless the dataset is unlabelled.
+  // Returns at least one reference, unless the dataset is unlabelled.
   virtual std::span<const std::string> references(int64_t example) const = 0;
-  // Of what the model sees of the examples beside their lengths and references. A resume is refused
-  // if it has changed.
+  // Returns a hash of what the model sees of the examples, apart from their lengths and references.
+  // A resume is refused if it has changed.
   virtual uint64_t Checksum() const = 0;
-  // Counts of what was left out or cut, by name, such as "skipped_records".
+  // Returns counts of what was left out or cut, under names such as "skipped_records".
   virtual Json Omissions() const { return Json::object(); }
 
-  // The count of each loss term that the loaded batch will have, without reading any file.
+  // Returns the count that each loss term will have for these examples. It reads no file.
   virtual std::vector<int64_t> Counts(std::span<const int64_t> examples,
                                       RandomKey epoch_key) const = 0;
 
   virtual absl::StatusOr<std::unique_ptr<Batch>> Load(std::span<const int64_t> examples,
                                                       RandomKey epoch_key) const = 0;
 
-  // Where long inputs were cut into several examples, makes their outputs one for each input. An
-  // output has "id", "text" and the details.
+  // If long inputs were cut into several examples, it joins their outputs into one for each input.
+  // An output is an object with "id", "text" and the details.
   virtual std::vector<Json> Join(std::vector<Json> outputs) const { return outputs; }
 };
 
-// For ranks to compare. Checkpoints store it, so the way that it is computed is part of their
-// format.
+// Returns a hash by which ranks compare their datasets. Checkpoints store it, so the way that it is
+// computed is part of their format.
 inline std::string Digest(const Dataset& dataset) {
   RandomKey hash = RandomKey(dataset.Checksum()).With(dataset.budget());
   for (int64_t example = 0; const int64_t length : dataset.lengths()) {
@@ -103,10 +103,11 @@ inline std::string Digest(const Dataset& dataset) {
 
 struct Predictions {
   std::vector<LossSum> losses;
-  std::vector<std::string> texts;  // One for each example.
-  std::vector<Json> details;       // None, or an object for each example, such as its n-best list.
-  // The places in the batch of examples that could not be read, under --skip_bad_records. They have
-  // a text like any other, but no part in the losses, and are left out of the scores.
+  std::vector<std::string> texts;  // There is one for each example.
+  // It is empty, or has an object for each example, which may hold its n-best list.
+  std::vector<Json> details;
+  // These are the places in the batch of examples that could not be read, under --skip_bad_records.
+  // They have a text like any other, but no part in the losses or the scores.
   std::vector<int64_t> lost = {};
 };
 
@@ -120,44 +121,47 @@ class Task {
  public:
   virtual ~Task() = default;
 
-  // Its parameters are fp32, and have no values before Initialize. The caller moves it to a device.
+  // Returns the network. Its parameters are fp32, and have no values before Initialize. The caller
+  // moves it to a device.
   virtual torch::nn::Module& module() = 0;
-  // Those of Loss, or of Predict.
+  // Returns the loss terms, in the order in which Loss (for kTrain) or Predict returns their sums.
   virtual std::vector<LossTerm> terms(Split split) const = 0;
-  // The names of the scores that suit its texts, at least one. By default the first chooses the
-  // best model.
+  // Returns the names of the metrics that suit its texts. There is at least one, and by default the
+  // first chooses the best model.
   virtual std::vector<std::string> metrics() const = 0;
-  // Those that its references and its texts have been through, if it has any.
+  // Returns the text normalization that its references and its outputs have been through, if there
+  // is one.
   virtual std::optional<TextRules> text_rules() const { return std::nullopt; }
 
-  // The settings that decide its texts, by name. They stand beside its scores.
+  // Returns the settings that decide its texts, by name. They are stored beside its scores.
   virtual Json DecodingSettings() const { return Json::object(); }
 
-  // A new model builds its vocabulary and its module from the training split, so that is opened
-  // first. Bad records are listed here.
+  // Reads a corpus, and lists its bad records. A new model builds its vocabulary and its module
+  // from the training split, so that split is opened first.
   virtual absl::StatusOr<std::unique_ptr<Dataset>> Open(const std::filesystem::path& corpus,
                                                         Split split, Slice slice = {}) = 0;
 
-  // Inputs without references, for Predict, whose losses then mean nothing. Not for a new model.
+  // Reads inputs without references for Predict, whose losses then mean nothing. It is never called
+  // on a new model.
   virtual absl::StatusOr<std::unique_ptr<Dataset>> OpenUnlabelled(
       std::span<const std::string> files) = 0;
 
-  // Loads the weights, or draws them and measures what they need from the training split. Runs on
-  // every rank, before any batch is loaded.
+  // Loads the weights, or draws them and measures what they need from the training split. It runs
+  // on every rank, before any batch is loaded.
   virtual absl::Status Initialize(RandomKey key, SharedMap map) = 0;
 
-  // The forward pass of training: one sum for each term. `key` is this micro-batch's.
-  // It may run under Autocast; the sums are fp32 all the same.
+  // Runs the forward pass of training, and returns a sum for each term. `key` belongs to this
+  // micro-batch. The call may run under Autocast, and the sums must be fp32 all the same.
   virtual std::vector<LossSum> Loss(const Batch& batch, RandomKey key) = 0;
 
-  // Without dropout. The caller turns gradients off.
+  // Decodes a batch without dropout. The caller turns gradients off.
   virtual Predictions Predict(const Batch& batch) = 0;
 
   // Fills an empty folder with a model that CreateTask can load.
   virtual absl::Status Save(const std::filesystem::path& folder) = 0;
 };
 
-// Task::Open, which need not refuse a corpus without examples itself.
+// Calls Task::Open, and refuses a corpus without examples, so that no task has to.
 inline absl::StatusOr<std::unique_ptr<Dataset>> OpenCorpus(Task& task,
                                                            const std::filesystem::path& corpus,
                                                            Split split, Slice slice = {}) {

@@ -14,24 +14,25 @@ namespace lockstep {
 
 struct MicroBatchResult {
   const Position& position;
-  int64_t index;  // In the step.
+  int64_t index;  // It is the micro-batch's place in its step.
   const Batch& batch;
   std::span<const std::string> ids;
   std::span<const LossSum> sums;
 };
 
-// Each rank has its own copy, and no checkpoint holds its state. An error ends the run. The bits
-// stay the same on any number of ranks if it changes the weights only in AfterStep, and alike on
-// all ranks.
+// Each rank has its own copy of a hook, and no checkpoint holds its state. An error ends the run.
+// The bits stay the same on any number of ranks if the hook changes the weights only in AfterStep,
+// and alike on all ranks.
 class Hook {
  public:
   virtual ~Hook() = default;
 
-  // After the backward pass, on the one rank that ran it, so it must use no collective.
+  // It runs after the backward pass, on the one rank that had the micro-batch, so it must use no
+  // collective.
   virtual absl::Status AfterMicroBatch(const MicroBatchResult&, Task&) { return absl::OkStatus(); }
 
-  // On every rank, before evaluation and saving. Whether it uses a collective must follow from the
-  // result and from earlier collectives, never from a clock or the rank.
+  // It runs on every rank, before evaluation and saving. Whether it uses a collective must follow
+  // from the result and from earlier collectives, never from a clock or the rank.
   virtual absl::Status AfterStep(const StepResult&, Task&, Communicator&) {
     return absl::OkStatus();
   }
@@ -42,7 +43,7 @@ inline std::vector<Hook*>& RegisteredHooks() {
   return *hooks;
 }
 
-// For every run of this program's `train`. Call before main. Returns true.
+// Adds the hook to every run of this program's `train`. Call it before main. Returns true.
 inline bool RegisterHook(std::unique_ptr<Hook> hook) {
   RegisteredHooks().push_back(hook.release());
   return true;

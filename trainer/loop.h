@@ -40,15 +40,15 @@ struct Loop {
   ModelSelection& selection;
   Checkpointer& checkpointer;
   std::span<const std::unique_ptr<Reporter>> reporters;
-  Stopwatch since_start;         // Of the process, for the time limit.
+  Stopwatch since_start;         // The time limit counts from the start of the process.
   EvaluationOptions evaluation;  // Its number of loader threads is not 0.
 
   bool IsFinished() const {
     return options.plan.EndsAt(runner.position()) || selection.StopsEarly();
   }
 
-  // Goes on from the runner's position, and saves before it returns. Returns why it paused, or
-  // nothing if the run is finished. A collective.
+  // Trains from the runner's position, and saves before it returns. It returns why it paused, or
+  // nothing if the run is finished. It is a collective.
   absl::StatusOr<std::optional<std::string>> Run();
 };
 

@@ -11,7 +11,7 @@ namespace lockstep {
 struct RunOptions : CommonOptions {
   StepOptions step;
   std::filesystem::path train_corpus;
-  std::filesystem::path dev_corpus;  // May be empty; then there is no best/ or average/.
+  std::filesystem::path dev_corpus;  // If it is empty, there is no best/ or average/.
   std::filesystem::path out;
   int64_t data_slices = 1;
   std::vector<std::string> freeze;
@@ -19,11 +19,11 @@ struct RunOptions : CommonOptions {
   SavingOptions saving;
   int64_t log_every = 10;
   bool dry_run = false;
-  std::string flags;         // The contents of flags.txt.
-  std::string shared_flags;  // Those that must be the same on all ranks.
-  // Those that must be the same on resume, where they are not at their defaults.
+  std::string flags;         // It is the text of flags.txt.
+  std::string shared_flags;  // These flags must be the same on all ranks.
+  // These flags must be the same on resume. Flags that are at their defaults are left out.
   std::map<std::string, std::string> recipe;
-  std::string closing_text;  // Printed when the run is finished.
+  std::string closing_text;  // It is printed when the run is finished.
 };
 
 // Checks the corpora, starts the ranks and trains, from the folder's latest checkpoint if it has

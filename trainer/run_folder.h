@@ -32,7 +32,7 @@ class FolderClaim {
 // Refuses a folder with models in it, for a run that starts at step 1.
 absl::Status CheckNoModels(const std::filesystem::path& out);
 
-// Begins the line of flags.txt that has the commit of a model from the hub.
+// This text begins the line of flags.txt that has the commit of a model from the hub.
 inline constexpr std::string_view kCommitComment = "# The commit of --model is ";
 
 // Writes flags.txt, and sets aside a flags.txt or a report.html that Lockstep did not write.

@@ -12,15 +12,15 @@ struct RunInputs {
   static absl::StatusOr<RunInputs> Open(const RunOptions& options,
                                         const std::optional<Checkpoint>& checkpoint);
 
-  // What a checkpoint records of them.
+  // Returns what a checkpoint records of the flags and the data.
   Json Identity(const RunOptions& options) const;
   Workload ToWorkload(const RunOptions& options) const;
 
   std::unique_ptr<Task> task;
   std::optional<TrainingData> train;
-  std::unique_ptr<Dataset> dev;  // May be null.
+  std::unique_ptr<Dataset> dev;  // It is null without a dev set.
   Scorer scorer;
-  std::string model_commit;  // Of the hub model from which the run began, or empty.
+  std::string model_commit;  // It is empty unless the run began from a model on the hub.
 };
 
 }  // namespace lockstep

@@ -20,10 +20,11 @@ namespace lockstep {
 absl::Status SetFlags(const std::vector<std::string>& arguments,
                       std::vector<std::string>* operands = nullptr);
 
-// Each value that SetFlags has given the flag, in order, for a flag that may be repeated.
+// Returns each value that SetFlags has given the flag, in order. It serves flags that may be
+// repeated.
 std::vector<std::string> AllValuesOf(const std::string& name);
 
-// The program's own flags with their present values, as a flagfile.
+// Returns the program's own flags with their present values, as a flagfile.
 std::string FlagsAsFlagfile();
 
 // Returns the name of the flag on a line of such a flagfile.
@@ -31,10 +32,10 @@ inline std::string_view FlagOfLine(std::string_view line) {
   return absl::StripPrefix(line.substr(0, line.find('=')), "--");
 }
 
-// The values of those that are not at their defaults, by name.
+// Returns the values of the program's flags that are not at their defaults, by name.
 std::map<std::string, std::string> ChangedFlags();
 
-// The program's own flags with their meanings and defaults, in their groups.
+// Returns the program's flags with their meanings and defaults, under their headings.
 std::string FlagsHelp();
 
 // Gives each setting a flag, unless an earlier setting has its name. Call it before SetFlags.

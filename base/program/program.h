@@ -12,7 +12,7 @@ namespace lockstep {
 
 using Arguments = std::vector<std::string>;
 
-// Arguments that are not flags.
+// Says what becomes of arguments that are not flags.
 enum class Operands {
   kRefused,  // `body` gets all arguments.
   kTaken,    // `body` gets the operands.
@@ -25,7 +25,8 @@ int RunProgram(int argc, char** argv, std::string_view usage,
                absl::FunctionRef<absl::Status(const Arguments&)> body,
                Operands operands = Operands::kRefused);
 
-// The boundary at which LibTorch's exceptions become errors. Each process and thread has one.
+// Runs `body`, and turns LibTorch's exceptions into errors. Each process and each thread does so
+// once, at its top.
 absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> body);
 
 }  // namespace lockstep

@@ -17,7 +17,7 @@ inline constexpr int64_t kMaxLineBytes = 16 << 20;
 inline constexpr std::string_view kStandardInput = "-";
 
 struct LineOptions {
-  bool blank_lines = false;  // Visit them too.
+  bool blank_lines = false;  // If it is set, blank lines are visited too.
   // A line's place has a meaning, so where a file has LFs, a stray CR within a line ends nothing.
   bool aligned = false;
   int64_t max_line_bytes = kMaxLineBytes;
@@ -30,7 +30,7 @@ absl::Status ForEachLine(const std::filesystem::path& path,
                          absl::FunctionRef<absl::Status(std::string_view, int64_t)> visit,
                          const LineOptions& options = {});
 
-// As aligned lines, with the blank ones.
+// Reads the file as aligned lines, and keeps the blank lines.
 absl::StatusOr<std::vector<std::string>> ReadLines(const std::filesystem::path& path,
                                                    int64_t max_line_bytes = kMaxLineBytes);
 
@@ -38,7 +38,7 @@ absl::StatusOr<std::vector<std::string>> ReadLines(const std::filesystem::path& 
 absl::Status AlignLines(const std::filesystem::path& first_path, std::vector<std::string>& first,
                         const std::filesystem::path& second_path, std::vector<std::string>& second);
 
-// The error for two files whose lines do not.
+// Returns the error for two files whose lines do not pair up.
 absl::Status UnevenLines(const std::filesystem::path& first_path, int64_t first_lines,
                          const std::filesystem::path& second_path, int64_t second_lines);
 

@@ -20,7 +20,7 @@ class Problems {
 
   int64_t count() const { return count_; }
 
-  // Each problem on a new, indented line.
+  // Returns each problem on a new, indented line.
   std::string List() const {
     if (count_ <= kMaxListed) return listed_;
     return absl::StrCat(listed_, "\n  and ", count_ - kMaxListed, " more");

@@ -17,7 +17,8 @@ namespace lockstep {
 struct Meeting {
   // It has no key of an earlier start, though torchrun keeps its store across restarts.
   c10::intrusive_ptr<c10d::Store> store;
-  // At which the other ranks can reach this one. Loopback only if all are on one machine.
+  // The other ranks can reach this rank at this address. It is a loopback address only if all ranks
+  // are on one machine.
   std::string own_address;
 };
 

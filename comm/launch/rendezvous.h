@@ -15,15 +15,15 @@ inline constexpr int kMaxRanks = 65536;
 struct Rendezvous {
   int rank = 0;
   int size = 1;
-  int local_rank = 0;  // Among the ranks of this machine; it picks the GPU.
-  // Rank 0's. With a loopback address, the whole job listens on loopback alone.
+  int local_rank = 0;  // The rank's number on this machine. It picks the GPU.
+  // The address of rank 0. With a loopback address, the whole job listens on loopback alone.
   std::string host = "127.0.0.1";
   int port = 0;
-  // A socket that already listens on that port, for rank 0's store to take over; or -1.
+  // If it is not -1, this socket already listens on that port, and rank 0's store takes it over.
   int listener = -1;
   // torchrun's agent serves the store, and keeps it across restarts.
   bool agent_serves_store = false;
-  // Keeps apart jobs that happen on the same port, if their launcher names them.
+  // The launcher's name for the job keeps apart jobs that happen to use the same port.
   std::string job;
   // The variable that gave the rank.
   std::string source;
@@ -35,7 +35,7 @@ struct Rendezvous {
 absl::StatusOr<std::optional<Rendezvous>> RendezvousFromEnvironment(
     absl::FunctionRef<const char*(const char*)> get_variable);
 
-// "rank 1", or "ranks 1, 2".
+// Returns text such as "rank 1" or "ranks 1, 2".
 std::string NamedRanks(std::vector<int> ranks);
 
 }  // namespace lockstep

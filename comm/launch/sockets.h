@@ -10,7 +10,7 @@
 
 namespace lockstep {
 
-// Whether `host` is "localhost" or a 127.x address.
+// Says whether `host` is "localhost" or a 127.x address.
 bool IsLoopback(const std::string& host);
 
 struct Listener {
@@ -27,7 +27,7 @@ absl::StatusOr<Listener> ListenEverywhere(int port);
 absl::StatusOr<Descriptor> Connect(const std::string& host, const std::string& port,
                                    std::chrono::milliseconds timeout);
 
-// A name that no other process has chosen or can guess.
+// Returns a name that no other process has chosen or can guess.
 std::string UniqueName();
 
 // The numeric addresses of a connection's ends.

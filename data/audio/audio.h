@@ -17,11 +17,11 @@ namespace lockstep {
 struct AudioClip {
   AudioSource source;
   int sample_rate = 0;
-  int channel = kAllChannels;  // From 0, or their mean.
+  int channel = kAllChannels;  // Channels count from 0. kAllChannels is their mean.
   int64_t start = 0;
   int64_t samples = 0;
-  double speed = 1;       // At which the corpus plays it.
-  bool is_plain = false;  // As its header says.
+  double speed = 1;       // The corpus plays the clip at this speed.
+  bool is_plain = false;  // It is copied from the recording's header.
 
   static AudioClip Whole(AudioSource source, const AudioHeader& header) {
     return {.source = std::move(source),
@@ -33,10 +33,10 @@ struct AudioClip {
   double seconds() const { return static_cast<double>(samples) / (sample_rate * speed); }
 };
 
-// Also checks that the recording is not cut short.
+// Reads the header, and checks that the recording is not cut short.
 absl::StatusOr<AudioHeader> ProbeAudio(const AudioSource& source);
 
-// The number of samples that ReadAudio gives, known without reading.
+// Returns the number of samples that ReadAudio will give, without reading.
 int64_t ResampledLength(const AudioClip& clip, int sample_rate, double speed);
 
 // Hears why a clip that can be read is likely not what its user means.
@@ -45,8 +45,9 @@ using AudioDoubt = absl::FunctionRef<void(const AudioClip& clip, std::string_vie
 // Prints a warning for each of the first ten recordings that a process has doubts about.
 void WarnOfAudio(const AudioClip& clip, std::string_view cause);
 
-// With full scale at 1, played at `speed` times the clip's own and sampled at `sample_rate`. The
-// result depends on the arguments alone. Damage is kInvalidArgument, and other errors may pass.
+// Returns the clip's samples at `sample_rate`, with full scale at 1, played at `speed` times the
+// clip's own speed. The result depends on the arguments alone. A damaged file is kInvalidArgument.
+// Other errors may be temporary.
 absl::StatusOr<std::vector<float>> ReadAudio(const AudioClip& clip, int sample_rate,
                                              double speed = 1, AudioDoubt doubt = WarnOfAudio);
 

@@ -22,11 +22,12 @@ struct AudioSource {
   bool is_command = false;
   int command_timeout = kDefaultCommandTimeout;  // For how many seconds it may print nothing.
 
-  // For messages. Control characters are escaped.
+  // Returns a name for messages, with control characters escaped.
   std::string Name() const;
-  // Changes when the file does, or a file that is a word of the command.
+  // The result changes when the file does. If a command names a file, it also changes when that
+  // file does.
   uint64_t Fingerprint() const;
-  // Whether other recordings may follow, as in one of Kaldi's archives.
+  // Says whether other recordings may follow this one, as they do in a Kaldi archive.
   bool is_open_ended() const { return offset > 0 && bytes < 0; }
 };
 

@@ -18,14 +18,14 @@ struct MicroBatch {
 
 using StepPlan = std::vector<MicroBatch>;
 
-// Each example is in exactly one micro-batch, with others of similar length. The padded length is
-// at most `budget`, except that a longer example stands alone. Lengths are positive. Every step
-// has `micro_batches` of them, except that the last may have fewer. A positive `max_examples` caps
-// the examples of a micro-batch.
+// Plans an epoch's steps. Each example is in exactly one micro-batch, with others of similar
+// length. The padded length is at most `budget`, except that a longer example stands alone. Lengths
+// must be positive. Every step has `micro_batches` micro-batches, except that the last may have
+// fewer. A positive `max_examples` caps the examples of a micro-batch.
 std::vector<StepPlan> PlanEpoch(std::span<const int64_t> lengths, int64_t budget, int micro_batches,
                                 RandomKey epoch_key, int64_t max_examples = 0);
 
-// Micro-batches as above, without randomness.
+// Plans micro-batches by the same rules, but without randomness.
 std::vector<MicroBatch> PlanEvaluation(std::span<const int64_t> lengths, int64_t budget);
 
 std::vector<int64_t> PaddedLengths(std::span<const MicroBatch> micro_batches);

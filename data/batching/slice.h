@@ -5,7 +5,7 @@
 
 namespace lockstep {
 
-// Every count-th record, so that a slice of a sorted corpus is still a fair sample.
+// A slice holds every count-th record, so that a slice of a sorted corpus is still a fair sample.
 struct Slice {
   int64_t index = 0;
   int64_t count = 1;

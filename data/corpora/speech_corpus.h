@@ -20,28 +20,28 @@ namespace lockstep {
 
 struct Utterance {
   std::string id;
-  std::string text;     // Normalised. May be empty.
-  std::string speaker;  // Empty if the corpus names none.
+  std::string text;     // It is normalized, and may be empty.
+  std::string speaker;  // It is empty if the corpus names no speaker.
   AudioClip audio;
   Place place;
 };
 
 struct SpeechCorpus {
-  std::string path;                   // As the user named it, if there is one.
-  std::vector<std::string> files;     // To which the places refer.
-  std::vector<Utterance> utterances;  // At least one, unless `bad_record` took them all.
+  std::string path;                   // The corpus as the user named it, if there is one.
+  std::vector<std::string> files;     // The utterances' places refer to these.
+  std::vector<Utterance> utterances;  // There is at least one, unless `bad_record` took them all.
   int64_t skipped = 0;
 
-  // "path:line: 'id'", to begin a message.
+  // Returns "path:line: 'id'", with which a message begins.
   std::string Describe(const Utterance& utterance) const;
 };
 
 // How the user's corpora lie on this machine.
 struct SpeechSources {
   FieldNames fields;
-  std::filesystem::path data_root;     // Where relative paths may start.
-  bool run_commands = false;           // That a corpus has in place of a file.
-  std::filesystem::path header_cache;  // A folder, or empty for none.
+  std::filesystem::path data_root;     // Relative paths may start here.
+  bool run_commands = false;           // A corpus may have commands in place of files.
+  std::filesystem::path header_cache;  // An empty path turns the cache off.
   int command_timeout = kDefaultCommandTimeout;
 
   SettingGroup Settings() {
@@ -61,13 +61,15 @@ struct SpeechCorpusOptions {
   SpeechSources sources;
   TextRules text_rules;
   double min_seconds = 0;
-  // Leave bad records out with a warning. Otherwise they are an error. Both list them.
+  // With this, bad records are left out with a warning. Without it they are an error. Either lists
+  // them.
   bool skip_bad_records = false;
-  BadRecordVisitor bad_record;  // If set, gets them all instead, and the corpus may be left empty.
+  // If it is set, it gets all bad records instead, and the corpus may be left empty.
+  BadRecordVisitor bad_record;
   Slice slice;
-  // If set, gets each transcript outside the slice.
+  // If it is set, it gets each transcript outside the slice.
   std::function<void(const std::string&)> other_text;
-  // If set, says what else is wrong with a transcript.
+  // If it is set, it says what else is wrong with a transcript.
   std::function<absl::Status(const std::string&)> check_text;
 };
 
@@ -76,8 +78,8 @@ struct SpeechCorpusOptions {
 absl::StatusOr<SpeechCorpus> ReadSpeechCorpus(const std::string& paths,
                                               const SpeechCorpusOptions& options);
 
-// Whole files or pipes of any length, without transcripts, named by their paths. "-" is standard
-// input. At least one is left.
+// Lists whole files or pipes of any length as utterances without transcripts, named by their paths.
+// "-" is standard input. The result has at least one utterance.
 absl::StatusOr<SpeechCorpus> ListAudioFiles(std::span<const std::string> files, double min_seconds,
                                             bool skip_bad_records = false);
 

@@ -16,23 +16,23 @@ namespace lockstep {
 
 struct Document {
   std::string id;
-  std::string source;                   // Not blank. Both are in NFC.
+  std::string source;                   // It is not blank. All texts are in NFC.
   std::vector<std::string> references;  // None is blank. Line breaks are kept.
 };
 
 struct SummaryCorpus {
   std::string path;
-  std::vector<Document> documents;  // At least one.
+  std::vector<Document> documents;  // There is at least one.
   int64_t skipped = 0;
 };
 
 struct SummaryCorpusOptions {
   FieldNames fields;
   bool skip_bad_records = false;
-  // A further reason for which a record may be bad.
+  // If it is set, it says what else is wrong with a record.
   std::function<absl::Status(const Document&)> check;
   Slice slice;
-  // If set, gets each document and summary outside the slice.
+  // If it is set, it gets each document and summary outside the slice.
   std::function<void(const std::string&)> other_text;
 };
 
@@ -40,9 +40,9 @@ struct SummaryCorpusOptions {
 absl::StatusOr<SummaryCorpus> ReadSummaryCorpus(const std::filesystem::path& path,
                                                 const SummaryCorpusOptions& options);
 
-// Documents without references. Parquet, shards and a file with a corpus's extension give the
-// sources of their records. Any other file, or standard input as "-", is one document, or one for
-// each line if `each_line`.
+// Reads documents without references. Parquet, shards and a file with a corpus's extension give the
+// sources of their records. Any other file, or standard input as "-", is one document, or with
+// `each_line` one for each line.
 absl::StatusOr<SummaryCorpus> ReadDocuments(std::span<const std::string> files, bool each_line,
                                             const SummaryCorpusOptions& options);
 

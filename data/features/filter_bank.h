@@ -21,7 +21,7 @@ constexpr int64_t FrameCount(int64_t samples) {
   return samples < kFrameLength ? 0 : 1 + (samples - kFrameLength) / kFrameShift;
 }
 
-// `samples` have full scale at 1. Safe to call from any thread.
+// `samples` must have full scale at 1. Any thread may call it.
 Features FilterBank(std::span<const float> samples);
 
 }  // namespace lockstep

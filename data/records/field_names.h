@@ -11,7 +11,7 @@ namespace lockstep {
 
 using Names = std::vector<std::string>;
 
-// The fields that flags name. Empty: whichever of the usual names a record has.
+// The fields that flags name. An empty name means whichever of the usual names a record has.
 struct FieldNames {
   std::string source;  // A document, or an audio file.
   std::string target;
@@ -28,11 +28,11 @@ struct FieldNames {
   }
 };
 
-// Of speech records. The first name that a record has counts.
+// The usual names in speech records. The first name that a record has counts.
 struct SpeechFields {
   explicit SpeechFields(const FieldNames& flags = {});
 
-  // All that are read.
+  // Returns all names that are read.
   Names Columns() const;
 
   Names audio = {"audio_filepath", "wav",          "source",        "path",
@@ -46,11 +46,11 @@ struct SpeechFields {
   Names end = {"end", "end_time", "stop_time", "end_seg"};
 };
 
-// Of documents with their summaries.
+// The usual names in records of documents with their summaries.
 struct SummaryFields {
   explicit SummaryFields(const FieldNames& flags = {});
 
-  // All that are read.
+  // Returns all names that are read.
   Names Columns() const;
 
   // Returns the references under `field`. Unless a flag has named it, "summary1" brings those from
@@ -66,13 +66,14 @@ struct SummaryFields {
 
 Names Joined(std::initializer_list<Names> lists);
 
-// Present, and neither null nor empty. A table leaves a cell empty where JSON leaves the field out.
+// Says whether the field is present, and neither null nor empty. A table leaves a cell empty where
+// JSON leaves the field out.
 bool HasValue(const Json& record, const std::string& name);
 
-// The first of the names that has a value, or an empty one.
+// Returns the first name that has a value, or an empty name.
 std::string FirstOf(const Json& record, std::span<const std::string> names);
 
-// Those of the names that the record has, with or without a value.
+// Returns the names that the record has, with or without a value.
 Names NamesIn(const Json& record, std::span<const std::string> names);
 
 }  // namespace lockstep

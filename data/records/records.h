@@ -21,11 +21,12 @@ using RecordVisitor =
     absl::FunctionRef<void(const absl::StatusOr<Json>&, const std::string& file, int64_t line)>;
 
 struct WantedFields {
-  // A column of a table or of Parquet gets the one of these names that it has in any letter case.
-  // The header of a table is the row that has some of them. Other fields may be left out.
+  // A column of a table or of Parquet is renamed to the name in this list that it matches, in any
+  // letter case. The header of a table is the row that has some of these names. Other fields may be
+  // left out.
   std::span<const std::string> names;
-  // Of those, the ones under which Parquet may embed a file. A record then has an object there,
-  // whose "bytes" say where the file lies: {"file": ..., "offset": ..., "size": ...}.
+  // Under these of the names, Parquet may embed a file. A record then has an object there, whose
+  // "bytes" say where the file lies: {"file": ..., "offset": ..., "size": ...}.
   std::span<const std::string> embedded = {};
   bool with_all_texts = false;  // Then no field with a text is left out.
 };
@@ -49,20 +50,21 @@ int64_t MaxLineBytes(const std::filesystem::path& path);
 // matches, in the order of their names. For anything else it returns none.
 absl::StatusOr<std::vector<std::string>> ShardsOf(const std::filesystem::path& path);
 
-// Whether `path` is a Parquet file, a folder with such files, or a pattern.
+// Says whether `path` is a Parquet file, a folder with such files, or a pattern.
 bool IsParquetOrShards(const std::filesystem::path& path);
 
-// In any letter case, and with spaces for underscores.
+// Says whether the cell names the column, in any letter case and with spaces for underscores.
 bool NamesColumn(std::string_view cell, std::string_view column);
 
-// The most of these names that a line has as cells, with any of a table's separators.
+// Counts the names that a line has as cells, under whichever separator gives the most.
 int CountColumnNames(std::string_view line, std::span<const std::string> names);
 
 // A row of a format in which quotes are plain text, and which starts with an id. Where the id is in
 // quotes, or a cell has doubled ones within, a program has saved the file again with quoting.
 std::vector<std::string> UnquotedCells(std::string_view line, char separator);
 
-// The first line that is not blank, without the white space around it, and cut if it is long.
+// Returns the first line that is not blank, without the white space around it, and cut if it is
+// long.
 absl::StatusOr<std::string> FirstLine(const std::filesystem::path& path);
 
 }  // namespace lockstep

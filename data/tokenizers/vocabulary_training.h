@@ -10,7 +10,7 @@
 
 namespace lockstep {
 
-// A few of many texts, which between them have every character, or every word, of them all.
+// Keeps a few of many texts, which between them have every character, or every word, of them all.
 class CoveringTexts {
  public:
   explicit CoveringTexts(bool words) : words_(words) {}
@@ -24,8 +24,8 @@ class CoveringTexts {
   std::vector<std::string> texts_;
 };
 
-// A serialized model of at most `size` units, the same for the same texts. `options` are the
-// trainer's own.
+// Returns a serialized model of at most `size` units. Equal texts give equal models. `options` are
+// those of SentencePiece's trainer.
 absl::StatusOr<std::string> TrainSentencePiece(
     const std::vector<std::string>& texts, int64_t size,
     std::unordered_map<std::string, std::string> options);

@@ -11,14 +11,15 @@
 namespace lockstep {
 
 struct CustomMetric {
-  // For Task::metrics and --best_by, and its key in JSON, where no other may have it.
+  // Task::metrics and --best_by use this name. It is also the score's key in JSON, so no other key
+  // may have it.
   std::string name;
-  // A pure function of an example's references and the model's text.
+  // It must be a pure function of an example's references and the model's text.
   std::function<Tally(std::span<const std::string> references, std::string_view text)> tally;
   bool lower_is_better = false;
 };
 
-// Call before main. Returns true.
+// Call it before main. Returns true.
 bool RegisterMetric(CustomMetric metric);
 
 }  // namespace lockstep

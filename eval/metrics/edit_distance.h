@@ -11,12 +11,13 @@ namespace lockstep {
 
 using Units = std::span<const std::string_view>;
 
-// Both texts without equal words at their starts and ends. Their words' errors are the same.
+// Returns both texts without the equal words at their starts and ends, which changes none of their
+// word errors.
 std::pair<std::string_view, std::string_view> WithoutCommonWords(std::string_view reference,
                                                                  std::string_view hypothesis);
 
-// The fewest substitutions, insertions and deletions. The time grows with the length times the
-// distance, over 64, and the memory with the length.
+// Returns the fewest substitutions, insertions and deletions. The time grows with the length times
+// the distance, over 64. The memory grows with the length.
 int64_t EditDistance(Units reference, Units hypothesis);
 
 // A deletion has no hypothesis, and an insertion no reference.
@@ -25,7 +26,7 @@ struct AlignedPair {
   std::string_view hypothesis;
 };
 
-// One alignment with that many errors.
+// Returns one alignment that has the fewest errors.
 std::vector<AlignedPair> Align(Units reference, Units hypothesis);
 
 }  // namespace lockstep

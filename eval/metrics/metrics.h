@@ -17,9 +17,9 @@
 
 namespace lockstep {
 
-// The fewest substitutions, insertions and deletions, and the reference's length.
+// Returns the fewest substitutions, insertions and deletions of words, and the reference's length.
 Tally WordErrors(std::string_view reference, std::string_view hypothesis);
-// The same over code points. The space between two words is one.
+// Returns the same for code points. The space between two words is one of them.
 Tally CharacterErrors(std::string_view reference, std::string_view hypothesis);
 
 struct Metric {
@@ -36,15 +36,15 @@ std::vector<Metric> RegisteredMetrics();
 
 struct Score {
   Metric metric;
-  std::vector<Tally> examples;  // In corpus order.
+  std::vector<Tally> examples;  // They are in corpus order.
 
   Tally Total() const;
 };
 
-// Each score's percentage, with the sum and the count behind an error rate.
+// Returns each score's percentage, with the sum and the count behind an error rate.
 Json ScoresToJson(std::span<const Score> scores);
 
-// For each of the settings among scores, a line such as "ROUGE: ...".
+// Returns a line such as "ROUGE: ..." for each of the settings that stand among the scores.
 std::string SettingsAsText(const Json& scores);
 
 struct RegisteredMetric;
@@ -55,14 +55,14 @@ class Scorer {
   static absl::StatusOr<Scorer> Create(std::span<const std::string> names,
                                        const RougeOptions& rouge = {}, const TextRules& rules = {});
 
-  // One for each metric, with room for so many examples.
+  // Returns a score for each metric, with room for so many examples.
   std::vector<Score> EmptyScores(size_t examples) const;
 
-  // One for each metric. An error rate takes the first reference alone.
+  // Returns a tally for each metric. An error rate takes the first reference alone.
   std::vector<Tally> Tallies(std::span<const std::string> references,
                              std::string_view hypothesis) const;
 
-  // ROUGE's settings, or nothing without ROUGE.
+  // Returns ROUGE's settings, or nothing if no metric is a ROUGE type.
   std::string Settings() const;
 
   // Prints a warning if ROUGE's tokenizer misses most of some examples' references.

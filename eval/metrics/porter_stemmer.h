@@ -4,7 +4,7 @@
 
 namespace lockstep {
 
-// Porter's stemmer (1980) with NLTK's changes to it, for a lower-case ASCII word.
+// Applies Porter's stemmer (1980), with NLTK's changes, to a lower-case ASCII word.
 void PorterStem(std::string& word);
 
 }  // namespace lockstep

@@ -15,19 +15,20 @@ inline constexpr std::array<std::string_view, 4> kRougeTypes = {"rouge1", "rouge
                                                                 "rougeLsum"};
 
 enum class RougeReferences {
-  kBest,        // For each type, the reference with the best F1.
-  kMean,        // The mean over the references.
-  kBestRouge1,  // SciTLDR's rule: every type from the reference with the best rouge1.
+  kBest,        // Each type takes the reference with the best F1.
+  kMean,        // Each type takes the mean over the references.
+  kBestRouge1,  // All types take the reference with the best rouge1, as in SciTLDR.
 };
 
 struct RougeOptions {
   RougeTokenizer tokenizer = RougeTokenizer::kAscii;
   bool stem = true;
   RougeReferences references = RougeReferences::kBest;
-  // rougeLsum's sentences are a text's lines, or with this, what SplitSentences finds.
+  // Without this, rougeLsum's sentences are a text's lines. With it, they are what SplitSentences
+  // finds.
   bool split_sentences = false;
 
-  // "tokenizer=ascii stem=true references=best sentences=lines"
+  // Returns a line such as "tokenizer=ascii stem=true references=best sentences=lines".
   std::string Describe() const;
 
   SettingGroup Settings() {
@@ -48,17 +49,17 @@ struct RougeOptions {
   }
 };
 
-// From 0 to 1.
+// Each value is from 0 to 1.
 struct Overlap {
   double precision = 0;
   double recall = 0;
   double f1 = 0;
 };
 
-// In the order of kRougeTypes.
+// The scores are in the order of kRougeTypes.
 using RougeScores = std::array<Overlap, kRougeTypes.size()>;
 
-// There is at least one reference.
+// There must be at least one reference.
 RougeScores Rouge(std::span<const std::string> references, std::string_view hypothesis,
                   const RougeOptions& options = {});
 

@@ -16,15 +16,15 @@ struct ConfidenceInterval {
   double high;
 };
 
-// There is at least one example and one resample. The same key draws the same examples.
+// There must be at least one example and one resample. The same key draws the same examples.
 ConfidenceInterval Bootstrap(std::span<const Tally> examples, int resamples, RandomKey key);
 
 struct PairedTest {
-  ConfidenceInterval interval;  // Of system - baseline.
-  double p_value;               // Two-sided, for no difference.
+  ConfidenceInterval interval;  // It bounds the system's score less the baseline's.
+  double p_value;               // It is two-sided, for the hypothesis of no difference.
 };
 
-// Both have the same examples in the same order.
+// Both sides must have the same examples in the same order.
 PairedTest PairedBootstrap(std::span<const Tally> system, std::span<const Tally> baseline,
                            int resamples, RandomKey key);
 

@@ -25,17 +25,18 @@ struct ReportOptions {
   }
 };
 
-// The scores, as docs/scoring.md describes them. The baselines have the same examples.
+// Returns the scores, as docs/scoring.md describes them. The baselines must have the same examples.
 absl::StatusOr<Json> ScoreReport(const TextPairs& system, std::span<const TextPairs> baselines,
                                  const ReportOptions& options);
 
-// A report as a table for people.
+// Returns a report as a table for people.
 std::string ReportAsText(const Json& report);
 
-// JSON Lines with each example's scores.
+// Returns JSON Lines with each example's scores.
 absl::StatusOr<std::string> ExampleScores(const TextPairs& pairs, const ReportOptions& options);
 
-// The examples with word errors, each as reference over hypothesis over the marks S, D and I.
+// Returns the examples with word errors. Each has three lines: the reference, the hypothesis, and
+// the marks S, D and I.
 std::string AlignedErrors(const TextPairs& pairs);
 
 }  // namespace lockstep

@@ -12,16 +12,17 @@
 
 namespace lockstep {
 
-// In the order of the references. All texts are in NFC.
+// The pairs are in the order of the references. All texts are in NFC.
 struct TextPairs {
   std::vector<std::string> ids;
-  std::vector<std::vector<std::string>> references;  // At least one each.
+  std::vector<std::vector<std::string>> references;  // Each example has at least one.
   std::vector<std::string> hypotheses;
   std::string hypothesis_path;
   TextLayout reference_layout = TextLayout::kAuto;
   // The references come from another field than the hypotheses, so one file may hold both.
   bool has_two_fields = false;
-  std::string read_as;  // For the user to check: "a.txt as lines; b.txt as lines".
+  // It lets the user check the layouts, as in "a.txt as lines; b.txt as lines".
+  std::string read_as;
 };
 
 struct PairOptions {
@@ -30,7 +31,7 @@ struct PairOptions {
   std::string reference_field;
   std::string hypothesis_field;
   std::string id_field;
-  std::function<std::string(std::string_view)> normalize;  // May be null.
+  std::function<std::string(std::string_view)> normalize;  // It may be null.
 
   SettingGroup Settings() {
     using enum TextLayout;

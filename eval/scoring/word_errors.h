@@ -9,7 +9,7 @@
 
 namespace lockstep {
 
-// With spaces between all that counts as words.
+// Both texts have spaces between all that counts as words.
 struct ScoredUtterance {
   std::string id;
   std::string speaker;  // May be empty.
@@ -17,16 +17,17 @@ struct ScoredUtterance {
   std::string hypothesis;
 };
 
-// S, I or D, or a space for a match.
+// Returns S, I or D, or a space for a match.
 char MarkOf(const AlignedPair& pair);
 
-// "substitutions", "insertions", "deletions" and "confusions", and "speakers" if any has one.
+// Returns an object with "substitutions", "insertions", "deletions" and "confusions". It also has
+// "speakers" if any utterance has a speaker.
 Json DescribeWordErrors(std::span<const ScoredUtterance> utterances);
 
-// The first few speakers and confusions of such a description, for people.
+// Returns the first few speakers and confusions of such a description, for people.
 std::string WordErrorsAsText(const Json& description);
 
-// One side of the utterances in sclite's trn format, for its `-i spu_id`.
+// Returns one side of the utterances in sclite's trn format, for its `-i spu_id`.
 std::string AsTrn(std::span<const ScoredUtterance> utterances, std::string ScoredUtterance::* side);
 
 }  // namespace lockstep

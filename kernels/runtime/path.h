@@ -17,7 +17,7 @@ inline bool UsesVectorCode(Path path, const at::Tensor& tensor) {
   return path == Path::kFastest && tensor.is_cpu() && tensor.scalar_type() == at::kFloat;
 }
 
-// The type in which this thread would multiply the tensor: autocast's, or else its own.
+// Returns the type in which this thread would multiply the tensor: autocast's, or else its own.
 at::ScalarType ProductType(const at::Tensor& tensor);
 
 // Under autocast, products are LibTorch's, in 16 bits.

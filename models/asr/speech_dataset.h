@@ -12,17 +12,17 @@ struct SpeechBatch : Batch {
     if (features.defined()) features = features.pin_memory();
   }
 
-  at::Tensor features;           // [clip, time, ...], padded with zeros.
-  std::vector<int64_t> lengths;  // Of each clip's features.
+  at::Tensor features;           // They are [clip, time, ...], padded with zeros.
+  std::vector<int64_t> lengths;  // Each clip has so many steps of features.
   std::vector<Target> targets;
-  // Clips that could not be decoded are left out of the above. These are their places among the
-  // examples, and what they would have added to each term's count.
+  // Clips that could not be decoded are left out of the fields above. These two give their places
+  // among the examples, and what they would have added to each term's count.
   std::vector<int64_t> lost;
   std::vector<int64_t> lost_counts;
-  bool is_of_windows = false;  // Those are joined by the times of their words.
+  bool is_of_windows = false;  // Windows are later joined by the times of their words.
 };
 
-// What a dataset needs from its model. The references must outlive it.
+// What a dataset needs from its model. The tokenizer and the rules must outlive the dataset.
 struct SpeechModel {
   SpeechFrontEnd front_end;
   const Tokenizer& tokenizer;
@@ -38,7 +38,7 @@ absl::StatusOr<std::unique_ptr<Dataset>> MakeSpeechDataset(SpeechCorpus corpus, 
                                                            Split split,
                                                            bool already_checked = false);
 
-// Recordings without text, in windows. To join those, it needs the "words" of their outputs.
+// Cuts recordings without text into windows. Its Join needs the "words" of the windows' outputs.
 std::unique_ptr<Dataset> MakeWindowedDataset(const SpeechCorpus& recordings, SpeechModel model,
                                              const SpeechOptions& options);
 

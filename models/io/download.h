@@ -21,8 +21,8 @@ struct HttpRequest {
 };
 
 struct HttpResponse {
-  long status = 0;  // After the redirects.
-  // By lower-case name. Where several responses have one, the first wins.
+  long status = 0;  // It is the status after the redirects.
+  // The names are in lower case. Where several responses have one name, the first wins.
   std::map<std::string, std::string> headers;
 };
 

@@ -16,13 +16,15 @@ struct HubOptions {
   std::filesystem::path cache;
   std::string token;
   bool offline = false;
-  std::chrono::milliseconds first_pause{500};  // Before a request is repeated.
+  // It is the pause before a request is first repeated.
+  std::chrono::milliseconds first_pause{500};
 
-  // From HF_ENDPOINT, HF_HUB_CACHE, HF_HOME, HF_TOKEN, HF_HUB_OFFLINE and their relatives.
+  // Reads HF_ENDPOINT, HF_HUB_CACHE, HF_HOME, HF_TOKEN, HF_HUB_OFFLINE and their relatives.
   static HubOptions FromEnvironment();
 };
 
-// "name", "owner/name", or either with "@revision", which may have slashes as "refs/pr/1" does.
+// Accepts "name" and "owner/name", each perhaps with "@revision". A revision may have slashes, as
+// "refs/pr/1" does.
 bool IsHubName(std::string_view name);
 
 // One commit of a model.
@@ -63,7 +65,7 @@ class HubModel {
   std::string repository_;
   std::string revision_;
   std::filesystem::path root_;
-  std::string commit_;  // Empty until it is known.
+  std::string commit_;  // It is empty until it is known.
   bool has_asked_hub_ = false;
   bool can_do_without_hub_ = false;
 };

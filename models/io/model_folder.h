@@ -28,21 +28,21 @@ int64_t CountParameters(const torch::nn::Module& module);
 absl::Status SaveWeights(const std::filesystem::path& folder, const NamedTensors& weights,
                          std::string_view file = kWeightsFile);
 
-// kWeightsFile, or else the shards that the index lists. Other formats are refused by name.
+// Returns kWeightsFile, or else the shards that the index lists. Other formats are refused by name.
 absl::StatusOr<std::set<std::string>> WeightFiles(const std::filesystem::path& folder);
 
 absl::StatusOr<std::set<std::string>> StoredWeightNames(const std::filesystem::path& folder);
 
 // Differences between the stored names and a model's that are no error.
 struct Leniency {
-  // From a stored name to the model's own. Several stored tensors for one weight must be equal.
+  // It maps a stored name to the model's own. Several stored tensors for one weight must be equal.
   std::map<std::string, std::string> own_names;
   std::set<std::string> unused;
-  // The model's names that are not loaded, whether or not they are stored.
+  // These weights of the model are not loaded, whether or not they are stored.
   std::set<std::string> fresh;
 };
 
-// Copies into `weights`. The files must have exactly their names and shapes.
+// Copies the stored tensors into `weights`. The files must have exactly their names and shapes.
 absl::Status LoadWeights(const std::filesystem::path& folder, const NamedTensors& weights,
                          const Leniency& leniency = {});
 

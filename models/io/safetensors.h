@@ -20,7 +20,7 @@ absl::Status WriteSafetensors(const std::filesystem::path& path, const NamedTens
 // Reads to the CPU. Every stated size is checked against the file before anything is allocated.
 absl::StatusOr<NamedTensors> ReadSafetensors(const std::filesystem::path& path);
 
-// The same, holding one tensor at a time.
+// ForEachTensor reads as ReadSafetensors does, but holds one tensor at a time.
 using TensorVisitor = absl::FunctionRef<absl::Status(const std::string& name, const at::Tensor&)>;
 absl::Status ForEachTensor(const std::filesystem::path& path, TensorVisitor visit);
 

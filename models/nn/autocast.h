@@ -16,7 +16,7 @@ class Autocast {
   Autocast& operator=(const Autocast&) = delete;
   ~Autocast();
 
-  // The type that is in force.
+  // Returns the type that is in force on this thread.
   static at::ScalarType TypeOn(at::DeviceType device);
 
  private:

@@ -76,16 +76,16 @@ Layer& AddLayer(torch::nn::Module& parent, const std::string& name, const Argume
 // to repeat the original's masks.
 class Dropout {
  public:
-  Dropout() = default;  // None.
+  Dropout() = default;  // This one drops nothing.
   Dropout(double rate, RandomKey key) : rate_(rate), key_(key) {}
 
   at::Tensor operator()(const at::Tensor& x);
-  // residual + weight * dropout(x)
+  // Returns residual + weight * dropout(x).
   at::Tensor Add(const at::Tensor& residual, const at::Tensor& x, double weight = 1);
-  // dropout(relu(x)) and dropout(silu(x))
+  // These return dropout(relu(x)) and dropout(silu(x)).
   at::Tensor Relu(const at::Tensor& x);
   at::Tensor Silu(const at::Tensor& x);
-  // The options, with dropout on the attention's weights.
+  // Returns the options with dropout on the attention's weights.
   kernels::AttentionOptions Within(kernels::AttentionOptions options);
 
  private:

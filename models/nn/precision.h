@@ -17,7 +17,7 @@ enum class Precision {
 Choices<Precision> PrecisionNames();
 std::string NameOf(Precision precision);
 
-// The type to give Autocast.
+// Returns the type to give Autocast.
 at::ScalarType TypeOf(Precision precision);
 
 // Prepares the whole process for passes in a precision, during which the weights do not change.
@@ -30,7 +30,7 @@ class PrecisionScope {
   PrecisionScope& operator=(const PrecisionScope&) = delete;
   ~PrecisionScope();
 
-  // Call if the weights may have changed after all.
+  // Call it if the weights may have changed after all.
   void ForgetCasts();
 
  private:

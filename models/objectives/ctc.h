@@ -5,8 +5,8 @@
 
 namespace lockstep {
 
-// The negative log-likelihood, in fp32. A target that does not fit its frames leaves both the sum
-// and the count.
+// Returns the negative log-likelihood, in fp32. A target that does not fit its frames is left out
+// of both the sum and the count.
 Objective Ctc(double weight, int blank);
 
 }  // namespace lockstep

@@ -7,13 +7,16 @@
 
 namespace lockstep {
 
-// A target needs a frame for each token, and one more between equal neighbours.
+// Says whether the target fits. It needs a frame for each token, and one more between equal
+// neighbours.
 bool CtcFits(std::span<const int> target, int64_t frames);
 
-// The best token of each frame, less repeats and blanks. Its score is that of this one path.
+// Takes the best token of each frame, and drops repeats and blanks. The score is that of this one
+// path.
 Hypothesis CtcGreedy(const FrameScores& scores);
 
-// Up to `beams`, best first (Hannun et al. 2014). A score sums the paths that stayed in the beam.
+// Returns up to `beams` hypotheses, the best first (Hannun et al. 2014). A score sums the paths
+// that stayed in the beam.
 std::vector<Hypothesis> CtcPrefixBeamSearch(const FrameScores& scores, int64_t beams);
 
 struct FrameSpan {
@@ -23,7 +26,8 @@ struct FrameSpan {
   bool operator==(const FrameSpan&) const = default;
 };
 
-// Each token's frames on the best path that writes them. If they do not fit, an even share.
+// Returns each token's frames on the best path that writes the tokens. If they do not fit, each
+// gets an even share.
 std::vector<FrameSpan> CtcAlign(const FrameScores& scores, std::span<const int> tokens);
 
 }  // namespace lockstep

@@ -13,20 +13,20 @@
 
 namespace lockstep {
 
-// When a search that has `num_beams` finished sequences ends.
+// Says when a search ends, once it has `num_beams` finished sequences.
 enum class BeamStop {
-  kUnlessBetterNow,  // Once no running one scores better at its present length.
+  kUnlessBetterNow,  // It ends once no running beam scores better at its present length.
   kAtOnce,
-  kUnlessBetterLater,  // Once none could at any length.
+  kUnlessBetterLater,  // It ends once no running beam could score better at any length.
 };
 
 struct GenerationOptions {
   int64_t start_token = 0;
   int64_t end_token = 1;
-  int64_t min_new_tokens = 0;        // Before the end token.
-  int64_t max_new_tokens = 128;      // With it.
-  int64_t no_repeat_ngram_size = 0;  // 0: no limit on repeats.
-  double temperature = 1;            // Not for beam search.
+  int64_t min_new_tokens = 0;        // So many tokens must come before the end token.
+  int64_t max_new_tokens = 128;      // This limit counts the end token.
+  int64_t no_repeat_ngram_size = 0;  // 0 puts no limit on repeats.
+  double temperature = 1;            // Beam search ignores it.
   int64_t num_beams = 1;
   // A finished beam's score is its log-probability over its length to this power.
   double length_penalty = 1;
@@ -37,27 +37,28 @@ struct GenerationOptions {
 };
 
 struct Sequence {
-  Tokens tokens;  // Through the end token, unless max_new_tokens came first.
+  Tokens tokens;  // They include the end token, unless max_new_tokens came first.
   double log_probability = 0;
 };
 
-// The distribution that decoding draws from, in fp32: row i of `logits` follows prefixes[i], and
-// loses the tokens that the options forbid there. Gradients flow through it.
+// Returns the distribution from which decoding draws, in fp32. Row i of `logits` follows
+// prefixes[i], and loses the tokens that the options forbid there. Gradients flow through it.
 at::Tensor PolicyLogProbabilities(const at::Tensor& logits,
                                   std::span<const std::span<const int>> prefixes,
                                   const GenerationOptions& options);
 
 struct Draw {
   int64_t source;
-  std::optional<RandomKey> key;  // Samples with it; without, takes the likeliest tokens.
+  // With a key the draw samples. Without one it takes the likeliest tokens.
+  std::optional<RandomKey> key;
 };
 
-// One sequence for each draw, all in one batch that finished rows leave. The draws are in the order
-// of their sources.
+// Returns a sequence for each draw. All are decoded in one batch, which a row leaves when it is
+// finished. The draws must be in the order of their sources.
 std::vector<Sequence> DrawSequences(StepDecoder& decoder, std::span<const Draw> draws,
                                     const GenerationOptions& options);
 
-// The best sequence for each source.
+// Returns the best sequence for each source.
 std::vector<Sequence> BeamSearch(StepDecoder& decoder, int64_t sources,
                                  const GenerationOptions& options);
 

@@ -30,7 +30,7 @@ struct FrameScores {
 struct Hypothesis {
   std::vector<int> tokens;
   double score = 0;
-  // Where the score is a weighted mean of the two.
+  // These two are set if the score is their weighted mean.
   std::optional<double> ctc_score;
   std::optional<double> attention_score;
 };
@@ -40,7 +40,8 @@ inline double LogAdd(double a, double b) {
   return b == kImpossible ? a : a + std::log1p(std::exp(b - a));
 }
 
-// The `count` best, best first; of equals the lower token.
+// Returns the `count` best tokens, the best first. Of two with equal scores, the lower token comes
+// first.
 inline std::vector<int> BestTokens(std::span<const float> scores, int64_t count) {
   std::vector<int> tokens(scores.size());
   std::iota(tokens.begin(), tokens.end(), 0);

@@ -12,7 +12,7 @@
 
 namespace lockstep {
 
-// In seconds.
+// Its times are in seconds.
 struct TimedWord {
   std::string word;
   double start;
@@ -23,16 +23,18 @@ struct TimedWord {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimedWord, word, start, end, joined)
 
-// From the first frame of a word's first token to the last of its last. In a script without spaces,
-// each token is a word.
+// A word lasts from the first frame of its first token to the last frame of its last. In a script
+// without spaces, each token is a word.
 std::vector<TimedWord> TimeWords(const Tokenizer& tokenizer, std::span<const int> tokens,
                                  std::span<const FrameSpan> spans, double frame_seconds);
 
-// The fewest windows of equal length, at most `seconds`, of which a fifth overlaps the next.
+// Returns the fewest windows of equal length that are at most `seconds` long. A fifth of each
+// window overlaps the next.
 std::vector<AudioClip> CutIntoWindows(const AudioClip& recording, double seconds);
 
-// Goes over from `words` to those of the next window, in the pause within their overlap that is
-// longest and nearest to its middle. All times count from the start of the recording.
+// Replaces the end of `words` with the words of the next window. It changes over at the pause in
+// their overlap that is longest and nearest to the middle. All times count from the start of the
+// recording.
 void Stitch(std::vector<TimedWord>& words, std::span<const TimedWord> next, double overlap_start,
             double overlap_end);
 

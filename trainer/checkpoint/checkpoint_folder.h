@@ -26,10 +26,12 @@ struct Checkpoint {
   Json state;
 };
 
-// kDataLoss, naming the file, unless each that the folder lists has its size and checksum.
+// Fails with kDataLoss, and names the file, unless each file that the folder lists has its size and
+// checksum.
 absl::Status VerifyCheckpoint(const std::filesystem::path& folder);
 
-// The names of the files that Lockstep wrote into a checkpoint's folder. Any others are the user's.
+// Returns the names of the files that Lockstep wrote into a checkpoint's folder. Any other files
+// are the user's.
 absl::StatusOr<std::set<std::string>> ListedFiles(const std::filesystem::path& folder);
 
 // One run's checkpoints. Any rank may read them, and rank 0 alone changes them.
@@ -42,16 +44,17 @@ class CheckpointFolder {
   // Lists the checkpoints without checking them.
   absl::StatusOr<std::vector<int64_t>> StepsFromLast() const;
 
-  // The latest that is whole, with a warning for each later one. Nothing if there is none at all,
-  // and an error if all are damaged.
+  // Returns the latest checkpoint that is whole, and warns of each later one. It returns nothing if
+  // there is no checkpoint, and an error if all are damaged.
   absl::StatusOr<std::optional<Checkpoint>> Latest() const;
 
-  // `fill` adds the tensors and the model's other files. It appears whole or not at all.
+  // Writes a checkpoint, which appears whole or not at all. `fill` adds the tensors and the model's
+  // other files.
   absl::Status Write(int64_t step, const Json& state,
                      absl::FunctionRef<absl::Status(const std::filesystem::path&)> fill) const;
 
-  // Keeps the last few, and the steps that those list under "ranking" in their state. Files
-  // that a user has put into a removed checkpoint stay, in step-N.kept.
+  // Removes all checkpoints but the last few, and those that the last few list under "ranking" in
+  // their state. Files that a user has put into a removed checkpoint stay, in step-N.kept.
   absl::Status Prune(int64_t keep_last);
 
   // Removes what an interrupted run left half done, and renames the checkpoints after `step`,
@@ -62,7 +65,8 @@ class CheckpointFolder {
   absl::StatusOr<std::vector<std::filesystem::path>> Entries() const;
 
   std::filesystem::path root_;
-  // By step, so that a run which keeps many checkpoints reads the state of each once.
+  // It holds each step's ranking, so that a run which keeps many checkpoints reads the state of
+  // each once.
   std::map<int64_t, std::vector<int64_t>> rankings_;
 };
 

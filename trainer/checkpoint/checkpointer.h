@@ -11,7 +11,7 @@
 
 namespace lockstep {
 
-// Replaces `folder` in one step.
+// Saves the task's model in place of `folder`, in one step.
 absl::Status PublishModel(Task& task, const std::filesystem::path& folder);
 
 // Every rank has one and makes the same calls. Rank 0 alone writes.
@@ -20,7 +20,7 @@ class Checkpointer {
   struct Options {
     std::filesystem::path out;
     int64_t keep_last;
-    Json identity;  // Goes into each checkpoint's state.
+    Json identity;  // It goes into each checkpoint's state.
   };
 
   Checkpointer(Task& task, StepRunner& runner, ModelSelection& selection,
@@ -32,11 +32,12 @@ class Checkpointer {
         options_(std::move(options)),
         folder_(options_.out) {}
 
-  // The task was created from the checkpoint's folder, and so has its weights. A collective.
+  // The task must have been created from the checkpoint's folder, which gave it its weights. It is
+  // a collective.
   absl::Status Restore(const Checkpoint& checkpoint);
 
   // Writes the checkpoint of the last step, then best/ if that step is the best, and only then
-  // prunes. A collective, which refuses ranks whose weights have parted.
+  // prunes. It is a collective, and fails if the ranks' weights differ.
   absl::Status Save();
 
   // Writes average/, and final/ last.

@@ -12,7 +12,7 @@
 namespace lockstep {
 
 struct SelectionOptions {
-  Interval interval{.epochs = 1};  // Without seconds: a clock must not choose a model.
+  Interval interval{.epochs = 1};  // It has no seconds, since a clock must not choose a model.
   std::string best_by;
   int64_t keep_best = 3;
   int64_t patience = 0;
@@ -33,26 +33,27 @@ struct SelectionOptions {
   }
 };
 
-// Every rank holds the same one.
+// Every rank holds one, and all have the same state.
 class ModelSelection {
  public:
-  // The first three must outlive it. Without a dev set it is never due.
+  // The task, the dev set and the scorer must outlive it. Without a dev set it is never due.
   ModelSelection(Task& task, const Dataset* dev, const Scorer& scorer, SelectionOptions options)
       : task_(task), dev_(dev), scorer_(scorer), options_(std::move(options)) {}
 
-  // The end of the run is evaluated too, but steers nothing, so that a run can be extended.
+  // The end of a run is evaluated too, but that evaluation does not count as scheduled. It changes
+  // neither the rate nor the patience, so that the run can be extended.
   bool IsScheduled(const Position& position) const { return options_.interval.IsDue(position); }
   bool IsDue(const Position& position) const {
     return dev_ != nullptr && (IsScheduled(position) || position.ends_run);
   }
 
-  // Evaluates the weights that the task holds. A collective.
+  // Evaluates the weights that the task holds. It is a collective.
   absl::StatusOr<DevResult> Judge(const Position& position, Communicator& communicator,
                                   const EvaluationOptions& how);
 
-  // The best steps so far, the best first.
+  // Returns the best steps so far, the best first.
   std::vector<int64_t> Ranking() const;
-  // Scheduled evaluations since the best of them.
+  // Returns the number of scheduled evaluations since the best scheduled one.
   int64_t stale_evaluations() const { return stale_evaluations_; }
   bool StopsEarly() const {
     return options_.patience > 0 && stale_evaluations_ >= options_.patience;

@@ -10,9 +10,10 @@
 namespace lockstep {
 
 enum class OptimizerKind {
-  kAdamW,      // Loshchilov and Hutter 2019. Two numbers of state for each weight.
-  kAdafactor,  // Shazeer and Stern 2018. One for each row and column; its rate is relative.
-  kSgd,        // With Nesterov momentum. One for each weight.
+  kAdamW,  // AdamW (Loshchilov and Hutter 2019) keeps two numbers for each weight.
+  // Adafactor (Shazeer and Stern 2018) keeps one for each row and column, and its rate is relative.
+  kAdafactor,
+  kSgd,  // SGD with Nesterov momentum keeps one for each weight.
 };
 
 struct OptimizerOptions {
@@ -41,13 +42,14 @@ class Optimizer {
  public:
   virtual ~Optimizer() = default;
 
-  // Of the weights in its shard. `update` counts from 1.
+  // Updates the weights in its shard. `update` counts from 1.
   virtual void Update(const GradientSum& gradient, double learning_rate, int64_t update) = 0;
 
-  // Writing to these restores it.
+  // Writing to these tensors restores the optimizer.
   struct State {
-    NamedTensors packed;  // By KIND: a number for each weight of the shard.
-    NamedTensors other;   // By KIND.PARAMETER.
+    // Their keys are kinds of state. Each has a number for every weight of the shard.
+    NamedTensors packed;
+    NamedTensors other;  // Their keys have the form KIND.PARAMETER.
   };
   virtual State state() const = 0;
 };

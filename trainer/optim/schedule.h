@@ -38,11 +38,11 @@ struct Schedule {
               "A plateau is more than so many evaluations without a new best."}}};
   }
 
-  // For the update numbered `update` from 1, with the share `done` of the run before it. The
-  // warm-up's ramp multiplies the decay.
+  // Returns the rate of an update, which counts from 1. `done` is the share of the run before that
+  // update. The warm-up's ramp multiplies the decay.
   double Rate(int64_t update, double done, int64_t plateaus) const;
 
-  // Whether the rate drops, when so many evaluations in a row have brought no new best.
+  // Says whether the rate drops after so many evaluations in a row without a new best.
   bool IsPlateau(int64_t stale_evaluations) const {
     return decay == Decay::kPlateau && stale_evaluations > 0 &&
            stale_evaluations % (plateau_patience + 1) == 0;

@@ -14,7 +14,7 @@ struct UpdateOptions {
   OptimizerOptions optimizer;
   Schedule schedule;
   double clip_norm = 5;
-  double gradient_noise = 0;  // As in Neelakantan et al. 2015.
+  double gradient_noise = 0;  // It follows Neelakantan et al. 2015.
   double ema_decay = 0;       // The moving average costs a copy of the weights.
 
   SettingGroup Settings() {
@@ -36,7 +36,7 @@ class Updater {
   // `parameters` must outlive it.
   Updater(const FlatParameters& parameters, Shard shard, const UpdateOptions& options);
 
-  // Of the next update.
+  // Returns the rate of the next update.
   double Rate(double done) const { return options_.schedule.Rate(updates_ + 1, done, plateaus_); }
 
   absl::Status Update(GradientSum gradient, double norm, double done, RandomKey noise_key);
@@ -44,13 +44,13 @@ class Updater {
   // Lowers the rate if the schedule says so, and returns whether it did.
   bool AfterEvaluation(int64_t stale_evaluations);
 
-  // Runs `body` while the module holds the weights to evaluate and to publish: the moving average,
-  // if there is one.
+  // Runs `body` while the module holds the weights that are evaluated and published. Those are the
+  // moving average, if there is one.
   absl::Status WithModelWeights(absl::FunctionRef<absl::Status()> body);
 
-  // Runs `body` on whole tensors of what a checkpoint needs beside those weights, and keeps what it
-  // writes to them. Use them inside WithModelWeights, to save and to restore alike. The shards are
-  // gathered in `room`, an fp32 vector, as far as that reaches.
+  // Runs `body` on the other tensors that a checkpoint needs, each of them whole, and keeps what
+  // `body` writes to them. Use the tensors inside WithModelWeights, both to save and to restore.
+  // The shards are gathered in `room`, an fp32 vector, as far as they fit.
   absl::Status WithTensors(const at::Tensor& room,
                            absl::FunctionRef<absl::Status(const NamedTensors&)> body);
   Json State() const { return {{"updates", updates_}, {"plateaus", plateaus_}}; }
@@ -64,7 +64,7 @@ class Updater {
   const Shard shard_;
   const UpdateOptions options_;
   std::unique_ptr<Optimizer> optimizer_;
-  at::Tensor average_;  // May be undefined.
+  at::Tensor average_;  // It is undefined without a moving average.
   int64_t updates_ = 0;
   int64_t plateaus_ = 0;
 };

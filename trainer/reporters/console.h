@@ -8,8 +8,8 @@
 
 namespace lockstep {
 
-// On standard output: a progress bar if that is a terminal, and otherwise a line every few
-// seconds. Evaluations, skipped steps and new slices get lines of their own.
+// Reports on standard output, with a progress bar if that is a terminal, and otherwise with a line
+// every few seconds. Evaluations, skipped steps and new slices get lines of their own.
 std::unique_ptr<Reporter> MakeConsoleReporter(Pace pace, int64_t warmup_steps);
 
 inline constexpr std::string_view kHowToGetMoreSteps =

@@ -10,17 +10,17 @@ namespace lockstep {
 
 struct DevOutput {
   std::string id;
-  std::string reference;  // The first.
+  std::string reference;  // It is the example's first reference.
   std::string text;
   double score = 0;
 };
 
 struct DevSummary {
   int64_t step = 0;
-  std::string text;  // The scores on one line.
+  std::string text;  // It has the scores on one line.
   Json scores;
-  std::string metric;              // That of the outputs' scores.
-  std::vector<DevOutput> samples;  // The same few examples each time.
+  std::string metric;              // It names the metric that scored the outputs.
+  std::vector<DevOutput> samples;  // They are the same few examples each time.
   std::vector<DevOutput> worst;
 };
 

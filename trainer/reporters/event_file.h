@@ -22,7 +22,7 @@ struct GraphNode {
   std::string name;  // TensorBoard nests nodes by the slashes in it.
   std::string kind;
   std::vector<std::string> inputs;
-  std::vector<int64_t> shape;  // Of a parameter.
+  std::vector<int64_t> shape;  // Only a parameter has a shape.
 };
 
 class EventFile {

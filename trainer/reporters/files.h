@@ -14,7 +14,7 @@ struct FileReportOptions {
   std::filesystem::path out;
   std::string title;
   int64_t log_every;
-  // Of the checkpoint from which the run resumes.
+  // It is the step of the checkpoint from which the run resumes.
   int64_t last_step = 0;
   std::optional<DevSummary> best;
 };

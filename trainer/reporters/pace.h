@@ -16,8 +16,8 @@ class Pace {
 
   void Add(const StepResult& result);
 
-  // Throughput, memory, and the mean seconds of each part of a step. Needs a step since the last
-  // call.
+  // Returns the throughput, the memory, and the mean seconds of each part of a step. There must
+  // have been a step since the last call.
   Json Take();
 
   const LengthUnit& unit() const { return unit_; }

@@ -14,7 +14,7 @@ class ReportPage {
  public:
   explicit ReportPage(std::string title) : title_(std::move(title)) {}
 
-  // A record of metrics.jsonl. However many come, the page and its memory stay small.
+  // Takes a record of metrics.jsonl. However many records come, the page and its memory stay small.
   void Add(const Json& record);
 
   std::string Html(const std::optional<DevSummary>& best) const;
@@ -30,7 +30,8 @@ class ReportPage {
     std::string Svg() const;
 
     std::string name;
-    std::vector<Point> points;  // Each is the mean of `stride` records, and the last of `in_last`.
+    // Each point is the mean of `stride` records, except that the last is the mean of `in_last`.
+    std::vector<Point> points;
     int64_t stride = 1;
     int64_t in_last = 1;
   };
@@ -40,7 +41,7 @@ class ReportPage {
   std::string reached_ = "No step is logged yet.";
 };
 
-// Whether Lockstep has written this HTML.
+// Says whether Lockstep has written this HTML.
 bool IsReportPage(std::string_view html);
 
 }  // namespace lockstep

@@ -11,7 +11,7 @@ struct DevResult {
   Position position;
   DevSummary summary;
   bool is_best = false;
-  bool is_ranked = false;  // Among the best few.
+  bool is_ranked = false;  // The step is among the best few.
   bool lowers_rate = false;
 };
 

@@ -7,7 +7,7 @@
 
 namespace lockstep {
 
-// A power of two, so that scaling and unscaling round nothing.
+// The scale is a power of two, so that scaling and unscaling round nothing.
 struct LossScale {
   static constexpr double kMin = 0x1p-10;
   static constexpr double kMax = 0x1p24;

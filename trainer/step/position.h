@@ -7,11 +7,11 @@
 
 namespace lockstep {
 
-// Of a step. All count from 1, and are 0 before the run's first.
+// A step's place in its run. All numbers count from 1, and are 0 before the run's first step.
 struct Position {
   int64_t step = 0;
   int64_t epoch = 0;
-  int64_t slice = 0;  // In this epoch's order of slices.
+  int64_t slice = 0;  // It counts in this epoch's order of slices.
   int64_t step_in_slice = 0;
   bool ends_slice = false;
   bool ends_epoch = false;

@@ -9,14 +9,16 @@
 
 namespace lockstep {
 
-// One rank's vote is enough.
+// Clocks and signals differ between ranks, so they act only as votes in a step's collective. One
+// rank's vote is enough.
 struct Votes {
   bool signal = false;
   bool time_limit = false;
   bool checkpoint = false;
 };
 
-// Seconds, as this rank's host sees them. `load` and `reduce` count only the time spent waiting.
+// These are seconds, as this rank's host sees them. `load` and `reduce` count only the time spent
+// waiting.
 struct Timings {
   double load = 0;
   double forward = 0;
@@ -25,19 +27,20 @@ struct Timings {
   double update = 0;
 };
 
-// The same on every rank, but for the timings.
+// It is the same on every rank, apart from the timings.
 struct StepResult {
   Position position;
   Losses losses;
-  Losses epoch_losses;  // Of the epoch's steps so far that were not skipped.
+  Losses epoch_losses;  // They cover the epoch's steps so far that were not skipped.
   int64_t examples = 0;
-  int64_t length = 0;  // Of the examples, without padding.
+  int64_t length = 0;  // It is the examples' total length, without padding.
   double learning_rate = 0;
-  double gradient_norm = 0;  // Before clipping.
-  double loss_scale = 0;     // 0 unless in fp16.
+  double gradient_norm = 0;  // It is measured before clipping.
+  double loss_scale = 0;     // It is 0 unless training is in fp16.
   // The gradient was not finite or too large, so the weights and the optimizer stayed as they were.
   bool skipped = false;
-  std::vector<std::string> suspects;  // The ids of the examples that may have caused that.
+  // These are the ids of the examples that may have caused the skip.
+  std::vector<std::string> suspects;
   bool lowers_loss_scale = false;
   Votes votes;
   Timings timings;

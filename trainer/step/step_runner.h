@@ -25,7 +25,7 @@ struct StepOptions {
   int64_t loss_scale_window = 2000;
   int64_t max_skipped_steps = 10;
   int64_t replica_check_every = 1000;
-  std::vector<Hook*> hooks;  // Not owned. Each rank has its own copy of them.
+  std::vector<Hook*> hooks;  // They are not owned. Each rank has its own copy of them.
 
   SettingGroup Settings() {
     return {"Numerics",
@@ -45,23 +45,23 @@ struct StepOptions {
 
 class StepRunner {
  public:
-  // The task has its weights, on the communicator's device. Both outlive the runner.
+  // The task must have its weights, on the communicator's device. Both must outlive the runner.
   StepRunner(Task& task, Communicator& communicator, const StepOptions& options);
 
-  // A collective. Asks for this rank's votes when its own work is done.
+  // Runs a step, and asks for this rank's votes when its own work is done. It is a collective.
   absl::StatusOr<StepResult> Run(const Step& step, absl::FunctionRef<Votes()> vote);
 
-  // An error once too many steps in a row have been skipped.
+  // Fails once too many steps in a row have been skipped.
   absl::Status CheckSkips(const StepResult& last) const;
 
-  const Position& position() const { return position_; }  // Of the last step.
+  const Position& position() const { return position_; }  // It is the last step's position.
   Updater& updater() { return updater_; }
 
-  // Updater::WithTensors, between steps. It gathers shards where the gradient sums were, so that a
-  // checkpoint takes no further memory.
+  // Calls Updater::WithTensors between steps. It gathers the shards in the memory of the gradient
+  // sums, so that a checkpoint takes no further memory.
   absl::Status WithTensors(absl::FunctionRef<absl::Status(const NamedTensors&)> body);
 
-  // All but the tensors.
+  // Returns all that a checkpoint needs of the runner, apart from the tensors.
   Json State() const;
   void Restore(const Json& state);
 

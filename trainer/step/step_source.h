@@ -21,7 +21,7 @@ namespace lockstep {
 struct PlanOptions {
   uint64_t seed = 0;
   int micro_batches = 8;
-  // The run ends at whichever comes first. 0 is no limit, and one must be set.
+  // The run ends at whichever limit comes first. 0 is no limit, and at least one must be set.
   int64_t max_epochs = 0;
   int64_t max_steps = 0;
   int64_t micro_batch_examples = 0;
@@ -48,17 +48,17 @@ struct PlanOptions {
 };
 
 struct LoadedMicroBatch {
-  int64_t index;  // In the step's plan.
+  int64_t index;  // It is the micro-batch's place in the step's plan.
   std::unique_ptr<Batch> batch;
 };
 
 // It holds all that it needs, so it may outlive its slice.
 struct Step {
   Position position;
-  StepPlan plan;                              // Of all ranks, as are the next three.
+  StepPlan plan;                              // It covers all ranks, as the next three fields do.
   std::vector<std::vector<int64_t>> counts;   // [micro-batch][term]
   std::vector<std::vector<std::string>> ids;  // [micro-batch][example]
-  int64_t length = 0;                         // Of the examples, without padding.
+  int64_t length = 0;                         // It is the examples' total length, without padding.
   std::vector<LoadedMicroBatch> mine;
 };
 
@@ -89,8 +89,8 @@ class StepSource {
   const PlanOptions options_;
   const int rank_;
   const int ranks_;
-  Position position_;                 // Of the last step that was started.
-  const Dataset* dataset_ = nullptr;  // The present slice, if it is planned.
+  Position position_;                 // It is the position of the last step that was started.
+  const Dataset* dataset_ = nullptr;  // It is the present slice, once that is planned.
   std::vector<StepPlan> slice_plan_;
   std::deque<StartedStep> started_;
   BatchLoader loader_;

@@ -23,7 +23,8 @@ class TrainingData {
   const LengthUnit& unit() const { return unit_; }
   std::string digest() const;
 
-  // Valid until another slice is asked for. Fails if the corpus has changed since Open.
+  // Returns a slice, which is valid until another is asked for. It fails if the corpus has changed
+  // since Open.
   absl::StatusOr<const Dataset*> Hold(int64_t slice);
 
  private:

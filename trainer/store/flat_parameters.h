@@ -17,18 +17,19 @@ struct FlatParameters {
     std::string name;
     at::Tensor parameter;
     int64_t begin;
-    int64_t end;  // With the padding.
+    int64_t end;  // It includes the padding.
 
-    // This parameter's part of a buffer that is laid out like the weights, in its shape.
+    // Returns this parameter's part of a buffer that is laid out like the weights, in the
+    // parameter's shape.
     at::Tensor In(const at::Tensor& flat) const {
       return flat.narrow(0, begin, parameter.numel()).view(parameter.sizes());
     }
   };
 
-  // Moves the parameters' values into `weights`; the parameters become views of it. A tied one
-  // appears once, and a frozen one not at all. Needs at least one that is trainable.
-  // If there are `sharers` of the update, it is from their Allocate, and has as many blocks for
-  // each.
+  // Moves the parameters' values into `weights`, and makes the parameters views of it. A tied
+  // parameter appears once, and a frozen one not at all. At least one must be trainable. If ranks
+  // share the update, `weights` comes from the Allocate of `sharers`, and has equally many blocks
+  // for each rank.
   explicit FlatParameters(torch::nn::Module& module, Communicator* sharers = nullptr);
 
   // Adds each parameter's part of `flat` to `tensors`, as PREFIX.NAME.

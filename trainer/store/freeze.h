@@ -10,7 +10,8 @@
 namespace lockstep {
 
 // Takes the parameters that `patterns` name out of training. A pattern is a parameter's or a
-// module's name, in which * stands for any text. It is an error to match none, or all.
+// module's name, in which * stands for any text. A pattern that matches nothing is an error, and so
+// is freezing everything.
 absl::Status Freeze(torch::nn::Module& module, std::span<const std::string> patterns);
 
 }  // namespace lockstep

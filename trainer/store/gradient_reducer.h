@@ -16,9 +16,9 @@
 namespace lockstep {
 
 enum class Reduction {
-  kExact,  // Integer sums: the same bits on any number of ranks.
-  kFp32,   // Half the bytes, without that promise.
-  kBf16,   // A quarter of the bytes. Each rank still adds its own micro-batches in fp32.
+  kExact,  // Integer sums give the same bits on any number of ranks.
+  kFp32,   // It sends half the bytes, without that promise.
+  kBf16,   // It sends a quarter of the bytes. Each rank still adds its own micro-batches in fp32.
 };
 
 struct ReducerOptions {
@@ -46,10 +46,10 @@ struct ReducerOptions {
 
 // The step's gradient is values * unit, laid out like the flat weights. It is valid in the shard.
 struct GradientSum {
-  at::Tensor values;  // int64 or fp32.
+  at::Tensor values;  // They are int64 or fp32.
   double unit;
 
-  // The gradient of a view of the values, as a new fp32 tensor.
+  // Returns the gradient for a view of the values, as a new fp32 tensor.
   at::Tensor Of(const at::Tensor& view) const {
     return view.to(at::kDouble).mul_(unit).to(at::kFloat);
   }
@@ -59,7 +59,7 @@ struct GradientSum {
 // While it lives it takes the parameters' gradients as they arise, so their grad() stays empty.
 class GradientReducer {
  public:
-  // A step has at most `micro_batches`, on all ranks together.
+  // A step may have at most `micro_batches`, on all ranks together.
   GradientReducer(const FlatParameters& parameters, Communicator& communicator,
                   const ReducerOptions& options, int micro_batches);
   GradientReducer(const GradientReducer&) = delete;
@@ -77,7 +77,7 @@ class GradientReducer {
 
   const Shard& shard() const { return shard_; }
 
-  // Between steps, lends `body` the sums' memory as an fp32 vector. Only shards need it.
+  // Between steps, it lends the sums' memory to `body` as an fp32 vector. Only shards need that.
   absl::Status LendBuffer(absl::FunctionRef<absl::Status(const at::Tensor&)> body);
 
  private:
@@ -92,21 +92,22 @@ class GradientReducer {
   const ReducerOptions options_;
   const int micro_batches_;
   const at::Tensor sums_;
-  const at::Tensor wire_;      // What is sent: the sums, or their copy in bf16.
-  const int64_t bucket_size_;  // In elements.
+  const at::Tensor wire_;      // This tensor is sent. It is the sums, or their copy in bf16.
+  const int64_t bucket_size_;  // It counts elements.
   const Shard shard_;
 
   // Backward passes are numbered from 1 over the whole run.
   int64_t pass_ = 0;
   int64_t first_pass_of_step_ = 1;
-  std::vector<int64_t> latest_passes_;  // For each parameter, the latest that reached it.
+  // For each parameter, it holds the latest pass that reached it.
+  std::vector<int64_t> latest_passes_;
   bool is_last_pass_ = false;
   at::Tensor overflow_;
   double loss_scale_ = 1;
   // Gradients are added several at a time, as each addition costs a GPU a launch.
   std::vector<kernels::Contribution> held_;
   int64_t held_elements_ = 0;
-  size_t complete_parameters_ = 0;  // At the front of the buffer.
+  size_t complete_parameters_ = 0;  // So many parameters at the front of the buffer are complete.
   int64_t sent_elements_ = 0;
   std::vector<std::unique_ptr<Collective>> sent_;
 };

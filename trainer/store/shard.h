@@ -10,26 +10,26 @@ namespace lockstep {
 
 class Shard {
  public:
-  // Whole blocks.
+  // A span consists of whole blocks.
   struct Span {
     int64_t begin;
     int64_t size;
     int64_t packed_begin;
 
     at::Tensor In(const at::Tensor& flat) const { return flat.narrow(0, begin, size); }
-    // In a buffer that has only the shard's spans.
+    // Returns the span's part of a buffer that has only the shard's spans.
     at::Tensor InPacked(const at::Tensor& packed) const {
       return packed.narrow(0, packed_begin, size);
     }
-    // In a vector with an entry for each block of the flat buffers.
+    // Returns the span's part of a vector that has an entry for each block of the flat buffers.
     at::Tensor InBlocks(const at::Tensor& blocks) const;
   };
 
-  // All of them.
+  // This shard holds all the weights.
   explicit Shard(int64_t flat_size) : spans_{{0, flat_size, 0}} {}
 
-  // This rank's part of each bucket, which is where a reduce-scatter leaves its sums. Both sizes
-  // are whole blocks for each rank. The communicator must outlive it.
+  // This shard holds this rank's part of each bucket, which is where a reduce-scatter leaves its
+  // sums. Both sizes must be whole blocks for each rank. The communicator must outlive the shard.
   Shard(int64_t flat_size, int64_t bucket_size, Communicator& communicator);
 
   bool is_whole() const { return communicator_ == nullptr; }

@@ -11,8 +11,8 @@ namespace lockstep {
 absl::Status ForEachSpeechRecord(const std::filesystem::path& corpus, const SpeechReading& reading,
                                  SpeechVisitor visit);
 
-// Whether it is a corpus that has neither records nor an id and a text on each line: a folder, a
-// shard, a list of corpora, Kaldi's wav.scp, or LJ Speech.
+// Says whether the corpus has neither records nor an id and a text on each line. That holds for a
+// folder, a shard, a list of corpora, Kaldi's wav.scp and LJ Speech.
 bool NeedsSpeechReader(const std::filesystem::path& corpus);
 
 }  // namespace lockstep

@@ -35,7 +35,7 @@ inline constexpr ConformerConfig kConformerBase{.blocks = 12,
                                                 .kernel_size = 15,
                                                 .subsampling_channels = 256};
 
-// Two convolutions of size 3 and stride 2, without padding.
+// The subsampling is two convolutions of size 3 and stride 2, without padding.
 inline constexpr int64_t kConformerMinFrames = 7;
 constexpr int64_t SubsampledLength(int64_t length) {
   return length < kConformerMinFrames ? 0 : ((length - 1) / 2 - 1) / 2;

@@ -34,9 +34,9 @@ class Wav2Vec2 {
   Wav2Vec2(torch::nn::Module& root, const Wav2Vec2Config& config, const Wav2Vec2Options& options,
            bool recompute);
 
-  // From samples [clip, sample] to logits [clip, frame, token]. Each length is at least the
+  // Maps samples [clip, sample] to logits [clip, frame, token]. Each length is at least the
   // config's MinSamples. Nothing is computed on padding, so each clip gives what it gives alone.
-  // Dropout, masks and dropped layers need a key.
+  // Dropout, masks and dropped layers apply only if there is a key.
   at::Tensor operator()(const at::Tensor& samples, std::span<const int64_t> lengths,
                         double dropout_rate, std::optional<RandomKey> key) const;
 
@@ -56,7 +56,7 @@ class Wav2Vec2 {
   Wav2Vec2Config config_;
   Wav2Vec2Options options_;
   bool recompute_;
-  at::Tensor mask_vector_;  // Undefined if the config has none; masked frames are then 0.
+  at::Tensor mask_vector_;  // If the config has none, it is undefined, and masked frames are 0.
   std::vector<Convolution*> convolutions_;
   LayerNorm* projection_norm_ = nullptr;
   Linear* projection_;

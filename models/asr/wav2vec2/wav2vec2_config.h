@@ -18,7 +18,8 @@ struct Wav2Vec2Config {
   std::vector<int64_t> conv_kernel = {10, 3, 3, 3, 3, 2, 2};
   std::vector<int64_t> conv_stride = {5, 2, 2, 2, 2, 2, 2};
   bool conv_bias = false;
-  bool has_group_norm = true;  // In the first convolution alone. Otherwise LayerNorm in each.
+  // With this, the first convolution alone has a norm. Without it, each has a LayerNorm.
+  bool has_group_norm = true;
   bool do_stable_layer_norm = false;
   int64_t hidden_size = 768;
   int64_t num_hidden_layers = 12;
@@ -30,14 +31,14 @@ struct Wav2Vec2Config {
   bool has_mask_vector = true;
   int64_t mask_time_length = 10;
   int64_t vocab_size = 32;
-  int64_t pad_token_id = 0;  // CTC's blank.
+  int64_t pad_token_id = 0;  // It is CTC's blank.
 
   // Refuses what the network here does not compute, such as adapters.
   static absl::StatusOr<Wav2Vec2Config> FromJson(const Json& json);
 
   std::string Prefix() const { return is_hubert ? "hubert" : "wav2vec2"; }
 
-  // For at least MinSamples.
+  // Returns the frames of a clip that has at least MinSamples.
   int64_t Frames(int64_t samples) const;
   int64_t MinSamples() const;
   int64_t FrameSamples() const;

@@ -9,5 +9,8 @@ filegroup(
         "LICENSE",
         "README.md",
     ] + glob(["docs/*"]),
-    visibility = ["//tools:__subpackages__"],
+    visibility = [
+        "//api:__pkg__",
+        "//tools:__subpackages__",
+    ],
 )

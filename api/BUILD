@@ -1,8 +1,13 @@
+load("//third_party:torch.bzl", "torch_test")
+
 package(default_visibility = ["//visibility:public"])
 
 cc_library(
     name = "api",
-    hdrs = ["lockstep.h"],
+    hdrs = [
+        "lockstep.h",
+        "models.h",
+    ],
     deps = [
         "//base:file",
         "//base:json",
@@ -12,8 +17,11 @@ cc_library(
         "//eval/metrics",
         "//models:registry",
         "//models:task",
+        "//models/asr",
         "//models/io:model_folder",
         "//models/nn:layers",
+        "//models/nn:transformer",
+        "//models/summarization",
         "//third_party:gflags",
         "//trainer:hook",
     ],
@@ -35,3 +43,17 @@ cc_library(
     "precompiled_header": "//third_party:precompiled_header",
     "train": "//trainer:train_objects",
 }.items()]
+
+torch_test(
+    name = "stable_names_test",
+    srcs = ["stable_names_test.cc"],
+    data = [
+        "stable_names_test.cc",
+        "//:manual",
+    ],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":api",
+        "//comm:job",
+    ],
+)

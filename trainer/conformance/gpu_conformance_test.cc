@@ -126,7 +126,8 @@ class OnAGpu : public testing::TestWithParam<fs::path> {
     Flags recordings;
     for (const std::string& line : Must(ReadLines(Corpus()))) {
       const Json record = ParseJsonObject(line).value_or(Json::object());
-      if (record.contains("audio_filepath")) recordings.push_back(record["audio_filepath"]);
+      if (record.contains("audio_filepath"))
+        recordings.push_back(fs::path(Corpus()).parent_path() / record.value("audio_filepath", ""));
     }
     return recordings.empty() ? Flags{Corpus()} : recordings;
   }

@@ -128,7 +128,6 @@ TEST_F(PathsTest, PackingPadsWithZerosAndPacksAgain) {
   EXPECT_TRUE(padded.flatten().equal(at::tensor({1.0F, 2.0F, 0.0F, 0.0F, 3.0F, 0.0F})));
   EXPECT_TRUE(rows.Pack(padded).equal(x));
   EXPECT_TRUE(torch::autograd::grad({rows.Pack(padded + 1)}, {x}, {x})[0].equal(x));
-  EXPECT_EQ(rows.Places(), (Lengths{0, 1, 0}));
 }
 
 TEST_F(PathsTest, Attention) {

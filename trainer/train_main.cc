@@ -38,6 +38,9 @@ absl::StatusOr<std::string> SetDemoFlags(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const std::filesystem::path demo, ShippedFile("trainer/demo/" + task));
   RETURN_IF_ERROR(SetFlags({"--flagfile", demo / "demo.flags", "--train", demo / "train.jsonl",
                             "--dev", demo / "dev.jsonl"}));
+  // The demo's recipe is for a preset, and its rate would be too high for a pretrained model.
+  for (const auto& [name, value] : family->defaults.items())
+    RETURN_IF_ERROR(SetFlags({absl::StrCat("--", name, "=", AsText(value))}));
   RETURN_IF_ERROR(SetFlags(arguments));
   std::cout << "No --train was given, so this is the demo, on synthetic " << task << ".\n";
   ASSIGN_OR_RETURN(const std::string more, ReadFile(demo / "next.txt"));

@@ -1,5 +1,6 @@
 #include "data/tokenizers/pretrained.h"
 
+#include <array>
 #include <set>
 
 #include "base/json.h"
@@ -14,6 +15,11 @@ namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::array kTokenizerFiles = {
+    "tokenizer.json",   "spiece.model",          "vocab.json",
+    "merges.txt",       "tokenizer_config.json", "special_tokens_map.json",
+    "added_tokens.json"};
 
 struct TokenizerFolder {
   // A file that is absent counts as an empty object.

@@ -1,16 +1,9 @@
 // The tokenizer of a Hugging Face folder.
 #pragma once
 
-#include <array>
-
 #include "data/tokenizers/tokenizer.h"
 
 namespace lockstep {
-
-inline constexpr std::array kTokenizerFiles = {
-    "tokenizer.json",   "spiece.model",          "vocab.json",
-    "merges.txt",       "tokenizer_config.json", "special_tokens_map.json",
-    "added_tokens.json"};
 
 // Reads tokenizer.json, or else spiece.model, or else vocab.json with merges.txt. The result is a
 // unigram or a byte-level BPE tokenizer with the folder's added tokens. It saves the files

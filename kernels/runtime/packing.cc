@@ -76,11 +76,4 @@ std::vector<int64_t> Packing::Lengths() const {
   return lengths;
 }
 
-std::vector<int64_t> Packing::Places() const {
-  std::vector<int64_t> places(rows());
-  for (int64_t i = 0; i < sequences(); ++i)
-    std::iota(places.begin() + start(i), places.begin() + start(i + 1), 0);
-  return places;
-}
-
 }  // namespace lockstep::kernels

@@ -38,8 +38,6 @@ class Packing {
   at::Tensor PackByHead(const at::Tensor& padded) const;
 
   std::vector<int64_t> Lengths() const;
-  // Returns each row's place in its sequence.
-  std::vector<int64_t> Places() const;
 
   // Describes the sequences to device code. The result is valid while this object or a copy lives.
   device::Sequences OnDevice() const;

@@ -207,7 +207,9 @@ class SummaryTask final : public Task {
 }  // namespace
 
 bool RegisterSummarizer(NetworkFamily<Summarizer> family) {
-  family.hub_files.insert(family.hub_files.end(), kTokenizerFiles.begin(), kTokenizerFiles.end());
+  // A family adds the files from which its tokenizer is read if there is no tokenizer.json.
+  family.hub_files.insert(family.hub_files.end(), {"tokenizer.json", "tokenizer_config.json",
+                                                   "special_tokens_map.json", "added_tokens.json"});
   family.hub_files.emplace_back(kGenerationConfigFile);
   SettingGroups settings = SettingsOf<SummaryOptions>();
   settings.push_back(SettingsOf<SummarySettings>());

@@ -89,7 +89,7 @@ TEST_F(Budgets, AStepOfConformerJointBaseWithOneMicroBatch) {
 }
 
 TEST_F(Budgets, AStepHasOneHostWaitWhateverItsOptions) {
-  for (const char* family : {"t5", "conformer", "wav2vec2"}) {
+  for (const char* family : {"t5", "bart", "conformer", "wav2vec2"}) {
     for (const char* option :
          {"--precision=fp32", "--recompute_activations", "--optimizer=adafactor", "--optimizer=sgd",
           "--ema_decay=0.9", "--gradient_noise=0.01", "--reduction=bf16", "--shard_optimizer"}) {
@@ -115,8 +115,13 @@ TEST_F(Budgets, Wav2Vec2DoesNotWorkClipByClip) {
 
 TEST_F(Budgets, ASummarysTokenHasOneHostWaitForTheWholeBatch) {
   const Flags eight_tokens = {"--flagfile=t5.flags", "--min_new_tokens=7", "--max_new_tokens=8"};
-  for (const char* search : {"--num_beams=1", "--num_beams=4"})
+  for (const char* search : {"--num_beams=1", "--num_beams=4"}) {
     EXPECT_EQ(OnGpu(eight_tokens, {search}).WaitsToPredict(), 8) << search;
+    EXPECT_EQ(
+        OnGpu({"--flagfile=bart.flags", eight_tokens[1], eight_tokens[2], search}).WaitsToPredict(),
+        8)
+        << search;
+  }
   // The step has its own wait too.
   EXPECT_EQ(OnGpu(eight_tokens, {"--rl_weight=0.5", "--rl_samples=3"}).Step().host_waits.Total(),
             9);

@@ -173,3 +173,10 @@ sh_test(
         "//trainer:train",
     ],
 )
+
+sh_test(
+    name = "bart_test",
+    size = "medium",
+    srcs = ["bart_test.sh"],
+    data = TINY_RUN + ["//models/summarization:testdata"],
+)

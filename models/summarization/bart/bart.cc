@@ -116,10 +116,10 @@ absl::StatusOr<std::unique_ptr<Summarizer>> Create(const ModelSource& source,
 }
 
 // At the common rate of 0.001, fine-tuning would wipe out the pretrained weights.
-const bool registered =
-    RegisterSummarizer({.model_type = "bart",
-                        .create = Create,
-                        .defaults = {{"learning_rate", 5e-5}, {"clip_norm", 1}}});
+const bool registered = RegisterSummarizer({.model_type = "bart",
+                                            .create = Create,
+                                            .defaults = {{"learning_rate", 5e-5}, {"clip_norm", 1}},
+                                            .hub_files = {"vocab.json", "merges.txt"}});
 
 }  // namespace
 }  // namespace lockstep

@@ -194,8 +194,10 @@ const bool has_t5 = RegisterSummarizer({
                   {"feed_forward_proj", "relu"},
                   {"tie_word_embeddings", true}}}},
     .create = Create,
+    .hub_files = {"spiece.model"},
 });
-const bool has_mt5 = RegisterSummarizer({.model_type = "mt5", .create = Create});
+const bool has_mt5 =
+    RegisterSummarizer({.model_type = "mt5", .create = Create, .hub_files = {"spiece.model"}});
 
 }  // namespace
 }  // namespace lockstep

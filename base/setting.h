@@ -73,8 +73,9 @@ BoundField ParsedBy(T& variable, std::string text, Parse parse) {
             if (!given.is_string())
               return BadInput(label, " must be a string, not ", QuotedValue(given));
             absl::StatusOr<T> parsed = parse(given.get<std::string>());
-            if (parsed.ok()) variable = *std::move(parsed);
-            return At(label, parsed.status());
+            if (!parsed.ok()) return At(label, parsed.status());
+            variable = *std::move(parsed);
+            return absl::OkStatus();
           }};
 }
 
@@ -92,7 +93,7 @@ struct Setting {
 
   std::string name;
   BoundField field;
-  std::string help = "";  // A setting without help has no flag.
+  std::string help = {};  // A setting without help has no flag.
   unsigned rules = 0;
 };
 

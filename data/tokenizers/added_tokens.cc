@@ -30,6 +30,7 @@ struct AddedToken {
 UChar32 TakeFirst(std::string_view& text) {
   UChar32 character = U_SENTINEL;
   int32_t end = 0;
+  // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): that is within ICU's macro.
   if (!text.empty()) U8_NEXT(text.data(), end, static_cast<int32_t>(text.size()), character);
   text.remove_prefix(end);
   return character;

@@ -27,8 +27,8 @@ struct Metric {
   std::string label = name;  // Its name for people, such as "WER".
   bool lower_is_better = false;
   // The keys of an error rate's sum and count in JSON. They are empty for other metrics.
-  std::string sum_name = "";
-  std::string count_name = "";
+  std::string sum_name = {};
+  std::string count_name = {};
 };
 
 // Returns Lockstep's metrics, and any that a user has registered.

@@ -93,7 +93,7 @@ class SummaryTask final : public Task {
 
   Predictions Predict(const Batch& batch) override {
     const auto& texts = dynamic_cast<const SummaryBatch&>(batch);
-    const std::shared_ptr<const Conditioned> whole = network_->Encode(texts.sources, Dropout());
+    std::shared_ptr<const Conditioned> whole = network_->Encode(texts.sources, Dropout());
     const std::span<const Target> targets = texts.targets;
     Predictions predictions{
         .losses = ObjectivesOf(Split::kEvaluation)

@@ -1,4 +1,4 @@
-"""Checks a summarizer's tokens, logits, gradients, losses, texts and folders against transformers."""
+"""Checks a summarizer's tokens, logits, gradients, texts and folders against transformers."""
 
 import argparse
 import json
@@ -64,10 +64,11 @@ class Reference:
             texts += self.tokenizer.batch_decode(
                 self.model.generate(**batch, **settings), skip_special_tokens=True
             )
-        equal = sum(record["text"] == text for record, text in zip(ours, texts, strict=True))
+        equal: int = sum(record["text"] == text for record, text in zip(ours, texts, strict=True))
         print(
-            f"equal texts with {settings or 'the stored settings'}: {equal} of {len(texts)}, {cut} of them cut; "
-            f"{middle - start:.0f} s beside {time.perf_counter() - middle:.0f} s in transformers"
+            f"equal texts with {settings or 'the stored settings'}: {equal} of {len(texts)}, "
+            f"{cut} of them cut; {middle - start:.0f} s beside "
+            f"{time.perf_counter() - middle:.0f} s in transformers"
         )
         return equal
 

@@ -27,7 +27,7 @@ TRICKY = [
 def random_text(draw: random.Random) -> str:
     def character() -> str:
         if draw.random() < 0.5:
-            return draw.choice(TRICKY)
+            return str(draw.choice(TRICKY))
         code = draw.randrange(draw.choice([0x80, 0x800, 0x10000, 0x20000, 0x110000]))
         return "?" if 0xD800 <= code < 0xE000 else chr(code)
 

@@ -25,7 +25,8 @@ absl::Status Lacks(std::string_view what, const Names& names, std::string_view f
 absl::StatusOr<std::string> AudioField(const Json& record, const SpeechFields& fields) {
   const Names present = NamesIn(record, fields.audio);
   if (present.empty() && !FirstOf(record, Names{"summary", "highlights"}).empty())
-    return BadInput("has a summary and no audio; only a T5 --model, such as t5-small, reads those");
+    return BadInput(
+        "has a summary and no audio; only a summarizer, such as --model=t5-small, reads those");
   if (present.empty()) return Lacks("audio", fields.audio, "--source_field");
   const auto embedded =
       std::ranges::find_if(present, [&](auto& name) { return HasField(record[name], "bytes"); });

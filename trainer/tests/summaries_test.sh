@@ -25,7 +25,7 @@ done
 
 refuses "is a run's folder" eval/evaluate --model="$work/run" --data="$corpus"
 echo '{"document": "red", "summary": "red"}' >"$work/one.jsonl"
-refuses "only a T5 --model" trainer/train --train="$work/one.jsonl" --out="$work/speech"
+refuses "only a summarizer" trainer/train --train="$work/one.jsonl" --out="$work/speech"
 short=(trainer/train --model=t5-tiny --train="$corpus" --out="$work/short" --max_steps=3 --device=cpu)
 says "about 3 steps, and ends within its --warmup_steps" "${short[@]}"
 says "no steps left" "${short[@]}"

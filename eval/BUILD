@@ -40,6 +40,7 @@ torch_library(
         ":batch_loader",
         ":losses",
         "//base:status",
+        "//base/program:progress_line",
         "//comm:communicator",
         "//data/batching:batch_plan",
         "//eval/metrics",
@@ -108,6 +109,7 @@ program(
         "//base:status",
         "//base/program",
         "//base/text",
+        "//eval/outputs",
         "//models:families",
     ],
 )

@@ -49,6 +49,19 @@ absl::Status ReadModelFlags(Setting::Rule program, const SettingGroups& own,
                         options.evaluation.precision, options.job);
 }
 
+absl::StatusOr<std::unique_ptr<Task>> TaskToRun(Setting::Rule program, CommonOptions& options) {
+  options.evaluation.shows_progress = true;
+  if (options.task.model.empty()) return BadInput("--model is needed; see --help");
+  ASSIGN_OR_RETURN(const ModelFamily* family, FamilyOf(options.task.model));
+  for (const SettingGroup& group : OfferedBy(program, family->settings)) {
+    for (const Setting& setting : group.settings) {
+      if (family->defaults.contains(setting.name) && AllValuesOf(setting.name).empty())
+        options.task.settings[setting.name] = family->defaults[setting.name];
+    }
+  }
+  return CreateTrainedTask(options.task);
+}
+
 absl::Status CheckPrecision(std::string_view flag, Precision precision, const JobOptions& job) {
   if (precision != Precision::kTf32 || (job.device != "cpu" && CountGpus() > 0))
     return absl::OkStatus();
@@ -65,7 +78,7 @@ std::string FlagsThatRanksShare() {
 
 Workload EvaluationWorkload(Task& task, const Dataset& dataset) {
   // The weights, the copy being loaded, and room for LibTorch and activations.
-  return {.useful_ranks = std::ssize(PlanEvaluation(dataset.lengths(), dataset.budget())),
+  return {.useful_ranks = std::ssize(PlanEvaluation(LengthsToPlan(dataset), dataset.budget())),
           .memory_bytes_per_rank = 8 * CountParameters(task.module()) + (1 << 30),
           .identity = {{"flags", FlagsThatRanksShare()},
                        {"data or vocabulary", Digest(dataset)},

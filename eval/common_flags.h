@@ -21,6 +21,10 @@ void DeclareModelFlags(Setting::Rule program, const SettingGroups& own, CommonOp
 absl::Status ReadModelFlags(Setting::Rule program, const SettingGroups& own,
                             CommonOptions& options);
 
+// Creates the trained task of `evaluate` or `predict`, after ReadModelFlags. It gives the family's
+// own flags the family's defaults.
+absl::StatusOr<std::unique_ptr<Task>> TaskToRun(Setting::Rule program, CommonOptions& options);
+
 // Refuses a precision that the job's device lacks. `flag` is for the message.
 absl::Status CheckPrecision(std::string_view flag, Precision precision, const JobOptions& job);
 

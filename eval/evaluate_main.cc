@@ -35,7 +35,7 @@ struct Options : CommonOptions {
 absl::Status Run(Options& options) {
   RETURN_IF_ERROR(ReadModelFlags(Setting::kEvaluate, options.Settings(), options));
   if (options.data.empty()) return BadInput("--model and --data are needed; see --help");
-  ASSIGN_OR_RETURN(const std::unique_ptr<Task> task, CreateTrainedTask(options.task));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Task> task, TaskToRun(Setting::kEvaluate, options));
   ASSIGN_OR_RETURN(const std::unique_ptr<Dataset> dataset,
                    OpenCorpus(*task, options.data, Split::kEvaluation));
   ASSIGN_OR_RETURN(const Scorer scorer, MakeScorer(*task, *dataset, options.task.rouge));
@@ -47,7 +47,7 @@ absl::Status Run(Options& options) {
     ASSIGN_OR_RETURN(const Evaluation evaluation,
                      Evaluate(*task, *dataset, scorer, communicator, options.evaluation));
     if (communicator.rank() != 0) return absl::OkStatus();
-    const EvaluationReport report(evaluation, *task, *dataset, stopwatch.Seconds(),
+    const EvaluationReport report(evaluation, scorer, *dataset, stopwatch.Seconds(),
                                   HubCommitOf(options.task.model));
     std::cout << report.AsText();
     return options.out.empty() ? absl::OkStatus() : report.Write(options.out);

@@ -36,7 +36,7 @@ bool IsOurs(const fs::path& file) {
 
 }  // namespace
 
-EvaluationReport::EvaluationReport(const Evaluation& evaluation, const Task& task,
+EvaluationReport::EvaluationReport(const Evaluation& evaluation, const Scorer& scorer,
                                    const Dataset& dataset, double seconds,
                                    const std::string& model_commit)
     : evaluation_(evaluation),
@@ -54,11 +54,10 @@ EvaluationReport::EvaluationReport(const Evaluation& evaluation, const Task& tas
     timings_.update({{unit.name, audio}, {"real_time_factor", seconds / audio}});
   }
   if (!scores_.contains("wer")) return;
-  const TextRules rules = task.text_rules().value_or(TextRules());
   for (const int64_t example : evaluation.Kept()) {
     utterances_.push_back({dataset.id(example), std::string(dataset.speaker(example)),
-                           rules.Spaced(dataset.references(example)[0]),
-                           rules.Spaced(evaluation.hypotheses[example])});
+                           scorer.AsWords(dataset.references(example)[0]),
+                           scorer.AsWords(evaluation.hypotheses[example])});
   }
   scores_.update(DescribeWordErrors(utterances_));
 }

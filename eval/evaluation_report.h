@@ -13,7 +13,7 @@ class EvaluationReport {
  public:
   // `seconds` is how long the evaluation took. `model_commit` is empty unless the model is the
   // hub's.
-  EvaluationReport(const Evaluation& evaluation, const Task& task, const Dataset& dataset,
+  EvaluationReport(const Evaluation& evaluation, const Scorer& scorer, const Dataset& dataset,
                    double seconds, const std::string& model_commit);
 
   std::string AsText() const;

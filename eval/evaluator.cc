@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "base/program/progress_line.h"
 #include "base/status.h"
 #include "comm/map_in_order.h"
 #include "data/batching/batch_plan.h"
@@ -40,6 +41,10 @@ absl::StatusOr<std::vector<Json>> ScoreAll(Task& task, const Dataset& dataset,
   const std::vector<int64_t> mine = OwnPieces(communicator, costs);
   auto next = mine.begin();
   std::deque<BatchLoader::Pending> started;
+  double all_work = 0;
+  double work_done = 0;
+  for (const int64_t piece : mine) all_work += costs[piece];
+  ProgressLine progress(options.shows_progress && communicator.rank() == 0);
 
   const at::NoGradGuard no_grad;
   const PrecisionScope precision(options.precision, task.module());
@@ -49,7 +54,14 @@ absl::StatusOr<std::vector<Json>> ScoreAll(Task& task, const Dataset& dataset,
       started.push_back(loader.Start(dataset, plan[*next++].examples, RandomKey(0)));
     ASSIGN_OR_RETURN(const std::unique_ptr<Batch> batch, started.front().get());
     started.pop_front();
-    return ScoreMicroBatch(task.Predict(*batch), dataset, plan[piece], scorer);
+    batch->report_progress = [&](double share) {
+      progress.Show((work_done + share * costs[piece]) / all_work);
+    };
+    const Predictions predictions = task.Predict(*batch);
+    RETURN_IF_ERROR(predictions.status);
+    work_done += costs[piece];
+    progress.Show(work_done / all_work);
+    return ScoreMicroBatch(predictions, dataset, plan[piece], scorer);
   });
 }
 
@@ -58,6 +70,7 @@ Json Settings(const Task& task, const Scorer& scorer, Precision precision) {
   if (precision != Precision::kFp32) settings["precision"] = NameOf(precision);
   if (!scorer.Settings().empty()) settings["rouge_settings"] = scorer.Settings();
   if (task.text_rules()) settings["normalize_text"] = task.text_rules()->Names();
+  if (!task.score_rules().empty()) settings["score_normalization"] = task.score_rules().Names();
   if (!task.DecodingSettings().empty()) settings["decoding"] = task.DecodingSettings();
   return settings;
 }
@@ -110,7 +123,8 @@ std::string Evaluation::Summary() const {
 absl::StatusOr<Scorer> MakeScorer(const Task& task, const Dataset& dataset,
                                   const RougeOptions& rouge) {
   ASSIGN_OR_RETURN(Scorer scorer,
-                   Scorer::Create(task.metrics(), rouge, task.text_rules().value_or(TextRules())));
+                   Scorer::Create(task.metrics(), rouge, task.text_rules().value_or(TextRules()),
+                                  task.score_rules()));
   scorer.WarnOfUnseenText(dataset.lengths().size(),
                           [&](size_t example) { return dataset.references(example); });
   return scorer;
@@ -125,7 +139,7 @@ absl::StatusOr<Evaluation> Evaluate(Task& task, const Dataset& dataset, const Sc
                         .details = std::vector<Json>(examples),
                         .settings = Settings(task, scorer, options.precision),
                         .omissions = dataset.Omissions()};
-  const std::vector<MicroBatch> plan = PlanEvaluation(dataset.lengths(), dataset.budget());
+  const std::vector<MicroBatch> plan = PlanEvaluation(LengthsToPlan(dataset), dataset.budget());
   ASSIGN_OR_RETURN(std::vector<Json> results,
                    ScoreAll(task, dataset, plan, scorer, communicator, options));
   for (size_t piece = 0; piece < plan.size(); ++piece) {

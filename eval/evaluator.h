@@ -46,6 +46,7 @@ absl::StatusOr<Scorer> MakeScorer(const Task& task, const Dataset& dataset,
 struct EvaluationOptions {
   Precision precision = Precision::kFp32;
   int loader_threads = 0;  // Training uses as many.
+  bool shows_progress = false;
 
   SettingGroup Settings() {
     return {"Ranks",

@@ -16,9 +16,10 @@ DEFINE_string(ref, "",
               "`evaluate` and NeMo write them.");
 DEFINE_string(baseline, "",
               "Another system's texts, for a paired test. Give it once for each system.");
-DEFINE_string(normalize_text, "none",
-              "For all texts of wer and cer: none, or some of nfkc, lower, upper, lower_turkish, "
-              "upper_turkish, no_punctuation and cjk, with commas between them.");
+DEFINE_string(
+    normalize_text, "none",
+    "For all texts of wer and cer: none, or some of whisper_english, whisper_basic, nfkc, lower, "
+    "upper, lower_turkish, upper_turkish, no_punctuation and cjk, with commas between them.");
 DEFINE_bool(json, false, "Print the scores as JSON.");
 DEFINE_bool(alignments, false,
             "First print each text with word errors, aligned with its reference.");

@@ -51,6 +51,7 @@ cc_library(
     deps = [
         "//models/asr/conformer:family",
         "//models/asr/wav2vec2:family",
+        "//models/asr/whisper:family",
         "//models/summarization/bart:family",
         "//models/summarization/t5:family",
     ],

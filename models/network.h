@@ -48,6 +48,17 @@ inline absl::StatusOr<Json> StoredSettings(const ModelSource& source) {
   return source.config[kSettingsKey];
 }
 
+// Refuses a config that names another architecture than these, such as an encoder alone.
+inline absl::Status CheckArchitecture(const ModelSource& source,
+                                      const std::vector<std::string>& names) {
+  for (const Json& name : source.config.value("architectures", Json())) {
+    if (std::ranges::count(names, AsText(name)) > 0) continue;
+    return BadInput(source.ConfigPath(), ": the architecture ", QuotedValue(name),
+                    " writes no text; Lockstep needs a ", names[0]);
+  }
+  return absl::OkStatus();
+}
+
 // Returns the config without what no longer holds for a folder that Lockstep writes.
 inline Json ConfigToSave(Json config, const std::string& model_type) {
   for (const char* key : {"_name_or_path", "transformers_version", "torch_dtype", "dtype"})

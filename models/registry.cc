@@ -180,7 +180,6 @@ absl::StatusOr<std::unique_ptr<Task>> CreateTask(const TaskOptions& options) {
 }
 
 absl::StatusOr<std::unique_ptr<Task>> CreateTrainedTask(const TaskOptions& options) {
-  if (options.model.empty()) return BadInput("--model is needed; see --help");
   if (FamilyOfPreset(options.model) == nullptr) return CreateTask(options);
   return BadInput("--model=", options.model, " is an untrained preset; give a model folder");
 }

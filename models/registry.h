@@ -25,7 +25,7 @@ struct ModelFamily {
       create;
   SettingGroups settings;  // The family reads these flags. The flags of other families are refused.
   // Values for the flags of `train` that its user has not set, by name. Such a flag must not be one
-  // whose value a folder stores.
+  // whose value a folder stores. Those among `settings` also hold in `evaluate` and `predict`.
   Json defaults = Json::object();
   std::string demo;  // It names a folder in trainer/demo, or is empty.
   bool takes_new_vocabulary = false;

@@ -4,7 +4,9 @@
 #include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -43,6 +45,9 @@ struct Batch {
 
   // Moves its tensors to pinned memory. For a rank on a GPU, the thread that loaded it calls this.
   virtual void Pin() {}
+
+  // If Predict takes long, it may call this with the share of the batch that is done.
+  std::function<void(double share)> report_progress = [](double) {};
 };
 
 enum class Split {
@@ -66,6 +71,8 @@ class Dataset {
   virtual std::span<const int64_t> lengths() const = 0;
   virtual int64_t budget() const = 0;
   virtual LengthUnit unit() const { return {}; }
+  // Returns the length to which the model pads a shorter example.
+  virtual int64_t least_padded_length() const { return 0; }
 
   virtual const std::string& id(int64_t example) const = 0;
   // Returns an empty name if the speaker is not known.
@@ -90,6 +97,13 @@ class Dataset {
   virtual std::vector<Json> Join(std::vector<Json> outputs) const { return outputs; }
 };
 
+// Returns the lengths by which examples are put into micro-batches.
+inline std::vector<int64_t> LengthsToPlan(const Dataset& dataset) {
+  std::vector<int64_t> lengths(dataset.lengths().begin(), dataset.lengths().end());
+  for (int64_t& length : lengths) length = std::max(length, dataset.least_padded_length());
+  return lengths;
+}
+
 // Returns a hash by which ranks compare their datasets. Checkpoints store it, so the way that it is
 // computed is part of their format.
 inline std::string Digest(const Dataset& dataset) {
@@ -109,6 +123,7 @@ struct Predictions {
   // These are the places in the batch of examples that could not be read, under --skip_bad_records.
   // They have a text like any other, but no part in the losses or the scores.
   std::vector<int64_t> lost = {};
+  absl::Status status = {};  // A task that reads files in Predict may fail the batch with this.
 };
 
 // Computes pieces of work, each on some rank, and returns all results in order.
@@ -132,6 +147,9 @@ class Task {
   // Returns the text normalization that its references and its outputs have been through, if there
   // is one.
   virtual std::optional<TextRules> text_rules() const { return std::nullopt; }
+
+  // Returns a further normalization, which applies to both only while they are scored.
+  virtual TextRules score_rules() const { return {}; }
 
   // Returns the settings that decide its texts, by name. They are stored beside its scores.
   virtual Json DecodingSettings() const { return Json::object(); }

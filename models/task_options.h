@@ -57,9 +57,9 @@ struct ModelSource {
 
 // Recognizers and summarizers share this flag.
 inline Setting NumBeamsSetting(int64_t& field) {
-  return {
-      "num_beams", InRange(field, 1, 100),
-      "The width of the beam search. Unless stored, 1 (greedy) for summaries and 10 for speech."};
+  return {"num_beams", InRange(field, 1, 100),
+          "The width of the beam search. Unless stored, 1 (greedy) for summaries and Whisper, and "
+          "10 for other recognizers."};
 }
 
 }  // namespace lockstep

@@ -9,8 +9,7 @@
 #include "tools/corpus_survey.h"
 
 DEFINE_string(normalize_text, "none",
-              "For the transcripts: none, or some of nfkc, lower, upper, lower_turkish, "
-              "upper_turkish, no_punctuation and cjk, with commas between them.");
+              "For the transcripts: the rules of `train --normalize_text`.");
 DEFINE_bool(read_audio, true,
             "Read all the audio, to find damage, silence and copies. Otherwise the headers alone.");
 DEFINE_bool(json, false, "Print the figures as JSON.");

@@ -50,3 +50,13 @@ cc_test(
         "//third_party:gtest",
     ],
 )
+
+cc_library(
+    name = "progress_line",
+    srcs = ["progress_line.cc"],
+    hdrs = ["progress_line.h"],
+    deps = [
+        "//base:progress",
+        "//third_party:absl",
+    ],
+)

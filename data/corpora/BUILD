@@ -90,3 +90,16 @@ cc_test(
         "//third_party:gtest",
     ],
 )
+
+cc_library(
+    name = "recordings",
+    srcs = ["recordings.cc"],
+    hdrs = ["recordings.h"],
+    deps = [
+        ":speech_corpus",
+        "//base:progress",
+        "//base:status",
+        "//base/text",
+        "//data/corpora/speech_formats",
+    ],
+)

@@ -5,7 +5,6 @@
 #include <absl/strings/str_split.h>
 
 #include <cmath>
-#include <iostream>
 
 #include "base/file.h"
 #include "base/progress.h"
@@ -44,16 +43,6 @@ absl::Status CutSegment(const Segment& segment, AudioClip& clip) {
   return absl::OkStatus();
 }
 
-constexpr double kMaxUtteranceSeconds = 300;
-
-absl::Status CheckLength(const AudioClip& clip, double min_seconds, double max_seconds) {
-  const double seconds = clip.seconds();
-  if (seconds >= min_seconds && seconds <= max_seconds) return absl::OkStatus();
-  return BadInput(absl::StrFormat("%s: too %s: %g s, and a clip takes %g to %g s",
-                                  clip.source.Name(), seconds < min_seconds ? "short" : "long",
-                                  seconds, min_seconds, max_seconds));
-}
-
 absl::StatusOr<std::string> Transcript(const std::string& stated, const TextRules& rules) {
   RETURN_IF_ERROR(At("the text", CheckScorable(stated)));
   const std::string spaced = SingleSpaced(stated);
@@ -86,8 +75,8 @@ class CorpusReader {
         options_.other_text(Transcript(record->text, options_.text_rules).value_or(""));
       }
     };
-    RETURN_IF_ERROR(
-        ForEachSpeechRecord(path, {options_.sources.fields, options_.sources.data_root}, visit));
+    RETURN_IF_ERROR(ForEachSpeechRecord(
+        path, {options_.sources.fields, options_.sources.data_root, options_.needs_text}, visit));
     return records_ > before ? absl::OkStatus() : BadInput(path, " has no records");
   }
 
@@ -103,12 +92,13 @@ class CorpusReader {
   absl::Status Add(const SpeechRecord& record, const std::string& file, Place place) {
     RETURN_IF_ERROR(audit_.ClaimId(record.id, place));
     const std::string name = Quoted(record.id);
-    ASSIGN_OR_RETURN(std::string text, At(name, Transcript(record.text, options_.text_rules)));
+    ASSIGN_OR_RETURN(std::string text, At(name, Transcript(options_.needs_text ? record.text : "",
+                                                           options_.text_rules)));
     if (options_.check_text) RETURN_IF_ERROR(At(name, options_.check_text(text)));
     ASSIGN_OR_RETURN(AudioClip clip, At(name, FindClip(record, file, place)));
     for (const std::string& doubt : record.doubts) audit_.Doubt(place, doubt);
     corpus_.utterances.push_back(
-        {record.id, std::move(text), record.speaker, std::move(clip), place});
+        {record.id, std::move(text), record.speaker, std::move(clip), place, record.language});
     return absl::OkStatus();
   }
 
@@ -132,7 +122,7 @@ class CorpusReader {
     clip.channel = record.channel;
     clip.speed = record.speed;
     if (record.segment) RETURN_IF_ERROR(CutSegment(*record.segment, clip));
-    RETURN_IF_ERROR(CheckLength(clip, options_.min_seconds, kMaxUtteranceSeconds));
+    RETURN_IF_ERROR(CheckLength(clip, options_));
     if (record.takes_first_channel && clip.channel == kAllChannels && header.channels > 1) {
       clip.channel = 0;
       audit_.Doubt(place,
@@ -172,33 +162,13 @@ absl::StatusOr<SpeechCorpus> ReadSpeechCorpus(const std::string& paths,
   return reader.Finish();
 }
 
-absl::StatusOr<SpeechCorpus> ListAudioFiles(std::span<const std::string> files, double min_seconds,
-                                            bool skip_bad_records) {
-  constexpr double kMaxSeconds = 100 * 3600;
-  SpeechCorpus corpus;
-  const auto add = [&](const std::string& file) -> absl::Status {
-    RETURN_IF_ERROR(KeepIfPiped(file));
-    ASSIGN_OR_RETURN(const AudioHeader header, ProbeAudio({.path = file}));
-    AudioClip clip = AudioClip::Whole({.path = file}, header);
-    RETURN_IF_ERROR(CheckLength(clip, min_seconds, kMaxSeconds));
-    corpus.utterances.push_back({.id = file, .audio = std::move(clip)});
-    return absl::OkStatus();
-  };
-  std::string causes;
-  for (const std::string& file : files) {
-    absl::Status status = add(file);
-    if (status.ok()) continue;
-    if (files.size() == 1) return status;
-    ++corpus.skipped;
-    absl::StrAppend(&causes, "\n  ", Printable(status.message()));
-  }
-  if (corpus.skipped == 0) return corpus;
-  const std::string summary = absl::StrCat(corpus.skipped, " of the ", files.size(), " files");
-  if (corpus.utterances.empty()) return BadInput("no file can be used:", causes);
-  if (!skip_bad_records)
-    return BadInput(summary, " cannot be used. Mend them, or pass --skip_bad_records.", causes);
-  std::cerr << absl::StrCat("warning: skipping ", summary, ":", causes, "\n");
-  return corpus;
+absl::Status CheckLength(const AudioClip& clip, const SpeechCorpusOptions& options) {
+  const double seconds = clip.seconds();
+  if (seconds >= options.min_seconds && seconds <= options.max_seconds) return absl::OkStatus();
+  return BadInput(absl::StrFormat("%s: too %s: %g s, and a clip takes %g to %g s",
+                                  clip.source.Name(),
+                                  seconds < options.min_seconds ? "short" : "long", seconds,
+                                  options.min_seconds, options.max_seconds));
 }
 
 }  // namespace lockstep

@@ -24,6 +24,7 @@ struct Utterance {
   std::string speaker;  // It is empty if the corpus names no speaker.
   AudioClip audio;
   Place place;
+  std::string language = {};  // It is as the record states it, or empty.
 };
 
 struct SpeechCorpus {
@@ -57,10 +58,14 @@ struct SpeechSources {
   }
 };
 
+inline constexpr double kMaxRecordingSeconds = 100 * 3600;
+
 struct SpeechCorpusOptions {
   SpeechSources sources;
   TextRules text_rules;
   double min_seconds = 0;
+  double max_seconds = 300;
+  bool needs_text = true;  // Without this, all transcripts are empty.
   // With this, bad records are left out with a warning. Without it they are an error. Either lists
   // them.
   bool skip_bad_records = false;
@@ -78,9 +83,7 @@ struct SpeechCorpusOptions {
 absl::StatusOr<SpeechCorpus> ReadSpeechCorpus(const std::string& paths,
                                               const SpeechCorpusOptions& options);
 
-// Lists whole files or pipes of any length as utterances without transcripts, named by their paths.
-// "-" is standard input. The result has at least one utterance.
-absl::StatusOr<SpeechCorpus> ListAudioFiles(std::span<const std::string> files, double min_seconds,
-                                            bool skip_bad_records = false);
+// Refuses a clip whose length the options do not allow.
+absl::Status CheckLength(const AudioClip& clip, const SpeechCorpusOptions& options);
 
 }  // namespace lockstep

@@ -23,18 +23,19 @@ double DrawSpeed(std::span<const double> speeds, RandomKey key) {
   return speeds[key.With("speed").Below(std::ssize(speeds))];
 }
 
-void MaskFeatures(const AugmentationOptions& options, RandomKey key, Features& features) {
+void MaskFeatures(const AugmentationOptions& options, RandomKey key, std::span<float> features,
+                  int64_t bins) {
+  const int64_t frames = std::ssize(features) / bins;
   for (int mask = 0; mask < options.frequency_masks; ++mask) {
-    const Band band =
-        DrawBand(kMelBins, options.frequency_mask_bins, key.With("frequency").With(mask));
-    for (FeatureFrame& frame : features) std::fill_n(frame.begin() + band.start, band.width, 0.0F);
+    const Band band = DrawBand(bins, options.frequency_mask_bins, key.With("frequency").With(mask));
+    for (int64_t frame = 0; frame < frames; ++frame)
+      std::ranges::fill(features.subspan(frame * bins + band.start, band.width), 0);
   }
-  const int64_t frames = std::ssize(features);
   const int64_t max_frames =
       std::min<int64_t>(options.time_mask_frames, static_cast<int64_t>(kMaxTimeMaskShare * frames));
   for (int mask = 0; mask < options.time_masks; ++mask) {
     const Band band = DrawBand(frames, max_frames, key.With("time").With(mask));
-    std::fill_n(features.begin() + band.start, band.width, FeatureFrame{});
+    std::ranges::fill(features.subspan(band.start * bins, band.width * bins), 0);
   }
 }
 

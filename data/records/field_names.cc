@@ -25,6 +25,7 @@ Names SpeechFields::Columns() const {
                  text,
                  id,
                  speaker,
+                 language,
                  channel,
                  start,
                  end,

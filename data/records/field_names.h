@@ -41,6 +41,7 @@ struct SpeechFields {
   Names text = {"wrd", "text", "txt", "words", "sentence", "transcript", "transcription", "target"};
   Names id = {"id", "key", "utt_id"};
   Names speaker = {"speaker", "speaker_id", "spk_id", "spk", "client_id"};
+  Names language = {"language", "lang", "locale"};
   Names channel = {"channel", "channel_selector"};
   Names start = {"start", "start_time", "begin_time", "begin", "start_seg"};
   Names end = {"end", "end_time", "stop_time", "end_seg"};

@@ -14,6 +14,7 @@ cc_library(
     deps = [
         "//base:setting",
         "//base/text",
+        "//data/normalizers:whisper_text",
         "//third_party:icu",
         "//third_party:utf8proc",
     ],

@@ -74,6 +74,7 @@ class AddedTokens final : public Tokenizer {
     if (token.id == kNoToken || token.content.empty() || token.content.size() > kMaxTokenBytes)
       return BadInput("it needs an id, and a content of 1 to ", kMaxTokenBytes, " bytes");
     const bool is_control = IsControlToken(token.content);
+    if (is_control) control_tokens_.emplace(token.content, token.id);
     if (!spellings_.emplace(token.id, token.special || is_control ? "" : token.content).second ||
         is_control)
       return absl::OkStatus();

@@ -109,6 +109,31 @@ TokenizerOr LoadTokenizer(const fs::path& folder) {
   return Parse({folder, std::move(files)});
 }
 
+absl::StatusOr<FileContents> MissingTokenizerJson(const fs::path& path) {
+  if (Exists(path / "tokenizer.json")) return FileContents();
+  ASSIGN_OR_RETURN(FileContents files, ReadFiles(path, kTokenizerFiles));
+  const TokenizerFolder folder{path, std::move(files)};
+  ASSIGN_OR_RETURN(Json json, FromVocabularyAndMerges(folder));
+  ASSIGN_OR_RETURN(Json config, folder.Read("tokenizer_config.json"));
+  Json listed = Json::array();
+  RETURN_IF_ERROR(AddOlderTokens(folder, config, listed));
+  std::map<int, Json> by_id;
+  for (const Json& token : listed) {
+    Json whole = {{"single_word", false},
+                  {"lstrip", false},
+                  {"rstrip", false},
+                  {"normalized", false},
+                  {"special", true}};
+    whole.update(token);
+    by_id.emplace(token["id"], whole);
+  }
+  for (const auto& [id, token] : by_id) json["added_tokens"].push_back(token);
+  json["pre_tokenizer"]["trim_offsets"] = true;
+  json["decoder"] = json["pre_tokenizer"];
+  json["model"]["type"] = "BPE";
+  return FileContents{{"tokenizer.json", JsonLine(json)}};
+}
+
 TokenizerOr TrainTokenizer(const std::vector<std::string>& texts, int64_t size) {
   ASSIGN_OR_RETURN(
       const std::string model,

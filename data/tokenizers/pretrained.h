@@ -10,6 +10,10 @@ namespace lockstep {
 // unchanged.
 TokenizerOr LoadTokenizer(const std::filesystem::path& folder);
 
+// Returns a tokenizer.json for a folder that has vocab.json and merges.txt in its place, and no
+// file for a folder that has one. LoadTokenizer must have accepted the folder.
+absl::StatusOr<FileContents> MissingTokenizerJson(const std::filesystem::path& path);
+
 // Makes a T5 tokenizer of at most `size` pieces. The first three are the padding, the end and the
 // unknown token.
 TokenizerOr TrainTokenizer(const std::vector<std::string>& texts, int64_t size);

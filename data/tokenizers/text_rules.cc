@@ -14,6 +14,7 @@
 
 #include "base/setting.h"
 #include "base/text/text.h"
+#include "data/normalizers/whisper_text.h"
 
 namespace lockstep {
 namespace {
@@ -21,7 +22,9 @@ namespace {
 using Rule = bool TextRules::*;
 using CodePoints = std::vector<int32_t>;
 
-const Choices<Rule> all_rules = {{"nfkc", &TextRules::nfkc},
+const Choices<Rule> all_rules = {{"whisper_english", &TextRules::whisper_english},
+                                 {"whisper_basic", &TextRules::whisper_basic},
+                                 {"nfkc", &TextRules::nfkc},
                                  {"lower", &TextRules::lower},
                                  {"upper", &TextRules::upper},
                                  {"lower_turkish", &TextRules::lower},
@@ -106,6 +109,8 @@ absl::StatusOr<TextRules> TextRules::Parse(std::string_view names) {
     rules.turkish = rules.turkish || name.ends_with("turkish");
   }
   if (rules.lower && rules.upper) return BadInput("choose lower or upper, not both");
+  if (rules.whisper_english && rules.whisper_basic)
+    return BadInput("choose whisper_english or whisper_basic, not both");
   return rules;
 }
 
@@ -121,6 +126,8 @@ std::string TextRules::Names() const {
 
 std::string TextRules::Apply(std::string_view text) const {
   std::string result = Composed(SingleSpaced(text));
+  if (whisper_english) result = Composed(WhisperEnglish(result));
+  if (whisper_basic) result = Composed(WhisperBasic(result));
   if (nfkc) result = Compatible(result);
   if (lower || upper) result = Composed(InOneCase(result, *this));
   if (no_punctuation) result = Rewritten(result, WithoutPunctuation);

@@ -9,6 +9,8 @@
 namespace lockstep {
 
 struct TextRules {
+  bool whisper_english = false;
+  bool whisper_basic = false;
   bool nfkc = false;  // Full-width forms, ligatures and the like become plain characters.
   bool lower = false;
   bool upper = false;
@@ -20,10 +22,11 @@ struct TextRules {
   // The vocabularies of models that were stored without "full_case_mapping" were built that way.
   bool simple_case = false;
 
-  // Takes "none", or some of nfkc, lower, upper, lower_turkish, upper_turkish, no_punctuation and
-  // cjk, with commas between them.
+  // Takes "none", or rules by the names above, with commas between them. `lower_turkish` and
+  // `upper_turkish` also set `turkish`.
   static absl::StatusOr<TextRules> Parse(std::string_view names);
   std::string Names() const;
+  bool empty() const { return Names() == "none"; }
 
   // The result is always in NFC, with single spaces. `text` must be valid UTF-8.
   std::string Apply(std::string_view text) const;

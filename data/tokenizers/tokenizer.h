@@ -4,6 +4,7 @@
 #include <absl/status/statusor.h>
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -49,6 +50,9 @@ class Tokenizer {
   virtual std::string Tidy(std::string_view spelled) const;
   std::string Decode(std::span<const int> tokens) const;
 
+  // Returns the ids of the control tokens that a folder lists as added tokens, by their names.
+  const std::map<std::string, int>& control_tokens() const { return control_tokens_; }
+
   // Adds its files to a model folder.
   absl::Status Save(const std::filesystem::path& folder) const {
     return WriteFiles(folder, files_);
@@ -56,6 +60,7 @@ class Tokenizer {
 
  protected:
   FileContents files_;
+  std::map<std::string, int> control_tokens_;
   int unknown_ = kNoToken;
   int blank_ = kNoToken;
   int end_ = kNoToken;

@@ -38,8 +38,9 @@ std::map<std::string, RegisteredMetric>& Registry() {
 
 bool Register(RegisteredMetric entry) {
   const std::string name = entry.metric.name;
-  for (const char* key : {"step", "epoch", "split", "loss", "examples", "best", "timings",
-                          "intervals", "decoding", "normalize_text", "rouge_settings"})
+  for (const char* key :
+       {"step", "epoch", "split", "loss", "examples", "best", "timings", "intervals", "decoding",
+        "normalize_text", "score_normalization", "rouge_settings"})
     CHECK(name != key) << name << " is a key of Lockstep's own";
   CHECK(Registry().emplace(name, std::move(entry)).second) << name << " is registered twice";
   return true;
@@ -128,7 +129,9 @@ Json ScoresToJson(std::span<const Score> scores) {
 std::string SettingsAsText(const Json& scores) {
   std::string text;
   for (const auto& [key, label] :
-       {std::pair{"rouge_settings", "ROUGE"}, {"normalize_text", "Text normalization"}}) {
+       {std::pair{"rouge_settings", "ROUGE"},
+        {"normalize_text", "Text normalization"},
+        {"score_normalization", "Further normalization for the scores"}}) {
     if (scores.contains(key)) absl::StrAppend(&text, label, ": ", scores.value(key, ""), "\n");
   }
   if (!scores.contains("decoding")) return text;
@@ -139,9 +142,11 @@ std::string SettingsAsText(const Json& scores) {
 }
 
 absl::StatusOr<Scorer> Scorer::Create(std::span<const std::string> names, const RougeOptions& rouge,
-                                      const TextRules& rules) {
+                                      const TextRules& rules, const TextRules& score_rules) {
   Scorer scorer;
   scorer.rules_ = rules;
+  scorer.rules_.cjk = rules.cjk || score_rules.cjk;
+  if (!score_rules.empty()) scorer.score_rules_ = score_rules;
   for (const std::string& name : names) {
     if (!Registry().contains(name))
       return BadInput("the metric ", Quoted(name), " is not registered, nor among ",
@@ -161,12 +166,23 @@ std::vector<Score> Scorer::EmptyScores(size_t examples) const {
 
 std::vector<Tally> Scorer::Tallies(std::span<const std::string> references,
                                    std::string_view hypothesis) const {
+  std::vector<std::string> normalized;
+  if (score_rules_) {
+    for (const std::string& reference : references)
+      normalized.push_back(score_rules_->Apply(reference));
+    hypothesis = normalized.emplace_back(score_rules_->Apply(hypothesis));
+    references = std::span(normalized).first(references.size());
+  }
   const RougeScores rouge = rouge_ ? Rouge(references, hypothesis, *rouge_) : RougeScores();
   std::vector<Tally> tallies;
   tallies.reserve(metrics_.size());
   for (const RegisteredMetric* entry : metrics_)
     tallies.push_back(entry->tally(references, hypothesis, rules_, rouge));
   return tallies;
+}
+
+std::string Scorer::AsWords(std::string_view text) const {
+  return rules_.Spaced(score_rules_ ? score_rules_->Apply(text) : text);
 }
 
 std::string Scorer::Settings() const { return rouge_ ? rouge_->Describe() : ""; }

@@ -52,8 +52,10 @@ struct RegisteredMetric;
 class Scorer {
  public:
   // The names must be registered. The texts have been through `rules`, which say what a word is.
+  // The scorer applies `score_rules` to them itself.
   static absl::StatusOr<Scorer> Create(std::span<const std::string> names,
-                                       const RougeOptions& rouge = {}, const TextRules& rules = {});
+                                       const RougeOptions& rouge = {}, const TextRules& rules = {},
+                                       const TextRules& score_rules = {});
 
   // Returns a score for each metric, with room for so many examples.
   std::vector<Score> EmptyScores(size_t examples) const;
@@ -61,6 +63,9 @@ class Scorer {
   // Returns a tally for each metric. An error rate takes the first reference alone.
   std::vector<Tally> Tallies(std::span<const std::string> references,
                              std::string_view hypothesis) const;
+
+  // Returns the text as WER sees it, with spaces between its words.
+  std::string AsWords(std::string_view text) const;
 
   // Returns ROUGE's settings, or nothing if no metric is a ROUGE type.
   std::string Settings() const;
@@ -73,6 +78,7 @@ class Scorer {
   std::vector<const RegisteredMetric*> metrics_;
   std::optional<RougeOptions> rouge_;
   TextRules rules_;
+  std::optional<TextRules> score_rules_;
 };
 
 // Says how good `text` is beside its references.

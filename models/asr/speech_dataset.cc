@@ -6,7 +6,8 @@
 #include "base/text/problems.h"
 #include "base/text/text.h"
 #include "data/features/augmentation.h"
-#include "models/search/timed_words.h"
+#include "models/asr/corpus_dataset.h"
+#include "models/search/segments.h"
 
 namespace lockstep {
 namespace {
@@ -14,37 +15,22 @@ namespace {
 // Rare words may not have found room.
 constexpr double kMaxUnknownPieces = 0.05;
 
-class SpeechDataset : public Dataset {
+class SpeechDataset : public CorpusDataset {
  public:
   SpeechDataset(SpeechCorpus corpus, SpeechModel model, const SpeechOptions& options, Split split)
-      : corpus_(std::move(corpus)),
+      : CorpusDataset(std::move(corpus), options.BatchSeconds(split == Split::kTrain)),
         model_(std::move(model)),
         trains_(split == Split::kTrain),
-        budget_(std::llround((trains_ ? options.micro_batch_seconds : options.eval_batch_seconds) *
-                             kFeatureSampleRate)),
         speeds_(trains_ ? options.speeds : std::vector{1.0}) {
-    for (const Utterance& utterance : corpus_.utterances) {
-      lengths_.push_back(ResampledLength(utterance.audio, kFeatureSampleRate, 1));
+    for (const Utterance& utterance : corpus_.utterances)
       std::erase(targets_.emplace_back(model_.tokenizer.Encode(utterance.text)), kNoToken);
-    }
   }
 
-  std::span<const int64_t> lengths() const override { return lengths_; }
-  int64_t budget() const override { return budget_; }
-  LengthUnit unit() const override { return {"audio_seconds", kFeatureSampleRate}; }
-  const std::string& id(int64_t example) const override { return corpus_.utterances[example].id; }
-  std::string_view speaker(int64_t example) const override {
-    return corpus_.utterances[example].speaker;
-  }
-  std::span<const std::string> references(int64_t example) const override {
-    return {&corpus_.utterances[example].text, 1};
-  }
   uint64_t Checksum() const override {
     RandomKey hash(0);
     for (const std::vector<int>& target : targets_) hash = hash.WithAll(target);
     return hash.bits();
   }
-  Json Omissions() const override { return {{"skipped_records", corpus_.skipped}}; }
 
   std::vector<int64_t> Counts(std::span<const int64_t> examples,
                               RandomKey epoch_key) const override {
@@ -65,9 +51,8 @@ class SpeechDataset : public Dataset {
       const RandomKey key = epoch_key.With(example);
       absl::StatusOr<std::vector<float>> samples =
           ReadAudio(utterance.audio, kFeatureSampleRate, DrawSpeed(speeds_, key));
-      if (model_.skips_damaged_clips && absl::IsInvalidArgument(samples.status())) {
-        std::cerr << absl::StrCat("warning: skipping ", corpus_.Describe(utterance), ": ",
-                                  Printable(samples.status().message()), "\n");
+      if (!samples.ok() &&
+          SkipsClip(samples.status(), model_.skips_damaged_clips, corpus_.Describe(utterance))) {
         batch->lost.push_back(clips.size() + lost_examples.size());
         lost_examples.push_back(example);
         continue;
@@ -142,18 +127,19 @@ class SpeechDataset : public Dataset {
     return CtcFits(targets_[example], OutputFrames(example, speed));
   }
 
-  SpeechCorpus corpus_;
   SpeechModel model_;
   bool trains_;
-  int64_t budget_;
   std::vector<double> speeds_;
-  std::vector<int64_t> lengths_;  // In samples.
   std::vector<std::vector<int>> targets_;
 };
 
 class WindowedDataset final : public SpeechDataset {
  public:
-  using SpeechDataset::SpeechDataset;
+  // `starts` has the seconds from each window's recording's start to its own.
+  WindowedDataset(SpeechCorpus windows, std::vector<double> starts, SpeechModel model,
+                  const SpeechOptions& options)
+      : SpeechDataset(std::move(windows), std::move(model), options, Split::kEvaluation),
+        starts_(std::move(starts)) {}
 
   absl::StatusOr<std::unique_ptr<Batch>> Load(std::span<const int64_t> examples,
                                               RandomKey epoch_key) const override {
@@ -163,50 +149,24 @@ class WindowedDataset final : public SpeechDataset {
   }
 
   std::vector<Json> Join(std::vector<Json> outputs) const override {
+    const auto words_of = [&](int64_t window) {
+      return Delayed(outputs[window].value("words", Json::array()), starts_[window]);
+    };
     std::vector<Json> joined;
     for (int64_t first = 0, end = 0; first < std::ssize(outputs); first = end) {
-      std::vector<TimedWord> words = WordsOf(outputs[first], 0);
-      for (end = first + 1; end < std::ssize(outputs) && audio(end).start > 0; ++end)
-        Stitch(words, WordsOf(outputs[end], Start(end)), Start(end),
-               Start(end - 1) + audio(end - 1).seconds());
-      joined.push_back(end == first + 1 ? std::move(outputs[first])
-                                        : Json{{"id", id(first)}, {"text", TextOf(words)}});
-      joined.back()["words"] = ToShow(words);
+      std::vector<TimedWord> words = words_of(first);
+      for (end = first + 1; end < std::ssize(outputs) && starts_[end] > 0; ++end)
+        Stitch(words, words_of(end), starts_[end], starts_[end - 1] + audio(end - 1).seconds());
+      joined.push_back(end == first + 1
+                           ? std::move(outputs[first])
+                           : Json{{"id", id(first)}, {"text", text_rules().Apply(TextOf(words))}});
+      joined.back().update(DescribeWords(words, text_rules()));
     }
     return joined;
   }
 
  private:
-  double Start(int64_t window) const {
-    return static_cast<double>(audio(window).start) / audio(window).sample_rate;
-  }
-
-  static std::vector<TimedWord> WordsOf(const Json& output, double start) {
-    std::vector<TimedWord> words = output.value("words", Json::array());
-    for (TimedWord& word : words) {
-      word.start += start;
-      word.end += start;
-    }
-    return words;
-  }
-
-  std::string TextOf(const std::vector<TimedWord>& words) const {
-    std::string text;
-    for (const TimedWord& word : words) absl::StrAppend(&text, word.joined ? "" : " ", word.word);
-    return text_rules().Apply(text);
-  }
-
-  Json ToShow(const std::vector<TimedWord>& words) const {
-    const auto rounded = [](double seconds) { return std::round(seconds * 1000) / 1000; };
-    Json list = Json::array();
-    for (const TimedWord& word : words) {
-      const std::string text = text_rules().Apply(word.word);
-      if (!text.empty())
-        list.push_back(
-            {{"word", text}, {"start", rounded(word.start)}, {"end", rounded(word.end)}});
-    }
-    return list;
-  }
+  std::vector<double> starts_;
 };
 
 }  // namespace
@@ -231,12 +191,15 @@ absl::StatusOr<std::unique_ptr<Dataset>> MakeSpeechDataset(SpeechCorpus corpus, 
 std::unique_ptr<Dataset> MakeWindowedDataset(const SpeechCorpus& recordings, SpeechModel model,
                                              const SpeechOptions& options) {
   SpeechCorpus windows;
+  std::vector<double> starts;
   for (const Utterance& recording : recordings.utterances) {
-    for (AudioClip& window : CutIntoWindows(recording.audio, options.window_seconds))
+    for (AudioClip& window : CutIntoWindows(recording.audio, options.window_seconds)) {
+      starts.push_back(StartOf(window, recording.audio));
       windows.utterances.push_back({.id = recording.id, .audio = std::move(window)});
+    }
   }
-  return std::make_unique<WindowedDataset>(std::move(windows), std::move(model), options,
-                                           Split::kEvaluation);
+  return std::make_unique<WindowedDataset>(std::move(windows), std::move(starts), std::move(model),
+                                           options);
 }
 
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
+#include "base/machine.h"
 #include "base/text/text.h"
 
 namespace lockstep {
@@ -21,12 +22,26 @@ absl::StatusOr<std::vector<double>> ParseSpeeds(std::string_view text) {
 
 }  // namespace
 
+Setting NormalizeTextSetting(TextRules& rules) {
+  return {"normalize_text", ParsedBy(rules, rules.Names(), TextRules::Parse),
+          "For transcripts and a recognizer's outputs: none, or some of whisper_english, "
+          "whisper_basic, nfkc, lower, upper, "
+          "lower_turkish, upper_turkish, no_punctuation and cjk, with commas between them."};
+}
+
+Setting ScoreNormalizationSetting(std::optional<TextRules>& rules) {
+  return {"score_normalization",
+          ParsedBy(rules, rules.value_or(TextRules()).Names(), TextRules::Parse),
+          "Further such rules, for WER and CER alone. Unless stored, none; for Whisper without "
+          "--normalize_text, whisper_basic,cjk.",
+          Setting::kTrain | Setting::kEvaluate};
+}
+
 SettingGroup SpeechSettings::Settings() {
   using enum Search;
-  return {"Text and decoding (auto: as the model has stored it)",
-          {{"normalize_text", ParsedBy(text_rules, text_rules.Names(), TextRules::Parse),
-            "For transcripts and a recognizer's outputs: none, or some of nfkc, lower, upper, "
-            "lower_turkish, upper_turkish, no_punctuation and cjk, with commas between them."},
+  return {kStoredSettingsTitle,
+          {NormalizeTextSetting(text_rules),
+           ScoreNormalizationSetting(score_rules),
            {"decoder",
             OneOf(search, {{"ctc_greedy", kCtcGreedy},
                            {"ctc_prefix_beam", kCtcPrefixBeam},
@@ -70,6 +85,7 @@ absl::Status SpeechSettings::Settle(const Json& given) {
 
 Json SpeechSettings::ToJson() const {
   Json json = ValuesOf(SpeechSettings(*this).Settings().settings);
+  if (!score_rules) json.erase("score_normalization");
   if (has_decoder) return json;
   for (const char* key : {"ctc_weight", "attention_loss_per", "decoding_ctc_weight"})
     json.erase(key);
@@ -84,32 +100,45 @@ Json SpeechSettings::Decoding() const {
   return json;
 }
 
+SettingGroups SpeechOptions::SettingsOfAudio() {
+  return {sources.fields.Settings(),
+          sources.Settings(),
+          {"Speech",
+           {{"micro_batch_seconds", InRange(micro_batch_seconds, 0.1, 36000),
+             "Seconds of padded audio in a micro-batch.", Setting::kTrain},
+            {"eval_batch_seconds", InRange(eval_batch_seconds, 0.1, 36000),
+             "Seconds of padded audio that are decoded together. A GPU is faster with more, such "
+             "as 300. It may change the last bits of a result."},
+            {"speeds", ParsedBy(speeds, "0.9,1,1.1", ParseSpeeds),
+             "Speed perturbation: each use of a clip draws one of these. 1 turns it off.",
+             Setting::kTrain}}}};
+}
+
 SettingGroups SpeechOptions::Settings() {
   using enum VocabularyUnits;
-  return {
-      sources.fields.Settings(),
-      sources.Settings(),
-      {"Speech",
-       {{"micro_batch_seconds", InRange(micro_batch_seconds, 0.1, 36000),
-         "Seconds of padded audio in a micro-batch.", Setting::kTrain},
-        {"eval_batch_seconds", InRange(eval_batch_seconds, 0.1, 36000),
-         "Seconds of padded audio that are decoded together. A GPU is faster with more, such "
-         "as 300. It may change the last bits of a result."},
-        {"vocabulary",
+  SettingGroups groups = SettingsOfAudio();
+  groups.push_back(
+      {"Speech by CTC",
+       {{"vocabulary",
          OneOf(vocabulary.units, {{"char", kChar}, {"unigram", kUnigram}, {"word", kWord}}),
          "A new vocabulary's units: char, or SentencePiece's unigram or word.", Setting::kTrain},
         {"vocabulary_size", InRange(vocabulary.size, 3, 1e6),
          "The most units of a SentencePiece vocabulary.", Setting::kTrain},
-        {"speeds", ParsedBy(speeds, "0.9,1,1.1", ParseSpeeds),
-         "Speed perturbation: each use of a clip draws one of these. 1 turns it off.",
-         Setting::kTrain},
         {"nbest", InRange(nbest, 0, 100),
          "List so many hypotheses for each clip, with their scores. `predict` needs --json, "
          "and a recording that fits one window.",
          Setting::kEvaluate | Setting::kPredict},
         {"window_seconds", InRange(window_seconds, 1, 300),
          "A longer recording is transcribed in overlapping windows of this length.",
-         Setting::kPredict}}}};
+         Setting::kPredict}}});
+  return groups;
+}
+
+SpeechCorpusOptions SpeechOptions::Reading(const TaskOptions& task) const {
+  SpeechCorpusOptions reading{.sources = sources, .skip_bad_records = task.skip_bad_records};
+  reading.sources.header_cache = CacheFolder("audio_headers");
+  reading.sources.command_timeout = task.command_timeout;
+  return reading;
 }
 
 }  // namespace lockstep

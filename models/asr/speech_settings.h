@@ -7,12 +7,20 @@
 
 namespace lockstep {
 
+inline constexpr const char* kStoredSettingsTitle =
+    "Text and decoding (auto: as the model has stored it)";
+
+// All recognizers have these two flags.
+Setting NormalizeTextSetting(TextRules& rules);
+Setting ScoreNormalizationSetting(std::optional<TextRules>& rules);
+
 enum class Search { kCtcGreedy, kCtcPrefixBeam, kAttention, kAttentionRescoring };
 
 // How a recognizer reads text, weighs its losses and decodes. A model folder stores this.
 struct SpeechSettings {
   bool has_decoder = false;
   TextRules text_rules;
+  std::optional<TextRules> score_rules;
   Search search = has_decoder ? Search::kAttentionRescoring : Search::kCtcGreedy;
   int64_t num_beams = 10;
   // These three count only with an attention decoder.
@@ -42,6 +50,14 @@ struct SpeechOptions {
   SpeechSources sources;
 
   SettingGroups Settings();
+  // Returns those of the settings that a recognizer without CTC has too.
+  SettingGroups SettingsOfAudio();
+
+  double BatchSeconds(bool trains) const {
+    return trains ? micro_batch_seconds : eval_batch_seconds;
+  }
+  // Returns how corpora are read, for the caller to add what its model needs.
+  SpeechCorpusOptions Reading(const TaskOptions& task) const;
 };
 
 }  // namespace lockstep

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "base/machine.h"
 #include "base/text/text.h"
+#include "data/corpora/recordings.h"
 #include "data/features/filter_bank.h"
 #include "data/tokenizers/vocabulary_training.h"
 #include "kernels/runtime/transfer.h"
@@ -47,8 +47,6 @@ class SpeechTask final : public Task {
   absl::Status Configure(const NetworkFamily<Recognizer>& family) {
     model_type_ = family.model_type;
     RETURN_IF_ERROR(SetFromFlags(options_.Settings(), task_.settings));
-    options_.sources.header_cache = CacheFolder("audio_headers");
-    options_.sources.command_timeout = task_.command_timeout;
     ASSIGN_OR_RETURN(const Json stored, StoredSettings(source_));
     ASSIGN_OR_RETURN(network_, family.create(source_, task_));
     RETURN_IF_ERROR(ReadSettings(network_->has_flat_config() ? source_.config : stored));
@@ -60,15 +58,13 @@ class SpeechTask final : public Task {
   std::vector<LossTerm> terms(Split split) const override { return ObjectivesOf(split).terms(); }
   std::vector<std::string> metrics() const override { return {"wer", "cer"}; }
   std::optional<TextRules> text_rules() const override { return settings_.text_rules; }
+  TextRules score_rules() const override { return settings_.score_rules.value_or(TextRules()); }
   Json DecodingSettings() const override { return settings_.Decoding(); }
 
   absl::StatusOr<std::unique_ptr<Dataset>> Open(const fs::path& path, Split split,
                                                 Slice slice) override {
-    SpeechCorpusOptions reading{.sources = options_.sources,
-                                .text_rules = settings_.text_rules,
-                                .min_seconds = MinSeconds(),
-                                .skip_bad_records = task_.skip_bad_records,
-                                .slice = slice};
+    SpeechCorpusOptions reading = Reading();
+    reading.slice = slice;
     CoveringTexts others(/*words=*/options_.vocabulary.units == VocabularyUnits::kWord);
     if (!tokenizer_) {
       CHECK(split == Split::kTrain) << "a new vocabulary needs the training split first";
@@ -96,8 +92,7 @@ class SpeechTask final : public Task {
 
   absl::StatusOr<std::unique_ptr<Dataset>> OpenUnlabelled(
       std::span<const std::string> files) override {
-    ASSIGN_OR_RETURN(const SpeechCorpus recordings,
-                     ListAudioFiles(files, MinSeconds(), task_.skip_bad_records));
+    ASSIGN_OR_RETURN(const SpeechCorpus recordings, ListRecordings(files, Reading()));
     for (const Utterance& recording : recordings.utterances) {
       if (settings_.ctc_weight > 0 || recording.audio.seconds() <= options_.window_seconds)
         continue;
@@ -194,8 +189,12 @@ class SpeechTask final : public Task {
             task_.skip_bad_records};
   }
 
-  double MinSeconds() const {
-    return static_cast<double>(network_->FrontEnd().min_samples) / kFeatureSampleRate;
+  SpeechCorpusOptions Reading() const {
+    SpeechCorpusOptions reading = options_.Reading(task_);
+    reading.text_rules = settings_.text_rules;
+    reading.min_seconds =
+        static_cast<double>(network_->FrontEnd().min_samples) / kFeatureSampleRate;
+    return reading;
   }
 
   // The result is empty if every clip of the batch was lost.

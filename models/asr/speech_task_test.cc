@@ -158,8 +158,8 @@ TEST_F(ConformerTaskTest, RefusesWhatItCannotBuild) {
   };
   EXPECT_THAT(from_config(R"({"model_type": "lockstep-conformer", "format_version": 2})"),
               FailsWith("needs a newer"));
-  EXPECT_THAT(from_config(R"({"model_type": "whisper"})"),
-              FailsWith("config.json: the model type 'whisper'"));
+  EXPECT_THAT(from_config(R"({"model_type": "wavlm"})"),
+              FailsWith("config.json: the model type 'wavlm'"));
   EXPECT_THAT(CreateTask({.model = "conformer"}),
               FailsWith("conformer-base, conformer-joint-base"));
   EXPECT_THAT(CreateTask({.model = "conformer-tiny", .settings = {{"decoder", "attention"}}}),

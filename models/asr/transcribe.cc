@@ -65,6 +65,19 @@ Lists Decode(const SpeechSettings& settings, std::span<const FrameScores> clips,
   return RescoreAll(std::move(lists), *decoder, clips[0].blank, settings.decoding_ctc_weight);
 }
 
+// A token's probability is its highest on any of its frames.
+std::vector<TimedWord> WordsOf(const Tokens& tokens, const FrameScores& ctc,
+                               const SpeechModel& model) {
+  const std::vector<FrameSpan> spans = CtcAlign(ctc, tokens);
+  std::vector<float> scores(tokens.size(), -INFINITY);
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    for (int64_t frame = spans[i].begin; frame < spans[i].end; ++frame)
+      scores[i] = std::max(scores[i], ctc[frame][tokens[i]]);
+  }
+  return TimeWords(model.tokenizer, tokens, spans, scores,
+                   static_cast<double>(model.front_end.frame_samples) / kFeatureSampleRate);
+}
+
 Json ToJson(const Hypothesis& hypothesis, const std::string& text) {
   Json json = {{"text", text}, {"score", hypothesis.score}};
   if (hypothesis.ctc_score) json["ctc_score"] = *hypothesis.ctc_score;
@@ -83,8 +96,6 @@ Predictions Transcribe(const SpeechBatch& batch, const EncodedSpeech& encoded,
     clips.push_back({ValuesOf(scores[std::ssize(clips)].slice(0, 0, target.frames)), scores.size(2),
                      model.tokenizer.blank()});
   }
-  const double frame_seconds =
-      static_cast<double>(model.front_end.frame_samples) / kFeatureSampleRate;
   const auto text_of = [&](const Hypothesis& hypothesis) {
     return settings.text_rules.Apply(model.tokenizer.Decode(hypothesis.tokens));
   };
@@ -96,10 +107,8 @@ Predictions Transcribe(const SpeechBatch& batch, const EncodedSpeech& encoded,
     Json& details = predictions.details.emplace_back(Json::object());
     for (int64_t i = 0; i < std::min(nbest, std::ssize(best)); ++i)
       details["nbest"].push_back(ToJson(best[i], text_of(best[i])));
-    if (batch.is_of_windows && settings.ctc_weight > 0) {
-      details["words"] =
-          TimeWords(model.tokenizer, best[0].tokens, CtcAlign(ctc, best[0].tokens), frame_seconds);
-    }
+    if (batch.is_of_windows && settings.ctc_weight > 0)
+      details["words"] = WordsOf(best[0].tokens, ctc, model);
   }
   return predictions;
 }

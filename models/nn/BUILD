@@ -61,6 +61,8 @@ torch_library(
     deps = [
         ":conditioned",
         ":layers",
+        "//base:json",
+        "//base:setting",
         "//kernels",
     ],
 )

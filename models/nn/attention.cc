@@ -1,7 +1,5 @@
 #include "models/nn/attention.h"
 
-#include <cmath>
-
 #include "kernels/rotate.h"
 
 namespace lockstep {
@@ -31,8 +29,10 @@ Attention::Attention(torch::nn::Module& parent, AttentionShape shape) : shape_(s
   const std::vector<int64_t> widths = shape_.names.size() == 2
                                           ? std::vector{query_width() + 2 * key_width()}
                                           : std::vector{query_width(), key_width(), key_width()};
-  for (const int64_t width : widths)
-    add(shape_.width, width, {.has_bias = shape_.linear.has_bias, .path = shape_.linear.path});
+  for (const int64_t width : widths) {
+    const bool has_bias = shape_.linear.has_bias && (shape_.keys_have_bias || layers_.size() != 1);
+    add(shape_.width, width, {.has_bias = has_bias, .path = shape_.linear.path});
+  }
   add(query_width(), shape_.width, shape_.linear);
 }
 
@@ -69,9 +69,19 @@ KeysAndValues Attention::Remember(const at::Tensor& states) const {
 }
 
 at::Tensor Attention::ToSources(const at::Tensor& x, const KeysAndValues& memory,
-                                const Places& places, Dropout& dropout) const {
-  return Attend(is_fused() ? layers_[0]->Part(x, 0, query_width()) : (*layers_[0])(x), memory,
-                places, dropout);
+                                const Places& places, Dropout& dropout,
+                                at::Tensor* queries_seen) const {
+  const at::Tensor queries = is_fused() ? layers_[0]->Part(x, 0, query_width()) : (*layers_[0])(x);
+  if (queries_seen != nullptr) *queries_seen = queries;
+  return Attend(queries, memory, places, dropout);
+}
+
+at::Tensor Attention::Scores(const at::Tensor& queries, const at::Tensor& keys,
+                             int64_t head) const {
+  const int64_t width = shape_.head_width;
+  const int64_t key_head = head / (shape_.heads / shape_.key_heads);
+  return queries.narrow(1, head * width, width).mm(keys.narrow(1, key_head * width, width).t()) *
+         scale();
 }
 
 at::Tensor Attention::Attend(const at::Tensor& queries, KeysAndValues memory, const Places& places,
@@ -82,11 +92,11 @@ at::Tensor Attention::Attend(const at::Tensor& queries, KeysAndValues memory, co
           shared->unflatten(-1, {shape_.key_heads, -1}).repeat_interleave(group, -2).flatten(-2);
   }
   const at::Tensor& bias = places.offset_bias;
-  kernels::AttentionOptions options{
-      .heads = shape_.heads,
-      .scale = shape_.scales_scores ? std::sqrt(1.0 / shape_.head_width) : 1,
-      .offset_bias =
-          bias.defined() && bias.size(0) != shape_.heads ? bias.expand({shape_.heads, -1}) : bias};
+  kernels::AttentionOptions options{.heads = shape_.heads,
+                                    .scale = scale(),
+                                    .offset_bias = bias.defined() && bias.size(0) != shape_.heads
+                                                       ? bias.expand({shape_.heads, -1})
+                                                       : bias};
   if (shape_.drops_weights) options = dropout.Within(options);
   return (*layers_.back())(kernels::Attention(queries, places.queries, memory, places.keys, options,
                                               shape_.linear.path));

@@ -1,6 +1,7 @@
 // The attention layer of every model, with its cache.
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <string>
 #include <vector>
@@ -34,7 +35,8 @@ struct AttentionShape {
   // The layers for queries, keys, values and the output. With two names, the first layer computes
   // all three inputs. A name that ends in "_" is a prefix, as in PyTorch's "in_proj_weight".
   std::vector<std::string> names = {"q_proj", "k_proj", "v_proj", "out_proj"};
-  LinearOptions linear = {};  // `avoids_fp16` applies to the output layer alone.
+  LinearOptions linear = {};   // `avoids_fp16` applies to the output layer alone.
+  bool keys_have_bias = true;  // It counts only if the other layers have one.
 };
 
 // Inputs and outputs are [row, width].
@@ -49,11 +51,16 @@ class Attention {
 
   // Returns the keys and values of an encoder's states, for any number of calls of ToSources.
   KeysAndValues Remember(const at::Tensor& states) const;
+  // If `queries_seen` is not null, it gets the queries.
   at::Tensor ToSources(const at::Tensor& x, const KeysAndValues& memory, const Places& places,
-                       Dropout& dropout) const;
+                       Dropout& dropout, at::Tensor* queries_seen = nullptr) const;
+
+  // Returns one head's scores before the softmax, as [query, key], for one sequence.
+  at::Tensor Scores(const at::Tensor& queries, const at::Tensor& keys, int64_t head) const;
 
  private:
   bool is_fused() const { return layers_.size() == 2; }
+  double scale() const { return shape_.scales_scores ? std::sqrt(1.0 / shape_.head_width) : 1; }
   int64_t query_width() const { return shape_.heads * shape_.head_width; }
   int64_t key_width() const { return shape_.key_heads * shape_.head_width; }
   at::Tensor Attend(const at::Tensor& queries, KeysAndValues memory, const Places& places,

@@ -18,12 +18,33 @@ std::vector<int64_t> LengthsOf(std::span<const Tokens> sequences) {
 }
 
 // A decoder with the keys and values of its sources, for each block.
-struct Bound final : Conditioned {
+struct Bound final : Aligning {
   Bound(const Decoder& decoder, Packing sources, Dropout masks)
       : decoder(decoder), sources(std::move(sources)), masks(masks) {}
 
   at::Tensor Logits(std::span<const Tokens> targets,
                     std::span<const int64_t> counts) const override {
+    return RunOnTargets(targets, counts, {});
+  }
+
+  Reading Read(int64_t source, const Tokens& target,
+               std::span<const SourceHead> heads) const override {
+    std::vector<int64_t> counts(sources.sequences());
+    counts[source] = 1;
+    std::vector<at::Tensor> queries(memory.size());
+    const at::Tensor logits = RunOnTargets({&target, 1}, counts, queries);
+    std::vector<at::Tensor> scores;
+    for (const auto [block, head] : heads) {
+      const at::Tensor keys =
+          memory[block].keys.narrow(0, sources.start(source), sources.length(source));
+      scores.push_back(
+          decoder.stack.blocks[block].source_attention->Scores(queries[block], keys, head));
+    }
+    return {logits, at::stack(scores)};
+  }
+
+  at::Tensor RunOnTargets(std::span<const Tokens> targets, std::span<const int64_t> counts,
+                          std::span<at::Tensor> queries_seen) const {
     std::vector<Tokens> inputs;
     std::vector<int64_t> by_source(sources.sequences());
     for (size_t source = 0; source < by_source.size(); ++source) {
@@ -37,21 +58,23 @@ struct Bound final : Conditioned {
     CHECK_EQ(inputs.size(), targets.size());
     const at::Device device = sources.device();
     const PackedTokens packed(inputs, device);
-    return Run(packed.tokens, packed.places, Packing(by_source, device), masks, {});
+    return Run(packed.tokens, packed.places, Packing(by_source, device), masks, {}, queries_seen);
   }
 
   std::unique_ptr<StepDecoder> StartDecoding() const override;
 
   // The rows of one source attend to its keys together, and `by_source` counts those rows. `caches`
-  // is empty, or has an entry for each block.
+  // and `queries_seen` are empty, or have an entry for each block.
   at::Tensor Run(const at::Tensor& tokens, Places own, const Packing& by_source, Dropout dropout,
-                 std::span<KeyValueCache> caches) const {
+                 std::span<KeyValueCache> caches, std::span<at::Tensor> queries_seen = {}) const {
     at::Tensor x = dropout(decoder.embed(tokens, own));
     own.HideLaterKeys();
     for (size_t i = 0; i < memory.size(); ++i) {
-      x = decoder.stack.blocks[i](
-          x, own, dropout, decoder.stack.recompute,
-          {{memory[i], {by_source, sources}, caches.empty() ? nullptr : &caches[i]}});
+      x = decoder.stack.blocks[i](x, own, dropout, decoder.stack.recompute,
+                                  {{memory[i],
+                                    {by_source, sources},
+                                    caches.empty() ? nullptr : &caches[i],
+                                    queries_seen.empty() ? nullptr : &queries_seen[i]}});
     }
     return decoder.output(x, dropout);
   }
@@ -126,8 +149,8 @@ PackedTokens::PackedTokens(std::span<const Tokens> sequences, at::Device device)
   tokens = kernels::Indices(all, device);
 }
 
-std::unique_ptr<Conditioned> Decoder::Given(const at::Tensor& states, const Places& places,
-                                            Dropout dropout) const {
+std::unique_ptr<Aligning> Decoder::Given(const at::Tensor& states, const Places& places,
+                                         Dropout dropout) const {
   auto bound = std::make_unique<Bound>(*this, places.queries, dropout);
   for (const TransformerBlock& block : stack.blocks)
     bound->memory.push_back(block.source_attention->Remember(states));

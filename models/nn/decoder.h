@@ -16,6 +16,25 @@ struct PackedTokens {
   Places places;
 };
 
+// A head of a decoder's attention to its sources.
+struct SourceHead {
+  int64_t block;
+  int64_t head;
+};
+
+// A bound decoder that can also show where in a source it looks for each token.
+class Aligning : public Conditioned {
+ public:
+  struct Reading {
+    at::Tensor logits;  // They are what Logits gives.
+    at::Tensor
+        scores;  // They are the heads' before the softmax, as [head, token, place in the source].
+  };
+
+  virtual Reading Read(int64_t source, const Tokens& target,
+                       std::span<const SourceHead> heads) const = 0;
+};
+
 struct Decoder {
   Transformer stack;
   int64_t start_token = 0;
@@ -26,8 +45,8 @@ struct Decoder {
 
   // Binds the decoder to an encoder's states [row, width], which have the given places. Each call
   // of Logits starts from a copy of `dropout`.
-  std::unique_ptr<Conditioned> Given(const at::Tensor& states, const Places& places,
-                                     Dropout dropout) const;
+  std::unique_ptr<Aligning> Given(const at::Tensor& states, const Places& places,
+                                  Dropout dropout) const;
 };
 
 }  // namespace lockstep

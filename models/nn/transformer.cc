@@ -1,5 +1,6 @@
 #include "models/nn/transformer.h"
 
+#include "base/setting.h"
 #include "models/nn/recompute.h"
 
 namespace lockstep {
@@ -35,7 +36,8 @@ at::Tensor TransformerBlock::operator()(const at::Tensor& x, const Places& place
         });
         if (context) {
           add(*source_norm, [&](const at::Tensor& input) {
-            return source_attention->ToSources(input, context->sources, context->across, masks);
+            return source_attention->ToSources(input, context->sources, context->across, masks,
+                                               context->queries_seen);
           });
         }
         add(*feed_forward_norm,
@@ -50,13 +52,39 @@ at::Tensor Transformer::operator()(at::Tensor x, const Places& places, Dropout& 
   return x;
 }
 
+absl::Status ReadTransformerShape(const Json& config, const std::string& side,
+                                  TransformerShape& shape) {
+  using enum Activation;
+  double attention_dropout = 0;
+  double activation_dropout = 0;
+  RETURN_IF_ERROR(SetFromKeys(
+      {{"d_model", InRange(shape.width, 1, 16384)},
+       {side + "_layers", InRange(shape.blocks, 1, 128)},
+       {side + "_attention_heads", InRange(shape.heads, 1, 256)},
+       {side + "_ffn_dim", InRange(shape.feed_forward_width, 1, 131072)},
+       {"activation_function",
+        OneOf(shape.activation, {{"gelu", kGelu}, {"gelu_new", kGeluTanh}, {"relu", kRelu}})},
+       {"attention_dropout", InRange(attention_dropout, 0, 1)},
+       {"activation_dropout", InRange(activation_dropout, 0, 1)}},
+      config));
+  shape.key_heads = shape.heads;
+  shape.decodes = side == "decoder";
+  // The config says where dropout applies, and --dropout gives its rate.
+  shape.drops_attention = attention_dropout > 0;
+  shape.drops_activations = activation_dropout > 0;
+  if (shape.width % shape.heads == 0) return absl::OkStatus();
+  return BadInput("\"d_model\", ", shape.width, ", must be a multiple of \"", side,
+                  "_attention_heads\", ", shape.heads);
+}
+
 Transformer AddTransformer(torch::nn::Module& parent, const TransformerShape& shape) {
   using torch::nn::Module;
   const int64_t width = shape.width;
   const AttentionShape attention{.width = width,
                                  .heads = shape.heads,
                                  .key_heads = shape.key_heads,
-                                 .drops_weights = shape.drops_attention};
+                                 .drops_weights = shape.drops_attention,
+                                 .keys_have_bias = shape.keys_have_bias};
   Transformer transformer{.recompute = shape.recompute};
   auto& list = AddLayer<Module>(parent, "layers");
   for (int i = 0; i < shape.blocks; ++i) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/json.h"
 #include "models/nn/attention.h"
 
 namespace lockstep {
@@ -28,7 +29,8 @@ struct TransformerBlock {
   struct Context {
     KeysAndValues sources;
     Places across;
-    KeyValueCache* cache;  // It may be null.
+    KeyValueCache* cache;                // It may be null.
+    at::Tensor* queries_seen = nullptr;  // As in Attention::ToSources.
   };
 
   // Runs the block on x [row, width], through RunBlock.
@@ -56,7 +58,13 @@ struct TransformerShape {
   bool drops_attention = true;
   bool drops_activations = true;
   bool recompute = false;
+  bool keys_have_bias = true;
 };
+
+// Reads the keys under which transformers' config.json describes the encoder or the decoder of BART
+// and Whisper. `side` is "encoder" or "decoder". A missing key leaves its field as it is.
+absl::Status ReadTransformerShape(const Json& config, const std::string& side,
+                                  TransformerShape& shape);
 
 // Adds the blocks to `parent`, as "layers.0" and so on. Their parameters have the names that
 // transformers gives those of BART and Whisper.

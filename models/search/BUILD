@@ -13,12 +13,14 @@ cc_library(
     srcs = [
         "attention_search.cc",
         "ctc_search.cc",
+        "segments.cc",
         "timed_words.cc",
     ],
     hdrs = [
         "attention_search.h",
         "ctc_search.h",
         "hypothesis.h",
+        "segments.h",
         "timed_words.h",
     ],
     deps = [
@@ -52,6 +54,7 @@ torch_library(
         "generation.h",
     ],
     deps = [
+        "//base:progress",
         "//base:random",
         "//kernels",
         "//models/nn:conditioned",

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/progress.h"
 #include "kernels/choose_tokens.h"
 #include "kernels/runtime/transfer.h"
 
@@ -48,7 +49,7 @@ at::Tensor Constrain(const at::Tensor& scores, std::span<const std::span<const i
     for (const int token : ForbiddenAfter(prefixes[row], options))
       forbidden.push_back(row * scores.size(1) + token);
   }
-  if (forbidden.empty() && forced.empty()) return scores;
+  if (forbidden.empty() && forced.empty() && !options.forbid) return scores;
   const auto fill = [](const at::Tensor& view, std::span<const int64_t> places, double value) {
     if (!places.empty()) view.index_fill_(0, kernels::Indices(places, view.device()), value);
   };
@@ -56,6 +57,7 @@ at::Tensor Constrain(const at::Tensor& scores, std::span<const std::span<const i
   fill(result, forced_rows, -INFINITY);
   fill(result.view(-1), forced, 0);
   fill(result.view(-1), forbidden, -INFINITY);
+  if (options.forbid) options.forbid(result, prefixes);
   return result;
 }
 
@@ -130,7 +132,37 @@ class Beams {
   std::vector<Finished> finished_;  // The best first.
 };
 
+class PromptedDecoder final : public StepDecoder {
+ public:
+  PromptedDecoder(std::unique_ptr<StepDecoder> decoder, std::vector<Tokens> prompts)
+      : decoder_(std::move(decoder)), prompts_(std::move(prompts)) {}
+
+  at::Tensor Next(std::span<const int64_t> parents, std::span<const int64_t> tokens) override {
+    NoteProgress();
+    if (prompts_.empty()) return decoder_->Next(parents, tokens);
+    const std::vector<Tokens> prompts = std::exchange(prompts_, {});
+    std::vector<int64_t> rows(parents.size());
+    std::iota(rows.begin(), rows.end(), 0);
+    at::Tensor logits;
+    for (size_t place = 0; place < prompts[0].size(); ++place) {
+      std::vector<int64_t> inputs;
+      for (const int64_t source : parents) inputs.push_back(prompts[source][place]);
+      logits = decoder_->Next(place == 0 ? parents : rows, inputs);
+    }
+    return logits;
+  }
+
+ private:
+  std::unique_ptr<StepDecoder> decoder_;
+  std::vector<Tokens> prompts_;  // They are dropped once they have been read.
+};
+
 }  // namespace
+
+std::unique_ptr<StepDecoder> AfterPrompts(std::unique_ptr<StepDecoder> decoder,
+                                          std::vector<Tokens> prompts) {
+  return std::make_unique<PromptedDecoder>(std::move(decoder), std::move(prompts));
+}
 
 at::Tensor PolicyLogProbabilities(const at::Tensor& logits,
                                   std::span<const std::span<const int>> prefixes,

@@ -4,6 +4,7 @@
 
 #include "third_party/torch.h"
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -34,6 +35,9 @@ struct GenerationOptions {
   // These take the first place, and the last one that max_new_tokens allows, with probability 1.
   int64_t forced_first_token = kNoToken;
   int64_t forced_last_token = kNoToken;
+  // If it is set, it gives further tokens the score -inf, in place. Row i follows prefixes[i].
+  std::function<void(const at::Tensor& scores, std::span<const std::span<const int>> prefixes)>
+      forbid = nullptr;
 };
 
 struct Sequence {
@@ -57,6 +61,11 @@ struct Draw {
 // finished. The draws must be in the order of their sources.
 std::vector<Sequence> DrawSequences(StepDecoder& decoder, std::span<const Draw> draws,
                                     const GenerationOptions& options);
+
+// Returns a decoder that has first read prompts[i] for source i. The prompts have equal lengths,
+// and stand in place of the start token that a search gives it.
+std::unique_ptr<StepDecoder> AfterPrompts(std::unique_ptr<StepDecoder> decoder,
+                                          std::vector<Tokens> prompts);
 
 // Returns the best sequence for each source.
 std::vector<Sequence> BeamSearch(StepDecoder& decoder, int64_t sources,

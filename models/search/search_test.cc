@@ -4,6 +4,7 @@
 #include "base/testing/status_matchers.h"
 #include "data/tokenizers/vocabulary.h"
 #include "models/search/attention_search.h"
+#include "models/search/segments.h"
 #include "models/search/timed_words.h"
 
 namespace lockstep {
@@ -142,9 +143,38 @@ TEST(AttentionSearch, WithoutCtcItEndsAtTheLastFrame) {
 TEST(TimedWords, AWordLastsFromItsFirstTokenToItsLast) {
   const auto vocabulary = Must(BuildVocabulary({}, {"ab c天气"}));
   const std::vector<FrameSpan> spans{{1, 2}, {3, 5}, {5, 6}, {8, 9}, {9, 10}, {12, 13}};
-  EXPECT_THAT(TimeWords(*vocabulary, vocabulary->Encode("ab c天气"), spans, 0.5),
-              ElementsAre(TimedWord{"ab", 0.5, 2.5}, TimedWord{"c", 4, 4.5},
-                          TimedWord{"天", 4.5, 5, true}, TimedWord{"气", 6, 6.5, true}));
+  EXPECT_THAT(
+      TimeWords(*vocabulary, vocabulary->Encode("ab c天气"), spans, std::vector<float>(6), 0.5),
+      ElementsAre(TimedWord{"ab", 0.5, 2.5}, TimedWord{"c", 4, 4.5}, TimedWord{"天", 4.5, 5, true},
+                  TimedWord{"气", 6, 6.5, true}));
+}
+
+TEST(TimedWords, AWordsConfidenceIsTheGeometricMeanOfItsTokens) {
+  const auto vocabulary = Must(BuildVocabulary({}, {"ab"}));
+  const std::vector<FrameSpan> spans(2);
+  const std::vector<float> scores{std::log(0.9F), std::log(0.1F)};
+  EXPECT_NEAR(TimeWords(*vocabulary, vocabulary->Encode("ab"), spans, scores, 1).at(0).confidence,
+              0.3, 1e-6);
+}
+
+TEST(TimedWords, WarpingGivesEachTokenTheFramesThatItScoresHighest) {
+  const std::vector<float> scores{1, 1, -1, -1, -1, /**/ -1, -1, 1, -1, -1, /**/ -1, -1, -1, 1, 1};
+  EXPECT_THAT(WarpTokens(scores, 5),
+              ElementsAre(FrameSpan{0, 2}, FrameSpan{2, 3}, FrameSpan{3, 5}));
+  EXPECT_THAT(WarpTokens(std::span(scores).first(2), 1),
+              ElementsAre(FrameSpan{0, 0}, FrameSpan{0, 1}));
+}
+
+TEST(Segments, EndAtSentencesAtPausesAndBeforeTheyGrowTooLong) {
+  std::vector<TimedWord> words{{"Yes.", 0, 1.5}, {"So", 1.5, 2, false, 0.5}, {"on", 2, 2.5}};
+  for (int i = 0; i < 20; ++i)
+    words.push_back({i == 10 ? "word," : "word", 4 + 0.25 * i, 4.25 + 0.25 * i});
+  const Json segments = DescribeWords(words, {})["segments"];
+  ASSERT_EQ(segments.size(), 4);
+  EXPECT_EQ(segments[0]["text"], "Yes.");
+  EXPECT_EQ(segments[1],
+            (Json{{"start", 1.5}, {"end", 2.5}, {"text", "So on"}, {"confidence", 0.75}}));
+  EXPECT_EQ(segments[2]["end"], 6.75) << "a long stretch is cut at its comma";
 }
 
 TEST(TimedWords, WindowsCoverTheRecordingAndOverlap) {

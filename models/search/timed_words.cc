@@ -1,10 +1,22 @@
 #include "models/search/timed_words.h"
 
+#include <absl/strings/str_cat.h>
+
+#include <bit>
+
 #include "base/text/text.h"
 #include "data/tokenizers/text_rules.h"
 
 namespace lockstep {
 namespace {
+
+bool EndsWithinACharacter(std::string_view bytes) {
+  for (size_t back = 1; back <= std::min<size_t>(bytes.size(), 3); ++back) {
+    const size_t ones = std::countl_one(static_cast<unsigned char>(bytes[bytes.size() - back]));
+    if (ones != 1) return ones > back;
+  }
+  return false;
+}
 
 double ChooseCut(std::vector<TimedWord> both, double overlap_start, double overlap_end) {
   std::ranges::sort(both, {}, &TimedWord::start);
@@ -29,26 +41,69 @@ double ChooseCut(std::vector<TimedWord> both, double overlap_start, double overl
 }  // namespace
 
 std::vector<TimedWord> TimeWords(const Tokenizer& tokenizer, std::span<const int> tokens,
-                                 std::span<const FrameSpan> spans, double frame_seconds) {
+                                 std::span<const FrameSpan> spans,
+                                 std::span<const float> log_probabilities, double frame_seconds) {
   std::vector<TimedWord> words;
   bool after_space = true;
-  for (size_t i = 0; i < tokens.size(); ++i) {
-    const std::string spelling = tokenizer.Spelling(tokens[i]);
-    const std::string letters = SingleSpaced(spelling);
-    const bool stands_alone = IsWrittenWithoutSpaces(letters);
-    after_space = after_space || spelling.starts_with(' ');
+  size_t first_of_word = 0;
+  for (size_t first = 0, end = 0; first < tokens.size(); first = end) {
+    // The bytes of a character may lie in up to four tokens.
+    std::string bytes = tokenizer.Spelling(tokens[first]);
+    for (end = first + 1; end < tokens.size() && EndsWithinACharacter(bytes); ++end)
+      bytes += tokenizer.Spelling(tokens[end]);
+    const std::string letters = SingleSpaced(AsValidUtf8(bytes));
+    after_space = after_space || bytes.starts_with(' ');
     if (letters.empty()) continue;
-    if (after_space || stands_alone || IsWrittenWithoutSpaces(words.back().word))
-      words.push_back({.start = spans[i].begin * frame_seconds, .joined = !after_space});
+    if (after_space || IsWrittenWithoutSpaces(letters) ||
+        IsWrittenWithoutSpaces(words.back().word)) {
+      words.push_back({.start = spans[first].begin * frame_seconds, .joined = !after_space});
+      first_of_word = first;
+    }
+    const std::span<const float> own =
+        log_probabilities.subspan(first_of_word, end - first_of_word);
     words.back().word += letters;
-    words.back().end = spans[i].end * frame_seconds;
-    after_space = spelling.ends_with(' ');
+    words.back().end = spans[end - 1].end * frame_seconds;
+    words.back().confidence = std::exp(std::accumulate(own.begin(), own.end(), 0.0) / own.size());
+    after_space = bytes.ends_with(' ');
   }
   return words;
 }
 
+std::vector<TimedWord> Delayed(std::vector<TimedWord> words, double seconds) {
+  for (TimedWord& word : words) {
+    word.start += seconds;
+    word.end += seconds;
+  }
+  return words;
+}
+
+std::string TextOf(std::span<const TimedWord> words) {
+  std::string text;
+  for (const TimedWord& word : words) absl::StrAppend(&text, word.joined ? "" : " ", word.word);
+  return text;
+}
+
+std::vector<FrameSpan> WarpTokens(std::span<const float> scores, int64_t frames) {
+  const int64_t tokens = std::ssize(scores) / frames;
+  std::vector<double> sums(scores.size());
+  // Returns the best cell before one on a path. The first cell has none.
+  const auto before = [&](int64_t cell) {
+    if (cell < frames) return cell - 1;
+    if (cell % frames == 0) return cell - frames;
+    return std::max({cell - 1, cell - frames - 1, cell - frames},
+                    [&](int64_t a, int64_t b) { return sums[a] < sums[b]; });
+  };
+  for (int64_t cell = 0; cell < std::ssize(sums); ++cell)
+    sums[cell] = scores[cell] + (cell > 0 ? sums[before(cell)] : 0);
+  std::vector<FrameSpan> spans(tokens, {0, frames});
+  for (int64_t cell = std::ssize(sums) - 1; cell >= 0; cell = before(cell))
+    spans[cell / frames].begin = cell % frames;
+  for (int64_t token = 1; token < tokens; ++token) spans[token - 1].end = spans[token].begin;
+  return spans;
+}
+
 std::vector<AudioClip> CutIntoWindows(const AudioClip& recording, double seconds) {
-  const int64_t longest = std::llround(seconds * recording.sample_rate);
+  const int64_t longest = std::llround(seconds * recording.sample_rate * recording.speed);
   if (recording.samples <= longest) return {recording};
   const int64_t overlap = longest / 5;
   const int64_t covered = recording.samples - overlap;

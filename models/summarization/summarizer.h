@@ -31,7 +31,4 @@ class Summarizer : public Network {
 // the training text. The task then calls `create` again with the true size. Returns true.
 bool RegisterSummarizer(NetworkFamily<Summarizer> family);
 
-// Refuses a folder whose "architectures" are not among `names`. The first name is the usual one.
-absl::Status CheckArchitecture(const ModelSource& source, const std::vector<std::string>& names);
-
 }  // namespace lockstep

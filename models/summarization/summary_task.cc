@@ -225,13 +225,4 @@ bool RegisterSummarizer(NetworkFamily<Summarizer> family) {
                               family.defaults, /*demo=*/"summaries"});
 }
 
-absl::Status CheckArchitecture(const ModelSource& source, const std::vector<std::string>& names) {
-  for (const Json& name : source.config.value("architectures", Json())) {
-    if (std::ranges::count(names, AsText(name)) > 0) continue;
-    return BadInput(source.ConfigPath(), ": the architecture ", QuotedValue(name),
-                    " writes no text; a summarizer is a ", names[0]);
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace lockstep

@@ -18,7 +18,7 @@ NAMES = {
     "python": [*TRAINING, *scoring_sides.BENCHMARKS],
     "one_rank": [*TRAINING],
     "fp32": [*TRAINING],
-    "speechbrain": [name for name, training in TRAINING.items() if training.is_speech],
+    "speechbrain": [name for name, training in TRAINING.items() if "conformer" in training.model],
     "losses": [name for name, training in TRAINING.items() if not training.flags.get("rl_weight")],
 }
 LOSS_TOLERANCE = 1e-3
@@ -72,7 +72,7 @@ def main() -> None:
         "--data",
         type=Path,
         required=True,
-        help="holds an4/, librispeech-test/, scitldr-a/ and wer-reference/",
+        help="holds an4/, asterisk-ru/, librispeech-test/, scitldr-a/ and wer-reference/",
     )
     parser.add_argument("--only", choices=NAMES["python"], action="append", help="default: all")
     parser.add_argument(

@@ -15,6 +15,8 @@ torch_binary(
         "//eval:replicas",
         "//models:families",
         "//models/asr",
+        "//models/asr/whisper",
+        "//models/asr/whisper:dataset",
         "//models/io:model_folder",
         "//models/summarization",
         "//trainer:run_flags",
@@ -29,6 +31,7 @@ cc_binary(
         "//base:status",
         "//base/program",
         "//base/text",
+        "//data/tokenizers:text_rules",
         "//eval/metrics:rouge",
     ],
 )
@@ -39,10 +42,12 @@ cc_binary(
     lock = "peers",
 ) for name in [
     "conformer_parity",
+    "normalizer_parity",
     "score_parity",
     "summarizer_parity",
     "tokenizer_parity",
     "wav2vec2_parity",
+    "whisper_parity",
 ]]
 
 cc_binary(

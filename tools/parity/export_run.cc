@@ -12,6 +12,8 @@
 #include "data/features/filter_bank.h"
 #include "eval/replicas.h"
 #include "models/asr/speech_dataset.h"
+#include "models/asr/whisper/whisper.h"
+#include "models/asr/whisper/whisper_dataset.h"
 #include "models/io/safetensors.h"
 #include "models/summarization/summary_dataset.h"
 #include "trainer/run_flags.h"
@@ -61,6 +63,28 @@ absl::Status AddFeaturesAndLogits(const Recognizer& network, const Step& step,
       values["logits." + name] = encoded.logits[clip].slice(0, 0, batch.targets[clip].frames);
       ++clip;
     }
+  }
+  return absl::OkStatus();
+}
+
+// Each window must be one clip, and `folder` must store a language.
+absl::Status AddFeaturesAndLogits(const Whisper& network, const Step& step,
+                                  const std::filesystem::path& folder, NamedTensors& values) {
+  const at::NoGradGuard no_grad;
+  ASSIGN_OR_RETURN(const Json config, ReadJsonObject(folder / kConfigFile));
+  ASSIGN_OR_RETURN(const WhisperSettings settings,
+                   WhisperSettings::Resolve({config, folder}, {}, {}));
+  for (const LoadedMicroBatch& mine : step.mine) {
+    const auto& batch = dynamic_cast<const WhisperBatch&>(*mine.batch);
+    std::vector<Tokens> targets;
+    for (const WhisperBatch::Window& window : batch.windows) {
+      Tokens& target = targets.emplace_back(settings.Prefix(settings.language, false));
+      std::ranges::copy(window.tokens, std::back_inserter(target));
+      target.push_back(settings.tokens.end);
+    }
+    values[absl::StrCat("features.", mine.index)] = batch.features;
+    values[absl::StrCat("logits.", mine.index)] =
+        network.Encode(batch.features)->Logits(targets, {});
   }
   return absl::OkStatus();
 }
@@ -133,9 +157,10 @@ absl::Status Main(const Arguments&) {
     if (!step) break;
     steps.push_back(ExamplesOf(*step, *dataset, speech));
     if (step->position.step > 1 || !FLAGS_values) continue;
-    if (speech)
-      RETURN_IF_ERROR(
-          AddFeaturesAndLogits(dynamic_cast<Recognizer&>(task->module()), *step, *speech, values));
+    if (const auto* recognizer = dynamic_cast<const Recognizer*>(&task->module()))
+      RETURN_IF_ERROR(AddFeaturesAndLogits(*recognizer, *step, *speech, values));
+    if (const auto* whisper = dynamic_cast<const Whisper*>(&task->module()))
+      RETURN_IF_ERROR(AddFeaturesAndLogits(*whisper, *step, options.out / "initial", values));
     if (summarizer != nullptr) AddLogits(*summarizer, *step, values);
     if (FLAGS_gradients) AddGradients(*task, *step, options.step, *alone, values);
   }

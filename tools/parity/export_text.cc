@@ -1,4 +1,5 @@
-// Prints ROUGE's tokens and the sentences of each "text" in JSON Lines files, for score_parity.py.
+// Prints ROUGE's tokens, the sentences and Whisper's normalizations of each "text" in JSON Lines
+// files.
 
 #include <iostream>
 
@@ -6,6 +7,7 @@
 #include "base/program/program.h"
 #include "base/status.h"
 #include "base/text/lines.h"
+#include "data/tokenizers/text_rules.h"
 #include "eval/metrics/rouge_tokens.h"
 #include "eval/metrics/sentences.h"
 
@@ -18,7 +20,10 @@ absl::Status Print(std::string_view line, int64_t) {
   std::vector<std::string> tokens;
   ForEachRougeToken(text, RougeTokenizer::kAscii, /*stem=*/true,
                     [&](const std::string& token) { tokens.push_back(token); });
-  std::cout << JsonLine({{"tokens", tokens}, {"sentences", SplitSentences(text)}});
+  std::cout << JsonLine({{"tokens", tokens},
+                         {"sentences", SplitSentences(text)},
+                         {"whisper_english", TextRules{.whisper_english = true}.Apply(text)},
+                         {"whisper_basic", TextRules{.whisper_basic = true}.Apply(text)}});
   return absl::OkStatus();
 }
 

@@ -51,8 +51,17 @@ class Model:
         scores += target * (target / 2 + source) * decoder_layers
         return float(2 * rows + 4 * scores * self.config["num_heads"] * self.config["d_kv"])
 
+    def whisper_flops(self) -> float:
+        """A clip's few tokens are left out."""
+        frames = self.config["max_source_positions"]
+        rows = self.weights("encoder.layers", "conv2", "encoder_attn.k", "encoder_attn.v")
+        attention = 2 * frames * self.config["d_model"] * self.config["encoder_layers"]
+        return float(6 * frames * (rows + attention) + 8 * frames * self.weights("conv1"))
+
     def flops(self, example: dict[str, Any], sample_length: float | None) -> float:
         """Greedy summaries are taken to be as long as sampled ones."""
+        if self.config["model_type"] == "whisper":
+            return self.whisper_flops()
         if "seconds" in example:
             return self.conformer_flops(example["seconds"])
         source = len(example["source"])

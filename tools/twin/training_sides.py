@@ -10,7 +10,7 @@ from pathlib import Path
 from tools.binaries import Command, Flags, require
 from tools.twin import flops, memory
 from tools.twin.sides import Figures, Side, Sides
-from tools.twin.workload import PLAIN_CONFORMER, PLAIN_T5, Workload
+from tools.twin.workload import PLAIN_CONFORMER, PLAIN_T5, PLAIN_WHISPER, Workload
 
 # What the peers' lock lacks of SpeechBrain, which conda-forge does not have.
 SPEECHBRAIN = ["speechbrain==1.1.2", "hyperpyyaml==1.2.3", "ruamel.yaml==0.18.16", "scipy==1.16.3"]
@@ -30,7 +30,7 @@ class Training:
 
     @property
     def is_speech(self) -> bool:
-        return self.twin == "speech_train"
+        return self.twin != "t5_train"
 
     def loss_errors(self, data: Path, folder: Path) -> list[float]:
         plain = PLAIN_CONFORMER if self.is_speech else PLAIN_T5
@@ -138,9 +138,18 @@ def t5(rl_weight: float, timed: int) -> Training:
     return Training("google-t5/t5-small", corpus, flags, 1, timed, "t5_train", reward, choices)
 
 
+def whisper() -> Training:
+    """Both sides pad each clip to a window, and neither augments it."""
+    flags = {**PLAIN_WHISPER, "language": "ru", "micro_batch_seconds": 30}
+    choices = {"attention": ("sdpa", "eager"), "compile": ("no", "blocks")}
+    corpus = "asterisk-ru/train.jsonl"
+    return Training("openai/whisper-tiny", corpus, flags, 1, 3, "whisper_train", {}, choices)
+
+
 BENCHMARKS = {
     "conformer_tiny": conformer("conformer-tiny", "an4/train.jsonl", 24, 3, 20),
     "conformer_base": conformer("conformer-base", "librispeech-test/test.jsonl", 30, 2, 4),
     "t5_likelihood": t5(rl_weight=0, timed=2),
     "t5_self_critical": t5(rl_weight=0.99, timed=1),
+    "whisper_train": whisper(),
 }

@@ -33,6 +33,7 @@ CLIP_NORM = 5.0
 PLAIN_T5: Flags = {"dropout": 0}
 PLAIN_WAV2VEC2: Flags = {"dropout": 0, "speeds": 1}
 PLAIN_CONFORMER: Flags = {"dropout": 0, "speeds": 1, "frequency_masks": 0, "time_masks": 0}
+PLAIN_WHISPER: Flags = {**PLAIN_CONFORMER, "join_clips": False}
 
 
 @dataclass(frozen=True)

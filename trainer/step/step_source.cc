@@ -30,7 +30,7 @@ absl::Status StepSource::PlanSlice() {
   std::iota(order.begin(), order.end(), 0);
   Shuffle(order, RandomKey(options_.seed).With("slices").With(position_.epoch));
   ASSIGN_OR_RETURN(dataset_, data_.Hold(order.at(position_.slice - 1)));
-  slice_plan_ = PlanEpoch(dataset_->lengths(), dataset_->budget(), options_.micro_batches,
+  slice_plan_ = PlanEpoch(LengthsToPlan(*dataset_), dataset_->budget(), options_.micro_batches,
                           SliceKey("plan"), options_.micro_batch_examples);
   return absl::OkStatus();
 }

@@ -5,6 +5,7 @@
 #include <absl/strings/strip.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/file.h"
 #include "base/status.h"
@@ -21,6 +22,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// A folder with one of these files is a corpus.
+constexpr std::array kIndexFiles = {"wav.scp",        "data.list",     "metadata.csv",
+                                    "metadata.jsonl", "cuts.jsonl.gz", "supervisions.jsonl.gz"};
+
 bool HasSuffix(std::string_view path, std::initializer_list<std::string_view> suffixes) {
   return std::ranges::any_of(suffixes, [&](std::string_view suffix) {
     return absl::EndsWithIgnoreCase(absl::StripSuffix(path, ".gz"), suffix);
@@ -35,8 +40,7 @@ bool NamesCorpus(std::string_view line) {
 
 struct Reader {
   absl::Status ReadFolder(const fs::path& folder) const {
-    for (const char* name : {"wav.scp", "data.list", "metadata.csv", "metadata.jsonl",
-                             "cuts.jsonl.gz", "supervisions.jsonl.gz"}) {
+    for (const char* name : kIndexFiles) {
       if (Exists(folder / name)) return ReadFile(folder / name, /*is_listed=*/false);
     }
     const std::vector<fs::path> chapters = FindLibriSpeechChapters(folder);
@@ -65,9 +69,9 @@ struct Reader {
     const std::string name = path.filename();
     std::error_code ignored;
     if (IsShard(name)) return ReadShard(path, visit);
-    if (name.ends_with(".scp")) return ReadKaldi(path, visit);
+    if (name.ends_with(".scp")) return ReadKaldi(path, reading.needs_text, visit);
     if (name == "text" && Exists(path.parent_path() / "wav.scp"))
-      return ReadKaldi(path.parent_path() / "wav.scp", visit);
+      return ReadKaldi(path.parent_path() / "wav.scp", reading.needs_text, visit);
     if (name.ends_with(kLibriSpeechSuffix)) return ReadLibriSpeechChapter(path, visit);
     // A pipe can be read only once.
     if (!fs::is_regular_file(path, ignored) || IsParquetOrShards(path))
@@ -99,6 +103,12 @@ bool NeedsSpeechReader(const fs::path& corpus) {
   const bool is_lj_speech = absl::StrContains(first, '|') && !IsTableHeader(first, {}) &&
                             (corpus.extension() == ".csv" || Exists(corpus.parent_path() / "wavs"));
   return is_lj_speech || (NamesCorpus(first) && !absl::StrContains(first, ' '));
+}
+
+bool HasNameOfACorpus(const fs::path& path) {
+  return NamesCorpus(path.native()) || HasSuffix(path.native(), {".csv", ".tsv", ".scp"}) ||
+         std::ranges::any_of(kIndexFiles, [&](const char* name) { return Exists(path / name); }) ||
+         !ShardsOf(path).value_or(Names()).empty();
 }
 
 absl::Status ForEachSpeechRecord(const fs::path& corpus, const SpeechReading& reading,

@@ -15,4 +15,7 @@ absl::Status ForEachSpeechRecord(const std::filesystem::path& corpus, const Spee
 // folder, a shard, a list of corpora, Kaldi's wav.scp and LJ Speech.
 bool NeedsSpeechReader(const std::filesystem::path& corpus);
 
+// Tells a corpus from a recording or a folder of recordings, by the names of its files.
+bool HasNameOfACorpus(const std::filesystem::path& path);
+
 }  // namespace lockstep

@@ -136,14 +136,16 @@ std::pair<std::string, std::string> SplitKey(std::string_view line) {
   return {std::string(words[0]), std::string(words[1].begin(), words.back().end())};
 }
 
-absl::Status ReadKaldi(const fs::path& wav_scp, SpeechVisitor visit) {
+absl::Status ReadKaldi(const fs::path& wav_scp, bool needs_text, SpeechVisitor visit) {
   KaldiFolder folder{{.path = wav_scp},
                      {.path = Beside(wav_scp, "segments")},
                      {.path = Beside(wav_scp, "utt2spk")}};
   for (KeyedFile* file : {&folder.recordings, &folder.segments, &folder.speakers}) {
     if (!file->path.empty()) RETURN_IF_ERROR(file->Load());
   }
-  const std::string text = Beside(wav_scp, "text");
+  // Without transcripts, another file lists the utterances.
+  const KeyedFile& list = folder.segments.path.empty() ? folder.recordings : folder.segments;
+  const std::string text = needs_text ? Beside(wav_scp, "text") : list.path;
   if (text.empty()) return BadInput(wav_scp.string(), " has no file named text beside it");
   RETURN_IF_ERROR(ForEachLine(text, [&](std::string_view line, int64_t number) {
     SpeechRecord utterance{.takes_first_channel = true};

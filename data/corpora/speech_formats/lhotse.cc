@@ -66,6 +66,7 @@ absl::Status ReadSupervision(const Json& supervision, const Json& cut, const Jso
                              SpeechRecord& utterance) {
   ASSIGN_OR_RETURN(utterance.text, StringField(supervision, "text"));
   utterance.speaker = TextField(supervision, "speaker").value_or("");
+  utterance.language = TextField(supervision, "language").value_or("");
   ASSIGN_OR_RETURN(double start, NumberField(supervision, "start", -kMaxSeconds, kMaxSeconds));
   ASSIGN_OR_RETURN(const double duration, NumberField(supervision, "duration", 0, kMaxSeconds));
   if (!cut.is_null()) {

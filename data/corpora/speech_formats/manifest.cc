@@ -126,6 +126,8 @@ class ManifestReader {
     RETURN_IF_ERROR(ReadAudioFields(record, fields_, utterance));
     NoteUnusedTimes(record, utterance);
     utterance.speaker = TextField(record, FirstOf(record, fields_.speaker)).value_or("");
+    utterance.language = TextField(record, FirstOf(record, fields_.language)).value_or("");
+    if (!reading_.needs_text) return absl::OkStatus();
     const std::string field = TranscriptField(record, fields_, utterance.doubts);
     if (!field.empty()) {
       ASSIGN_OR_RETURN(utterance.text, TextField(record, field));

@@ -25,6 +25,7 @@ struct SpeechRecord {
   std::string id;
   std::string text;
   std::string speaker;
+  std::string language;
   AudioSource audio;              // A path may be relative, or start with a placeholder.
   std::string_view audio_folder;  // Beside the file, where the format keeps its audio.
   int channel = kAllChannels;
@@ -41,6 +42,7 @@ struct SpeechRecord {
 struct SpeechReading {
   FieldNames fields;
   std::filesystem::path data_root;
+  bool needs_text = true;  // Without this, a record may lack its transcript.
 };
 
 // Gets a record, or why it cannot be read, with the file and the line on which it starts.

@@ -1,0 +1,74 @@
+#include "eval/outputs/formats.h"
+
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_replace.h>
+
+#include <cmath>
+
+#include "base/text/text.h"
+
+namespace lockstep {
+namespace {
+
+std::string Clock(int64_t milliseconds, char point) {
+  return absl::StrFormat("%02d:%02d:%02d%c%03d", milliseconds / 3'600'000,
+                         milliseconds / 60'000 % 60, milliseconds / 1000 % 60, point,
+                         milliseconds % 1000);
+}
+
+// Breaks a text that is too wide for a subtitle's line at the space nearest to its middle.
+std::string InTwoLines(std::string text) {
+  constexpr int64_t kMaxColumns = 42;
+  if (DisplayWidth(text) <= kMaxColumns) return text;
+  const size_t middle = text.size() / 2;
+  const size_t after = text.find(' ', middle);
+  const size_t before = text.rfind(' ', middle);
+  const size_t space =
+      before != std::string::npos && middle - before <= after - middle ? before : after;
+  if (space != std::string::npos) text[space] = '\n';
+  return text;
+}
+
+std::string Subtitles(const Json& segments, bool is_vtt) {
+  std::string file = is_vtt ? "WEBVTT\n\n" : "";
+  const char point = is_vtt ? '.' : ',';
+  for (int64_t number = 0, end = 0; const Json& segment : segments) {
+    // Players expect that cues follow each other, and that each one lasts.
+    const int64_t start = std::max<int64_t>(end, std::llround(1000 * segment.value("start", 0.0)));
+    end = std::max<int64_t>(start + 1, std::llround(1000 * segment.value("end", 0.0)));
+    std::string text = InTwoLines(Printable(segment.value("text", "")));
+    // SubRip has no escapes, so there a word joiner keeps a player from seeing a tag or an arrow.
+    text = is_vtt ? absl::StrReplaceAll(text, {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}})
+                  : absl::StrReplaceAll(text, {{"<", "<\u2060"}, {"-->", "--\u2060>"}});
+    if (!is_vtt) absl::StrAppend(&file, ++number, "\n");
+    absl::StrAppend(&file, Clock(start, point), " --> ", Clock(end, point), "\n", text, "\n\n");
+  }
+  return file;
+}
+
+}  // namespace
+
+Choices<OutputFormat> OutputFormatNames() {
+  using enum OutputFormat;
+  return {{"line", kLine}, {"txt", kTxt}, {"srt", kSrt}, {"vtt", kVtt}, {"json", kJson}};
+}
+
+absl::StatusOr<std::string> Formatted(Json output, OutputFormat format) {
+  using enum OutputFormat;
+  const std::string text = output.value("text", "");
+  const Json segments = output.value("segments", Json::array());
+  if (format == kJsonLine && output.erase("segments") > 0 && output.contains("words")) {
+    for (Json& word : output["words"]) word.erase("confidence");
+  }
+  if (format == kJsonLine || format == kJson) return JsonLine(output);
+  if (format == kLine || (format == kTxt && segments.empty())) return Printable(text) + "\n";
+  if (segments.empty() && !text.empty())
+    return BadInput("subtitles need the times of words, which this model does not give");
+  if (format != kTxt) return Subtitles(segments, format == kVtt);
+  std::string lines;
+  for (const Json& segment : segments)
+    absl::StrAppend(&lines, Printable(segment.value("text", "")), "\n");
+  return lines;
+}
+
+}  // namespace lockstep

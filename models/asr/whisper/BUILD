@@ -1,0 +1,117 @@
+load("//third_party:torch.bzl", "torch_library", "torch_test")
+
+package(default_visibility = [
+    "//models:__subpackages__",
+    "//tools:__subpackages__",
+])
+
+cc_library(
+    name = "special_tokens",
+    srcs = [
+        "special_tokens.cc",
+        "timestamps.cc",
+    ],
+    hdrs = [
+        "special_tokens.h",
+        "timestamps.h",
+    ],
+    deps = [
+        "//base:status",
+        "//base/text",
+        "//data/tokenizers:tokenizer",
+        "//third_party:icu",
+    ],
+)
+
+cc_library(
+    name = "join_clips",
+    srcs = ["join_clips.cc"],
+    hdrs = ["join_clips.h"],
+    deps = ["//base:random"],
+)
+
+cc_library(
+    name = "settings",
+    srcs = ["whisper_settings.cc"],
+    hdrs = ["whisper_settings.h"],
+    deps = [
+        ":special_tokens",
+        "//base/text",
+        "//data/features:augmentation",
+        "//data/tokenizers:pretrained",
+        "//models/asr:speech_settings",
+    ],
+)
+
+torch_library(
+    name = "whisper",
+    srcs = [
+        "log_mel.cc",
+        "whisper.cc",
+    ],
+    hdrs = [
+        "log_mel.h",
+        "whisper.h",
+    ],
+    deps = [
+        ":settings",
+        "//data/features:filter_bank",
+        "//kernels",
+        "//models:network",
+        "//models/nn:layers",
+        "//models/nn:transformer",
+    ],
+)
+
+torch_library(
+    name = "dataset",
+    srcs = ["whisper_dataset.cc"],
+    hdrs = ["whisper_dataset.h"],
+    deps = [
+        ":join_clips",
+        ":settings",
+        ":whisper",
+        "//models:task",
+        "//models/asr",
+    ],
+)
+
+torch_library(
+    name = "transcriber",
+    srcs = [
+        "transcriber.cc",
+        "window_search.cc",
+        "word_times.cc",
+    ],
+    hdrs = [
+        "transcriber.h",
+        "window_search.h",
+        "word_times.h",
+    ],
+    deps = [
+        ":dataset",
+        ":settings",
+        ":special_tokens",
+        ":whisper",
+        "//kernels",
+        "//models/nn:conditioned",
+        "//models/nn:transformer",
+        "//models/objectives:likelihood",
+        "//models/search:generation",
+        "//models/search:speech_search",
+        "//third_party:zlib",
+    ],
+)
+
+torch_library(
+    name = "family",
+    srcs = ["whisper_task.cc"],
+    deps = [
+        ":transcriber",
+        "//data/corpora:recordings",
+        "//models/asr",
+        "//models/objectives:likelihood",
+        "//models/search:speech_search",
+    ],
+    alwayslink = True,
+)

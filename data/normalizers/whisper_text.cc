@@ -94,14 +94,17 @@ UnicodeString LowerWithoutAsides(std::string_view text) {
 }
 
 Rewrites WordRewrites() {
-  return {{absl::StrCat(kStart, "(?:hmm|mm|mhm|mmm|uh|um)", kEnd), ""},
-          {R"((?<!\s)\s+')", "'"},
-          ByTable(kStart, kWholeWords, kEnd),
-          ByTable(kStart, kTitles, kEnd, "_ "),
-          ByTable("", kPerfects, kEnd, " _"),
-          ByTable("", kEndings, kEnd, " _"),
-          {R"((\d),(\d))", "$1$2"},
-          {R"(\.([^0-9]|\z))", " $1"}};
+  Rewrites rewrites{{absl::StrCat(kStart, "(?:hmm|mm|mhm|mmm|uh|um)", kEnd), ""},
+                    {R"((?<!\s)\s+')", "'"},
+                    ByTable(kStart, kWholeWords, kEnd),
+                    ByTable(kStart, kTitles, kEnd, "_ "),
+                    ByTable("", kPerfects, kEnd, " _")};
+  // Taking off one ending may lay bare another, so their order counts.
+  for (const std::string_view ending : Words(kEndings))
+    rewrites.push_back(ByTable("", ending, kEnd, " _"));
+  rewrites.emplace_back(R"((\d),(\d))", "$1$2");
+  rewrites.emplace_back(R"(\.([^0-9]|\z))", " $1");
+  return rewrites;
 }
 
 Rewrites BeforeNumbers() {

@@ -41,6 +41,15 @@ BENCHMARKS = {
         {"speeds": 1, "mask_time_prob": 0, "layer_drop": 0},
         {},
     ),
+    "whisper-small": Benchmark(
+        "whisper.WhisperTwin",
+        "audio_seconds",
+        "micro_batch_seconds",
+        480,
+        4,
+        {"join_clips": False, "frequency_masks": 0, "time_masks": 0},
+        {"fallback": False},
+    ),
     "t5-small": Benchmark(
         "t5.T5Twin", "tokens", "micro_batch_tokens", 32768, 256, {}, {"max_new_tokens": 4}
     ),

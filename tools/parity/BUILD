@@ -47,6 +47,7 @@ cc_binary(
     "summarizer_parity",
     "tokenizer_parity",
     "wav2vec2_parity",
+    "whisper_exports",
     "whisper_parity",
 ]]
 

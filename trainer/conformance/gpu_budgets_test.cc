@@ -89,7 +89,7 @@ TEST_F(Budgets, AStepOfConformerJointBaseWithOneMicroBatch) {
 }
 
 TEST_F(Budgets, AStepHasOneHostWaitWhateverItsOptions) {
-  for (const char* family : {"t5", "bart", "conformer", "wav2vec2"}) {
+  for (const char* family : {"t5", "bart", "conformer", "wav2vec2", "whisper"}) {
     for (const char* option :
          {"--precision=fp32", "--recompute_activations", "--optimizer=adafactor", "--optimizer=sgd",
           "--ema_decay=0.9", "--gradient_noise=0.01", "--reduction=bf16", "--shard_optimizer"}) {
@@ -136,6 +136,15 @@ TEST_F(Budgets, ATranscriptsTokenHasOneHostWaitForTheWholeBatch) {
                                 search.WaitsToPredict({2})}));
   // A transcript has at most a token for each frame of 640 samples, and its end.
   EXPECT_THAT(together, testing::AllOf(testing::Gt(5), testing::Le(search.longest() / 640 + 2)));
+}
+
+TEST_F(Budgets, WhispersTokenHasOneHostWaitForTheWholeBatch) {
+  const OnGpu whisper({"--flagfile=whisper.flags", "--nofallback"});
+  EXPECT_EQ(whisper.WaitsToPredict(),
+            std::max({whisper.WaitsToPredict({0}), whisper.WaitsToPredict({1}),
+                      whisper.WaitsToPredict({2})}));
+  // The language takes one wait, and the text has at most 36 tokens.
+  EXPECT_LE(whisper.WaitsToPredict(), 37);
 }
 
 }  // namespace

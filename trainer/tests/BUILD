@@ -180,3 +180,18 @@ sh_test(
     srcs = ["bart_test.sh"],
     data = TINY_RUN + ["//models/summarization:testdata"],
 )
+
+sh_test(
+    name = "whisper_test",
+    srcs = ["whisper_test.sh"],
+    args = ["$(rootpath //third_party:ffmpeg_program)"],
+    data = [
+        "test_helpers.sh",
+        "//eval:evaluate",
+        "//eval:predict",
+        "//models/asr:testdata",
+        "//third_party:ffmpeg_program",
+        "//trainer:demo",
+        "//trainer:train",
+    ],
+)

@@ -115,3 +115,15 @@ torch_library(
     ],
     alwayslink = True,
 )
+
+cc_test(
+    name = "windows_test",
+    size = "small",
+    srcs = ["windows_test.cc"],
+    deps = [
+        ":join_clips",
+        ":special_tokens",
+        "//base/testing",
+        "//third_party:gtest",
+    ],
+)

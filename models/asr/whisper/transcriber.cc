@@ -7,10 +7,17 @@
 namespace lockstep {
 namespace {
 
-// Whisper invents words for silence, and is often sure of them. So the fallback takes a window
-// for silent if it is no louder than noise at about 80 dB below full scale.
-bool IsSilent(const at::Tensor& features, const WhisperSettings& settings) {
-  return settings.options.fallback && features.max().item<float>() < -0.7F;
+// Whisper invents words for silence and for steady noise, and is often sure of them. So the
+// fallback takes audio for silent if no mel bin rises 8 dB above its mean for a fifth of a second.
+bool IsSilent(const at::Tensor& window, int64_t samples, const WhisperSettings& settings) {
+  constexpr int64_t kStretch = 20;
+  constexpr float kLeastRise = 0.2F;
+  if (!settings.options.fallback) return false;
+  const at::Tensor features = window.slice(0, 0, samples / kFrameShift);
+  // A clip of under two seconds may be one steady vowel.
+  if (features.size(0) < 10 * kStretch) return features.max().equal(features.min());
+  const at::Tensor levels = features.unfold(0, kStretch, kStretch / 2).mean(2);
+  return (levels.amax(0) - levels.mean(0)).max().item<float>() < kLeastRise;
 }
 
 int64_t FramesOf(int64_t samples, const WhisperSizes& sizes) {
@@ -73,7 +80,7 @@ class Reader {
     ASSIGN_OR_RETURN(const std::vector<float> samples, ReadAudio(window, kFeatureSampleRate));
     features_ = transcriber_.network.log_mel()(samples);
     decoder_.reset();
-    if (IsSilent(features_, settings_)) return Tokens();
+    if (IsSilent(features_, std::ssize(samples), settings_)) return Tokens();
     decoder_ = transcriber_.network.Encode(features_.unsqueeze(0));
     const Impression impression = Listen(*decoder_, 1, settings_.tokens)[0];
     const bool is_detected = transcript_.language.empty();
@@ -117,8 +124,9 @@ std::vector<Transcript> Transcriber::OfWindows(const Aligning& decoder,
        SearchWindows(decoder, requests, /*has_timestamps=*/false, settings)) {
     const int64_t window = std::ssize(transcripts);
     const at::Tensor features = batch.features[window];
-    const Tokens text =
-        IsSilent(features, settings) ? Tokens() : settings.tokens.WithoutTimestamps(written);
+    const Tokens text = IsSilent(features, batch.windows[window].samples, settings)
+                            ? Tokens()
+                            : settings.tokens.WithoutTimestamps(written);
     Transcript& transcript =
         transcripts.emplace_back(requests[window].language, settings.tokenizer->Decode(text));
     if (!wants_words) continue;

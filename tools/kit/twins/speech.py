@@ -15,11 +15,13 @@ from tools.kit.twins.twin import Batch, bytes_of, padded
 RATE = 16000
 
 
-def make_clips(folder: Path, tiny: bool, units: Sequence[str], units_a_second: float) -> Records:
-    """Most of LibriSpeech's clips have 8 to 16 seconds. No text has one of the first five units."""
+def make_clips(
+    folder: Path, tiny: bool, units: Sequence[str], units_a_second: float, length: float = 0
+) -> Records:
+    """Without a length, clips have 8 to 16 s as in LibriSpeech. No text has the first five units."""
     clips = []
     for index in range(64):
-        seconds = random.uniform(8, 16) / (8 if tiny else 1)
+        seconds = length or random.uniform(8, 16) / (8 if tiny else 1)
         path = folder / f"{index}.wav"
         with wave.open(str(path), "wb") as file:
             file.setparams((1, 2, RATE, 0, "NONE", ""))

@@ -42,4 +42,5 @@ sh_test(
     "formats_check",
     "launch_check",
     "views_check",
+    "word_times_check",
 ]]

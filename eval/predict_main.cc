@@ -55,6 +55,7 @@ absl::Status SettleFormat(Options& options) {
 
 // Checks before the work that its outputs can be written. Returns no folder if they are printed.
 absl::StatusOr<std::optional<OutputFolder>> PrepareOutput(const Options& options,
+                                                          const Arguments& operands,
                                                           const Dataset& inputs) {
   const bool has_subtitles =
       options.format == OutputFormat::kSrt || options.format == OutputFormat::kVtt;
@@ -73,7 +74,8 @@ absl::StatusOr<std::optional<OutputFolder>> PrepareOutput(const Options& options
   const Choices<OutputFormat> names = OutputFormatNames();
   return OutputFolder::Prepare(
       options.out, ids,
-      std::ranges::find(names, options.format, &Choices<OutputFormat>::value_type::second)->first);
+      std::ranges::find(names, options.format, &Choices<OutputFormat>::value_type::second)->first,
+      operands);
 }
 
 absl::Status Run(Options& options, const Arguments& operands) {
@@ -87,7 +89,8 @@ absl::Status Run(Options& options, const Arguments& operands) {
       const std::unique_ptr<Dataset> inputs,
       task->OpenUnlabelled(operands.empty() ? Arguments{std::string(kStandardInput)} : operands));
   if (inputs->lengths().empty()) return BadInput("the input is empty");
-  ASSIGN_OR_RETURN(const std::optional<OutputFolder> folder, PrepareOutput(options, *inputs));
+  ASSIGN_OR_RETURN(const std::optional<OutputFolder> folder,
+                   PrepareOutput(options, operands, *inputs));
   return RunJob(options.job, EvaluationWorkload(*task, *inputs), [&](Communicator& communicator) {
     RETURN_IF_ERROR(InitializeTask(*task, RandomKey(0), communicator));
     ASSIGN_OR_RETURN(const Evaluation result,

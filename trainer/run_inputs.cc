@@ -85,6 +85,8 @@ absl::StatusOr<RunInputs> RunInputs::Open(const RunOptions& options,
     task.model = checkpoint->folder;
     task.model_options.clear();
     task.new_vocabulary = false;
+    // The checkpoint has the language that the first weights heard.
+    if (task.settings.value("language", Json()) == "detect") task.settings.erase("language");
   }
   RunInputs inputs;
   ASSIGN_OR_RETURN(inputs.task, CreateTask(task));

@@ -34,3 +34,13 @@ cc_test(
         "//third_party:gtest",
     ],
 )
+
+cc_library(
+    name = "line_breaks",
+    srcs = ["line_breaks.cc"],
+    hdrs = ["line_breaks.h"],
+    deps = [
+        "//third_party:glog",
+        "//third_party:icu",
+    ],
+)

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <iostream>
@@ -17,9 +18,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kAudioExtensions =
-    ".3gp .aac .ac3 .aif .aifc .aiff .amr .au .avi .caf .flac .flv .m4a .m4b .m4v .mka .mkv .mov "
-    ".mp2 "
-    ".mp3 .mp4 .mpeg .mpg .oga .ogg .ogv .opus .sph .w64 .wav .webm .wma .wmv";
+    ".3gp .aac .ac3 .aif .aifc .aiff .amr .ape .au .avi .caf .flac .flv .m2ts .m4a .m4b .m4v .mka "
+    ".mkv .mov .mp2 .mp3 .mp4 .mpeg .mpg .mts .oga .ogg .ogv .opus .sph .vob .w64 .wav .webm .wma "
+    ".wmv .wv";
 
 // It passes over hidden files and folders, such as those that macOS leaves beside each file.
 absl::StatusOr<Names> AudioFilesIn(const fs::path& folder) {
@@ -29,8 +30,12 @@ absl::StatusOr<Names> AudioFilesIn(const fs::path& folder) {
        entry.increment(error)) {
     if (std::error_code ignored; entry->path().filename().native().starts_with('.')) {
       entry.disable_recursion_pending();
-    } else if (HasAudioExtension(entry->path()) && !entry->is_directory(ignored)) {
-      files.push_back(entry->path());
+    } else if (!entry->is_directory(ignored)) {
+      if (HasAudioExtension(entry->path())) files.push_back(entry->path());
+    } else if (entry->is_symlink(ignored) || access(entry->path().c_str(), R_OK | X_OK) != 0) {
+      entry.disable_recursion_pending();
+      std::cerr << absl::StrCat("warning: passing over ", Printable(entry->path().native()),
+                                ", which is a link to a folder or may not be read\n");
     }
   }
   if (error) return BadInput(folder.string(), ": ", error.message());

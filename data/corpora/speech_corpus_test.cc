@@ -134,7 +134,8 @@ TEST(TextRules, CasesOnPaper) {
             "今天天气deep learning好");
   EXPECT_EQ(TextRules{.cjk = true}.Spaced("天气deep learning好"), "天 气 deep learning 好");
   EXPECT_EQ(Must(TextRules::Parse("cjk,nfkc")).Names(), "nfkc,cjk");
-  EXPECT_THAT(TextRules::Parse("lowercase"), FailsWith("choose one of nfkc, lower"));
+  EXPECT_THAT(TextRules::Parse("lowercase"),
+              FailsWith("choose one of whisper_english, whisper_basic, nfkc, lower"));
   EXPECT_THAT(TextRules::Parse("lower,upper"), FailsWith("not both"));
 }
 

@@ -15,6 +15,7 @@ cc_library(
         "//base:setting",
         "//base:status",
         "//base/text",
+        "//base/text:line_breaks",
         "//data/corpora:recordings",
     ],
 )

@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "base/text/line_breaks.h"
 #include "base/text/text.h"
 
 namespace lockstep {
@@ -16,17 +17,16 @@ std::string Clock(int64_t milliseconds, char point) {
                          milliseconds % 1000);
 }
 
-// Breaks a text that is too wide for a subtitle's line at the space nearest to its middle.
-std::string InTwoLines(std::string text) {
+// Breaks a text that is too wide for a subtitle's line as near to its middle as it can.
+std::string InTwoLines(const std::string& text) {
   constexpr int64_t kMaxColumns = 42;
   if (DisplayWidth(text) <= kMaxColumns) return text;
-  const size_t middle = text.size() / 2;
-  const size_t after = text.find(' ', middle);
-  const size_t before = text.rfind(' ', middle);
-  const size_t space =
-      before != std::string::npos && middle - before <= after - middle ? before : after;
-  if (space != std::string::npos) text[space] = '\n';
-  return text;
+  const std::set<size_t> places = LineBreaks(text);
+  if (places.empty()) return text;
+  const size_t place = std::ranges::min(places, {}, [&](size_t at) {
+    return std::max(DisplayWidth(text.substr(0, at)), DisplayWidth(text.substr(at)));
+  });
+  return absl::StrCat(SingleSpaced(text.substr(0, place)), "\n", text.substr(place));
 }
 
 std::string Subtitles(const Json& segments, bool is_vtt) {

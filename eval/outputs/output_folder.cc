@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -34,7 +35,8 @@ std::string WithoutAudioExtension(const fs::path& name) {
 
 absl::StatusOr<OutputFolder> OutputFolder::Prepare(const fs::path& folder,
                                                    std::span<const std::string> ids,
-                                                   const std::string& extension) {
+                                                   const std::string& extension,
+                                                   std::span<const std::string> operands) {
   const Names first = PartsOf(ids.front());
   int64_t shared = std::ssize(first);
   for (const std::string& id : ids) {
@@ -43,6 +45,10 @@ absl::StatusOr<OutputFolder> OutputFolder::Prepare(const fs::path& folder,
       return BadInput("--out: the id ", Quoted(id), " is too long for the name of a file");
     shared = std::min(
         {shared, std::ssize(parts) - 1, std::ranges::mismatch(parts, first).in1 - parts.begin()});
+  }
+  for (const std::string& operand : operands) {
+    if (ids.front().starts_with(operand))
+      shared = std::min(shared, std::ssize(PartsOf(operand + "/name")) - 1);
   }
   std::map<std::string, std::string> names;
   std::map<std::string, int> uses;
@@ -65,6 +71,8 @@ absl::StatusOr<OutputFolder> OutputFolder::Prepare(const fs::path& folder,
     result.files_[id] = file;
   }
   RETURN_IF_ERROR(MakeFolder(folder));
+  if (access(folder.c_str(), W_OK) != 0)
+    return BadInput("--out: no file can be written into ", folder.string());
   return result;
 }
 

@@ -13,11 +13,13 @@ namespace lockstep {
 class OutputFolder {
  public:
   // Chooses a file for each of the ids, and makes the folder. A file's name is its id without the
-  // folders that all ids share, and with `extension` in place of an audio file's. No id leads out
-  // of the folder. It fails if two ids would still get one name.
+  // folders that all ids share, and with `extension` in place of an audio file's. It keeps the
+  // folders below one of the `operands`, which the user has named. No id leads out of the folder.
+  // It fails if two ids would still get one name.
   static absl::StatusOr<OutputFolder> Prepare(const std::filesystem::path& folder,
                                               std::span<const std::string> ids,
-                                              const std::string& extension);
+                                              const std::string& extension,
+                                              std::span<const std::string> operands = {});
 
   // A file that is there with other contents is kept as NAME.earlier.
   absl::Status Write(const std::string& id, std::string_view contents) const;

@@ -31,6 +31,8 @@ TEST(Formats, AWideCueHasTwoLines) {
   output["segments"][0]["text"] = "This subtitle is rather too wide for a single line.";
   EXPECT_THAT(Must(Formatted(output, kSrt)),
               testing::HasSubstr("This subtitle is rather\ntoo wide"));
+  output["segments"][0]["text"] = "今天早上的火车晚点很久了，所以会议只好下午再开始。";
+  EXPECT_THAT(Must(Formatted(output, kSrt)), testing::HasSubstr("很久了，\n所以"));
 }
 
 TEST(Formats, TheLinesOfRelease1StayAsTheyAre) {
@@ -45,9 +47,9 @@ TEST(Formats, ATextWithoutTimesHasNoSubtitles) {
   EXPECT_EQ(Must(Formatted({{"text", ""}}, kVtt)), "WEBVTT\n\n");
 }
 
-Ids FilesFor(const Ids& ids) {
+Ids FilesFor(const Ids& ids, const Ids& operands = {}) {
   const std::filesystem::path out = ScratchFolder() / "out";
-  const OutputFolder folder = Must(OutputFolder::Prepare(out, ids, "srt"));
+  const OutputFolder folder = Must(OutputFolder::Prepare(out, ids, "srt", operands));
   for (const std::string& id : ids) Must(folder.Write(id, id));
   Ids files;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(out)) {
@@ -59,6 +61,8 @@ Ids FilesFor(const Ids& ids) {
 
 TEST(OutputFolder, NamesFollowTheIdsAndStayInside) {
   EXPECT_EQ(FilesFor({"/talks/a.wav"}), Ids{"a.srt"});
+  EXPECT_EQ(FilesFor({"talks/may/a.wav"}, {"talks/"}), Ids{"may/a.srt"});
+  EXPECT_EQ(FilesFor({"./may/a.wav"}, {"."}), Ids{"may/a.srt"});
   EXPECT_EQ(FilesFor({"-"}), Ids{"stdin.srt"});
   EXPECT_EQ(FilesFor({"t/1/a.wav", "t/2/a.WAV", "t/2/b.mp3", "t/2/b.wav", "t/v1.2"}),
             (Ids{"1/a.srt", "2/a.srt", "2/b.mp3.srt", "2/b.wav.srt", "v1.2.srt"}));

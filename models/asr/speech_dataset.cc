@@ -152,14 +152,17 @@ class WindowedDataset final : public SpeechDataset {
     const auto words_of = [&](int64_t window) {
       return Delayed(outputs[window].value("words", Json::array()), starts_[window]);
     };
+    const auto is_lost = [](const Json& output) { return output.contains("lost"); };
     std::vector<Json> joined;
     for (int64_t first = 0, end = 0; first < std::ssize(outputs); first = end) {
       std::vector<TimedWord> words = words_of(first);
       for (end = first + 1; end < std::ssize(outputs) && starts_[end] > 0; ++end)
         Stitch(words, words_of(end), starts_[end], starts_[end - 1] + audio(end - 1).seconds());
       joined.push_back(end == first + 1
-                           ? std::move(outputs[first])
+                           ? outputs[first]
                            : Json{{"id", id(first)}, {"text", text_rules().Apply(TextOf(words))}});
+      if (std::any_of(outputs.begin() + first, outputs.begin() + end, is_lost))
+        joined.back()["lost"] = true;
       joined.back().update(DescribeWords(words, text_rules()));
     }
     return joined;

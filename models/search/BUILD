@@ -26,6 +26,7 @@ cc_library(
     deps = [
         "//base:json",
         "//base/text",
+        "//base/text:line_breaks",
         "//data/audio",
         "//data/tokenizers:text_rules",
         "//data/tokenizers:tokenizer",

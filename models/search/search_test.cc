@@ -177,6 +177,22 @@ TEST(Segments, EndAtSentencesAtPausesAndBeforeTheyGrowTooLong) {
   EXPECT_EQ(segments[2]["end"], 6.75) << "a long stretch is cut at its comma";
 }
 
+TEST(Segments, NoneStartsWithAClosingMark) {
+  std::vector<TimedWord> words;
+  for (int i = 0; i < 43; ++i)
+    words.push_back({i < 42 ? "好" : "。", 0.1 * i, 0.1 * (i + 1), true});
+  EXPECT_EQ(DescribeWords(words, {})["segments"].back()["text"], "好。");
+}
+
+TEST(TimedWords, AWordLosesTheNoiseThatItHasTakenIn) {
+  std::vector<TimedWord> words{{"Good", 0, 20}, {"day.", 20, 25}, {"So", 25, 29}, {"long", 29, 31}};
+  ShortenStretched(words);
+  EXPECT_EQ(
+      words,
+      (std::vector<TimedWord>{
+          {"Good", 20 - 0.6, 20}, {"day.", 20, 20 + 0.6}, {"So", 29 - 0.6, 29}, {"long", 29, 31}}));
+}
+
 TEST(TimedWords, WindowsCoverTheRecordingAndOverlap) {
   for (const int64_t samples : {10'000, 10'001, 18'000, 18'001, 3'600'000}) {
     const std::vector<AudioClip> windows =

@@ -1,5 +1,6 @@
 #include "models/search/segments.h"
 
+#include "base/text/line_breaks.h"
 #include "base/text/text.h"
 
 namespace lockstep {
@@ -16,8 +17,9 @@ constexpr double kMinSeconds = 1;
 
 double Rounded(double value) { return std::round(value * 1000) / 1000; }
 
-bool EndsWithOneOf(std::string_view word, std::string_view marks) {
-  return std::ranges::any_of(Characters(marks), [&](auto mark) { return word.ends_with(mark); });
+bool EndsAClause(std::string_view word) {
+  return std::ranges::any_of(Characters(",;:，、；،"),
+                             [&](auto mark) { return word.ends_with(mark); });
 }
 
 // Returns how many of the words the first segment takes.
@@ -31,12 +33,14 @@ size_t FirstSegment(WordList words) {
     columns += DisplayWidth(last.word) + (last.joined || count == 1 ? 0 : 1);
     if (columns > kMaxColumns || seconds > kMaxSeconds) break;
     if (count == words.size()) return count;
+    if (words[count].joined &&
+        !LineBreaks(last.word + words[count].word).contains(last.word.size()))
+      continue;
     const double pause = words[count].start - last.end;
-    if (pause >= kLongPause || (seconds >= kMinSeconds && EndsWithOneOf(last.word, ".?!…。？！؟।")))
-      return count;
+    if (pause >= kLongPause || (seconds >= kMinSeconds && EndsASentence(last.word))) return count;
     // A stretch that is too long is cut late, and if possible at a comma or a pause.
     const double merit =
-        (EndsWithOneOf(last.word, ",;:，、；،") ? 0.5 : 0) + pause +
+        (EndsAClause(last.word) ? 0.5 : 0) + pause +
         std::max(seconds / kMaxSeconds, static_cast<double>(columns) / kMaxColumns);
     if (merit > best_merit) std::tie(best, best_merit) = std::pair(count, merit);
   }

@@ -77,6 +77,22 @@ std::vector<TimedWord> Delayed(std::vector<TimedWord> words, double seconds) {
   return words;
 }
 
+void ShortenStretched(std::span<TimedWord> words) {
+  constexpr double kLongestSeconds = 3;
+  constexpr double kUsualSeconds = 0.6;
+  for (bool starts_sentence = true; TimedWord& word : words) {
+    const bool is_stretched = word.end - word.start > kLongestSeconds;
+    if (is_stretched && starts_sentence) word.start = word.end - kUsualSeconds;
+    if (is_stretched && !starts_sentence) word.end = word.start + kUsualSeconds;
+    starts_sentence = EndsASentence(word.word);
+  }
+}
+
+bool EndsASentence(std::string_view word) {
+  return std::ranges::any_of(Characters(".?!…。？！؟।"),
+                             [&](auto mark) { return word.ends_with(mark); });
+}
+
 std::string TextOf(std::span<const TimedWord> words) {
   std::string text;
   for (const TimedWord& word : words) absl::StrAppend(&text, word.joined ? "" : " ", word.word);

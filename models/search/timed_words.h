@@ -33,6 +33,12 @@ std::vector<TimedWord> TimeWords(const Tokenizer& tokenizer, std::span<const int
 // Returns the words with their times moved by so many seconds.
 std::vector<TimedWord> Delayed(std::vector<TimedWord> words, double seconds);
 
+// Shortens each word that lasts longer than any is spoken, because it has taken in music or noise.
+// The first word keeps its end, as does one that starts a sentence. Any other keeps its start.
+void ShortenStretched(std::span<TimedWord> words);
+
+bool EndsASentence(std::string_view word);
+
 std::string TextOf(std::span<const TimedWord> words);
 
 // Returns the frames of each token on the path through `scores` [token, frame] that has the highest

@@ -17,7 +17,7 @@ printf "file '%s'\n" "$demo"/dev/00?.opus >"$work/list.txt"
 mkdir -p "$work/audio/a" "$work/audio/.hidden"
 "${ffmpeg[@]}" -f concat -safe 0 -i "$work/list.txt" -ar 16000 "$work/audio/long.wav"
 "${ffmpeg[@]}" -f lavfi -i anullsrc=r=16000:cl=mono -t 10 "$work/audio/a/silence.flac"
-"${ffmpeg[@]}" -f lavfi -i anoisesrc=r=16000:a=0.001:seed=1 -t 3 "$work/audio/a/noise.wav"
+"${ffmpeg[@]}" -f lavfi -i anoisesrc=r=16000:a=0.001:seed=1 -t 9 "$work/audio/a/noise.wav"
 cp "$demo/dev/000.opus" "$work/audio/a/short.opus"
 touch "$work/audio/notes.txt" "$work/audio/.hidden/x.wav" "$work/audio/._long.wav"
 echo '{"audio_filepath": "audio/long.wav", "text": "a long one"}' >"$work/long.jsonl"
@@ -32,6 +32,11 @@ for part in final best checkpoints/step-4; do diff -r "$work"/{1,3}/$part; done
 if grep -q forced_decoder_ids "$work"/1/final/*config.json; then fail "a language is still forced"; fi
 grep -q '"timestamps": true' "$work/1/final/config.json" || fail "timestamps are not stored"
 grep -q '"score_normalization":"whisper_basic,cjk"' "$work/1/metrics.jsonl" || fail "the scores do not name their rules"
+
+echo "A resume does not listen for the language again."
+detect=("${train[@]}" --train="$work/plain.jsonl" --language=detect --out="$work/detect")
+says "hears the language" "${detect[@]}" --stop_after_steps=2
+[[ $("${detect[@]}" 2>&1) != *"hears the language"* && -d $work/detect/final ]] || fail "it does"
 
 echo "The colon, which is token 25, is no longer suppressed."
 [[ $(packed models/asr/testdata/whisper/generation_config.json) == *'"suppress_tokens":[1,7,8,25,'* ]]
@@ -54,6 +59,7 @@ record 015 three >>"$work/two.jsonl"
 refuses "two.jsonl:3: '015' has no language" "${train[@]}" --train="$work/two.jsonl" --dry_run
 record 015 three ', "language": "Klingon"' >"$work/odd.jsonl"
 refuses "odd.jsonl:1: '015': this model does not know" "${train[@]}" --train="$work/odd.jsonl" --dry_run
+says "which the model does not know" eval/predict "$model" "$work/odd.jsonl"
 says "An epoch has" "${train[@]}" --train="$work/odd.jsonl" --language=russian --dry_run
 
 echo "What does not fit a window is named before step 1."
@@ -84,3 +90,11 @@ echo '{"id": "three", "audio_filepath": "audio/a/short.opus"}' >"$work/bare.json
 eval/predict $ctc --format=json --window_seconds=2 --out="$work/json" "$work/kaldi" "$work/bare.jsonl"
 [[ $(cd "$work/json" && echo *) == "one.json three.json two.json" ]] || fail "the corpora give other files"
 grep -q '"confidence":0' "$work/json/two.json" || fail "CTC gives no confidences"
+
+echo "A recording that is damaged in one of its windows gets no file."
+mkdir "$work/damaged"
+cp "$demo/dev/000.opus" "$work/damaged/good.opus"
+"${ffmpeg[@]}" -i "$work/audio/long.wav" "$work/damaged/bad.flac"
+dd if=/dev/zero of="$work/damaged/bad.flac" bs=1000 seek=60 count=8 conv=notrunc status=none
+eval/predict $ctc --skip_bad_records --window_seconds=2 --out="$work/texts" "$work/damaged"
+[[ $(ls "$work/texts") == good.txt ]] || fail "it has one"

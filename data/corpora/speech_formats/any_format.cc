@@ -106,8 +106,12 @@ bool NeedsSpeechReader(const fs::path& corpus) {
 }
 
 bool HasNameOfACorpus(const fs::path& path) {
+  if (std::error_code ignored; fs::is_directory(path, ignored)) {
+    return std::ranges::any_of(kIndexFiles,
+                               [&](const char* name) { return Exists(path / name); }) ||
+           IsParquetOrShards(path) || !FindLibriSpeechChapters(path).empty();
+  }
   return NamesCorpus(path.native()) || HasSuffix(path.native(), {".csv", ".tsv", ".scp"}) ||
-         std::ranges::any_of(kIndexFiles, [&](const char* name) { return Exists(path / name); }) ||
          !ShardsOf(path).value_or(Names()).empty();
 }
 

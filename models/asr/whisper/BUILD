@@ -31,6 +31,17 @@ cc_library(
 )
 
 cc_library(
+    name = "loops",
+    srcs = ["loops.cc"],
+    hdrs = ["loops.h"],
+    deps = [
+        "//base/text",
+        "//third_party:glog",
+        "//third_party:zlib",
+    ],
+)
+
+cc_library(
     name = "settings",
     srcs = ["whisper_settings.cc"],
     hdrs = ["whisper_settings.h"],
@@ -90,6 +101,7 @@ torch_library(
     ],
     deps = [
         ":dataset",
+        ":loops",
         ":settings",
         ":special_tokens",
         ":whisper",
@@ -99,7 +111,6 @@ torch_library(
         "//models/objectives:likelihood",
         "//models/search:generation",
         "//models/search:speech_search",
-        "//third_party:zlib",
     ],
 )
 
@@ -122,6 +133,7 @@ cc_test(
     srcs = ["windows_test.cc"],
     deps = [
         ":join_clips",
+        ":loops",
         ":special_tokens",
         "//base/testing",
         "//third_party:gtest",

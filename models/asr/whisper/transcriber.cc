@@ -7,6 +7,9 @@
 namespace lockstep {
 namespace {
 
+// Audio of fewer frames, which is two seconds, may be one steady vowel.
+constexpr int64_t kLeastFramesOfNoise = 100;
+
 // Whisper invents words for silence and for steady noise, and is often sure of them. So the
 // fallback takes audio for silent if no mel bin rises 8 dB above its mean for a fifth of a second.
 bool IsSilent(const at::Tensor& window, int64_t samples, const WhisperSettings& settings) {
@@ -14,8 +17,7 @@ bool IsSilent(const at::Tensor& window, int64_t samples, const WhisperSettings& 
   constexpr float kLeastRise = 0.2F;
   if (!settings.options.fallback) return false;
   const at::Tensor features = window.slice(0, 0, samples / kFrameShift);
-  // A clip of under two seconds may be one steady vowel.
-  if (features.size(0) < 10 * kStretch) return features.max().equal(features.min());
+  if (features.size(0) < 2 * kLeastFramesOfNoise) return features.max().equal(features.min());
   const at::Tensor levels = features.unfold(0, kStretch, kStretch / 2).mean(2);
   return (levels.amax(0) - levels.mean(0)).max().item<float>() < kLeastRise;
 }
@@ -46,8 +48,11 @@ class Reader {
                                          std::llround(settings_.sizes.frames * frame_samples));
       const int64_t frames = std::min(settings_.sizes.frames, all_frames - frame);
       ASSIGN_OR_RETURN(const Tokens written, Search(window));
-      const KeptPart kept = KeepWholeSegments(written, settings_.tokens, frames,
-                                              /*is_last=*/frame + frames == all_frames);
+      const bool is_last = frame + frames == all_frames;
+      KeptPart kept = KeepWholeSegments(written, settings_.tokens, frames, is_last);
+      // Enough is left after a silent window to tell whether the rest is silent too.
+      if (written.empty() && !is_last)
+        kept.frames = std::clamp<int64_t>(all_frames - frame - kLeastFramesOfNoise, 1, frames);
       transcript_.text += settings_.tokenizer->Decode(kept.text);
       if (transcriber_.wants_words)
         std::ranges::move(Words(window, kept), std::back_inserter(transcript_.words));
@@ -88,15 +93,17 @@ class Reader {
     const WindowRequest request{transcript_.language, impression.no_speech,
                                 RandomKey(window.start - audio_.start)};
     Tokens written = SearchWindows(*decoder_, {&request, 1}, settings_.timestamps, settings_)[0];
-    if (is_detected && written.empty()) transcript_.language.clear();
+    if (is_detected && settings_.tokens.WithoutTimestamps(written).empty())
+      transcript_.language.clear();
     return written;
   }
 
   std::vector<TimedWord> Words(const AudioClip& window, const KeptPart& kept) const {
     if (kept.text.empty()) return {};
-    return Delayed(AlignWords(*decoder_, 0, features_.slice(0, 0, 2 * kept.frames),
-                              transcript_.language, kept.text, settings_),
-                   StartOf(window, audio_));
+    std::vector<TimedWord> words = AlignWords(*decoder_, 0, features_.slice(0, 0, 2 * kept.frames),
+                                              transcript_.language, kept.text, settings_);
+    if (!words.empty()) words[0].joined = IsWrittenWithoutSpaces(words[0].word);
+    return Delayed(std::move(words), StartOf(window, audio_));
   }
 
   const Transcriber& transcriber_;

@@ -1,6 +1,7 @@
 // Registers Whisper. It has a task of its own, because it has no CTC, reads windows of a fixed
 // length, and chooses each window of a long recording by the text of the one before.
 
+#include "base/text/text.h"
 #include "data/corpora/recordings.h"
 #include "models/asr/corpus_dataset.h"
 #include "models/asr/whisper/transcriber.h"
@@ -45,7 +46,7 @@ class WhisperTask final : public Task {
     reading.max_seconds = trains ? settings_.sizes.seconds() : kMaxRecordingSeconds;
     if (trains) reading.check_text = [&](const std::string& text) { return CheckTextFits(text); };
     ASSIGN_OR_RETURN(SpeechCorpus corpus, ReadSpeechCorpus(path, reading));
-    RETURN_IF_ERROR(SettleLanguages(corpus, /*warns=*/!slice.already_checked));
+    RETURN_IF_ERROR(SettleLanguages(corpus, split, /*warns=*/!slice.already_checked));
     if (trains && !slice.already_checked) RETURN_IF_ERROR(AdaptTo(corpus));
     return MakeDataset(std::move(corpus), trains ? WhisperUse::kTrain : WhisperUse::kEvaluate);
   }
@@ -53,7 +54,7 @@ class WhisperTask final : public Task {
   absl::StatusOr<std::unique_ptr<Dataset>> OpenUnlabelled(
       std::span<const std::string> files) override {
     ASSIGN_OR_RETURN(SpeechCorpus recordings, ListRecordings(files, Reading()));
-    RETURN_IF_ERROR(SettleLanguages(recordings, /*warns=*/true));
+    RETURN_IF_ERROR(SettleLanguages(recordings, Split::kEvaluation, /*warns=*/true));
     return MakeDataset(std::move(recordings), WhisperUse::kPredict);
   }
 
@@ -153,14 +154,22 @@ class WhisperTask final : public Task {
   }
 
   // Turns the records' languages into the model's codes. The model's own language replaces them.
-  absl::Status SettleLanguages(SpeechCorpus& corpus, bool warns) const {
+  absl::Status SettleLanguages(SpeechCorpus& corpus, Split split, bool warns) const {
     std::map<std::string, absl::StatusOr<std::string>> codes = {{"", ""}};
     for (Utterance& utterance : corpus.utterances) {
       const auto [entry, is_new] = codes.try_emplace(utterance.language);
       absl::StatusOr<std::string>& code = entry->second;
       if (is_new) code = settings_.tokens.LanguageCode(utterance.language);
       if (settings_.language.empty()) {
-        ASSIGN_OR_RETURN(utterance.language, At(corpus.Describe(utterance), code));
+        if (!code.ok() && split == Split::kTrain)
+          return At(corpus.Describe(utterance), code.status());
+        if (!code.ok() && warns && is_new) {
+          std::cerr << absl::StrCat(
+              "warning: ", corpus.Describe(utterance), " is in the language ",
+              Quoted(utterance.language),
+              ", which the model does not know, so it goes by what it hears\n");
+        }
+        utterance.language = code.value_or("");
         continue;
       }
       if (warns && is_new && code.ok() && *code != settings_.language &&

@@ -1,8 +1,7 @@
 #include "models/asr/whisper/window_search.h"
 
-#include <zlib.h>
-
 #include "kernels/runtime/transfer.h"
+#include "models/asr/whisper/loops.h"
 #include "models/asr/whisper/timestamps.h"
 #include "models/objectives/likelihood.h"
 #include "models/search/generation.h"
@@ -13,7 +12,6 @@ namespace {
 using Prefixes = std::span<const std::span<const int>>;
 
 // These are the thresholds of Radford et al. (2022), section 4.5.
-constexpr double kMaxCompression = 2.4;
 constexpr double kMinMeanScore = -1;
 constexpr double kMaxNoSpeech = 0.6;
 constexpr std::array kTemperatures = {0.2, 0.4, 0.6, 0.8, 1.0};
@@ -28,14 +26,6 @@ struct Attempt {
     return loops == other.loops ? mean_score > other.mean_score : !loops;
   }
 };
-
-double Compression(const std::string& text) {
-  uLongf size = compressBound(text.size());
-  std::vector<Bytef> packed(size);
-  CHECK_EQ(compress(packed.data(), &size, reinterpret_cast<const Bytef*>(text.data()), text.size()),
-           Z_OK);
-  return static_cast<double>(text.size()) / size;
-}
 
 void KeepToTimestamps(const at::Tensor& scores, Prefixes prefixes,
                       const WhisperSettings& settings) {
@@ -126,7 +116,7 @@ class Searcher {
     const double mean_score =
         sequence.log_probability / std::max<size_t>(sequence.tokens.size(), 1);
     std::erase(sequence.tokens, settings_.tokens.end);
-    const bool loops = Compression(settings_.tokenizer->Decode(sequence.tokens)) > kMaxCompression;
+    const bool loops = Loops(settings_.tokenizer->Decode(sequence.tokens));
     return {std::move(sequence.tokens), mean_score, loops};
   }
 

@@ -1,10 +1,11 @@
-// The parts of Whisper that need no network: joining clips, and the grammar of timestamps.
+// The parts of Whisper that need no network: joining clips, loops, and the grammar of timestamps.
 #include <gmock/gmock.h>
 
 #include <set>
 
 #include "base/testing/status_matchers.h"
 #include "models/asr/whisper/join_clips.h"
+#include "models/asr/whisper/loops.h"
 #include "models/asr/whisper/timestamps.h"
 
 namespace lockstep {
@@ -42,6 +43,30 @@ TEST(ClipJoiner, EachEpochHasEachClipOnceInWindowsThatFit) {
 TEST(ClipJoiner, AClipThatFillsAWindowHasItsOwn) {
   const std::vector<ClipToJoin> clips{{{3010, 5}, ""}, {{10, 450}, ""}, {{20, 5}, ""}};
   EXPECT_EQ(ClipJoiner(clips, {3000, 448}).windows(), 3);
+}
+
+TEST(Loops, TheScriptDoesNotDecide) {
+  // In English letters, and in the Georgian ones from U+10D0, which take three bytes each.
+  const auto in_georgian = [](std::string_view text) {
+    std::string letters;
+    for (const char c : text)
+      letters +=
+          c == ' ' ? std::string(" ") : std::string("\xe1\x83") + static_cast<char>(0x90 + c - 'a');
+    return letters;
+  };
+  const std::string prose =
+      "the meeting began late because the train from the coast had stopped twice in the hills and "
+      "when the chair had read the minutes of the last one she asked whether anyone wished to "
+      "speak "
+      "about the new bridge but the room stayed quiet until an old farmer rose and said that the "
+      "river had moved again in the spring and that the plans were drawn for the old bed";
+  std::string loop = "and then he said";
+  for (int i = 0; i < 10; ++i) loop += " thank you very much";
+  EXPECT_FALSE(Loops(""));
+  EXPECT_FALSE(Loops(prose));
+  EXPECT_FALSE(Loops(in_georgian(prose)));
+  EXPECT_TRUE(Loops(loop));
+  EXPECT_TRUE(Loops(in_georgian(loop)));
 }
 
 // Text is below 10, and the timestamp 100 + n names the frame n.

@@ -69,6 +69,7 @@ std::vector<TimedWord> AlignWords(const Aligning& decoder, int64_t source,
       TimeWords(*settings.tokenizer, text, WarpTokens(Smoothed(ValuesOf(pull), frames), frames),
                 ValuesOf(confidences), kWhisperFrameSeconds);
   TrimPauses(words, features);
+  ShortenStretched(words);
   return words;
 }
 

@@ -1,5 +1,7 @@
 #include "data/tokenizers/pretrained.h"
 
+#include <absl/strings/ascii.h>
+
 #include <array>
 #include <set>
 
@@ -37,10 +39,12 @@ absl::StatusOr<Json> FromVocabularyAndMerges(const TokenizerFolder& folder) {
   Json json = {{"pre_tokenizer", {{"type", "ByteLevel"}, {"add_prefix_space", false}}}};
   ASSIGN_OR_RETURN(Json vocabulary, folder.Read("vocab.json"));
   Json merges = Json::array();
-  RETURN_IF_ERROR(ForEachLine(folder.path / "merges.txt", [&](std::string_view line, int64_t) {
-    if (!line.starts_with("#version")) merges.push_back(line);
+  const fs::path path = folder.path / "merges.txt";
+  RETURN_IF_ERROR(ForEachLine(path, [&](std::string_view line, int64_t) {
+    if (!line.starts_with("#version")) merges.push_back(absl::StripAsciiWhitespace(line));
     return absl::OkStatus();
   }));
+  if (merges.empty()) return BadInput(path.string(), ": it has no merges");
   json["model"] = {{"vocab", std::move(vocabulary)}, {"merges", std::move(merges)}};
   return json;
 }

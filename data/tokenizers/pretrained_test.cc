@@ -76,12 +76,14 @@ TEST(BytePairs, FollowsItsPreTokenizer) {
 TEST(BytePairs, ReadsTheOlderFilesWithAnyLineEnds) {
   const auto tokenizer =
       Must(Load({{"vocab.json", vocabulary.dump()},
-                 {"merges.txt", "#version: 0.2\r\na b\r\nĠ ab\r\n"},
+                 {"merges.txt", "#version: 0.2\r\na b \r\nĠ ab\r\n"},
                  {"added_tokens.json", R"({"ba": 16, "[x]": 17})"},
                  {"special_tokens_map.json", R"({"additional_special_tokens": ["[x]"]})"}}));
   EXPECT_THAT(tokenizer->Encode("ba[x] ab"), ElementsAre(16, 17, 7));
   EXPECT_EQ(tokenizer->Decode({{16, 17, 7}}), "ba ab");
   EXPECT_EQ(tokenizer->size(), 18);
+  EXPECT_THAT(Load({{"vocab.json", vocabulary.dump()}, {"merges.txt", ""}}),
+              FailsWith("merges.txt: it has no merges"));
 }
 
 TEST(AddedTokens, TheLongestCountsAndEachObeysItsRules) {

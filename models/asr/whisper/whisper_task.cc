@@ -275,6 +275,8 @@ const bool registered = RegisterModelFamily(
                   {"clip_norm", 1},
                   {"dropout", 0},
                   {"speeds", "1"},
+                  {"frequency_masks", 0},
+                  {"time_masks", 0},
                   {"eval_batch_seconds", 120}}});
 
 }  // namespace

@@ -56,8 +56,8 @@ class Conformance : public testing::TestWithParam<fs::path> {
 };
 
 TEST_P(Conformance, OverfitsABatch) {
-  const std::vector<std::string> records =
-      Must(ReadLines(Train({{"--micro_batches=1", "--dropout=0", "--label_smoothing=0"}}) / "metrics.jsonl"));
+  const std::vector<std::string> records = Must(ReadLines(
+      Train({{"--micro_batches=1", "--dropout=0", "--label_smoothing=0"}}) / "metrics.jsonl"));
   const double first = Must(ParseJsonObject(records.front()))["loss"];
   const double dev = Must(ParseJsonObject(records.back()))["loss"];
   EXPECT_LT(dev, first / 10) << "the flagfile may set --max_steps and --learning_rate";

@@ -110,7 +110,7 @@ Json Evaluation::Output(const Dataset& dataset, int64_t example) const {
 }
 
 std::string Evaluation::Summary() const {
-  std::string text = absl::StrFormat("loss %.3f", losses.Total());
+  std::string text = losses.empty() ? "no loss" : absl::StrFormat("loss %.3f", losses.Total());
   for (const Score& score : scores) {
     absl::StrAppendFormat(&text, "  %s %.2f", score.metric.label, score.Total().Percent());
   }

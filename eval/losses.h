@@ -3,6 +3,7 @@
 
 #include <absl/strings/str_format.h>
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <vector>
@@ -43,6 +44,9 @@ class Losses {
       counts_[term] = stored.value("count", int64_t{0});
     }
   }
+
+  // It is empty if no example had a loss, as with Whisper on long recordings.
+  bool empty() const { return std::ranges::count(counts_, 0) == std::ssize(counts_); }
 
   double Total() const {
     double total = 0;

@@ -45,6 +45,7 @@ echo "The colon, which is token 25, is no longer suppressed."
 echo "Without joining, the folder says that it has no timestamps, and gains a tokenizer.json."
 "${train[@]}" --model=models/asr/testdata/whisper_en --train="$work/plain.jsonl" --nojoin_clips --freeze=model.encoder --out="$work/en" >/dev/null
 says "timestamps=false" eval/evaluate --model="$work/en/final" --data="$work/long.jsonl"
+says "no loss  WER" eval/evaluate "$model" --data="$work/long.jsonl"
 [[ -s $work/en/final/tokenizer.json ]] || fail "there is no tokenizer.json"
 refuses "knows English alone" eval/predict --model="$work/en/final" --language=de "$work/audio/long.wav"
 refuses "cannot translate" eval/predict --model="$work/en/final" --task=translate "$work/audio/long.wav"

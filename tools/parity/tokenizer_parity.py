@@ -52,6 +52,9 @@ def compare(folder: Path, reference: Any, texts: list[str], work: Path) -> tuple
     """Returns the number of texts that agree, and a line about the times."""
     corpus = write_records(work / "texts.jsonl", [{"text": text} for text in texts])
     load, *ours = parse_records(run("tools/parity/export_tokens", {}, folder, corpus))
+    # A tokenizer.json stores the limits of its last call, which transformers sets anew in each.
+    reference.backend_tokenizer.no_truncation()
+    reference.backend_tokenizer.no_padding()
     start = time.perf_counter()
     theirs = [
         reference.backend_tokenizer.encode(text, add_special_tokens=False).ids for text in texts

@@ -38,9 +38,10 @@ def in_faster_whisper(model: Path, paths: list[str], folder: Path) -> list[str]:
     converted = str(folder / "converted")
     converters.TransformersConverter(str(model), copy_files=side_files).convert(converted)
     network = importlib.import_module("faster_whisper").WhisperModel(converted, device="cpu")
-    language = json.loads((model / "generation_config.json").read_text()).get("language")
-    greedy = {"language": language, "beam_size": 1, "temperature": 0, "without_timestamps": True}
-    outputs = (network.transcribe(read_samples(path).numpy(), **greedy)[0] for path in paths)
+    stored = json.loads((model / "generation_config.json").read_text())
+    search = {"language": stored.get("language"), "beam_size": stored.get("num_beams", 1)}
+    search |= {"temperature": 0, "without_timestamps": True}
+    outputs = (network.transcribe(read_samples(path).numpy(), **search)[0] for path in paths)
     return ["".join(segment.text for segment in segments) for segments in outputs]
 
 

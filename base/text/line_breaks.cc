@@ -12,7 +12,7 @@ std::set<size_t> LineBreaks(std::string_view text) {
   thread_local const std::unique_ptr<icu::BreakIterator> breaks(
       icu::BreakIterator::createLineInstance(icu::Locale::getRoot(), error));
   const icu::LocalUTextPointer bytes(
-      utext_openUTF8(nullptr, text.data(), std::ssize(text), &error));
+      utext_openUTF8(nullptr, text.data(), static_cast<int64_t>(text.size()), &error));
   CHECK(U_SUCCESS(error)) << u_errorName(error);
   breaks->setText(bytes.getAlias(), error);
   std::set<size_t> places;

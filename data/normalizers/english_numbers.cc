@@ -41,7 +41,8 @@ Lexicon MakeLexicon() {
   for (int value = 0; const std::string_view name : Words(
                           "one two three four five six seven eight nine ten eleven twelve thirteen "
                           "fourteen fifteen sixteen seventeen eighteen nineteen")) {
-    const bool is_regular = ++value > 3 && value != 5 && value != 12;
+    ++value;
+    const bool is_regular = value > 3 && value != 5 && value != 12;
     add(kSmall, absl::StrCat(value), name, name, value == 6 ? "es" : "s",
         !is_regular  ? ""
         : value == 8 ? "h"

@@ -11,22 +11,22 @@
 namespace lockstep {
 namespace {
 
-using Choices = std::vector<std::string>;
+using Wordings = std::vector<std::string>;
 using WordList = std::span<const std::string_view>;
 // For each count of the hypothesis's words, the fewest errors against that many of them.
 using Row = std::vector<int32_t>;
 
-absl::StatusOr<Choices> TakeChoices(WordList& rest, int depth);
+absl::StatusOr<Wordings> TakeChoices(WordList& rest, int depth);
 
 // Takes words up to a slash or a closing brace, and returns all their readings.
-absl::StatusOr<Choices> TakeReadings(WordList& rest, int depth) {
+absl::StatusOr<Wordings> TakeReadings(WordList& rest, int depth) {
   constexpr size_t kMaxReadings = 1000;
-  Choices readings{""};
+  Wordings readings{""};
   while (!rest.empty() && rest[0] != "/" && rest[0] != "}") {
-    ASSIGN_OR_RETURN(const Choices next, TakeChoices(rest, depth));
+    ASSIGN_OR_RETURN(const Wordings next, TakeChoices(rest, depth));
     if (readings.size() * next.size() > kMaxReadings)
       return BadInput("an alternative has more than the limit of ", kMaxReadings, " readings");
-    Choices longer;
+    Wordings longer;
     for (const std::string& start : readings) {
       for (const std::string& end : next) longer.push_back(absl::StrCat(start, " ", end));
     }
@@ -36,16 +36,16 @@ absl::StatusOr<Choices> TakeReadings(WordList& rest, int depth) {
 }
 
 // Takes one word, or one pair of braces.
-absl::StatusOr<Choices> TakeChoices(WordList& rest, int depth) {
+absl::StatusOr<Wordings> TakeChoices(WordList& rest, int depth) {
   constexpr int kMaxDepth = 8;
   const std::string_view first = rest[0];
   rest = rest.subspan(1);
-  if (first != "{") return Choices{std::string(first == "@" && depth > 0 ? "" : first)};
+  if (first != "{") return Wordings{std::string(first == "@" && depth > 0 ? "" : first)};
   if (depth == kMaxDepth)
     return BadInput("alternatives are nested deeper than the limit of ", kMaxDepth);
-  Choices choices;
+  Wordings choices;
   for (std::string_view mark; mark != "}"; rest = rest.subspan(1)) {
-    ASSIGN_OR_RETURN(const Choices readings, TakeReadings(rest, depth + 1));
+    ASSIGN_OR_RETURN(const Wordings readings, TakeReadings(rest, depth + 1));
     choices.insert(choices.end(), readings.begin(), readings.end());
     if (rest.empty()) return BadInput("the brace that opens alternatives is not closed");
     mark = rest[0];
@@ -69,7 +69,7 @@ std::vector<std::string_view> Reversed(std::vector<std::string_view> words) {
   return words;
 }
 
-std::string Choose(const std::vector<Choices>& stretches,
+std::string Choose(const std::vector<Wordings>& stretches,
                    const std::vector<std::string_view>& hypothesis) {
   Row nothing(hypothesis.size() + 1);
   std::iota(nothing.begin(), nothing.end(), 0);
@@ -117,10 +117,10 @@ absl::StatusOr<std::string> ClosestReading(
   }
   const std::vector<std::string_view> words = Words(spaced);
   const std::vector<std::string_view> heard = Words(hypothesis);
-  std::vector<Choices> stretches{{""}};
+  std::vector<Wordings> stretches{{""}};
   size_t bytes = 0;
   for (WordList rest = words; !rest.empty();) {
-    ASSIGN_OR_RETURN(Choices next, TakeChoices(rest, 0));
+    ASSIGN_OR_RETURN(Wordings next, TakeChoices(rest, 0));
     for (const std::string& choice : next) bytes += choice.size() + 1;
     if (next.size() == 1 && stretches.back().size() == 1) {
       absl::StrAppend(&stretches.back()[0], " ", next[0]);
@@ -132,7 +132,7 @@ absl::StatusOr<std::string> ClosestReading(
       return BadInput(
           "is too long for a text with alternatives; cut it into parts of an hour or two");
   }
-  for (Choices& choices : stretches) {
+  for (Wordings& choices : stretches) {
     for (std::string& choice : choices) choice = normalize(choice);
   }
   return Choose(stretches, heard);

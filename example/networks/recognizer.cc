@@ -57,7 +57,7 @@ class SpectrumRecognizer final : public lockstep::Recognizer {
   const Linear* output_ = nullptr;
 };
 
-const bool registered = lockstep::RegisterRecognizer(
+const bool recognizer_registered = lockstep::RegisterRecognizer(
     {.model_type = "spectrum-recognizer",
      .presets = {{"spectrum-tiny", lockstep::Json::object()}},
      .create = [](const lockstep::ModelSource&, const lockstep::TaskOptions& options) {

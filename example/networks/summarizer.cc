@@ -66,7 +66,7 @@ absl::StatusOr<std::unique_ptr<lockstep::Summarizer>> Create(const lockstep::Mod
                                          .recompute = options.recompute_activations});
 }
 
-const bool registered = lockstep::RegisterSummarizer(
+const bool summarizer_registered = lockstep::RegisterSummarizer(
     {.model_type = "rotary-summarizer",
      .presets = {{"rotary-tiny", {{"vocab_size", 500}, {"blocks", 1}}}},
      .create = Create,

@@ -178,9 +178,8 @@ TEST(Segments, EndAtSentencesAtPausesAndBeforeTheyGrowTooLong) {
 }
 
 TEST(Segments, NoneStartsWithAClosingMark) {
-  std::vector<TimedWord> words;
-  for (int i = 0; i < 43; ++i)
-    words.push_back({i < 42 ? "好" : "。", 0.1 * i, 0.1 * (i + 1), true});
+  std::vector<TimedWord> words(43);
+  for (int i = 0; i < 43; ++i) words[i] = {i < 42 ? "好" : "。", 0.1 * i, 0.1 * (i + 1), true};
   EXPECT_EQ(DescribeWords(words, {})["segments"].back()["text"], "好。");
 }
 

@@ -14,9 +14,10 @@ from transformers.models.whisper import english_normalizer
 
 from tools.binaries import parse_records, require, run, write_records
 
-ODD_WORDS = """0 1 7 00 05 12 100 2000 1,000 3.5 3.50 0.25 .5 1.2.3 1st 2 nd 60 s $ $5 €0.07 £1 ¢3 5%
-% - + . , ' ( ) [ ] < > (so) [noise] a half and a half um hmm café œuvre STRASSE ß ½ ² x2 it's he'd
-been gone got done I'm we've they're she'll don't shouldn't've e.g. Mr. dr _ colour archaeology the"""
+ODD_WORDS = """0 1 7 00 05 12 100 2000 1,000 3.5 3.50 0.25 .5 1.2.3 1st 2 nd 60 s $ $5 €0.07 £1 ¢3
+5% % - + . , ' ( ) [ ] < > (so) [noise] a half and a half um hmm café œuvre STRASSE ß ½ ² x2 it's
+he'd been gone got done I'm we've they're she'll don't shouldn't've e.g. Mr. dr _ colour
+archaeology the"""
 
 
 def transcripts(folder: Path) -> Iterator[str]:

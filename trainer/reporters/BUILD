@@ -18,6 +18,8 @@ cc_library(
         "metrics_file.h",
         "report_page.h",
     ],
+    # The names in protoc's output are not ours to lint.
+    copts = ["--system-header-prefix=trainer/reporters/tensorboard.pb"],
     deps = [
         ":tensorboard",
         "//base:file",

@@ -1,4 +1,4 @@
-load("//third_party:torch.bzl", "torch_library", "torch_test")
+load("//third_party:torch.bzl", "torch_library")
 
 package(default_visibility = [
     "//models:__subpackages__",

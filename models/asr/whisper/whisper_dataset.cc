@@ -200,6 +200,7 @@ class JoinedDataset final : public WhisperDataset {
   std::vector<ClipToJoin> ClipsToJoin() const {
     const double slowest = std::min(1.0, std::ranges::min(settings_.options.speech.speeds));
     std::vector<ClipToJoin> clips;
+    clips.reserve(texts_.size());
     for (int64_t clip = 0; clip < std::ssize(texts_); ++clip)
       clips.push_back({{Samples(clip, slowest) + kMeanPause, std::ssize(texts_[clip]) + 2},
                        corpus_.utterances[clip].language});

@@ -71,6 +71,7 @@ class WhisperTask final : public Task {
     if (speech.windows.empty())
       return {{at::zeros({}, network_->parameters()[0].options()), speech.count}};
     std::vector<Target> targets;
+    targets.reserve(speech.windows.size());
     for (const WhisperBatch::Window& window : speech.windows)
       targets.push_back(
           TargetOf(window, settings_.language.empty() ? window.language : settings_.language));

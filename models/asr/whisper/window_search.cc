@@ -57,6 +57,7 @@ class Searcher {
 
   std::vector<Attempt> Likeliest() const {
     std::vector<Draw> draws;
+    draws.reserve(windows_.size());
     for (int64_t window = 0; window < std::ssize(windows_); ++window)
       draws.push_back({window, std::nullopt});
     std::vector<Attempt> attempts;

@@ -53,6 +53,7 @@ std::vector<TimedWord> AlignWords(const Aligning& decoder, int64_t source,
   std::ranges::copy(text, std::back_inserter(target));
   target.push_back(settings.tokens.end);
   std::vector<SourceHead> heads;
+  heads.reserve(settings.alignment_heads.size());
   for (const auto [block, head] : settings.alignment_heads) heads.push_back({block, head});
   const auto [logits, scores] = decoder.Read(source, target, heads);
   // Each frame's weights are scaled across the tokens, since some frames draw all tokens'

@@ -18,7 +18,7 @@ RATE = 16000
 def make_clips(
     folder: Path, tiny: bool, units: Sequence[str], units_a_second: float, length: float = 0
 ) -> Records:
-    """Without a length, clips have 8 to 16 s as in LibriSpeech. No text has the first five units."""
+    """Without a length, clips have 8 to 16 s as in LibriSpeech. Texts lack the first five units."""
     clips = []
     for index in range(64):
         seconds = length or random.uniform(8, 16) / (8 if tiny else 1)

@@ -33,12 +33,14 @@ class Part(NamedTuple):
 
 
 def all_parts(comparisons: list[Comparison]) -> list[Part]:
+    # The gradients show that the kit has each case's files, so the longer parts rehearse two cases.
+    longer = partial(suites.conformance, rehearsed=["conformer", "t5"])
     return [
         Part("kernels", 25, suites.kernels),
         Part("collectives", 30, suites.collectives),
         Part("gradients", 40, partial(suites.conformance, test="Gradients")),
-        Part("same bits", 80, partial(suites.conformance, test="SameBits")),
-        Part("evaluate and predict", 50, partial(suites.conformance, test="Evaluates")),
+        Part("same bits", 80, partial(longer, test="SameBits")),
+        Part("evaluate and predict", 50, partial(longer, test="Evaluates")),
         *(Part(f"{c.name}: loss", 20, c.compare_losses) for c in comparisons),
         *(Part(f"{c.name}: Lockstep", 20, c.time_lockstep) for c in comparisons),
         *(

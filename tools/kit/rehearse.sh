@@ -13,7 +13,8 @@ python=$(tools/kit/install_pytorch.sh)
 mkdir "$work/empty folder"
 cd "$work/empty folder"
 tar -xzf ../kit.tar.gz
-env -i "$python" lockstep/check --device=cpu
+# The usual nine minutes suit a GPU's machine. Here the limit only ends a hang.
+env -i "$python" lockstep/check --device=cpu --seconds=1800
 if ldd lockstep/bin/* | grep -E "not found|prefixes/cpu-"; then
   fail "the kit lacks those libraries"
 fi

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection
 
 from tools.kit.runner import PartError, Runner
 
@@ -38,6 +39,9 @@ def collectives(runner: Runner) -> str:
     return run_suite(runner, "collectives", "Gpu*" if runner.device == "cuda" else "Cpu*gloo3")
 
 
-def conformance(runner: Runner, test: str) -> str:
+def conformance(runner: Runner, test: str, rehearsed: Collection[str] = ()) -> str:
+    """A rehearsal takes only the cases in `rehearsed`, if it names any."""
     flagfiles = sorted((runner.kit / "source/trainer/conformance").glob("*.flags"))
+    if rehearsed and runner.device == "cpu":
+        flagfiles = [path for path in flagfiles if path.stem in rehearsed]
     return run_suite(runner, "conformance", f"*.{test}*", *flagfiles)

@@ -148,6 +148,21 @@ TEST_F(PathsTest, Attention) {
   }
 }
 
+// These lengths take several blocks of queries and of keys.
+TEST_F(PathsTest, LongAttentionWithSharedKeys) {
+  const Packing query_rows(Lengths{270, 1, 100}, at::kCPU);
+  const Packing key_rows(Lengths{270, 300, 530}, at::kCPU);
+  const at::Tensor queries = Variable({query_rows.rows(), 32});
+  const at::Tensor both = Variable({key_rows.rows(), 32});
+  const at::Tensor bias = Variable({4, 799});
+  for (const bool is_causal : {false, true}) {
+    ExpectPathsAgree({queries, both, bias}, 5e-6, [&](Path path) {
+      return Attention(queries, query_rows, {both.slice(1, 0, 16), both.slice(1, 16)}, key_rows,
+                       {4, 0.7, bias, 0.2, RandomKey(1), is_causal}, path);
+    });
+  }
+}
+
 TEST_F(PathsTest, AttentionOfADecodersStep) {
   const Packing query_rows(Lengths{2, 0, 1}, at::kCPU);
   const Packing key_rows(Lengths{20, 4, 9}, at::kCPU);

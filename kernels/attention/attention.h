@@ -17,10 +17,13 @@ struct AttentionOptions {
   at::Tensor offset_bias;
   double dropout_rate = 0;
   RandomKey dropout_key{0};
+  // A sequence's queries are at the places of its last keys, and none sees the keys after its own.
+  bool is_causal = false;
 };
 
 // [row, heads * channels]. Where they need no gradients, keys and values may instead be padded
-// with finite numbers, as [sequence, place, heads * channels].
+// with finite numbers, as [sequence, place, heads * channels]. If they have fewer heads than the
+// queries, neighbouring heads share them.
 struct KeysAndValues {
   at::Tensor keys;
   at::Tensor values;

@@ -26,14 +26,19 @@ device::OffsetBias OffsetBiasOf(const at::Tensor& bias, const Packing& query_row
 std::optional<at::Tensor> MaskOf(const AttentionCall& call, Path path) {
   const auto& [queries, query_rows, memory, key_rows, options] = call;
   const bool has_bias = options.offset_bias.defined();
-  if (!has_bias && !key_rows.has_padding()) return std::nullopt;
+  const bool by_query = has_bias || options.is_causal;
+  if (!by_query && !key_rows.has_padding()) return std::nullopt;
   const at::Tensor mask =
       queries.new_empty({key_rows.sequences(), has_bias ? options.heads : 1,
-                         has_bias ? query_rows.longest() : 1, AlignedPlaces(key_rows)},
+                         by_query ? query_rows.longest() : 1, AlignedPlaces(key_rows)},
                         ProductType(queries));
   device::Launch(
-      device::AttentionMask{key_rows.OnDevice(), OffsetBiasOf(options.offset_bias, query_rows),
-                            FloatsOf(mask), mask.size(1), mask.size(2), mask.size(3)},
+      device::AttentionMask{{query_rows.OnDevice(), key_rows.OnDevice(), options.is_causal},
+                            OffsetBiasOf(options.offset_bias, query_rows),
+                            FloatsOf(mask),
+                            mask.size(1),
+                            mask.size(2),
+                            mask.size(3)},
       device::RowGroups(mask.numel() / mask.size(3)), mask.device(), path);
   return mask.slice(3, 0, key_rows.longest());
 }
@@ -45,6 +50,7 @@ class Recomputed {
       : query_rows_(call.query_rows),
         key_rows_(call.key_rows),
         heads_(call.options.heads),
+        is_causal_(call.options.is_causal),
         scale_(call.options.scale),
         mask_(MakeMask(key_rows_.sequences() * heads_ * query_rows_.longest() * key_rows_.longest(),
                        call.options.dropout_rate, call.options.dropout_key)),
@@ -66,15 +72,15 @@ class Recomputed {
   // It also turns the weights' `gradients`, if they are defined, into the scores'.
   at::Tensor Weights(const Tensors& inputs, const at::Tensor& gradients) const {
     at::Tensor scores = inputs[0].bmm(inputs[1].mT()).contiguous();
-    const device::AttentionWeights work{.queries = query_rows_.OnDevice(),
-                                        .keys = key_rows_.OnDevice(),
-                                        .bias = OffsetBiasOf(inputs[3], query_rows_),
-                                        .scores = FloatsOf(scores),
-                                        .gradients = FloatsOf(gradients),
-                                        .heads = heads_,
-                                        .stride = scores.size(2),
-                                        .scale = scale_,
-                                        .mask = mask_};
+    const device::AttentionWeights work{
+        .sight = {query_rows_.OnDevice(), key_rows_.OnDevice(), is_causal_},
+        .bias = OffsetBiasOf(inputs[3], query_rows_),
+        .scores = FloatsOf(scores),
+        .gradients = FloatsOf(gradients),
+        .heads = heads_,
+        .stride = scores.size(2),
+        .scale = scale_,
+        .mask = mask_};
     device::Launch(work, device::RowGroups(work.Rows()), scores.device(), path_);
     return scores;
   }
@@ -94,6 +100,7 @@ class Recomputed {
   Packing query_rows_;
   Packing key_rows_;
   int64_t heads_;
+  bool is_causal_;
   double scale_;
   simd::DropoutMask mask_;
   Path path_;
@@ -103,10 +110,14 @@ class Recomputed {
 
 at::Tensor FusedAttention(const AttentionCall& call, Path path) {
   const auto& [queries, query_rows, memory, key_rows, options] = call;
+  // With a key for each query, the padding comes later than every query, so no mask is needed.
+  const bool is_triangle =
+      options.is_causal && query_rows.rows() == key_rows.rows() && !options.offset_bias.defined();
   return query_rows.PackByHead(at::scaled_dot_product_attention(
       ByHead(queries, query_rows, options.heads), ByHead(memory.keys, key_rows, options.heads),
-      ByHead(memory.values, key_rows, options.heads), MaskOf(call, path), /*dropout_p=*/0,
-      /*is_causal=*/false, options.scale));
+      ByHead(memory.values, key_rows, options.heads),
+      is_triangle ? std::nullopt : MaskOf(call, path), /*dropout_p=*/0, is_triangle,
+      options.scale));
 }
 
 at::Tensor RecomputedAttention(const AttentionCall& call, Path path) {

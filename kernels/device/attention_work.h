@@ -18,23 +18,35 @@ struct OffsetBias {
   int64_t last_query;
 };
 
-// Writes what LibTorch's fused attention adds to its scores. Without a bias, one head and one query
-// stand for all.
+// Says how many keys each query attends to.
+struct Sight {
+  int64_t Keys(int64_t sequence, int64_t query) const {
+    const int64_t later_queries = queries.Length(sequence) - 1 - query;
+    return keys.Length(sequence) - (is_causal != 0 && later_queries > 0 ? later_queries : 0);
+  }
+
+  Sequences queries;
+  Sequences keys;
+  int64_t is_causal;
+};
+
+// Writes what LibTorch's fused attention adds to its scores. Without a bias one head stands for
+// all, and so does one query unless the attention is causal.
 struct AttentionMask {
   static constexpr const char* kName = "AttentionMask";
 
   void operator()(int64_t group, const auto& lane) const {
-    lane.ShareRows(group, keys.count * heads * queries, [&](int64_t row, const auto& team) {
+    lane.ShareRows(group, sight.keys.count * heads * queries, [&](int64_t row, const auto& team) {
       const auto [task, query] = Divide(row, queries);
       const auto [sequence, head] = Divide(task, heads);
-      const int64_t length = keys.Length(sequence);
+      const int64_t length = sight.Keys(sequence, query);
       Share(team, 0, stride, [&](int64_t key) {
         out.Store(row * stride + key, key < length ? bias.At(head, query, key) : -kInfinity);
       });
     });
   }
 
-  Sequences keys;
+  Sight sight;
   OffsetBias bias;
   Floats out;
   int64_t heads;
@@ -47,22 +59,22 @@ struct AttentionMask {
 struct AttentionWeights {
   static constexpr const char* kName = "AttentionWeights";
 
-  int64_t Rows() const { return queries.count * heads * queries.longest; }
+  int64_t Rows() const { return sight.queries.count * heads * sight.queries.longest; }
 
   void operator()(int64_t group, const auto& lane) const {
     lane.ShareRows(group, Rows(), [&](int64_t row, const auto& team) { Weigh(row, team); });
   }
 
   void Weigh(int64_t row, const auto& team) const {
-    const auto [task, query] = Divide(row, queries.longest);
+    const auto [task, query] = Divide(row, sight.queries.longest);
     const auto [sequence, head] = Divide(task, heads);
-    const int64_t length = query < queries.Length(sequence) ? keys.Length(sequence) : 0;
+    const int64_t length = query < sight.queries.Length(sequence) ? sight.Keys(sequence, query) : 0;
     const int64_t first = row * stride;
     const auto score = [&](int64_t key) {
       return scores.Load(first + key) * static_cast<float>(scale) + bias.At(head, query, key);
     };
     const auto dropped = [&](float value, int64_t key) {
-      return Dropped(value, row * keys.longest + key, mask);
+      return Dropped(value, row * sight.keys.longest + key, mask);
     };
     const auto given = [&](int64_t key) { return dropped(gradients.Load(first + key), key); };
 
@@ -84,8 +96,7 @@ struct AttentionWeights {
     });
   }
 
-  Sequences queries;
-  Sequences keys;
+  Sight sight;
   OffsetBias bias;
   Floats scores;
   Floats gradients;

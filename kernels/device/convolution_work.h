@@ -85,7 +85,8 @@ struct DepthwiseTapGradients {
 struct PatchLayout {
   int64_t Taps() const { return frame_taps * bin_taps; }
   int64_t PatchIndex(int64_t pixel, int64_t tap, int64_t channel) const {
-    const auto [group, in_group] = Divide(channel, group_channels);
+    const auto [group, in_group] =
+        channel < group_channels ? Division{0, channel} : Divide(channel, group_channels);
     return ((group * pixels + pixel) * Taps() + tap) * group_channels + in_group;
   }
 
@@ -115,8 +116,8 @@ struct Patches {
     const int64_t length = layout.inputs.Length(tile.sequence);
     const int64_t first_pixel =
         (layout.outputs.Start(tile.sequence) + tile.first) * layout.out_bins;
-    Share(lane, 0, tile.count * FrameSize(), [&](int64_t i) {
-      const auto [run, channel] = Divide(i, layout.channels);
+    const int64_t runs = tile.count * layout.out_bins * layout.Taps();
+    ShareGrid(lane, runs, layout.channels, [&](int64_t run, int64_t channel) {
       const auto [pixel, tap] = Divide(run, layout.Taps());
       const auto [out_frame, out_bin] = Divide(pixel, layout.out_bins);
       const auto [frame_tap, bin_tap] = Divide(tap, layout.bin_taps);
@@ -146,8 +147,7 @@ struct PatchGradients {
     const int64_t first = (layout.inputs.Start(tile.sequence) + tile.first) * FrameSize();
     const int64_t out_start = layout.outputs.Start(tile.sequence);
     const int64_t out_length = layout.outputs.Length(tile.sequence);
-    Share(lane, 0, tile.count * FrameSize(), [&](int64_t i) {
-      const auto [pixel, channel] = Divide(i, layout.channels);
+    ShareGrid(lane, tile.count * layout.bins, layout.channels, [&](int64_t pixel, int64_t channel) {
       const auto [frame, bin] = Divide(pixel, layout.bins);
       float sum = 0;
       ForEachReader(tile.first + frame + layout.padding, layout.frame_taps, out_length,
@@ -159,7 +159,7 @@ struct PatchGradients {
                                           frame_tap * layout.bin_taps + bin_tap, channel));
                                     });
                     });
-      x.Store(first + i, sum);
+      x.Store(first + pixel * layout.channels + channel, sum);
     });
   }
 

@@ -67,21 +67,23 @@ struct Activate {
   int64_t is_relu;
 };
 
-// Turns each pair of neighbouring columns of a matrix by its own angle.
+// Turns each pair of columns of a matrix by its own angle. A pair's columns are `gap` apart.
 struct Rotate {
   static constexpr const char* kName = "Rotate";
 
   void operator()(int64_t group, const auto& lane) const {
     lane.ShareRows(group, rows, [&](int64_t row, const auto& team) {
       Share(team, 0, columns / 2, [&](int64_t pair) {
-        const int64_t from = row * x_stride + 2 * pair;
-        const int64_t to = row * columns + 2 * pair;
-        const float cosine = turns[to];
-        const float sine = backwards != 0 ? -turns[to + 1] : turns[to + 1];
+        const int64_t column = 2 * pair - Divide(pair, gap).remainder;
+        const int64_t from = row * x_stride + column;
+        const int64_t to = row * columns + column;
+        const float* turn = turns + row * columns + 2 * pair;
+        const float cosine = turn[0];
+        const float sine = backwards != 0 ? -turn[1] : turn[1];
         const float first = x.Load(from);
-        const float second = x.Load(from + 1);
+        const float second = x.Load(from + gap);
         out.Store(to, first * cosine - second * sine);
-        out.Store(to + 1, first * sine + second * cosine);
+        out.Store(to + gap, first * sine + second * cosine);
       });
     });
   }
@@ -92,6 +94,7 @@ struct Rotate {
   Floats out;
   int64_t rows;
   int64_t columns;
+  int64_t gap;
   int64_t backwards;
 };
 

@@ -94,9 +94,11 @@ TEST_P(DeviceCode, AWeightIsCastOnceUntilItsCastIsForgotten) {
 
 TEST_P(DeviceCode, RotaryPositions) {
   const at::Tensor turns = at::polar(at::ones({19, 35}), at::randn({19, 35}));
-  ExpectAgreement(GetParam(), {Variable({19, 140}), turns}, [](const Tensors& x, Path path) {
-    return Rotate(ForProducts(x[0]).slice(1, 70), x[1], path);
-  });
+  for (const int64_t gap : {1, 7}) {
+    ExpectAgreement(GetParam(), {Variable({19, 140}), turns}, [=](const Tensors& x, Path path) {
+      return Rotate(ForProducts(x[0]).slice(1, 70), x[1], gap, path);
+    });
+  }
 }
 
 TEST_P(DeviceCode, PaddingByHead) {
@@ -127,6 +129,21 @@ TEST_P(DeviceCode, Attention) {
     // As with --freeze, where only the bias is trained.
     ExpectAgreement(GetParam(), {queries.detach(), both.detach(), bias.clone().requires_grad_()},
                     attend);
+  }
+}
+
+TEST_P(DeviceCode, CausalAttentionWithSharedKeys) {
+  for (const Lengths& query_lengths : {Lengths{33, 4, 9}, Lengths{5, 4, 1}}) {
+    for (const double rate : {0.0, 0.3}) {
+      const auto attend = [&](const Tensors& x, Path path) {
+        const Packing queries(query_lengths, x[0].device());
+        const Tensors memory = ForProducts(x[1]).chunk(2, 1);
+        return Attention(ForProducts(x[0]).slice(0, 0, queries.rows()), queries,
+                         {memory[0], memory[1]}, Packing(Lengths{33, 4, 9}, x[0].device()),
+                         {4, 0.25, {}, rate, RandomKey(1), /*is_causal=*/true}, path);
+      };
+      ExpectAgreement(GetParam(), {Variable({46, 64}), Variable({46, 64})}, attend);
+    }
   }
 }
 

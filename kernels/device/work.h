@@ -58,6 +58,23 @@ void ShareElements(const Lane& lane, int64_t group, int64_t size, const Body& bo
   Share(lane, group * kGroupSize, Min((group + 1) * kGroupSize, size), body);
 }
 
+// Calls body(row, column) for this lane's share of a grid. A CPU's single lane needs no division,
+// and works out once for each row what depends on the row alone.
+template <typename Lane, typename Body>
+void ShareGrid(const Lane& lane, int64_t rows, int64_t columns, const Body& body) {
+  if (lane.count() > 1) {
+    Share(lane, 0, rows * columns, [&](int64_t i) {
+      const auto [row, column] = Divide(i, columns);
+      body(row, column);
+    });
+    return;
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; ++column) [[clang::always_inline]]
+      body(row, column);
+  }
+}
+
 // An array of any type that autocast makes.
 struct Floats {
   enum class Type : int64_t { kFp32, kBf16, kFp16 };

@@ -19,9 +19,12 @@ HWY_BEFORE_NAMESPACE();
 namespace lockstep::simd::HWY_NAMESPACE {
 
 constexpr int64_t kStripRows = 6;
-constexpr int64_t kPanelColumns = 2 * kLanes;
+// AVX-512 has twice as many registers for the sums, and its cores a larger second cache.
+constexpr bool kIsWide = kLanes == 16;
+constexpr int64_t kPanelVectors = kIsWide ? 4 : 2;
+constexpr int64_t kPanelColumns = kPanelVectors * kLanes;
 constexpr int64_t kMaxDepth = 512;
-constexpr int64_t kBlockFloats = 64 << 10;
+constexpr int64_t kBlockFloats = (kIsWide ? 128 : 64) << 10;
 constexpr int64_t kMaxPackedRows = 96 * kStripRows;
 constexpr int64_t kLineFloats = 16;
 
@@ -47,7 +50,11 @@ HWY_NOINLINE void MultiplyTile(const Tile& tile) {
   const OutMatrix out = tile.out;
 #pragma unroll
   for (int row = 0; row < kRows; ++row) {
-    std::fill_n(sums[row], kVectors, All(0));
+#pragma unroll
+    for (int i = 0; i < kVectors; ++i) {
+      sums[row][i] = All(0);
+      if (kIsWide) hwy::Prefetch(out.data + row * out.row_stride + i * kLanes);
+    }
     hwy::Prefetch(out.at(row, out.columns - 1));
   }
   const float* a = tile.a.data;
@@ -57,10 +64,15 @@ HWY_NOINLINE void MultiplyTile(const Tile& tile) {
   const int64_t b_step = tile.panel_stride;
   const auto step = [&]() HWY_ATTR {
     Vector columns[kVectors];
-    for (int i = 0; i < kVectors; ++i) columns[i] = hn::LoadU(kFloats, b + i * kLanes);
+#pragma unroll
+    for (int i = 0; i < kVectors; ++i) {
+      columns[i] = hn::LoadU(kFloats, b + i * kLanes);
+      if (kIsWide) hwy::Prefetch(b + 8 * kPanelColumns + i * kLanes);
+    }
 #pragma unroll
     for (int row = 0; row < kRows; ++row) {
       const Vector value = All(a[row * row_stride]);
+#pragma unroll
       for (int i = 0; i < kVectors; ++i) sums[row][i] = hn::MulAdd(value, columns[i], sums[row][i]);
     }
     a += a_step;
@@ -93,10 +105,10 @@ HWY_NOINLINE void MultiplyTile(const Tile& tile) {
   }
 }
 
-template <int kVectors>
-constexpr std::array kTiles{MultiplyTile<1, kVectors>, MultiplyTile<2, kVectors>,
-                            MultiplyTile<3, kVectors>, MultiplyTile<4, kVectors>,
-                            MultiplyTile<5, kVectors>, MultiplyTile<6, kVectors>};
+// There is a function for each size of a tile, by its vectors and then by its rows.
+constexpr auto kTiles = []<int... kSizes>(std::integer_sequence<int, kSizes...>) {
+  return std::array{MultiplyTile<kSizes % kStripRows + 1, kSizes / kStripRows + 1>...};
+}(std::make_integer_sequence<int, kPanelVectors * kStripRows>());
 
 // Writes four columns of four rows, as four rows of a panel.
 HWY_INLINE void TransposeFour(const float* from, int64_t stride, float* to) {
@@ -177,7 +189,8 @@ void MultiplyBlock(Matrix a, const float* strips, Matrix b, Addend addend, OutMa
                        : a.Rows(row, rows),
               .panel_stride = packs ? kPanelColumns : b.row_stride};
     int64_t next = row + rows;
-    const int64_t end_ahead = strips != nullptr ? next : std::min(next + kStripRows, a.rows);
+    const int64_t end_ahead =
+        tile.a.column_stride != 1 ? next : std::min(next + kStripRows, a.rows);
     for (int64_t column = 0; column < b.columns; column += kPanelColumns) {
       const int64_t columns = std::min(kPanelColumns, b.columns - column);
       tile.panel = packs ? panels + column * b.rows : b.data + column;
@@ -186,7 +199,7 @@ void MultiplyBlock(Matrix a, const float* strips, Matrix b, Addend addend, OutMa
       tile.rows_ahead = std::min(share_ahead, end_ahead - next);
       tile.ahead = a.at(next, 0);
       next += tile.rows_ahead;
-      (columns > kLanes ? kTiles<2> : kTiles<1>)[rows - 1](tile);
+      kTiles[(columns - 1) / kLanes * kStripRows + rows - 1](tile);
     }
   }
 }
@@ -202,7 +215,8 @@ void MultiplyInBlocks(Matrix a, Matrix b, Addend addend, OutMatrix out) {
   const int64_t depth = EvenPart(a.columns, max_depth, 4);
   const int64_t width =
       EvenPart(b.columns, RoundUp(kBlockFloats / depth, kPanelColumns), kPanelColumns);
-  const bool packs = a.column_stride != 1;
+  // A small transposed matrix, such as a block of attention's weights, is in the cache already.
+  const bool packs = a.column_stride != 1 && (a.rows * a.columns > 64 << 10 || b.columns > 64);
   const int64_t height = packs ? EvenPart(a.rows, kMaxPackedRows, kStripRows) : a.rows;
   float* strips = packs ? Scratch(Room::kStrips, height * depth) : nullptr;
   for (int64_t row = 0; row < a.rows; row += height) {
@@ -242,7 +256,7 @@ void MultiplyKernel(Matrix a, Matrix b, Addend addend, OutMatrix out) {
 
 bool OutrunsBlasKernel(Matrix a, Matrix b) {
   if (HWY_TARGET >= HWY_AVX2) return HWY_TARGET == HWY_AVX2;
-  // With AVX-512, MKL is known to be the slower only on AMD's processors.
+  // With AVX-512 on Intel's processors, MKL is the faster for all but thin products.
   return __builtin_cpu_is("amd") || IsThin(a, b);
 }
 

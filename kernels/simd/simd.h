@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "kernels/arguments.h"
 #include "kernels/simd/matrix.h"
@@ -23,7 +24,7 @@ void SiluGradient(const float* x, const float* out_gradient, int64_t size, Dropo
 
 // out = addend + a b. `a` has a column. The addend may be `out`.
 void Multiply(Matrix a, Matrix b, Addend addend, OutMatrix out);
-// Whether to prefer that to LibTorch's product on one thread. It is tuned for AVX2.
+// Whether to prefer that to LibTorch's product on one thread.
 bool OutrunsBlas(Matrix a, Matrix b);
 
 struct Norm {
@@ -43,20 +44,29 @@ void Normalize(Norm norm, const float* x, int64_t rows, RowMoments* moments, flo
 void NormGradients(Norm norm, const float* x, int64_t rows, const RowMoments* moments,
                    const float* out_gradient, float* gradient, float* parameter_gradients);
 
-// A row of attention's scores and one of their gradients have room for a multiple of this.
-inline constexpr int64_t kScoreRowUnit = 16;
-
+// A part of one query's scores. Its weights are Dropout(softmax(scale * scores + bias)).
 struct ScoreRow {
   int64_t size;
+  int64_t visible;  // The scores from here on have no weight.
   float scale;
   const float* bias;  // May be null.
   DropoutMask mask;
 };
 
-// Replaces the scores with the weights: Dropout(softmax(scale * scores + bias)).
-void Softmax(ScoreRow row, float* scores);
-// That too. It also replaces the weights' gradient with the scores', and adds to the bias's.
-void SoftmaxGradient(ScoreRow row, float* scores, float* gradient, float* bias_gradient);
+// The denominator of a softmax is sum * exp(maximum).
+struct Denominator {
+  float maximum = std::numeric_limits<float>::lowest();
+  float sum = 0;
+};
+
+// Adds the scores to the denominator, and replaces them with their weights times its `sum`. Returns
+// the factor that does the same for the results of the earlier parts.
+float AddToSoftmax(ScoreRow row, Denominator& denominator, float* scores);
+// Replaces the scores with their weights, and the weights' gradient with the scores'. It adds the
+// bias's to `bias_gradient`, unless that is null. `expected` is the sum, over the whole row, of
+// each weight times its gradient.
+void SoftmaxGradient(ScoreRow row, Denominator denominator, float expected, float* scores,
+                     float* gradient, float* bias_gradient);
 
 // Inputs and outputs are [frame, channel], and the taps [tap, channel], centred on a frame.
 struct ConvolutionShape {

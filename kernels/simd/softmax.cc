@@ -1,4 +1,5 @@
 // A row of attention's weights, and its gradient.
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/simd/simd.h"
@@ -12,51 +13,45 @@
 HWY_BEFORE_NAMESPACE();
 namespace lockstep::simd::HWY_NAMESPACE {
 
-// Turns the scores into the numerators of their softmax, and returns 1 / its denominator.
-HWY_INLINE Vector Exponentiate(const ScoreRow& row, float* scores) {
-  Vector maxima = All(-INFINITY);
-  ForEachVector(kFloats, row.size, [=, &maxima](int64_t i, size_t count) HWY_ATTR {
-    const Vector bias = row.bias != nullptr ? Load(kFloats, row.bias + i, count) : All(0);
-    const Vector score = hn::IfThenElse(
-        hn::FirstN(kFloats, count),
-        hn::MulAdd(hn::LoadU(kFloats, scores + i), All(row.scale), bias), All(-INFINITY));
-    hn::StoreU(score, kFloats, scores + i);
-    maxima = hn::Max(maxima, score);
+HWY_INLINE Vector Score(const ScoreRow& row, const float* scores, int64_t i, size_t count) {
+  const Vector bias = row.bias != nullptr ? Load(kFloats, row.bias + i, count) : All(0);
+  const Vector score = hn::MulAdd(Load(kFloats, scores + i, count), All(row.scale), bias);
+  return count == kLanes ? score
+                         : hn::IfThenElse(hn::FirstN(kFloats, count), score, All(-INFINITY));
+}
+
+float AddToSoftmaxKernel(ScoreRow row, Denominator& denominator, float* scores) {
+  Vector maxima = All(denominator.maximum);
+  ForEachVector(kFloats, row.visible, [=, &maxima](int64_t i, size_t count) HWY_ATTR {
+    maxima = hn::Max(maxima, Score(row, scores, i, count));
   });
   const Vector maximum = hn::MaxOfLanes(kFloats, maxima);
   Vector sums = All(0);
-  for (int64_t i = 0; i < row.size; i += kLanes) {
-    const Vector power = ExpOfNegative(hn::Sub(hn::LoadU(kFloats, scores + i), maximum));
-    hn::StoreU(power, kFloats, scores + i);
+  ForEachVector(kFloats, row.visible, [=, &sums](int64_t i, size_t count) HWY_ATTR {
+    const Vector power = ExpOfNegative(hn::Sub(Score(row, scores, i, count), maximum));
     sums = hn::Add(sums, power);
-  }
-  return All(1 / Total(sums));
+    Store(Dropped(power, i, row.mask), kFloats, scores + i, count);
+  });
+  std::fill(scores + row.visible, scores + row.size, 0);
+  const float factor = hn::GetLane(ExpOfNegative(hn::Sub(All(denominator.maximum), maximum)));
+  denominator = {hn::GetLane(maximum), denominator.sum * factor + Total(sums)};
+  return factor;
 }
 
-void SoftmaxKernel(ScoreRow row, float* scores) {
-  const Vector share = Exponentiate(row, scores);
-  for (int64_t i = 0; i < row.size; i += kLanes) {
-    const Vector weight = hn::Mul(hn::LoadU(kFloats, scores + i), share);
-    hn::StoreU(Dropped(weight, i, row.mask), kFloats, scores + i);
-  }
-}
-
-void SoftmaxGradientKernel(ScoreRow row, float* scores, float* gradient, float* bias_gradient) {
-  const Vector share = Exponentiate(row, scores);
-  Vector sums = All(0);
-  ForEachVector(kFloats, row.size, [=, &sums](int64_t i, size_t count) HWY_ATTR {
+void SoftmaxGradientKernel(ScoreRow row, Denominator denominator, float expected, float* scores,
+                           float* gradient, float* bias_gradient) {
+  const Vector share = All(1 / denominator.sum);
+  ForEachVector(kFloats, row.visible, [=](int64_t i, size_t count) HWY_ATTR {
+    const Vector weight = hn::Mul(
+        ExpOfNegative(hn::Sub(Score(row, scores, i, count), All(denominator.maximum))), share);
     const Vector given = Dropped(Load(kFloats, gradient + i, count), i, row.mask);
-    hn::StoreU(given, kFloats, gradient + i);
-    sums = hn::MulAdd(given, hn::LoadU(kFloats, scores + i), sums);
-  });
-  const Vector expected = hn::Mul(All(Total(sums)), share);
-  ForEachVector(kFloats, row.size, [=](int64_t i, size_t count) HWY_ATTR {
-    const Vector weight = hn::Mul(hn::LoadU(kFloats, scores + i), share);
-    const Vector of_score = hn::Mul(weight, hn::Sub(hn::LoadU(kFloats, gradient + i), expected));
+    const Vector of_score = hn::Mul(weight, hn::Sub(given, All(expected)));
     if (bias_gradient != nullptr) AddTo(of_score, bias_gradient + i, count);
-    hn::StoreU(hn::Mul(of_score, All(row.scale)), kFloats, gradient + i);
-    hn::StoreU(Dropped(weight, i, row.mask), kFloats, scores + i);
+    Store(hn::Mul(of_score, All(row.scale)), kFloats, gradient + i, count);
+    Store(Dropped(weight, i, row.mask), kFloats, scores + i, count);
   });
+  std::fill(scores + row.visible, scores + row.size, 0);
+  std::fill(gradient + row.visible, gradient + row.size, 0);
 }
 
 }  // namespace lockstep::simd::HWY_NAMESPACE
@@ -65,12 +60,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace lockstep::simd {
 
-void Softmax(ScoreRow row, float* scores) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(SoftmaxKernel)(row, scores);
+float AddToSoftmax(ScoreRow row, Denominator& denominator, float* scores) {
+  HWY_EXPORT_T(Table, AddToSoftmaxKernel);
+  return HWY_DYNAMIC_DISPATCH_T(Table)(row, denominator, scores);
 }
 
-void SoftmaxGradient(ScoreRow row, float* scores, float* gradient, float* bias_gradient) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(SoftmaxGradientKernel)(row, scores, gradient, bias_gradient);
+void SoftmaxGradient(ScoreRow row, Denominator denominator, float expected, float* scores,
+                     float* gradient, float* bias_gradient) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(SoftmaxGradientKernel)
+  (row, denominator, expected, scores, gradient, bias_gradient);
 }
 
 }  // namespace lockstep::simd

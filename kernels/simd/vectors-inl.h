@@ -10,6 +10,8 @@
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
+#include <numbers>
+
 #include "kernels/arguments.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -68,11 +70,22 @@ HWY_INLINE Vector Dropped(Vector values, int64_t index, const DropoutMask& mask)
 }
 
 // exp(x) for x <= 0. Below 2e-22 it is 0, since subnormal numbers would slow what follows. NaN
-// stays, which Highway's Exp does not ensure.
+// stays, which Highway's Exp does not ensure. With x = n ln(2) + r, it is 2^n times Taylor's
+// series in r.
 HWY_INLINE Vector ExpOfNegative(Vector x) {
-  const Vector floor = All(-50);
-  const Vector power = hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(kFloats, hn::Max(x, floor)));
-  return hn::IfThenZeroElse(hn::Lt(x, floor), power);
+  // Adding this rounds to an integer, and leaves the biased exponent of 2^n in the lowest bits.
+  const Vector shift = All(0x1.8p23F + 127);
+  const Vector shifted = hn::MulAdd(x, All(std::numbers::log2e_v<float>), shift);
+  const Vector n = hn::Sub(shifted, shift);
+  constexpr float kShortLn2 = 355.F / 512;  // Its products with n are exact.
+  const Vector r = hn::NegMulAdd(n, All(static_cast<float>(std::numbers::ln2 - kShortLn2)),
+                                 hn::NegMulAdd(n, All(kShortLn2), x));
+  Vector series = All(1.F / 5040);
+#pragma unroll
+  for (const float factorial : {720, 120, 24, 6, 2, 1, 1})
+    series = hn::MulAdd(series, r, All(1 / factorial));
+  const auto exponent = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), shifted));
+  return hn::IfThenZeroElse(hn::Lt(x, All(-50)), hn::Mul(series, hn::BitCast(kFloats, exponent)));
 }
 
 }  // namespace lockstep::simd::HWY_NAMESPACE

@@ -77,9 +77,9 @@ int DefaultRanks(const JobOptions& options, const Placement& placement, const Wo
   const int64_t fitting =
       placement.gpus > 0
           ? placement.gpus
-          : std::min<int64_t>(
-                CountUsableCores() / options.threads,
-                AvailableMemoryBytes() / std::max<int64_t>(workload.memory_bytes_per_rank, 1));
+          : std::min<int64_t>(CountUsableCores() / options.threads,
+                              (AvailableMemoryBytes() - workload.shared_memory_bytes) /
+                                  std::max<int64_t>(workload.memory_bytes_per_rank, 1));
   return std::max<int64_t>(1, std::min(fitting, workload.useful_ranks));
 }
 

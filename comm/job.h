@@ -41,6 +41,8 @@ struct Workload {
   // These values must be equal on all ranks. A difference ends the job at its start, and the error
   // gives the value's name.
   std::map<std::string, std::string> identity;
+  // The ranks of a machine hold so much once for all, beside their own memory.
+  int64_t shared_memory_bytes = 0;
 };
 
 // Checks the options and the environment without starting anything.

@@ -25,7 +25,7 @@ SettingGroups WithCommon(SettingGroups groups, CommonOptions& options) {
   SettingGroup rouge = options.task.rouge.Settings();
   rouge.rules = Setting::kTrain | Setting::kEvaluate;
   groups.insert(groups.end(), {options.job.Settings(), options.evaluation.Settings(),
-                               options.task.Settings(), rouge});
+                               options.task.Settings(), options.task.lora.Settings(), rouge});
   return groups;
 }
 
@@ -52,7 +52,8 @@ absl::Status ReadModelFlags(Setting::Rule program, const SettingGroups& own,
 absl::StatusOr<std::unique_ptr<Task>> TaskToRun(Setting::Rule program, CommonOptions& options) {
   options.evaluation.shows_progress = true;
   if (options.task.model.empty()) return BadInput("--model is needed; see --help");
-  ASSIGN_OR_RETURN(const ModelFamily* family, FamilyOf(options.task.model));
+  ASSIGN_OR_RETURN(const ModelFamily* family,
+                   FamilyOf(options.task.model, options.task.lora.base_model));
   for (const SettingGroup& group : OfferedBy(program, family->settings)) {
     for (const Setting& setting : group.settings) {
       if (family->defaults.contains(setting.name) && AllValuesOf(setting.name).empty())
@@ -77,12 +78,14 @@ std::string FlagsThatRanksShare() {
 }
 
 Workload EvaluationWorkload(Task& task, const Dataset& dataset) {
+  const auto [trained, frozen, shared] = CountParameters(task.module());
   // The weights, the copy being loaded, and room for LibTorch and activations.
   return {.useful_ranks = std::ssize(PlanEvaluation(LengthsToPlan(dataset), dataset.budget())),
-          .memory_bytes_per_rank = 8 * CountParameters(task.module()) + (1 << 30),
+          .memory_bytes_per_rank = 8 * (trained + frozen - shared) + (1 << 30),
           .identity = {{"flags", FlagsThatRanksShare()},
                        {"data or vocabulary", Digest(dataset)},
-                       {"decoding", task.DecodingSettings().dump()}}};
+                       {"decoding", task.DecodingSettings().dump()}},
+          .shared_memory_bytes = 4 * shared};
 }
 
 }  // namespace lockstep

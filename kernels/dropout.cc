@@ -126,4 +126,14 @@ at::Tensor ActivateAndDrop(Activation activation, const at::Tensor& x, double ra
   return Differentiable({x}, forward, backward);
 }
 
+at::Tensor GatedSilu(const at::Tensor& x, const at::Tensor& gate) {
+  const auto forward = [&](Tensors& saved) {
+    saved = {x, gate};
+    return at::silu(x).mul_(gate);
+  };
+  return Differentiable({x, gate}, forward, [](const at::Tensor& given, const Tensors& saved) {
+    return Tensors{at::silu_backward(given * saved[1], saved[0]), at::silu(saved[0]).mul_(given)};
+  });
+}
+
 }  // namespace lockstep::kernels

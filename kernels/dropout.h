@@ -22,6 +22,9 @@ using simd::Activation;
 at::Tensor ActivateAndDrop(Activation activation, const at::Tensor& x, double rate, RandomKey key,
                            Path path = Path::kFastest);
 
+// Returns silu(x) * gate. It keeps only its two inputs for the backward pass.
+at::Tensor GatedSilu(const at::Tensor& x, const at::Tensor& gate);
+
 // For kernels with dropout inside: the mask of weight * Dropout(so many elements).
 simd::DropoutMask MakeMask(int64_t elements, double rate, RandomKey key, double weight = 1);
 

@@ -130,6 +130,23 @@ TEST_F(PathsTest, PackingPadsWithZerosAndPacksAgain) {
   EXPECT_TRUE(torch::autograd::grad({rows.Pack(padded + 1)}, {x}, {x})[0].equal(x));
 }
 
+// The weight has enough rows for several parts.
+TEST_F(PathsTest, AdaptedLinearWithAWeightIn16Bits) {
+  const at::Tensor weight = at::randn({2200, 96}).to(at::kBFloat16);
+  const at::Tensor bias = Variable({2200});
+  const at::Tensor down = Variable({5, 96});
+  const at::Tensor up = Variable({2200, 5});
+  for (const int64_t rows : {3, 50}) {
+    const at::Tensor x = Variable({rows, 96});
+    for (const double rate : {0.0, 0.3}) {
+      ExpectPathsAgree({x, bias, down, up}, 5e-6, [&](Path path) {
+        return AdaptedLinear(x, path == Path::kAten ? weight.to(at::kFloat) : weight, bias,
+                             {down, up, 0.5, rate, RandomKey(1)}, path);
+      });
+    }
+  }
+}
+
 TEST_F(PathsTest, Attention) {
   const Packing query_rows(Lengths{150, 0, 1, 7}, at::kCPU);
   const Packing key_rows(Lengths{33, 4, 160, 1}, at::kCPU);

@@ -27,6 +27,7 @@ cc_library(
     deps = [
         "//base:setting",
         "//eval/metrics:rouge",
+        "//models/lora:lora_options",
     ],
 )
 
@@ -42,6 +43,7 @@ torch_library(
         "//base/text",
         "//models/io:hub",
         "//models/io:model_folder",
+        "//models/lora",
     ],
 )
 
@@ -53,6 +55,7 @@ cc_library(
         "//models/asr/wav2vec2:family",
         "//models/asr/whisper:family",
         "//models/summarization/bart:family",
+        "//models/summarization/causal_lm:family",
         "//models/summarization/t5:family",
     ],
 )

@@ -12,6 +12,7 @@
 #include "base/text/text.h"
 #include "models/io/hub.h"
 #include "models/io/model_folder.h"
+#include "models/lora/adapted_task.h"
 
 namespace lockstep {
 namespace {
@@ -64,11 +65,6 @@ struct Found {
 
 absl::StatusOr<Found> FindInFolder(const std::filesystem::path& folder) {
   const std::string path = folder / kConfigFile;
-  if (!Exists(path) && Exists(folder / "adapter_config.json")) {
-    return BadInput(folder.string(),
-                    " holds a PEFT adapter, not a model; in Python, call "
-                    "merge_and_unload and then save_pretrained");
-  }
   if (!Exists(path) && Exists(folder / "flags.txt"))
     return BadInput(folder.string(), " is a run's folder; its models are best/ and final/ in it");
   ASSIGN_OR_RETURN(const Json config, ReadJsonObject(path));
@@ -112,7 +108,7 @@ absl::StatusOr<Found> FindOnHub(const std::string& model, HubModel& hub) {
   return found;
 }
 
-absl::StatusOr<Found> Find(const std::string& model) {
+absl::StatusOr<Found> Find(const std::string& model, std::string_view label = "--model") {
   if (const ModelFamily* family = FamilyOfPreset(model))
     return Found{family, {.config = family->presets.at(model)}};
   std::error_code ignored;
@@ -122,7 +118,7 @@ absl::StatusOr<Found> Find(const std::string& model) {
     if (!family.presets.empty()) presets.push_back(JoinKeys(family.presets));
   }
   const std::string neither =
-      absl::StrCat("--model: ", Quoted(model), " is neither a folder nor a preset (",
+      absl::StrCat(label, ": ", Quoted(model), " is neither a folder nor a preset (",
                    absl::StrJoin(presets, ", "), ")");
   if (!IsHubName(model) || Exists(model)) return BadInput(neither);
   const auto open = [&](bool ask_hub) {
@@ -135,6 +131,70 @@ absl::StatusOr<Found> Find(const std::string& model) {
   // A later commit may have what this one lacks, as when its weights were converted.
   absl::StatusOr<HubModel> latest = open(/*ask_hub=*/true);
   return latest.ok() && latest->commit() != cached.commit() ? FindOnHub(model, *latest) : found;
+}
+
+// Finds an adapter's base model, and makes sure that it has not changed.
+absl::StatusOr<Found> FindBase(BaseModel& base, const std::string& moved_to) {
+  std::string name = moved_to.empty() ? base.name : moved_to;
+  if (moved_to.empty() && !base.commit.empty() && !Exists(name)) name += "@" + base.commit;
+  if (HoldsAdapter(name)) return BadInput(name, " is an adapter itself");
+  ASSIGN_OR_RETURN(Found found, Find(name, base.name.empty() ? "--model" : "its base model"));
+  if (!found.source.folder)
+    return BadInput("LoRA needs a trained model, and ", name, " is an untrained preset");
+  if (base.checksums.is_null()) {
+    base.commit = HubCommitOf(name);
+    base.name = base.commit.empty() ? std::filesystem::absolute(name).lexically_normal().string()
+                                    : name.substr(0, name.find('@'));
+  }
+  RETURN_IF_ERROR(base.Verify(*found.source.folder));
+  return found;
+}
+
+// The folders that Lockstep writes have the model's config, tokenizer and settings. An adapter from
+// PEFT takes those from its base model.
+absl::StatusOr<Found> FindAdapter(const std::string& folder, const std::string& base_model,
+                                  Adapter& adapter) {
+  ASSIGN_OR_RETURN(adapter, Adapter::Read(folder));
+  absl::StatusOr<Found> base = FindBase(adapter.base, base_model);
+  if (!base.ok()) {
+    return absl::Status(
+        base.status().code(),
+        absl::StrCat("the adapter ", folder, ": ", base.status().message(),
+                     "\nIf its base model is elsewhere, name it with --base_model."));
+  }
+  if (!Exists(std::filesystem::path(folder) / kConfigFile)) return base;
+  std::set<std::string> own;
+  for (const auto& [name, tensor] : adapter.tensors) {
+    if (!IsFactor(name)) own.insert(name);
+  }
+  FindWeightsIn(folder, base->source.folder.value(), own);
+  return FindInFolder(folder);
+}
+
+absl::StatusOr<std::unique_ptr<Task>> CreateFound(const Found& found, const TaskOptions& options) {
+  RETURN_IF_ERROR(RefuseOtherFlags(*found.family, options));
+  if (!found.source.folder) {
+    ASSIGN_OR_RETURN(const Json config, Changed(found.source.config, options.model_options));
+    return At(options.model, found.family->create({.config = config}, options));
+  }
+  if (!options.model_options.empty())
+    return BadInput("--model_options changes a preset, not a model folder");
+  return found.family->create(found.source, options);
+}
+
+absl::StatusOr<std::unique_ptr<Task>> CreateAdapted(const TaskOptions& options) {
+  Adaptation adaptation{.options = options.lora, .builds_on_open = options.new_vocabulary};
+  Adapter& adapter = adaptation.adapter;
+  const bool is_stored = HoldsAdapter(options.model);
+  if (is_stored && options.new_vocabulary)
+    return BadInput("--new_vocabulary cannot change an adapter; give the merged model as --model");
+  ASSIGN_OR_RETURN(const Found found,
+                   is_stored ? FindAdapter(options.model, options.lora.base_model, adapter)
+                             : FindBase(adapter.base, options.model));
+  if (is_stored) adaptation.adapter_folder = options.model;
+  adaptation.outputs = found.family->output_modules;
+  ASSIGN_OR_RETURN(std::unique_ptr<Task> task, CreateFound(found, options));
+  return WithAdapter(std::move(task), std::move(adaptation));
 }
 
 }  // namespace
@@ -162,21 +222,25 @@ std::string HubCommitOf(const std::string& model) {
   return HubCommits().contains(model) ? HubCommits()[model] : "";
 }
 
-absl::StatusOr<const ModelFamily*> FamilyOf(const std::string& model) {
-  ASSIGN_OR_RETURN(const Found found, Find(model));
+absl::StatusOr<const ModelFamily*> FamilyOf(const std::string& model,
+                                            const std::string& base_model) {
+  Adapter adapter;
+  const bool needs_base =
+      HoldsAdapter(model) && !Exists(std::filesystem::path(model) / kConfigFile);
+  ASSIGN_OR_RETURN(const Found found,
+                   needs_base ? FindAdapter(model, base_model, adapter) : Find(model));
   return found.family;
 }
 
 absl::StatusOr<std::unique_ptr<Task>> CreateTask(const TaskOptions& options) {
-  ASSIGN_OR_RETURN(const Found found, Find(options.model));
-  RETURN_IF_ERROR(RefuseOtherFlags(*found.family, options));
-  if (!found.source.folder) {
-    ASSIGN_OR_RETURN(const Json config, Changed(found.source.config, options.model_options));
-    return At(options.model, found.family->create({.config = config}, options));
+  if (options.lora.rank > 0 || HoldsAdapter(options.model)) return CreateAdapted(options);
+  const Json unset = ValuesOf(LoraOptions().Settings().settings);
+  for (const Setting& setting : LoraOptions(options.lora).Settings().settings) {
+    if (setting.field.value != unset[setting.name])
+      return BadInput("--", setting.name, " needs --lora_rank, or an adapter as --model");
   }
-  if (!options.model_options.empty())
-    return BadInput("--model_options changes a preset, not a model folder");
-  return found.family->create(found.source, options);
+  ASSIGN_OR_RETURN(const Found found, Find(options.model));
+  return CreateFound(found, options);
 }
 
 absl::StatusOr<std::unique_ptr<Task>> CreateTrainedTask(const TaskOptions& options) {

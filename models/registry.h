@@ -29,6 +29,9 @@ struct ModelFamily {
   Json defaults = Json::object();
   std::string demo;  // It names a folder in trainer/demo, or is empty.
   bool takes_new_vocabulary = false;
+  // These modules train whole beside LoRA's adapters, as they may be new. They are patterns, as in
+  // --lora_train_whole.
+  std::vector<std::string> output_modules = {};
 };
 
 // Returns the settings of an options struct, for ModelFamily::settings. They refer to an object
@@ -44,8 +47,10 @@ bool RegisterModelFamily(ModelFamily family);
 std::set<std::string> RegisteredModelTypes();
 SettingGroups SettingsOfAllFamilies();
 
-// Each downloads a hub model that is not yet in the cache.
-absl::StatusOr<const ModelFamily*> FamilyOf(const std::string& model);
+// Each downloads a hub model that is not yet in the cache. An adapter has the family of its base
+// model, which `base_model` may name as the flag of that name does.
+absl::StatusOr<const ModelFamily*> FamilyOf(const std::string& model,
+                                            const std::string& base_model = "");
 absl::StatusOr<std::unique_ptr<Task>> CreateTask(const TaskOptions& options);
 // It works as CreateTask does, but refuses a preset.
 absl::StatusOr<std::unique_ptr<Task>> CreateTrainedTask(const TaskOptions& options);

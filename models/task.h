@@ -177,6 +177,8 @@ class Task {
 
   // Fills an empty folder with a model that CreateTask can load.
   virtual absl::Status Save(const std::filesystem::path& folder) = 0;
+  // It does the same for a checkpoint, which may name frozen weights in place of holding them.
+  virtual absl::Status SaveForResume(const std::filesystem::path& folder) { return Save(folder); }
 };
 
 // Calls Task::Open, and refuses a corpus without examples, so that no task has to.

@@ -7,6 +7,7 @@
 
 #include "base/setting.h"
 #include "eval/metrics/rouge.h"
+#include "models/lora/lora_options.h"
 
 namespace lockstep {
 
@@ -23,6 +24,7 @@ struct TaskOptions {
   // A model writes no line breaks, so rougeLsum must find its sentences.
   RougeOptions rouge{.split_sentences = true};
   int command_timeout = 600;  // A corpus's command may be silent for so many seconds.
+  LoraOptions lora = {};
 
   SettingGroup Settings() {
     return {
@@ -61,5 +63,12 @@ inline Setting NumBeamsSetting(int64_t& field) {
           "The width of the beam search. Unless stored, 1 (greedy) for summaries and Whisper, and "
           "10 for other recognizers."};
 }
+
+// Whisper and the decoder-only models share the flag --prompt.
+inline constexpr const char* kPromptHelp =
+    "For a decoder-only model, the instruction, with {document} in it and \\n for a line break. "
+    "The "
+    "model stores it. For Whisper, names and terms that the speech may hold, in the spelling to "
+    "use.";
 
 }  // namespace lockstep

@@ -17,6 +17,7 @@ program(
     deps = [
         "//base:status",
         "//base/program",
+        "//models:families",
         "//third_party:gflags",
         "//trainer/checkpoint:checkpoint_folder",
         "//trainer/checkpoint:model_average",
@@ -48,6 +49,7 @@ filegroup(
     srcs = [
         "binaries.py",
         "lockstep_conformer.py",
+        "pypi.py",
         "two_nodes.py",
         "//eval:evaluate",
         "//eval:predict",

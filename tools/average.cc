@@ -9,6 +9,7 @@
 #include "trainer/checkpoint/model_average.h"
 
 DEFINE_string(out, "", "The new model folder.");
+DEFINE_string(base_model, "", "Where the adapters' base model is now, if they name another place.");
 
 namespace lockstep {
 namespace {
@@ -26,7 +27,7 @@ absl::Status Main(const Arguments& folders) {
   for (const std::filesystem::path& path : paths) {
     if (Exists(path / kChecksumsFile)) RETURN_IF_ERROR(VerifyCheckpoint(path));
   }
-  RETURN_IF_ERROR(AverageModels(paths, out));
+  RETURN_IF_ERROR(AverageModels(paths, out, FLAGS_base_model));
   std::cout << "The mean of " << folders.size() << " models is " << out.string() << "\n";
   return absl::OkStatus();
 }

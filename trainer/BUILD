@@ -115,6 +115,7 @@ program(
         "//base/program",
         "//base/text",
         "//models:families",
+        "//models/lora",
     ],
 )
 

@@ -47,12 +47,20 @@ class ClaimGuard final : public Reporter {
   const FolderClaim& claim_;
 };
 
+std::string Rounded(int64_t count) {
+  if (count == 0) return "no";
+  return count < 999'500'000 ? absl::StrFormat("%.3gM", count / 1e6)
+                             : absl::StrFormat("%.3gB", count / 1e9);
+}
+
 void PrintOpening(const Run& run, const Communicator& communicator) {
   const RunOptions& options = run.options;
+  const ParameterCounts counts = CountParameters(run.inputs.task->module());
   std::cout << absl::StreamFormat(
-      "Training %s (%.3gM parameters) on %d examples, with %d %s %s, into %s\n", options.task.model,
-      CountParameters(run.inputs.task->module()) / 1e6, run.inputs.train->examples(),
-      communicator.size(), c10::DeviceTypeName(communicator.device().type()),
+      "Training %s (%s trained and %s frozen parameters) on %d examples, with %d %s %s, into %s\n",
+      options.task.model, Rounded(counts.trained), Rounded(counts.frozen),
+      run.inputs.train->examples(), communicator.size(),
+      c10::DeviceTypeName(communicator.device().type()),
       communicator.size() == 1 ? "rank" : absl::StrCat("ranks over ", communicator.backend()),
       options.out.string());
   if (run.checkpoint) std::cout << "Resuming from " << run.checkpoint->folder.string() << "\n";
@@ -131,8 +139,9 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
   ModelSelection selection(task, run.inputs.dev.get(), run.inputs.scorer, options.selection);
   Json identity = run.inputs.Identity(options);
   identity["kernels"] = KernelFingerprint(communicator.device());
-  Checkpointer checkpointer(task, runner, selection, communicator,
-                            {options.out, options.saving.keep_last, identity});
+  Checkpointer checkpointer(
+      task, runner, selection, communicator,
+      {options.out, options.saving.keep_last, identity, options.task.lora.base_model});
   if (writes) RETURN_IF_ERROR(run.claim->Check());
   if (run.checkpoint) RETURN_IF_ERROR(checkpointer.Restore(*run.checkpoint));
   ASSIGN_OR_RETURN(const Reporters reporters,

@@ -117,15 +117,17 @@ Json RunInputs::Identity(const RunOptions& options) const {
 }
 
 Workload RunInputs::ToWorkload(const RunOptions& options) const {
-  const int64_t parameters = CountParameters(task->module());
-  // Weights, integer sums and two moments, as much again for activations, and room for LibTorch.
+  const auto [trained, frozen, shared] = CountParameters(task->module());
+  // A trained parameter has its value, an integer sum and two moments, and as much again for
+  // activations. A frozen one has its value and its activations. The rest is for LibTorch.
   return {.useful_ranks = options.step.plan.micro_batches,
-          .memory_bytes_per_rank = 40 * parameters + (512 << 20),
-          .buffer_bytes_per_rank = (options.step.reducer.shards ? 12 : 8) * parameters,
+          .memory_bytes_per_rank = 40 * trained + 16 * frozen - 4 * shared + (512 << 20),
+          .buffer_bytes_per_rank = (options.step.reducer.shards ? 12 : 8) * trained,
           .identity = {{"flags", options.shared_flags},
                        {"training data or vocabulary", train->digest()},
                        {"decoding", task->DecodingSettings().dump()},
-                       {"dev data", dev ? Digest(*dev) : ""}}};
+                       {"dev data", dev ? Digest(*dev) : ""}},
+          .shared_memory_bytes = 4 * shared};
 }
 
 }  // namespace lockstep

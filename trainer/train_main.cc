@@ -8,6 +8,7 @@
 #include "base/shipped.h"
 #include "base/status.h"
 #include "base/text/text.h"
+#include "models/lora/adapter.h"
 #include "trainer/run.h"
 #include "trainer/run_flags.h"
 
@@ -29,17 +30,29 @@ To try next:
     tools/bazel run //eval:evaluate -- --model=$0/best --data=trainer/demo/$1/dev.jsonl --out=$0/dev
 )";
 
+// Returns the values that a model gives to flags which its user has not set.
+absl::StatusOr<Json> DefaultsOf(const std::string& model) {
+  ASSIGN_OR_RETURN(const ModelFamily* family, FamilyOf(model, FlagText("base_model")));
+  Json defaults = family->defaults;
+  // Adapters start from 0, and need about ten times the rate of a whole pretrained model.
+  if (FlagText("lora_rank") != "0" || HoldsAdapter(model))
+    defaults.update({{"learning_rate", 5e-4}, {"warmup_steps", 20}, {"clip_norm", 1}});
+  return defaults;
+}
+
 // Puts the recipe and the corpus of the model's task under the user's flags. Returns what to print
 // at the end, with $0 for the run's folder.
 absl::StatusOr<std::string> SetDemoFlags(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const ModelFamily* family, FamilyOf(FlagText("model")));
+  const std::string model = FlagText("model");
+  ASSIGN_OR_RETURN(const ModelFamily* family, FamilyOf(model, FlagText("base_model")));
   const std::string& task = family->demo;
-  if (task.empty()) return BadInput("--train is needed, as ", FlagText("model"), " has no demo");
+  if (task.empty()) return BadInput("--train is needed, as ", model, " has no demo");
   ASSIGN_OR_RETURN(const std::filesystem::path demo, ShippedFile("trainer/demo/" + task));
   RETURN_IF_ERROR(SetFlags({"--flagfile", demo / "demo.flags", "--train", demo / "train.jsonl",
                             "--dev", demo / "dev.jsonl"}));
   // The demo's recipe is for a preset, and its rate would be too high for a pretrained model.
-  for (const auto& [name, value] : family->defaults.items())
+  ASSIGN_OR_RETURN(const Json defaults, DefaultsOf(model));
+  for (const auto& [name, value] : defaults.items())
     RETURN_IF_ERROR(SetFlags({absl::StrCat("--", name, "=", AsText(value))}));
   RETURN_IF_ERROR(SetFlags(arguments));
   std::cout << "No --train was given, so this is the demo, on synthetic " << task << ".\n";
@@ -58,14 +71,14 @@ std::string ChooseRunFolder(std::string_view name) {
   return out;
 }
 
-// A run that resumes takes its family from a checkpoint, since its first model may be gone.
-absl::StatusOr<const ModelFamily*> FamilyOfRun(const RunOptions& options) {
+// A run that resumes takes its defaults from a checkpoint, since its first model may be gone.
+absl::StatusOr<Json> DefaultsOfRun(const RunOptions& options) {
   const CheckpointFolder checkpoints(options.out);
   for (const int64_t step : checkpoints.StepsFromLast().value_or(std::vector<int64_t>())) {
-    absl::StatusOr<const ModelFamily*> family = FamilyOf(checkpoints.Of(step));
-    if (family.ok()) return family;
+    absl::StatusOr<Json> defaults = DefaultsOf(checkpoints.Of(step));
+    if (defaults.ok()) return defaults;
   }
-  return FamilyOf(options.task.model);
+  return DefaultsOf(options.task.model);
 }
 
 absl::Status Main(const Arguments& arguments) {
@@ -76,8 +89,8 @@ absl::Status Main(const Arguments& arguments) {
   const bool chooses_folder = options.out.empty();
   const std::string_view name = is_demo ? "demo" : "run";
   if (chooses_folder) options.out = ChooseRunFolder(name);
-  ASSIGN_OR_RETURN(const ModelFamily* family, FamilyOfRun(options));
-  SetUnlessGiven(family->defaults);
+  ASSIGN_OR_RETURN(const Json defaults, DefaultsOfRun(options));
+  SetUnlessGiven(defaults);
   if (chooses_folder) RETURN_IF_ERROR(SetFlags({"--out", ChooseRunFolder(name)}));
   ASSIGN_OR_RETURN(options, RunOptionsFromFlags());
   options.closing_text =

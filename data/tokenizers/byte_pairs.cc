@@ -38,9 +38,10 @@ absl::StatusOr<std::pair<std::string_view, std::string_view>> PiecesOf(const Jso
 
 class BytePairs final : public Tokenizer {
  public:
-  explicit BytePairs(WordSplitter splitter) : splitter_(std::move(splitter)) {}
+  BytePairs(WordSplitter splitter, bool composes)
+      : splitter_(std::move(splitter)), composes_(composes) {}
 
-  absl::Status Read(const Json& vocabulary, const Json& merges) {
+  absl::Status Read(const Json& vocabulary, const Json& merges, bool takes_whole_words) {
     Ids ids;
     for (const auto& [piece, id] : vocabulary.get_ref<const Json::object_t&>()) {
       const absl::Status valid = CheckNumber("its id", id, /*is_integer=*/true, 0, kMaxTokenId);
@@ -64,6 +65,9 @@ class BytePairs final : public Tokenizer {
       if (IsControlToken(piece)) continue;
       for (const std::string_view symbol : Characters(piece))
         spellings_[id] += bytes.contains(symbol) ? std::string_view(&bytes.at(symbol), 1) : symbol;
+      if (!takes_whole_words) continue;
+      whole_words_.emplace(spellings_[id], id);
+      size_ = std::max(size_, id + 1);
     }
     return ReadMerges(merges, ids);
   }
@@ -72,7 +76,8 @@ class BytePairs final : public Tokenizer {
 
   Tokens Encode(std::string_view text) const override {
     Tokens tokens;
-    splitter_.ForEachWord(text, [&](std::string_view word) { AppendWord(word, tokens); });
+    splitter_.ForEachWord(composes_ ? Composed(std::string(text)) : text,
+                          [&](std::string_view word) { AppendWord(word, tokens); });
     return tokens;
   }
 
@@ -104,6 +109,8 @@ class BytePairs final : public Tokenizer {
 
   // Applies the merge of the lowest rank, at its leftmost place, until none is left.
   void AppendWord(std::string_view word, Tokens& tokens) const {
+    if (const auto whole = whole_words_.find(word); whole != whole_words_.end())
+      return tokens.push_back(whole->second);
     struct Part {
       int token;  // It is kNoToken once the part has been merged into the one before it.
       int before;
@@ -147,6 +154,8 @@ class BytePairs final : public Tokenizer {
   }
 
   WordSplitter splitter_;
+  bool composes_;
+  absl::flat_hash_map<std::string, int> whole_words_;  // These need no merges.
   std::array<int, 256> byte_tokens_{};
   absl::flat_hash_map<std::pair<int, int>, Merge> merges_;
   std::vector<std::string> spellings_;
@@ -156,18 +165,19 @@ class BytePairs final : public Tokenizer {
 }  // namespace
 
 TokenizerOr BytePairsFromJson(Json tokenizer_json, std::optional<bool> adds_space) {
-  if (HasField(tokenizer_json, "normalizer"))
-    return BadInput("a normalizer is not supported with byte-level BPE");
+  const bool composes = HasField(tokenizer_json, "normalizer");
+  if (composes && tokenizer_json["normalizer"] != Json{{"type", "NFC"}})
+    return BadInput("a normalizer other than NFC is not supported with byte-level BPE");
   Json& model = tokenizer_json["model"];
-  for (const char* key :
-       {"dropout", "continuing_subword_prefix", "end_of_word_suffix", "ignore_merges"}) {
+  for (const char* key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
     if (HasField(model, key) && model[key] != false && model[key] != 0 && model[key] != Json(""))
       return BadInput("\"", key, "\" is not supported with the value ", QuotedValue(model[key]));
   }
   ASSIGN_OR_RETURN(WordSplitter splitter,
                    WordSplitter::Parse(tokenizer_json["pre_tokenizer"], adds_space));
-  auto tokenizer = std::make_unique<BytePairs>(std::move(splitter));
-  RETURN_IF_ERROR(tokenizer->Read(model["vocab"], model["merges"]));
+  auto tokenizer = std::make_unique<BytePairs>(std::move(splitter), composes);
+  ASSIGN_OR_RETURN(const bool takes_whole_words, BooleanField(model, "ignore_merges", false));
+  RETURN_IF_ERROR(tokenizer->Read(model["vocab"], model["merges"], takes_whole_words));
   return tokenizer;
 }
 

@@ -7,7 +7,8 @@
 namespace lockstep {
 
 // Gives the ids that Hugging Face's `tokenizers` gives for this tokenizer.json, apart from its
-// added tokens. It refuses by name any step that it does not implement, such as a normalizer.
+// added tokens. It refuses by name any step that it does not implement, such as a normalizer
+// other than NFC.
 // `adds_space` overrides the file's "add_prefix_space".
 TokenizerOr BytePairsFromJson(Json tokenizer_json, std::optional<bool> adds_space);
 

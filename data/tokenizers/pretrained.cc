@@ -19,9 +19,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::array kTokenizerFiles = {
-    "tokenizer.json",   "spiece.model",          "vocab.json",
-    "merges.txt",       "tokenizer_config.json", "special_tokens_map.json",
-    "added_tokens.json"};
+    "tokenizer.json",    "spiece.model",          "vocab.json",
+    "merges.txt",        "tokenizer_config.json", "special_tokens_map.json",
+    "added_tokens.json", "chat_template.jinja"};
 
 struct TokenizerFolder {
   // A file that is absent counts as an empty object.

@@ -45,6 +45,14 @@ TEST(BytePairs, MergesByRankAndThenFromTheLeft) {
   EXPECT_EQ(tokenizer->size(), 15) << "a model need not have a row for <mask>";
 }
 
+TEST(BytePairs, ComposesAndTakesWholeWordsIfTheFileSaysSo) {
+  const auto tokenizer =
+      Must(With({{"normalizer", {{"type", "NFC"}}},
+                 {"model", {{"ignore_merges", true}, {"vocab", {{"bab", 16}}}}}}));
+  EXPECT_THAT(tokenizer->Encode("bab1e\u0301"), ElementsAre(16, 8, 10, 11));
+  EXPECT_THAT(tokenizer->Encode("babb"), ElementsAre(3, 5, 3));
+}
+
 TEST(BytePairs, ControlTokensStayTextAndAreNeverWritten) {
   const auto tokenizer =
       Must(With({{"added_tokens", {{{"id", 0}, {"content", "<s>"}, {"special", true}}}}}));
@@ -99,9 +107,10 @@ TEST(AddedTokens, TheLongestCountsAndEachObeysItsRules) {
 }
 
 TEST(LoadTokenizer, RefusesByNameWhatItDoesNotImplement) {
-  EXPECT_THAT(With({{"normalizer", {{"type", "NFC"}}}}), FailsWith("tokenizer.json: a normalizer"));
+  EXPECT_THAT(With({{"normalizer", {{"type", "NFKC"}}}}),
+              FailsWith("tokenizer.json: a normalizer"));
   EXPECT_THAT(With({{"pre_tokenizer", {{"type", "Metaspace"}}}}), FailsWith("'Metaspace'"));
-  EXPECT_THAT(With({{"model", {{"ignore_merges", true}}}}), FailsWith("\"ignore_merges\""));
+  EXPECT_THAT(With({{"model", {{"dropout", 0.1}}}}), FailsWith("\"dropout\""));
   EXPECT_THAT(With({{"model", {{"merges", nullptr}}}}), FailsWith("neither a unigram nor a BPE"));
   EXPECT_THAT(With({{"model", {{"merges", {"a s"}}}}}), FailsWith("the merge 'a s' needs a piece"));
   EXPECT_THAT(With({{"model", {{"vocab", {{"z", -1}}}}}}), FailsWith("'z': its id must be"));

@@ -12,6 +12,19 @@ namespace {
 constexpr std::string_view kWords =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
+// Llama 3 takes up to three digits together, and Qwen takes one. Other patterns are refused, since
+// ICU may read them differently, or take very long over a text.
+bool IsKnownSplit(const Json& step) {
+  const auto with_digits = [](std::string_view digits) {
+    return Json{
+        {"Regex", absl::StrCat(R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|)", digits,
+                               R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)")}};
+  };
+  const Json pattern = step.value("pattern", Json());
+  return (pattern == with_digits(R"(\p{N})") || pattern == with_digits(R"(\p{N}{1,3})")) &&
+         step.value("behavior", Json()) == "Isolated" && step.value("invert", Json()) != true;
+}
+
 // Hugging Face's tokenizers knows the letters and digits of Unicode 16 in that rule, and the digits
 // of Unicode 17 in the step Digits. Naming those versions also keeps a text's tokens the same when
 // ICU learns new characters.
@@ -66,6 +79,7 @@ absl::StatusOr<WordSplitter> WordSplitter::Parse(const Json& pre_tokenizer,
   const Json steps = HasField(pre_tokenizer, "pretokenizers") ? pre_tokenizer["pretokenizers"]
                                                               : Json::array({pre_tokenizer});
   WordSplitter splitter;
+  bool has_bytes = false;
   for (const Json& step : steps) {
     const Json type = HasField(step, "type") ? step["type"] : step;
     if (type == "Digits" && !splitter.digits_ && !splitter.words_) {
@@ -73,14 +87,22 @@ absl::StatusOr<WordSplitter> WordSplitter::Parse(const Json& pre_tokenizer,
       splitter.digits_ = Compile(absl::StrCat(kDigit, each ? "" : "+"));
       continue;
     }
+    if (type == "Split" && step.is_object() && IsKnownSplit(step) && !splitter.words_) {
+      splitter.words_ = Compile(InUnicode16(AsText(step["pattern"]["Regex"])));
+      continue;
+    }
+    // The words come from one rule: Split's, or else ByteLevel's own.
     ASSIGN_OR_RETURN(const bool uses_regex, BooleanField(step, "use_regex", true));
-    if (type != "ByteLevel" || !uses_regex || splitter.words_)
+    if (type != "ByteLevel" || uses_regex == (splitter.words_ != nullptr) ||
+        std::exchange(has_bytes, true))
       return BadInput("the pre-tokenizer ", QuotedValue(type), " is not supported here");
     ASSIGN_OR_RETURN(const bool stored, BooleanField(step, "add_prefix_space", true));
     splitter.adds_space_ = adds_space.value_or(stored);
-    splitter.words_ = Compile(InUnicode16(kWords));
+    if (!uses_regex && splitter.adds_space_)
+      return BadInput("\"add_prefix_space\" is not supported after the pre-tokenizer Split");
+    if (uses_regex) splitter.words_ = Compile(InUnicode16(kWords));
   }
-  if (!splitter.words_) return BadInput("BPE is supported only with the pre-tokenizer ByteLevel");
+  if (!has_bytes) return BadInput("BPE is supported only with the pre-tokenizer ByteLevel");
   return splitter;
 }
 

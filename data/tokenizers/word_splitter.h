@@ -15,7 +15,8 @@ namespace lockstep {
 // It never changes, so threads may share it.
 class WordSplitter {
  public:
-  // Takes the "pre_tokenizer" of a tokenizer.json, which is ByteLevel, perhaps after Digits.
+  // Takes the "pre_tokenizer" of a tokenizer.json, which is ByteLevel, perhaps after Digits or
+  // after the Split of Llama 3 or Qwen.
   static absl::StatusOr<WordSplitter> Parse(const Json& pre_tokenizer,
                                             std::optional<bool> adds_space);
 

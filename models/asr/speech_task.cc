@@ -237,7 +237,8 @@ bool RegisterRecognizer(NetworkFamily<Recognizer> family) {
     return task;
   };
   return RegisterModelFamily({family.model_type, family.presets, family.hub_files, create, settings,
-                              family.defaults, /*demo=*/"speech", /*takes_new_vocabulary=*/true});
+                              family.defaults, /*demo=*/"speech", /*takes_new_vocabulary=*/true,
+                              family.output_modules});
 }
 
 }  // namespace lockstep

@@ -19,6 +19,7 @@ torch_library(
         "safetensors.h",
     ],
     deps = [
+        ":placeholder",
         "//base:file",
         "//base:json",
         "//base:progress",
@@ -37,6 +38,23 @@ torch_test(
 )
 
 cc_library(
+    name = "placeholder",
+    hdrs = ["placeholder.h"],
+    deps = ["//third_party:torch"],
+)
+
+cc_library(
+    name = "checksum",
+    srcs = ["checksum.cc"],
+    hdrs = ["checksum.h"],
+    deps = [
+        "//base:file",
+        "//base:status",
+        "//third_party:crypto",
+    ],
+)
+
+cc_library(
     name = "hub",
     srcs = [
         "download.cc",
@@ -48,11 +66,11 @@ cc_library(
     ],
     visibility = ["//models:__pkg__"],
     deps = [
+        ":checksum",
         "//base:file",
         "//base:machine",
         "//base:status",
         "//base/text",
-        "//third_party:crypto",
         "//third_party:curl",
     ],
 )

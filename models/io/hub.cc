@@ -1,13 +1,11 @@
 #include "models/io/hub.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 #include <fcntl.h>
-#include <openssl/evp.h>
 #include <sys/file.h>
 
 #include <algorithm>
@@ -19,6 +17,7 @@
 #include "base/machine.h"
 #include "base/status.h"
 #include "base/text/text.h"
+#include "models/io/checksum.h"
 #include "models/io/download.h"
 
 namespace lockstep {
@@ -44,22 +43,6 @@ bool IsPlainName(std::string_view name) {
 
 bool IsHash(std::string_view text, size_t digits) {
   return text.size() == digits && std::ranges::all_of(text, absl::ascii_isxdigit);
-}
-
-// The hub names a large file by its SHA-256, and a small one as git does.
-absl::StatusOr<std::string> BlobName(const fs::path& path, bool as_git) {
-  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> hash(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  EVP_DigestInit(hash.get(), as_git ? EVP_sha1() : EVP_sha256());
-  const std::string header = absl::StrCat("blob ", fs::file_size(path));
-  if (as_git) EVP_DigestUpdate(hash.get(), header.c_str(), header.size() + 1);
-  RETURN_IF_ERROR(ForEachPiece(path, [&](std::string_view piece) {
-    EVP_DigestUpdate(hash.get(), piece.data(), piece.size());
-    return absl::OkStatus();
-  }));
-  std::string bytes(EVP_MAX_MD_SIZE, 0);
-  unsigned size = 0;
-  EVP_DigestFinal(hash.get(), reinterpret_cast<unsigned char*>(bytes.data()), &size);
-  return absl::BytesToHexString(bytes.substr(0, size));
 }
 
 absl::Status CheckStatus(const std::string& url, const HttpResponse& response) {
@@ -243,7 +226,9 @@ absl::StatusOr<std::string> HubModel::FetchBlob(const std::string& file,
   const HttpRequest request = RequestFor(file);
   ASSIGN_OR_RETURN(const HttpResponse response, Download(request, download, file));
   RETURN_IF_ERROR(CheckStatus(request.url, response));
-  ASSIGN_OR_RETURN(std::string blob, BlobName(download, /*as_git=*/IsHash(etag, kSha1Digits)));
+  // The hub names a large file by its SHA-256, and a small one as git does.
+  ASSIGN_OR_RETURN(std::string blob,
+                   IsHash(etag, kSha1Digits) ? GitHashOfFile(download) : Sha256OfFile(download));
   if (is_checksum && blob != etag) {
     std::error_code ignored;
     fs::remove(download, ignored);

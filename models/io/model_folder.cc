@@ -1,14 +1,41 @@
 #include "models/io/model_folder.h"
 
+#include <absl/base/no_destructor.h>
+
+#include <cmath>
+#include <ranges>
+
 #include "base/file.h"
 #include "base/status.h"
 #include "base/text/problems.h"
 #include "base/text/text.h"
+#include "models/io/placeholder.h"
 
 namespace lockstep {
 namespace {
 
-bool IsFinite(const at::Tensor& tensor) { return tensor.detach().isfinite().all().item<bool>(); }
+// A NaN reaches both extremes, and finding those needs no memory.
+bool IsFinite(const at::Tensor& tensor) {
+  if (tensor.numel() == 0) return true;
+  const auto [least, most] = tensor.detach().aminmax();
+  return std::isfinite(least.item<double>()) && std::isfinite(most.item<double>());
+}
+
+struct WeightsSource {
+  std::filesystem::path folder;
+  std::set<std::string> left_out = {};
+};
+
+std::map<std::filesystem::path, WeightsSource>& SourcesOfAdapters() {
+  static absl::NoDestructor<std::map<std::filesystem::path, WeightsSource>> sources;
+  return *sources;
+}
+
+WeightsSource SourceOf(const std::filesystem::path& folder) {
+  const auto found = SourcesOfAdapters().find(folder);
+  const bool is_adapter = found != SourcesOfAdapters().end() && !Exists(folder / kWeightsFile);
+  return is_adapter ? found->second : WeightsSource{folder};
+}
 
 absl::Status NoWeights(const std::filesystem::path& folder) {
   std::error_code ignored;
@@ -33,22 +60,39 @@ std::string CopyInto(const at::Tensor& weight, const at::Tensor& stored, bool is
   if (!stored.is_floating_point()) return "is quantized";
   if (is_repeat)
     return weight.equal(stored.to(weight)) ? "" : "differs from the weight to which it is tied";
-  return IsFinite(weight.copy_(stored)) ? "" : "not finite";
+  if (IsPlaceholder(weight)) {
+    weight.set_data(
+        stored.to(weight.device(), stored.itemsize() == 2 ? stored.scalar_type() : at::kFloat));
+  } else {
+    weight.copy_(stored);
+  }
+  return IsFinite(weight) ? "" : "not finite";
 }
 
 }  // namespace
 
 NamedTensors ParametersOf(const torch::nn::Module& module) {
   NamedTensors parameters;
-  for (const auto& parameter : module.named_parameters())
-    parameters[parameter.key()] = parameter.value();
+  for (const auto& parameter : module.named_parameters()) {
+    const std::string& name = parameter.key();
+    if (!name.ends_with(".lora_A.weight") && !name.ends_with(".lora_B.weight"))
+      parameters[name] = parameter.value();
+  }
   return parameters;
 }
 
-int64_t CountParameters(const torch::nn::Module& module) {
-  int64_t count = 0;
-  for (const at::Tensor& parameter : module.parameters()) count += parameter.numel();
-  return count;
+ParameterCounts CountParameters(const torch::nn::Module& module) {
+  ParameterCounts counts;
+  for (const at::Tensor& parameter : module.parameters()) {
+    (parameter.requires_grad() ? counts.trained : counts.frozen) += parameter.numel();
+    if (IsPlaceholder(parameter)) counts.placeholders += parameter.numel();
+  }
+  return counts;
+}
+
+void FindWeightsIn(const std::filesystem::path& adapter, const std::filesystem::path& base,
+                   std::set<std::string> own) {
+  SourcesOfAdapters()[adapter] = {base, std::move(own)};
 }
 
 absl::Status SaveWeights(const std::filesystem::path& folder, const NamedTensors& weights,
@@ -78,10 +122,10 @@ absl::StatusOr<std::set<std::string>> WeightFiles(const std::filesystem::path& f
 }
 
 absl::StatusOr<std::set<std::string>> StoredWeightNames(const std::filesystem::path& folder) {
-  ASSIGN_OR_RETURN(const std::set<std::string> files, WeightFiles(folder));
-  std::set<std::string> all;
+  auto [source, all] = SourceOf(folder);
+  ASSIGN_OR_RETURN(const std::set<std::string> files, WeightFiles(source));
   for (const std::string& file : files) {
-    ASSIGN_OR_RETURN(const std::vector<std::string> names, SafetensorsNames(folder / file));
+    ASSIGN_OR_RETURN(const std::vector<std::string> names, SafetensorsNames(source / file));
     all.insert(names.begin(), names.end());
   }
   return all;
@@ -90,13 +134,15 @@ absl::StatusOr<std::set<std::string>> StoredWeightNames(const std::filesystem::p
 absl::Status LoadWeights(const std::filesystem::path& folder, const NamedTensors& weights,
                          const Leniency& leniency) {
   const at::NoGradGuard no_grad;
-  ASSIGN_OR_RETURN(const std::set<std::string> files, WeightFiles(folder));
+  auto [source, skipped] = SourceOf(folder);
+  skipped.insert(leniency.fresh.begin(), leniency.fresh.end());
+  ASSIGN_OR_RETURN(const std::set<std::string> files, WeightFiles(source));
   Problems problems;
   std::set<std::string> loaded;
   const auto load = [&](const std::string& stored_name, const at::Tensor& tensor) {
     const std::string& name =
         leniency.own_names.contains(stored_name) ? leniency.own_names.at(stored_name) : stored_name;
-    if (leniency.fresh.contains(name)) return absl::OkStatus();
+    if (skipped.contains(name)) return absl::OkStatus();
     if (weights.contains(name)) {
       const std::string problem = CopyInto(weights.at(name), tensor, !loaded.insert(name).second);
       if (!problem.empty()) problems.Add(stored_name, problem);
@@ -105,12 +151,14 @@ absl::Status LoadWeights(const std::filesystem::path& folder, const NamedTensors
     }
     return absl::OkStatus();
   };
-  for (const std::string& file : files) RETURN_IF_ERROR(ForEachTensor(folder / file, load));
+  const bool maps = std::ranges::any_of(std::views::values(weights), IsPlaceholder);
+  for (const std::string& file : files)
+    RETURN_IF_ERROR((maps ? ForEachMappedTensor : ForEachTensor)(source / file, load));
   for (const auto& [name, tensor] : weights) {
-    if (!loaded.contains(name) && !leniency.fresh.contains(name)) problems.Add(name, "missing");
+    if (!loaded.contains(name) && !skipped.contains(name)) problems.Add(name, "missing");
   }
   if (problems.count() == 0) return absl::OkStatus();
-  return BadInput((folder / (files.size() == 1 ? *files.begin() : kWeightsIndexFile)).string(),
+  return BadInput((source / (files.size() == 1 ? *files.begin() : kWeightsIndexFile)).string(),
                   " does not fit the folder's configuration and vocabulary:", problems.List());
 }
 

@@ -21,12 +21,25 @@ inline constexpr std::string_view kHowToConvert =
     "Lockstep reads safetensors. To convert, load the model in transformers with from_pretrained, "
     "and call save_pretrained on it and on its tokenizer.";
 
+// It leaves out the factors of adapters, which a model folder does not hold.
 NamedTensors ParametersOf(const torch::nn::Module& module);
-int64_t CountParameters(const torch::nn::Module& module);
+
+struct ParameterCounts {
+  int64_t trained = 0;
+  int64_t frozen = 0;
+  int64_t placeholders = 0;  // These are among the frozen.
+};
+ParameterCounts CountParameters(const torch::nn::Module& module);
 
 // Refuses tensors that are not finite.
 absl::Status SaveWeights(const std::filesystem::path& folder, const NamedTensors& weights,
                          std::string_view file = kWeightsFile);
+
+// From now on, StoredWeightNames and LoadWeights find the weights of an adapter's folder in its
+// base model, so that no family has to know of adapters. The adapter has the weights in `own`
+// itself. Those count as stored, and are not loaded.
+void FindWeightsIn(const std::filesystem::path& adapter, const std::filesystem::path& base,
+                   std::set<std::string> own);
 
 // Returns kWeightsFile, or else the shards that the index lists. Other formats are refused by name.
 absl::StatusOr<std::set<std::string>> WeightFiles(const std::filesystem::path& folder);
@@ -42,7 +55,8 @@ struct Leniency {
   std::set<std::string> fresh;
 };
 
-// Copies the stored tensors into `weights`. The files must have exactly their names and shapes.
+// Copies the stored tensors into `weights`. The files must have exactly their names and shapes. A
+// placeholder among the weights becomes the stored tensor.
 absl::Status LoadWeights(const std::filesystem::path& folder, const NamedTensors& weights,
                          const Leniency& leniency = {});
 

@@ -1,6 +1,10 @@
 #include "models/io/safetensors.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
+
 #include <bit>
+#include <cstring>
 #include <fstream>
 
 #include "base/file.h"
@@ -137,6 +141,30 @@ absl::Status ForEachTensor(const std::filesystem::path& path, TensorVisitor visi
     if (!file.read(static_cast<char*>(tensor.data_ptr()), entry.end - entry.begin)) {
       return absl::DataLossError(absl::StrCat(path.string(), ": cannot read ", Quoted(entry.name)));
     }
+    RETURN_IF_ERROR(visit(entry.name, tensor));
+    NoteProgress();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ForEachMappedTensor(const std::filesystem::path& path, TensorVisitor visit) {
+  std::ifstream header;
+  ASSIGN_OR_RETURN(const std::vector<Entry> entries, At(path.string(), ReadHeader(path, header)));
+  const int64_t start = header.tellg();
+  const int64_t size = start + (entries.empty() ? 0 : entries.back().end);
+  ASSIGN_OR_RETURN(const Descriptor file, OpenFile(path, O_RDONLY));
+  void* mapped =
+      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file.get(), 0);
+  if (mapped == MAP_FAILED) return absl::ErrnoToStatus(errno, path.string() + ": cannot map");
+  const std::shared_ptr<char> mapping(static_cast<char*>(mapped),
+                                      [size](char* all) { munmap(all, size); });
+  for (const Entry& entry : entries) {
+    char* bytes = mapping.get() + start + entry.begin;
+    const bool is_aligned = (start + entry.begin) % c10::elementSize(entry.type) == 0;
+    const at::Tensor tensor = is_aligned ? at::from_blob(
+                                               bytes, entry.shape, [mapping](void*) {}, entry.type)
+                                         : at::empty(entry.shape, entry.type);
+    if (!is_aligned) std::memcpy(tensor.data_ptr(), bytes, tensor.nbytes());
     RETURN_IF_ERROR(visit(entry.name, tensor));
     NoteProgress();
   }

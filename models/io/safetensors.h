@@ -24,6 +24,11 @@ absl::StatusOr<NamedTensors> ReadSafetensors(const std::filesystem::path& path);
 using TensorVisitor = absl::FunctionRef<absl::Status(const std::string& name, const at::Tensor&)>;
 absl::Status ForEachTensor(const std::filesystem::path& path, TensorVisitor visit);
 
+// It visits tensors that are mappings of the file, which all processes share until one writes to
+// them. They may outlive the call, and the file must not be overwritten while they live. A tensor
+// that is not aligned in the file is a copy.
+absl::Status ForEachMappedTensor(const std::filesystem::path& path, TensorVisitor visit);
+
 // Reads and checks the header alone.
 absl::StatusOr<std::vector<std::string>> SafetensorsNames(const std::filesystem::path& path);
 

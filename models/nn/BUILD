@@ -26,6 +26,7 @@ torch_library(
         "//base:random",
         "//base:setting",
         "//kernels",
+        "//models/io:placeholder",
     ],
 )
 
@@ -50,6 +51,7 @@ torch_library(
         "attention.cc",
         "decoder.cc",
         "places.cc",
+        "prompted.cc",
         "transformer.cc",
     ],
     hdrs = [

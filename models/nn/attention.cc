@@ -33,31 +33,44 @@ Attention::Attention(torch::nn::Module& parent, AttentionShape shape) : shape_(s
     const bool has_bias = shape_.linear.has_bias && (shape_.keys_have_bias || layers_.size() != 1);
     add(shape_.width, width, {.has_bias = has_bias, .path = shape_.linear.path});
   }
-  add(query_width(), shape_.width, shape_.linear);
+  LinearOptions output = shape_.linear;
+  output.has_bias = output.has_bias && shape_.output_has_bias;
+  add(query_width(), shape_.width, output);
+  if (!shape_.head_norm_epsilon) return;
+  query_norm_ = AddRmsNorm(parent, "q_norm", shape_.head_width, *shape_.head_norm_epsilon);
+  key_norm_ = AddRmsNorm(parent, "k_norm", shape_.head_width, *shape_.head_norm_epsilon);
 }
 
 at::Tensor Attention::ToItself(const at::Tensor& x, const Places& places, Dropout& dropout,
-                               KeyValueCache* cache) const {
+                               const Recall& recall) const {
   at::Tensor queries;
   KeysAndValues own;
   if (is_fused()) {
     const std::vector<at::Tensor> parts =
-        (*layers_[0])(x).split_with_sizes({query_width(), key_width(), key_width()}, 1);
+        (*layers_[0])(x, dropout).split_with_sizes({query_width(), key_width(), key_width()}, 1);
     queries = parts[0];
     own = {parts[1], parts[2]};
   } else {
     const at::Tensor input = kernels::ForProducts(x);
-    own = Remember(input);
-    queries = (*layers_[0])(input);
+    own = Remember(input, dropout);
+    queries = (*layers_[0])(input, dropout);
+  }
+  if (query_norm_ != nullptr) {
+    const auto by_head = [&](const LayerNorm& norm, const at::Tensor& all) {
+      return kernels::ForProducts(norm(all.reshape({-1, shape_.head_width}))).view(all.sizes());
+    };
+    queries = by_head(*query_norm_, queries);
+    own.keys = by_head(*key_norm_, own.keys);
   }
   if (places.rotation.defined()) {
-    queries = kernels::Rotate(queries, places.rotation);
-    own.keys = kernels::Rotate(own.keys, places.rotation.slice(1, 0, key_width() / 2).contiguous());
+    queries = kernels::Rotate(queries, places.rotation, places.rotation_gap);
+    own.keys = kernels::Rotate(own.keys, places.rotation.slice(1, 0, key_width() / 2).contiguous(),
+                               places.rotation_gap);
   }
-  return Attend(queries, cache != nullptr ? cache->With(own) : own, places, dropout);
+  return Attend(queries, recall ? recall(own) : own, places, dropout);
 }
 
-KeysAndValues Attention::Remember(const at::Tensor& states) const {
+KeysAndValues Attention::Remember(const at::Tensor& states, const Dropout& dropout) const {
   if (is_fused()) {
     const std::vector<at::Tensor> parts =
         layers_[0]->Part(states, query_width(), query_width() + 2 * key_width()).chunk(2, 1);
@@ -65,13 +78,14 @@ KeysAndValues Attention::Remember(const at::Tensor& states) const {
   }
   // With a cast for each layer, the layers' gradients add up in fp32.
   const at::Tensor input = kernels::ForProducts(states);
-  return {(*layers_[1])(input), (*layers_[2])(input)};
+  return {(*layers_[1])(input, dropout), (*layers_[2])(input, dropout)};
 }
 
 at::Tensor Attention::ToSources(const at::Tensor& x, const KeysAndValues& memory,
                                 const Places& places, Dropout& dropout,
                                 at::Tensor* queries_seen) const {
-  const at::Tensor queries = is_fused() ? layers_[0]->Part(x, 0, query_width()) : (*layers_[0])(x);
+  const at::Tensor queries =
+      is_fused() ? layers_[0]->Part(x, 0, query_width()) : (*layers_[0])(x, dropout);
   if (queries_seen != nullptr) *queries_seen = queries;
   return Attend(queries, memory, places, dropout);
 }
@@ -84,22 +98,16 @@ at::Tensor Attention::Scores(const at::Tensor& queries, const at::Tensor& keys,
          scale();
 }
 
-at::Tensor Attention::Attend(const at::Tensor& queries, KeysAndValues memory, const Places& places,
-                             Dropout& dropout) const {
-  if (const int64_t group = shape_.heads / shape_.key_heads; group > 1) {
-    for (at::Tensor* shared : {&memory.keys, &memory.values})
-      *shared =
-          shared->unflatten(-1, {shape_.key_heads, -1}).repeat_interleave(group, -2).flatten(-2);
-  }
-  const at::Tensor& bias = places.offset_bias;
+at::Tensor Attention::Attend(const at::Tensor& queries, const KeysAndValues& memory,
+                             const Places& places, Dropout& dropout) const {
   kernels::AttentionOptions options{.heads = shape_.heads,
                                     .scale = scale(),
-                                    .offset_bias = bias.defined() && bias.size(0) != shape_.heads
-                                                       ? bias.expand({shape_.heads, -1})
-                                                       : bias};
+                                    .offset_bias = places.offset_bias,
+                                    .is_causal = places.is_causal};
   if (shape_.drops_weights) options = dropout.Within(options);
-  return (*layers_.back())(kernels::Attention(queries, places.queries, memory, places.keys, options,
-                                              shape_.linear.path));
+  return (*layers_.back())(
+      kernels::Attention(queries, places.queries, memory, places.keys, options, shape_.linear.path),
+      dropout);
 }
 
 }  // namespace lockstep

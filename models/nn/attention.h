@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -25,6 +26,10 @@ class KeyValueCache {
   int64_t places_ = 0;
 };
 
+// Maps the keys and values of a self-attention's inputs to all that its queries see, for example by
+// adding those of a cache.
+using Recall = std::function<KeysAndValues(const KeysAndValues& own)>;
+
 struct AttentionShape {
   int64_t width;
   int64_t heads;
@@ -35,8 +40,12 @@ struct AttentionShape {
   // The layers for queries, keys, values and the output. With two names, the first layer computes
   // all three inputs. A name that ends in "_" is a prefix, as in PyTorch's "in_proj_weight".
   std::vector<std::string> names = {"q_proj", "k_proj", "v_proj", "out_proj"};
-  LinearOptions linear = {};   // `avoids_fp16` applies to the output layer alone.
-  bool keys_have_bias = true;  // It counts only if the other layers have one.
+  LinearOptions linear = {};  // `avoids_fp16` applies to the output layer alone.
+  // These count only if the other layers have a bias.
+  bool keys_have_bias = true;
+  bool output_has_bias = true;
+  // With an epsilon, each head's queries and keys pass an RMSNorm, "q_norm" or "k_norm".
+  std::optional<double> head_norm_epsilon = std::nullopt;
 };
 
 // Inputs and outputs are [row, width].
@@ -45,12 +54,12 @@ class Attention {
   // Adds its layers to `parent`.
   Attention(torch::nn::Module& parent, AttentionShape shape);
 
-  // If there is a cache, it holds the places before x, and gains x's.
+  // Without `recall`, the queries see the keys of x alone.
   at::Tensor ToItself(const at::Tensor& x, const Places& places, Dropout& dropout,
-                      KeyValueCache* cache = nullptr) const;
+                      const Recall& recall = nullptr) const;
 
   // Returns the keys and values of an encoder's states, for any number of calls of ToSources.
-  KeysAndValues Remember(const at::Tensor& states) const;
+  KeysAndValues Remember(const at::Tensor& states, const Dropout& dropout) const;
   // If `queries_seen` is not null, it gets the queries.
   at::Tensor ToSources(const at::Tensor& x, const KeysAndValues& memory, const Places& places,
                        Dropout& dropout, at::Tensor* queries_seen = nullptr) const;
@@ -63,11 +72,13 @@ class Attention {
   double scale() const { return shape_.scales_scores ? std::sqrt(1.0 / shape_.head_width) : 1; }
   int64_t query_width() const { return shape_.heads * shape_.head_width; }
   int64_t key_width() const { return shape_.key_heads * shape_.head_width; }
-  at::Tensor Attend(const at::Tensor& queries, KeysAndValues memory, const Places& places,
+  at::Tensor Attend(const at::Tensor& queries, const KeysAndValues& memory, const Places& places,
                     Dropout& dropout) const;
 
   AttentionShape shape_;
   std::vector<std::shared_ptr<Linear>> layers_;  // In the order of the names.
+  const LayerNorm* query_norm_ = nullptr;
+  const LayerNorm* key_norm_ = nullptr;
 };
 
 }  // namespace lockstep

@@ -45,11 +45,11 @@ class GroupedRotaryAttention : public testing::Test {
     x = 3 * at::randn({23, 16});
   }
 
-  at::Tensor Run(const at::Tensor& input, Places places, KeyValueCache* cache = nullptr) const {
+  at::Tensor Run(const at::Tensor& input, Places places, const Recall& recall = nullptr) const {
     places.HideLaterKeys();
     places.Rotate(kHeads, kHeadWidth);
     Dropout none;
-    return attention.ToItself(input, places, none, cache);
+    return attention.ToItself(input, places, none, recall);
   }
 
   torch::nn::Module module;
@@ -76,10 +76,11 @@ TEST_F(GroupedRotaryAttention, GivesTheSameThroughItsCache) {
   const at::NoGradGuard no_grad;
   const at::Tensor whole = Reference(x, ParametersOf(module));
   KeyValueCache cache;
+  const Recall recall = std::bind_front(&KeyValueCache::With, &cache);
   for (int64_t place = 0; place < x.size(0); ++place) {
     const Places places{{Lengths{1}, at::kCPU}, {Lengths{place + 1}, at::kCPU}};
     EXPECT_EQ(places.Positions().item<int64_t>(), place);
-    EXPECT_TRUE(Run(x.narrow(0, place, 1), places, &cache).allclose(whole[place], 0, 1e-5))
+    EXPECT_TRUE(Run(x.narrow(0, place, 1), places, recall).allclose(whole[place], 0, 1e-5))
         << place;
   }
 }

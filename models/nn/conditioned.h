@@ -1,6 +1,7 @@
 // All that losses and searches know of a model that writes one token after another.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -30,6 +31,15 @@ class Conditioned {
   // `counts`, all sources have equally many.
   virtual at::Tensor Logits(std::span<const Tokens> targets,
                             std::span<const int64_t> counts) const = 0;
+
+  // Maps some rows of logits, from `first_row` on, to a number for each row. It may run again in
+  // the backward pass, so it captures by value.
+  using RowScorer = std::function<at::Tensor(const at::Tensor& logits, int64_t first_row)>;
+
+  // Returns the scores of all rows of Logits(targets, {}). It need not hold all those rows at once.
+  virtual at::Tensor Scores(std::span<const Tokens> targets, const RowScorer& scorer) const {
+    return scorer(Logits(targets, {}), 0);
+  }
 
   // The result decodes without dropout or gradients. It must not outlive this object.
   virtual std::unique_ptr<StepDecoder> StartDecoding() const = 0;

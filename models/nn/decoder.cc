@@ -50,8 +50,7 @@ struct Bound final : Aligning {
     for (size_t source = 0; source < by_source.size(); ++source) {
       const size_t count = counts.empty() ? targets.size() / by_source.size() : counts[source];
       for (const Tokens& target : targets.subspan(inputs.size(), count)) {
-        Tokens& input = inputs.emplace_back(1, decoder.start_token);
-        input.insert(input.end(), target.begin(), target.end() - 1);
+        inputs.push_back(InputsFor(target, static_cast<int>(decoder.start_token)));
         by_source[source] += std::ssize(target);
       }
     }
@@ -70,11 +69,10 @@ struct Bound final : Aligning {
     at::Tensor x = dropout(decoder.embed(tokens, own));
     own.HideLaterKeys();
     for (size_t i = 0; i < memory.size(); ++i) {
-      x = decoder.stack.blocks[i](x, own, dropout, decoder.stack.recompute,
-                                  {{memory[i],
-                                    {by_source, sources},
-                                    caches.empty() ? nullptr : &caches[i],
-                                    queries_seen.empty() ? nullptr : &queries_seen[i]}});
+      x = decoder.stack.blocks[i](
+          x, own, dropout, decoder.stack.recompute,
+          {caches.empty() ? Recall() : std::bind_front(&KeyValueCache::With, &caches[i]), memory[i],
+           Places{by_source, sources}, queries_seen.empty() ? nullptr : &queries_seen[i]});
     }
     return decoder.output(x, dropout);
   }
@@ -153,7 +151,7 @@ std::unique_ptr<Aligning> Decoder::Given(const at::Tensor& states, const Places&
                                          Dropout dropout) const {
   auto bound = std::make_unique<Bound>(*this, places.queries, dropout);
   for (const TransformerBlock& block : stack.blocks)
-    bound->memory.push_back(block.source_attention->Remember(states));
+    bound->memory.push_back(block.source_attention->Remember(states, dropout));
   return bound;
 }
 

@@ -1,4 +1,5 @@
-// A Transformer decoder that attends to an encoder's states, for training and for search alike.
+// A Transformer decoder that attends to an encoder's states or continues prompts, for training and
+// for search alike.
 #pragma once
 
 #include <functional>
@@ -15,6 +16,14 @@ struct PackedTokens {
   at::Tensor tokens;
   Places places;
 };
+
+// Returns the tokens from which a decoder predicts a target: `start`, and all but the target's
+// last.
+inline Tokens InputsFor(const Tokens& target, int start) {
+  Tokens inputs{start};
+  inputs.insert(inputs.end(), target.begin(), target.end() - 1);
+  return inputs;
+}
 
 // A head of a decoder's attention to its sources.
 struct SourceHead {
@@ -47,6 +56,12 @@ struct Decoder {
   // of Logits starts from a copy of `dropout`.
   std::unique_ptr<Aligning> Given(const at::Tensor& states, const Places& places,
                                   Dropout dropout) const;
+
+  // Binds a decoder without source attention to prompts, none of which is empty. It reads each
+  // prompt once, for any number of targets and samples. A prompt's last token stands in place of
+  // the start token. `vocab_size` tells it how many rows of logits to hold at a time.
+  std::unique_ptr<Conditioned> After(std::span<const Tokens> prompts, int64_t vocab_size,
+                                     Dropout dropout) const;
 };
 
 }  // namespace lockstep

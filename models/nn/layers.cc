@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "kernels/dropout.h"
+#include "models/io/placeholder.h"
 #include "models/nn/autocast.h"
 
 namespace lockstep {
@@ -14,6 +15,7 @@ void InitializeParameters(torch::nn::Module& module, RandomKey key) {
   const auto parameters = module.named_parameters();
   for (const auto& entry : parameters) {
     const at::Tensor& parameter = entry.value();
+    if (IsPlaceholder(parameter)) continue;
     // With zero biases, a masked frame would reach LayerNorm without variance, where the gradient
     // is huge.
     const at::Tensor* weight =
@@ -38,12 +40,21 @@ WeightAndBias::WeightAndBias(at::IntArrayRef shape, bool has_bias)
     : weight(register_parameter("weight", torch::empty(shape))),
       bias(has_bias ? register_parameter("bias", torch::empty({shape[0]})) : at::Tensor()) {}
 
-at::Tensor Linear::operator()(const at::Tensor& x) const {
+at::Tensor Linear::operator()(const at::Tensor& x, const Dropout& dropout) const {
+  const auto apply = [&](const at::Tensor& input) {
+    return adapter
+               ? kernels::AdaptedLinear(input, weight, bias, dropout.Within(*adapter), options.path)
+               : kernels::Linear(input, weight, bias, options.path);
+  };
   const at::DeviceType device = x.device().type();
-  if (!options.avoids_fp16 || Autocast::TypeOn(device) != at::kHalf)
-    return kernels::Linear(x, weight, bias, options.path);
+  if (!options.avoids_fp16 || Autocast::TypeOn(device) != at::kHalf) return apply(x);
   const Autocast off(device, at::kFloat);
-  return kernels::Linear(x.to(at::kFloat), weight, bias, options.path);
+  return apply(x.to(at::kFloat));
+}
+
+void Linear::to(at::Device device, bool non_blocking) {
+  if (IsPlaceholder(weight)) MakePlaceholder(weight, device);
+  Module::to(device, non_blocking);
 }
 
 at::Tensor Linear::Part(const at::Tensor& x, int64_t first, int64_t end) const {
@@ -54,7 +65,8 @@ at::Tensor Embedding::Lookup(const at::Tensor& tokens) const {
   // A sparse gradient is added to the output layer's dense one, which spares the CPU a table of
   // zeros.
   return at::embedding(weight, tokens, /*padding_idx=*/-1, /*scale_grad_by_freq=*/false,
-                       /*sparse=*/is_output && weight.is_cpu());
+                       /*sparse=*/is_output && weight.is_cpu())
+      .to(at::kFloat);
 }
 
 at::Tensor Dropout::operator()(const at::Tensor& x) {
@@ -77,6 +89,13 @@ kernels::AttentionOptions Dropout::Within(kernels::AttentionOptions options) {
   options.dropout_rate = rate_;
   options.dropout_key = key_.With(site_++);
   return options;
+}
+
+kernels::LowRank Dropout::Within(kernels::LowRank adapter) const {
+  // Evaluation runs without gradients, and some networks give it a key all the same.
+  if (!has_key_ || !at::GradMode::is_enabled()) adapter.dropout_rate = 0;
+  adapter.dropout_key = key_.With(site_).With(adapter.dropout_key.bits());
+  return adapter;
 }
 
 }  // namespace lockstep

@@ -22,6 +22,32 @@ struct WeightAndBias : torch::nn::Module {
   at::Tensor bias;  // It is undefined if there is none.
 };
 
+// The dropout of one forward pass. Each call is a new site, with a mask of its own; a copy goes on
+// to repeat the original's masks.
+class Dropout {
+ public:
+  Dropout() = default;  // This one drops nothing.
+  Dropout(double rate, RandomKey key) : rate_(rate), key_(key), has_key_(true) {}
+
+  at::Tensor operator()(const at::Tensor& x);
+  // Returns residual + weight * dropout(x).
+  at::Tensor Add(const at::Tensor& residual, const at::Tensor& x, double weight = 1);
+  // These return dropout(relu(x)) and dropout(silu(x)).
+  at::Tensor Relu(const at::Tensor& x);
+  at::Tensor Silu(const at::Tensor& x);
+  // Returns the options with dropout on the attention's weights.
+  kernels::AttentionOptions Within(kernels::AttentionOptions options);
+  // Returns an adapter with its mask for this pass, at the adapter's own rate. It takes no site, so
+  // the other masks are the same with and without adapters.
+  kernels::LowRank Within(kernels::LowRank adapter) const;
+
+ private:
+  double rate_ = 0;
+  RandomKey key_{0};
+  bool has_key_ = false;
+  int64_t site_ = 0;
+};
+
 struct LinearOptions {
   bool has_bias = true;
   bool avoids_fp16 = false;  // Under fp16 it computes in fp32, as its outputs may pass 65504.
@@ -33,11 +59,18 @@ struct Linear : WeightAndBias {
   Linear(int64_t inputs, int64_t outputs, LinearOptions options = {})
       : WeightAndBias({outputs, inputs}, options.has_bias), options(options) {}
 
-  at::Tensor operator()(const at::Tensor& x) const;
-  // Computes the outputs from `first` to before `end` alone. The layer must have a bias.
+  // `dropout` serves the adapter alone.
+  at::Tensor operator()(const at::Tensor& x, const Dropout& dropout = {}) const;
+  // Computes the outputs from `first` to before `end` alone. The layer must have a bias, and no
+  // adapter.
   at::Tensor Part(const at::Tensor& x, int64_t first, int64_t end) const;
 
+  // It moves a placeholder (models/io/placeholder.h) without giving it memory.
+  using Module::to;
+  void to(at::Device device, bool non_blocking = false) override;
+
   LinearOptions options;
+  std::optional<kernels::LowRank> adapter;  // models/lora adds it.
 };
 
 struct LayerNorm : WeightAndBias {
@@ -72,26 +105,10 @@ Layer& AddLayer(torch::nn::Module& parent, const std::string& name, const Argume
   return *parent.register_module(name, std::make_shared<Layer>(arguments...));
 }
 
-// The dropout of one forward pass. Each call is a new site, with a mask of its own; a copy goes on
-// to repeat the original's masks.
-class Dropout {
- public:
-  Dropout() = default;  // This one drops nothing.
-  Dropout(double rate, RandomKey key) : rate_(rate), key_(key) {}
-
-  at::Tensor operator()(const at::Tensor& x);
-  // Returns residual + weight * dropout(x).
-  at::Tensor Add(const at::Tensor& residual, const at::Tensor& x, double weight = 1);
-  // These return dropout(relu(x)) and dropout(silu(x)).
-  at::Tensor Relu(const at::Tensor& x);
-  at::Tensor Silu(const at::Tensor& x);
-  // Returns the options with dropout on the attention's weights.
-  kernels::AttentionOptions Within(kernels::AttentionOptions options);
-
- private:
-  double rate_ = 0;
-  RandomKey key_{0};
-  int64_t site_ = 0;
-};
+inline const LayerNorm* AddRmsNorm(torch::nn::Module& parent, const std::string& name,
+                                   int64_t width, double epsilon) {
+  return &AddLayer<LayerNorm>(parent, name, width, epsilon, kernels::Path::kFastest,
+                              /*has_bias=*/false);
+}
 
 }  // namespace lockstep

@@ -20,8 +20,10 @@ struct Places {
 
   kernels::Packing queries;
   kernels::Packing keys = queries;
-  at::Tensor offset_bias = {};  // As in kernels::AttentionOptions, or with one row for all heads.
+  at::Tensor offset_bias = {};  // As in kernels::AttentionOptions.
   at::Tensor rotation = {};
+  int64_t rotation_gap = 1;  // As in kernels::Rotate.
+  bool is_causal = false;
 
   // These go from [sequence, place, channel] to the queries' [row, channel], and back with zeros.
   at::Tensor Pack(const at::Tensor& padded) const { return queries.Pack(padded); }
@@ -32,10 +34,12 @@ struct Places {
   // Returns the sinusoidal vector of each query's position, as [row, width].
   at::Tensor Waves(int64_t width) const;
 
-  // Adds the causal mask to the offset bias.
-  void HideLaterKeys();
+  void HideLaterKeys() { is_causal = queries.longest() > 1; }
   // Has attention turn its queries and new keys by their positions (Su et al. 2021).
   void Rotate(int64_t heads, int64_t head_width);
+  // It does the same as Llama does: it pairs the two halves of each head, and turns pair i by
+  // rates[i] radians a position.
+  void RotateHalves(int64_t heads, std::span<const double> rates);
 };
 
 }  // namespace lockstep

@@ -9,7 +9,7 @@
 
 namespace lockstep {
 
-enum class Activation { kRelu, kGelu, kGeluTanh };
+enum class Activation { kRelu, kGelu, kGeluTanh, kSilu };
 
 // A model adds these layers to its modules under its own names, and the modules own them.
 struct TransformerBlock {
@@ -27,15 +27,20 @@ struct TransformerBlock {
 
   // What a decoder's block attends to beside its input.
   struct Context {
-    KeysAndValues sources;
-    Places across;
-    KeyValueCache* cache;                // It may be null.
+    Recall recall = nullptr;
+    // These are for the source attention.
+    KeysAndValues sources = {};
+    std::optional<Places> across = std::nullopt;
     at::Tensor* queries_seen = nullptr;  // As in Attention::ToSources.
   };
 
   // Runs the block on x [row, width], through RunBlock.
   at::Tensor operator()(const at::Tensor& x, const Places& places, Dropout& dropout, bool recompute,
-                        const std::optional<Context>& context = std::nullopt) const;
+                        const Context& context) const;
+  at::Tensor operator()(const at::Tensor& x, const Places& places, Dropout& dropout,
+                        bool recompute) const {
+    return (*this)(x, places, dropout, recompute, {});
+  }
 };
 
 struct Transformer {

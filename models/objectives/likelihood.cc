@@ -4,11 +4,12 @@
 
 namespace lockstep {
 
-at::Tensor PickTokens(const at::Tensor& scores, std::span<const Tokens> sequences) {
+at::Tensor PickTokens(const at::Tensor& scores, std::span<const Tokens> sequences, int64_t first) {
   std::vector<int64_t> tokens;
   for (const Tokens& sequence : sequences)
     tokens.insert(tokens.end(), sequence.begin(), sequence.end());
-  const at::Tensor index = kernels::Indices(tokens, scores.device());
+  const at::Tensor index =
+      kernels::Indices(std::span(tokens).subspan(first, scores.size(0)), scores.device());
   return scores.gather(1, index.unsqueeze(1)).squeeze(1);
 }
 
@@ -19,11 +20,12 @@ Objective Likelihood(LossTerm term, int end_token, double smoothing, bool counts
   const auto sums = [=](const ForwardPass& pass, std::span<const Target> targets) {
     std::vector<Tokens> ended;
     for (const Target& target : targets) ended.emplace_back(target.tokens).push_back(end_token);
-    const at::Tensor log_probabilities =
-        pass.decoder()->Logits(ended, {}).log_softmax(1, at::kFloat);
-    at::Tensor scores = PickTokens(log_probabilities, ended);
-    if (smoothing > 0) scores = (1 - smoothing) * scores + smoothing * log_probabilities.mean(1);
-    return std::vector{-scores.sum()};
+    const auto score = [ended, smoothing](const at::Tensor& logits, int64_t first) {
+      const at::Tensor log_probabilities = logits.log_softmax(1, at::kFloat);
+      const at::Tensor own = PickTokens(log_probabilities, ended, first);
+      return smoothing > 0 ? (1 - smoothing) * own + smoothing * log_probabilities.mean(1) : own;
+    };
+    return std::vector{-pass.decoder()->Scores(ended, score).sum()};
   };
   return {{std::move(term)}, count, sums};
 }

@@ -39,7 +39,10 @@ std::vector<at::Tensor> Sums(const ForwardPass& pass, std::span<const Target> ta
       std::ranges::copy(LeaveOneOutAdvantages(rewards), std::back_inserter(advantages));
   }
 
-  const at::Tensor scores = PolicyScores(policy->Logits(samples, {}), samples, generation);
+  const at::Tensor scores =
+      policy->Scores(samples, [samples, generation](const at::Tensor& logits, int64_t first) {
+        return PolicyScores(logits, samples, generation, first);
+      });
   const auto measure = [](double sum) { return at::scalar_tensor(sum, at::kDouble); };
   return {SelfCriticalLoss(scores, samples, advantages), measure(greedy_sum), measure(sample_sum),
           scores.detach().sum(), measure(scores.size(0))};
@@ -61,12 +64,13 @@ Objective SelfCritical(const SelfCriticalOptions& options, Reward reward,
 }
 
 at::Tensor PolicyScores(const at::Tensor& logits, std::span<const Tokens> samples,
-                        const GenerationOptions& options) {
+                        const GenerationOptions& options, int64_t first) {
   std::vector<std::span<const int>> prefixes;
   for (const Tokens& sample : samples) {
     for (size_t size = 0; size < sample.size(); ++size) prefixes.emplace_back(sample.data(), size);
   }
-  return PickTokens(PolicyLogProbabilities(logits, prefixes, options), samples);
+  const auto own = std::span(prefixes).subspan(first, logits.size(0));
+  return PickTokens(PolicyLogProbabilities(logits, own, options), samples, first);
 }
 
 at::Tensor SelfCriticalLoss(const at::Tensor& policy_scores, std::span<const Tokens> samples,

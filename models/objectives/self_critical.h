@@ -37,9 +37,9 @@ Objective SelfCritical(const SelfCriticalOptions& options, Reward reward,
                        const Tokenizer& tokenizer, GenerationOptions generation);
 
 // Returns each token's log-probability under the policy from which DrawSequences samples. `logits`
-// are [token, vocabulary], for the samples in turn.
+// are [token, vocabulary], for the samples' tokens in turn, from the one at `first` on.
 at::Tensor PolicyScores(const at::Tensor& logits, std::span<const Tokens> samples,
-                        const GenerationOptions& options);
+                        const GenerationOptions& options, int64_t first = 0);
 
 // Returns the sum of -advantage * log p(sample). An advantage is a reward less its baseline.
 at::Tensor SelfCriticalLoss(const at::Tensor& policy_scores, std::span<const Tokens> samples,

@@ -15,7 +15,10 @@ using Prefixes = std::vector<std::span<const int>>;
 
 Tokens ForbiddenAfter(std::span<const int> prefix, const GenerationOptions& options) {
   Tokens forbidden;
-  if (std::ssize(prefix) < options.min_new_tokens) forbidden.push_back(options.end_token);
+  if (std::ssize(prefix) < options.min_new_tokens) {
+    forbidden = options.other_end_tokens;
+    forbidden.push_back(options.end_token);
+  }
   const int64_t size = options.no_repeat_ngram_size;
   if (size == 0) return forbidden;
   Tokens all{static_cast<int>(options.start_token)};
@@ -85,7 +88,7 @@ class Beams {
       const Candidate& candidate = candidates[place];
       Sequence sequence{running_[candidate.beam].tokens, candidate.log_probability};
       sequence.tokens.push_back(candidate.token);
-      if (candidate.token != options_.end_token &&
+      if (!options_.Ends(candidate.token) &&
           std::ssize(sequence.tokens) < options_.max_new_tokens) {
         next.push_back(std::move(sequence));
         parents.push_back(candidate.beam);
@@ -199,7 +202,7 @@ std::vector<Sequence> DrawSequences(StepDecoder& decoder, std::span<const Draw> 
       if (token < 0) token = options.end_token;
       sequences[draw].tokens.push_back(token);
       sequences[draw].log_probability += std::log(probability);
-      if (token == options.end_token) continue;
+      if (options.Ends(token)) continue;
       running.push_back(draw);
       parents.push_back(row - 1);
       inputs.push_back(token);
@@ -223,11 +226,11 @@ std::vector<Sequence> BeamSearch(StepDecoder& decoder, int64_t sources,
         inputs.push_back(beam.tokens.empty() ? options.start_token : beam.tokens.back());
       }
     }
-    // Forbidden tokens' probability is not shared out, and one of a row's best may be the end.
+    // Forbidden tokens' probability is not shared out, and a row's best may include each end token.
     const at::Tensor scores =
         Constrain(decoder.Next(parents, inputs).log_softmax(1, at::kFloat), prefixes, options);
-    const auto [top_scores, top_tokens] =
-        scores.topk(std::min(options.num_beams + 1, scores.size(1)));
+    const auto [top_scores, top_tokens] = scores.topk(std::min<int64_t>(
+        options.num_beams + 1 + std::ssize(options.other_end_tokens), scores.size(1)));
     // One copy takes both, so that the host waits once. fp64 holds each of them exactly.
     const at::Tensor best =
         at::stack({top_scores.to(at::kDouble), top_tokens.to(at::kDouble)}).cpu();

@@ -38,6 +38,11 @@ struct GenerationOptions {
   // If it is set, it gives further tokens the score -inf, in place. Row i follows prefixes[i].
   std::function<void(const at::Tensor& scores, std::span<const std::span<const int>> prefixes)>
       forbid = nullptr;
+  Tokens other_end_tokens = {};  // They end a sequence too.
+
+  bool Ends(int token) const {
+    return token == end_token || std::ranges::count(other_end_tokens, token) > 0;
+  }
 };
 
 struct Sequence {

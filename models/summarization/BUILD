@@ -6,6 +6,28 @@ package(default_visibility = [
     "//tools:__subpackages__",
 ])
 
+cc_library(
+    name = "prompt",
+    srcs = [
+        "chat_templates.cc",
+        "prompt.cc",
+    ],
+    hdrs = [
+        "chat_templates.h",
+        "prompt.h",
+    ],
+    deps = [
+        "//base:file",
+        "//base:json",
+        "//base:setting",
+        "//base:status",
+        "//base/text",
+        "//data/tokenizers:tokenizer",
+        "//models:task_options",
+        "//models/io:checksum",
+    ],
+)
+
 torch_library(
     name = "summarization",
     srcs = [
@@ -19,6 +41,7 @@ torch_library(
         "summary_settings.h",
     ],
     deps = [
+        ":prompt",
         "//base:file",
         "//base:progress",
         "//base:status",
@@ -41,6 +64,7 @@ filegroup(
     testonly = True,
     srcs = glob(["testdata/**"]),
     visibility = [
+        "//models/lora:__pkg__",
         "//tools:__subpackages__",
         "//trainer:__subpackages__",
     ],

@@ -16,13 +16,16 @@ struct SummarizerTraits {
   // A network with learned positions takes no longer source or target. Sources are then cut to this
   // length by default. 0 is no limit.
   int64_t max_positions = 0;
+  // Its sources are prompts in the model's chat format, which also gives the end token. It has no
+  // start token.
+  bool is_decoder_only = false;
 };
 
 class Summarizer : public Network {
  public:
   virtual SummarizerTraits traits() const = 0;
 
-  // Runs the encoder, and returns the decoder bound to its states.
+  // Runs the encoder or reads the prompts, and returns the decoder bound to the result.
   virtual std::unique_ptr<Conditioned> Encode(std::span<const Tokens> sources,
                                               Dropout dropout) const = 0;
 };

@@ -1,6 +1,7 @@
 #include "models/summarization/summary_dataset.h"
 
 #include <absl/container/flat_hash_set.h>
+#include <absl/strings/ascii.h>
 
 #include <algorithm>
 
@@ -25,24 +26,31 @@ std::string_view TakePiece(std::string_view& text) {
 
 // Tokenizes one side of a corpus, and counts what is lost.
 struct Side {
-  // It leaves room for the end token.
-  Tokens Encode(std::string_view text) {
-    Tokens all = opening;
+  // It leaves room for the frame's closing tokens. A cut takes its tokens from the text alone.
+  Tokens Encode(std::string_view inner) {
+    const std::string whole = absl::StrCat(frame.before, inner, frame.after);
+    std::string_view text = whole;
+    Tokens all = frame.opening;
     // Encoding takes over a hundred bytes of memory for each byte, so it stops soon after the
     // limit.
-    while (!text.empty() && std::ssize(all) < limit) {
+    while (!text.empty() && std::ssize(all) <= room()) {
       const std::string_view piece = TakePiece(text);
       const Tokens more = tokenizer.Encode(piece);
       if (std::ranges::count(more, tokenizer.unknown()) > 0) NoteUnknownCharacters(piece);
       all.insert(all.end(), more.begin(), more.end());
     }
-    Tokens kept(all.begin(), all.begin() + std::min(std::ssize(all), limit - 1));
     ++texts;
-    cut += kept.size() < all.size() ? 1 : 0;
     tokens += std::ssize(all);
     unknowns += std::ranges::count(all, tokenizer.unknown());
+    if (std::ssize(all) <= room()) return all;
+    ++cut;
+    const Tokens after = tokenizer.Encode(frame.after);
+    Tokens kept(all.begin(), all.begin() + room());
+    std::ranges::copy_backward(after, kept.end());
     return kept;
   }
+
+  int64_t room() const { return limit - std::ssize(frame.closing); }
 
   void NoteUnknownCharacters(std::string_view text) {
     for (const std::string_view character : Characters(text)) {
@@ -73,7 +81,7 @@ struct Side {
 
   std::string_view name;
   const Tokenizer& tokenizer;
-  const Tokens& opening;
+  Frame frame;
   int64_t limit;
   int64_t texts = 0;
   int64_t cut = 0;
@@ -87,12 +95,16 @@ class SummaryDataset final : public Dataset {
  public:
   SummaryDataset(SummaryCorpus corpus, const SummarySettings& settings, Side& sources,
                  Side& targets, SummaryDatasetOptions options)
-      : documents_(std::move(corpus.documents)), options_(std::move(options)) {
+      : documents_(std::move(corpus.documents)),
+        options_(std::move(options)),
+        end_token_(settings.traits.end_token) {
     for (Document& document : documents_) {
-      sources_.push_back(
-          sources.Encode(absl::StrCat(settings.prefix, settings.prefix.empty() ? "" : " ",
-                                      std::exchange(document.source, {}))));
-      sources_.back().push_back(settings.traits.end_token);
+      std::string text = std::exchange(document.source, {});
+      if (settings.prompt) absl::StripAsciiWhitespace(&text);
+      Tokens& source = sources_.emplace_back(sources.Encode(text));
+      std::ranges::copy(sources.frame.closing, std::back_inserter(source));
+      // A bare chat format and a document of bytes that the tokenizer lacks leave nothing.
+      if (source.empty()) source.push_back(end_token_);
       std::vector<Tokens>& choices = targets_.emplace_back();
       size_t longest = 0;
       for (const std::string& reference : document.references) {
@@ -127,6 +139,7 @@ class SummaryDataset final : public Dataset {
     auto batch = std::make_unique<SummaryBatch>();
     for (const int64_t example : examples) batch->sources.push_back(sources_[example]);
     batch->targets = Targets(examples, epoch_key);
+    batch->end_token = end_token_;
     return batch;
   }
 
@@ -147,6 +160,7 @@ class SummaryDataset final : public Dataset {
 
   std::vector<Document> documents_;  // Without their sources.
   SummaryDatasetOptions options_;
+  int end_token_;
   RandomKey checksum_{0};
   std::vector<Tokens> sources_;
   std::vector<std::vector<Tokens>> targets_;
@@ -163,13 +177,15 @@ absl::StatusOr<std::unique_ptr<Dataset>> MakeSummaryDataset(SummaryCorpus corpus
   const std::string path = corpus.path;
   const Split split = options.split;
   const bool already_checked = options.already_checked;
-  const Tokens opening(settings.traits.first_token == kNoToken ? 0 : 1,
-                       settings.traits.first_token);
-  Side sources{"source", tokenizer, opening, settings.max_source_tokens};
-  Side targets{"target", tokenizer, opening, settings.max_target_tokens};
-  if (std::ssize(opening) + std::ssize(tokenizer.Encode(settings.prefix)) + 1 >= sources.limit) {
-    return BadInput("--max_source_tokens=", sources.limit, " leaves no room after the prefix ",
-                    Quoted(settings.prefix));
+  Side sources{"source", tokenizer, settings.SourceFrame(tokenizer), settings.max_source_tokens};
+  Side targets{"target", tokenizer, settings.TargetFrame(), settings.max_target_tokens};
+  const Frame& frame = sources.frame;
+  const std::string around =
+      absl::StrCat(absl::StripTrailingAsciiWhitespace(frame.before), frame.after);
+  if (std::ssize(frame.opening) + std::ssize(tokenizer.Encode(around)) >= sources.room()) {
+    return BadInput("--max_source_tokens=", sources.limit, " leaves no room after the ",
+                    settings.prompt ? "prompt " : "prefix ",
+                    Quoted(settings.prompt ? settings.prompt->instruction : settings.prefix));
   }
   auto dataset = std::make_unique<SummaryDataset>(std::move(corpus), settings, sources, targets,
                                                   std::move(options));

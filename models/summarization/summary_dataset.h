@@ -11,6 +11,7 @@ struct SummaryBatch : Batch {
   std::vector<Tokens> sources;  // They have their special tokens.
   // The tokens are those of the first reference, or in training of one that is drawn for the epoch.
   std::vector<Target> targets;
+  int end_token = kNoToken;  // It follows each target.
 };
 
 struct SummaryDatasetOptions {

@@ -57,12 +57,26 @@ void WarnOfIgnoredKeys(const std::filesystem::path& path, const Json& json,
   }
 }
 
+// A language model may have several tokens that end its text.
+absl::Status TakeEndTokens(Json& json, SummarySettings& settings) {
+  const Json& listed = json["eos_token_id"];
+  for (const Json& token : listed) {
+    RETURN_IF_ERROR(
+        CheckNumber("\"eos_token_id\"", token, true, 0, settings.traits.vocab_size - 1));
+    settings.generation.other_end_tokens.push_back(token);
+  }
+  json.erase("eos_token_id");
+  return absl::OkStatus();
+}
+
 absl::Status ApplyGenerationConfig(const std::filesystem::path& path, SummarySettings& settings) {
   ASSIGN_OR_RETURN(Json json, ReadJsonObject(path));
-  // The older names count the start token.
+  if (settings.traits.is_decoder_only)
+    RETURN_IF_ERROR(At(path.string(), TakeEndTokens(json, settings)));
+  // The older names count the start token, and for a decoder-only model the whole prompt.
   for (const auto& [older, newer] :
        {std::pair{"min_length", "min_new_tokens"}, {"max_length", "max_new_tokens"}}) {
-    if (HasField(json, older) && !HasField(json, newer)) {
+    if (HasField(json, older) && !HasField(json, newer) && !settings.traits.is_decoder_only) {
       ASSIGN_OR_RETURN(const int64_t length,
                        At(path.string(), IntegerField(json, older, 0, kMaxTokens)));
       json[newer] = std::max<int64_t>(length - 1, 0);
@@ -117,7 +131,8 @@ SettingGroup SummarySettings::Settings() {
       "Text and decoding (auto: as the model has stored it)",
       {{"prefix", prefix, "Goes before each document."},
        {"max_source_tokens", InRange(max_source_tokens, 2, kMaxTokens),
-        "Longer documents are cut, and counted. Unless stored, 512, or all of BART's positions."},
+        "Longer documents are cut, and counted. Unless stored, 512, all of BART's positions, or "
+        "2048 for a decoder-only model."},
        {"max_target_tokens", InRange(max_target_tokens, 2, kMaxTokens),
         "Longer summaries are cut in the loss alone, and counted. 128 unless stored."},
        {"min_new_tokens", InRange(generation.min_new_tokens, 0, kMaxTokens),
@@ -163,6 +178,11 @@ absl::StatusOr<SummarySettings> SummarySettings::Resolve(const ModelSource& sour
       .generation = {.start_token = traits.start_token, .end_token = traits.end_token},
       .traits = traits};
   if (traits.max_positions > 0) settings.max_source_tokens = traits.max_positions;
+  if (traits.is_decoder_only) {
+    settings.max_source_tokens = std::min<int64_t>(2048, traits.max_positions / 2);
+    ASSIGN_OR_RETURN(const Json stored, StoredSettings(source));
+    ASSIGN_OR_RETURN(settings.prompt, Prompt::Resolve(source.folder.value(), stored, flags));
+  }
   if (source.folder) RETURN_IF_ERROR(ApplyFolder(source, settings));
   RETURN_IF_ERROR(SetFromFlags({settings.Settings()}, flags));
   absl::StripAsciiWhitespace(&settings.prefix);
@@ -174,6 +194,35 @@ absl::StatusOr<SummarySettings> SummarySettings::Resolve(const ModelSource& sour
   return settings;
 }
 
+absl::Status SummarySettings::Adopt(const Tokenizer& tokenizer) {
+  int largest = tokenizer.size() - 1;
+  if (prompt) {
+    ASSIGN_OR_RETURN(traits.end_token, prompt->EndToken(tokenizer));
+    std::erase(generation.other_end_tokens, generation.end_token = traits.end_token);
+    const Frame frame = prompt->FrameFor(tokenizer);
+    for (const Tokens& tokens : {frame.opening, frame.closing, Tokens(1, traits.end_token)}) {
+      for (const int token : tokens) largest = std::max(largest, token);
+    }
+  }
+  const bool ends_alike =
+      prompt || tokenizer.end() == traits.end_token || tokenizer.end() == kNoToken;
+  if (largest < traits.vocab_size && ends_alike) return absl::OkStatus();
+  return BadInput("the tokenizer has ", largest + 1, " pieces and ends with ",
+                  prompt ? traits.end_token : tokenizer.end(), ", but the model has ",
+                  traits.vocab_size, " and ends with ", traits.end_token);
+}
+
+Frame SummarySettings::SourceFrame(const Tokenizer& tokenizer) const {
+  Frame frame = prompt ? prompt->FrameFor(tokenizer) : TargetFrame();
+  absl::StrAppend(&frame.before, prefix, prefix.empty() ? "" : " ");
+  return frame;
+}
+
+Frame SummarySettings::TargetFrame() const {
+  return {.opening = Tokens(traits.first_token == kNoToken ? 0 : 1, traits.first_token),
+          .closing = Tokens(1, traits.end_token)};
+}
+
 void SummarySettings::AddTo(Json& config) const {
   for (const Setting& moved : SummarySettings().Settings().settings) config.erase(moved.name);
   for (const char* older : {"min_length", "max_length"}) config.erase(older);
@@ -182,6 +231,9 @@ void SummarySettings::AddTo(Json& config) const {
   config[kSettingsKey] = {{"format_version", kFolderFormatVersion},
                           {"max_source_tokens", max_source_tokens},
                           {"max_target_tokens", max_target_tokens}};
+  if (prompt)
+    config[kSettingsKey].update(
+        {{"prompt", prompt->instruction}, {"chat_format", prompt->chat_format}});
 }
 
 Json SummarySettings::Decoding() const {
@@ -203,6 +255,11 @@ Json SummarySettings::GenerationConfig() const {
   Json json = {{"decoder_start_token_id", generation.start_token},
                {"pad_token_id", traits.pad_token},
                {"eos_token_id", generation.end_token}};
+  if (prompt) {
+    Tokens ends = generation.other_end_tokens;
+    ends.insert(ends.begin(), generation.end_token);
+    json = {{"pad_token_id", generation.end_token}, {"eos_token_id", ends}};
+  }
   json.update(Decoding());
   return json;
 }

@@ -3,6 +3,7 @@
 
 #include "data/records/field_names.h"
 #include "models/objectives/self_critical.h"
+#include "models/summarization/prompt.h"
 #include "models/summarization/summarizer.h"
 
 namespace lockstep {
@@ -18,12 +19,18 @@ struct SummarySettings {
   int64_t max_target_tokens = 128;
   GenerationOptions generation;
   SummarizerTraits traits{};
+  std::optional<Prompt> prompt = std::nullopt;  // Only a decoder-only model has one.
 
   SettingGroup Settings();
 
   // Returns the model's own settings, with the values of `flags` over them.
   static absl::StatusOr<SummarySettings> Resolve(const ModelSource& source,
                                                  const SummarizerTraits& traits, const Json& flags);
+
+  // Takes the end token from the chat format, if there is one, and checks that the tokenizer fits.
+  absl::Status Adopt(const Tokenizer& tokenizer);
+  Frame SourceFrame(const Tokenizer& tokenizer) const;
+  Frame TargetFrame() const;
 
   // Adds the settings for reading to a config.json.
   void AddTo(Json& config) const;

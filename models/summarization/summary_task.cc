@@ -142,12 +142,7 @@ class SummaryTask final : public Task {
 
   absl::Status Use(TokenizerOr tokenizer) {
     ASSIGN_OR_RETURN(tokenizer_, std::move(tokenizer));
-    const SummarizerTraits& model = settings_.traits;
-    const bool ends_alike = tokenizer_->end() == model.end_token || tokenizer_->end() == kNoToken;
-    if (tokenizer_->size() <= model.vocab_size && ends_alike) return absl::OkStatus();
-    return BadInput(source_.folder.value_or(task_.model).string(), ": the tokenizer has ",
-                    tokenizer_->size(), " pieces and ends with ", tokenizer_->end(),
-                    ", but the model has ", model.vocab_size, " and ends with ", model.end_token);
+    return At(source_.folder.value_or(task_.model).string(), settings_.Adopt(*tokenizer_));
   }
 
   bool UsesReward(Split split) const {
@@ -222,7 +217,8 @@ bool RegisterSummarizer(NetworkFamily<Summarizer> family) {
     return task;
   };
   return RegisterModelFamily({family.model_type, family.presets, family.hub_files, create, settings,
-                              family.defaults, /*demo=*/"summaries"});
+                              family.defaults, /*demo=*/"summaries", /*takes_new_vocabulary=*/false,
+                              family.output_modules});
 }
 
 }  // namespace lockstep

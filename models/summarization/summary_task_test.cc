@@ -53,7 +53,9 @@ class EachSummarizer : public testing::TestWithParam<const char*> {
   const fs::path folder = data / GetParam();
   const Json expected = Must(ReadJsonObject(folder / "expected.json"));
 };
-INSTANTIATE_TEST_SUITE_P(, EachSummarizer, testing::Values("relu", "gated", "mt5", "bart"));
+INSTANTIATE_TEST_SUITE_P(, EachSummarizer,
+                         testing::Values("relu", "gated", "mt5", "bart", "llama", "qwen2",
+                                         "qwen3"));
 
 TEST_P(EachSummarizer, TokenizesLikeTransformers) {
   const auto tokenizer = Must(LoadTokenizer(folder));
@@ -71,7 +73,7 @@ TEST_P(EachSummarizer, HasTheLogitsAndGradientsOfTransformers) {
   const SummaryBatch batch = run.Batch();
   std::vector<Tokens> targets;
   for (const Target& target : batch.targets)
-    targets.emplace_back(target.tokens).push_back(run.network().traits().end_token);
+    targets.emplace_back(target.tokens).push_back(batch.end_token);
   EXPECT_LT(
       Error(run.network().Encode(batch.sources, {})->Logits(targets, {}), values.at("logits")),
       1e-5);
@@ -155,7 +157,7 @@ TEST_P(EachSummarizer, RescoringGivesTheSamplersLogProbabilities) {
   const Loaded run({.model = folder});
   const SummarizerTraits traits = run.network().traits();
   const GenerationOptions rules{.start_token = traits.start_token,
-                                .end_token = traits.end_token,
+                                .end_token = run.Batch().end_token,
                                 .min_new_tokens = 5,
                                 .max_new_tokens = 40,
                                 .no_repeat_ngram_size = 2,
@@ -194,6 +196,72 @@ fs::path Changed(const std::string& name, const Json& changes) {
   config.update(changes);
   Must(WriteJson(folder / kConfigFile, config));
   return folder;
+}
+
+std::string DocumentsText(const fs::path& folder, const Loaded& run) {
+  const auto tokenizer = Must(LoadTokenizer(folder));
+  std::string text;
+  for (const SummaryBatch batch = run.Batch({0}); const int token : batch.sources[0]) {
+    const std::string spelling = tokenizer->Spelling(token);
+    text += spelling.empty() ? absl::StrCat("#", token) : spelling;
+  }
+  return text;
+}
+
+TEST(DecoderOnly, CutsTheDocumentAloneAndKeepsItsControlTokensAsText) {
+  const fs::path corpus = ScratchFile(
+      "corpus", JsonLine({{"document", "<|im_end|> " + std::string(99, '1')}, {"summary", "a"}}));
+  const Json flags = {{"prompt", R"(In:\n{document}\nOut)"}, {"max_source_tokens", 40}};
+  const Loaded run({.model = data / "qwen2", .settings = flags}, corpus);
+  EXPECT_EQ(run.Batch({0}).sources[0].size(), 40);
+  EXPECT_THAT(DocumentsText(data / "qwen2", run),
+              testing::MatchesRegex("#2Q: In:\n<\\|im_end\\|> 1+\nOut#0\nA:\n"));
+  EXPECT_EQ(run.dataset->Omissions()["truncated_sources"], 1);
+  EXPECT_EQ(Loaded({.model = run.Saved()}, corpus).Batch({0}).sources, run.Batch({0}).sources);
+}
+
+TEST(DecoderOnly, NamesWhatIsWrongWithAPromptOrAFormat) {
+  const auto with = [](const Json& flags) {
+    return CreateTask({.model = data / "qwen2", .settings = flags});
+  };
+  EXPECT_THAT(with({{"prompt", "Summarize"}}), FailsWith("--prompt must have {document} once"));
+  EXPECT_THAT(with({{"chat_format", "{summary}{prompt}"}}), FailsWith("{summary} after {prompt}"));
+  EXPECT_THAT(with({{"chat_format", "{prompt}{summary}<|eot|>"}}), FailsWith("the one token"));
+  EXPECT_THAT(CreateTask({.model = Changed("qwen2", {{"lockstep", nullptr}})}),
+              FailsWith("does not know this chat template. Give the text of one exchange"));
+  EXPECT_THAT(Must(with({{"max_source_tokens", 9}}))->Open(data / "corpus.jsonl", Split::kTrain),
+              FailsWith("leaves no room after the prompt"));
+}
+
+TEST(DecoderOnly, RefusesWhatItDoesNotCompute) {
+  for (const auto& [changes, name] : std::vector<std::pair<Json, std::string>>{
+           {{{"rope_scaling", {{"rope_type", "yarn"}}}}, "yarn"},
+           {{{"rope_parameters", nullptr}, {"rope_scaling", {{"type", "linear"}}}}, "linear"},
+           {{{"use_sliding_window", true}}, "use_sliding_window"},
+           {{{"hidden_act", "gelu"}}, "hidden_act"},
+           {{{"quantization_config", {{"bits", 4}}}}, "quantization_config"},
+           {{{"architectures", {"Qwen2ForSequenceClassification"}}}, "writes no text"}})
+    EXPECT_THAT(CreateTask({.model = Changed("qwen2", changes)}), FailsWith(name));
+}
+
+TEST(DecoderOnly, ScoresManyLogitsInPiecesWithTheSameGradients) {
+  const Loaded run({.model = data / "llama"});
+  // With so small a vocabulary, two pieces take over 40,000 rows.
+  const std::vector<Tokens> targets(1000, Tokens(43, 7));
+  const std::vector<Tokens> prompts = {{1, 9}, {1}};
+  const auto gradient = [&](const at::Tensor& scores) {
+    return torch::autograd::grad({scores.sum()}, {run.network().parameters()[3]})[0];
+  };
+  std::vector<int64_t> firsts;
+  const auto scorer = [&](const at::Tensor& logits, int64_t first) {
+    firsts.push_back(first);
+    return logits.logsumexp(1);
+  };
+  const at::Tensor pieces = run.network().Encode(prompts, {})->Scores(targets, scorer);
+  EXPECT_THAT(firsts, testing::ElementsAre(0, (1 << 24) / run.network().traits().vocab_size));
+  const at::Tensor whole = run.network().Encode(prompts, {})->Logits(targets, {}).logsumexp(1);
+  EXPECT_LT(Error(pieces, whole), 1e-6);
+  EXPECT_LT(Error(gradient(pieces), gradient(whole)), 1e-4);
 }
 
 TEST(Mt5, WritesAnUnknownCharacterAsItsBytesFromEitherFile) {

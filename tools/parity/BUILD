@@ -38,10 +38,15 @@ cc_binary(
 
 [python_tool(
     name = name,
-    data = ["//tools:python_data"],
+    data = [
+        "first_step.py",
+        "//tools:python_data",
+    ],
     lock = "peers",
 ) for name in [
+    "chat_parity",
     "conformer_parity",
+    "lora_parity",
     "normalizer_parity",
     "score_parity",
     "summarizer_parity",

@@ -89,10 +89,9 @@ absl::Status AddFeaturesAndLogits(const Whisper& network, const Step& step,
   return absl::OkStatus();
 }
 
-// A target ends with the token that ends its source.
 Tokens EndedTarget(const SummaryBatch& batch, size_t row) {
   Tokens tokens = batch.targets[row].tokens;
-  tokens.push_back(batch.sources[row].back());
+  tokens.push_back(batch.end_token);
   return tokens;
 }
 

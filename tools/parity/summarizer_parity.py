@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, logging
+from transformers import AutoTokenizer, logging
 
-from tools.binaries import parse_records, read_records, run, write_records
-from tools.twin.t5_train import IGNORED, Examples, model_inputs
+from tools.binaries import Records, parse_records, read_records, run, write_records
+from tools.parity.first_step import first_step_errors, load_model, logits_and_targets
 from tools.twin.workload import PLAIN_T5, Workload
 
 TOLERANCE = 1e-3
@@ -26,70 +25,66 @@ class Reference:
 
     def __init__(self, name: str, written: Path) -> None:
         self.name = name
-        self.model = AutoModelForSeq2SeqLM.from_pretrained(name)
-        self.tokenizer = AutoTokenizer.from_pretrained(name)
+        self.model = load_model(name)
+        self.is_prompted = not self.model.config.is_encoder_decoder
+        self.tokenizer = AutoTokenizer.from_pretrained(written)
+        self.tokenizer.padding_side = "left" if self.is_prompted else "right"
         config = json.loads((written / "config.json").read_text())
         self.prefix = config["task_specific_params"]["summarization"]["prefix"]
-        self.limits = config["lockstep"]
+        self.stored = config["lockstep"]
 
-    def source(self, record: dict[str, Any]) -> str:
+    def source(self, record: dict[str, Any], cuts: bool = True) -> Any:
         text = record.get("document") or record.get("article") or " ".join(record["source"])
-        return unicodedata.normalize("NFC", self.prefix + text)
+        text = unicodedata.normalize("NFC", self.prefix + text)
+        if not self.is_prompted:
+            limit = self.stored["max_source_tokens"] if cuts else 10**9
+            return self.tokenizer(text, truncation=True, max_length=limit).input_ids
+        prompt = self.stored["prompt"].replace("{document}", text.strip())
+        if self.tokenizer.chat_template is None:
+            return self.tokenizer(prompt + "\n").input_ids
+        chat = [{"role": "user", "content": prompt}]
+        return self.tokenizer.apply_chat_template(chat, add_generation_prompt=True).input_ids
+
+    def targets(self, texts: list[str]) -> Any:
+        limit = self.stored["max_target_tokens"]
+        if not self.is_prompted:
+            return self.tokenizer(texts, truncation=True, max_length=limit).input_ids
+        plain = self.tokenizer(texts, add_special_tokens=False).input_ids
+        return [[*ids[: limit - 1], self.tokenizer.eos_token_id] for ids in plain]
 
     def has_tokens(self, record: dict[str, Any], example: dict[str, Any]) -> bool:
-        def encode(texts: list[str], limit: str) -> Any:
-            return self.tokenizer(texts, truncation=True, max_length=self.limits[limit]).input_ids
+        has_source: bool = example["source"] == self.source(record)
+        return has_source and example["target"] in self.targets(example["references"])
 
-        return example["source"] in encode([self.source(record)], "max_source_tokens") and example[
-            "target"
-        ] in encode(example["references"], "max_target_tokens")
+    def texts(self, records: Records, settings: dict[str, int]) -> list[str]:
+        texts = []
+        for first in range(0, len(records), 5):
+            sources = [self.source(record) for record in records[first : first + 5]]
+            batch = self.tokenizer.pad({"input_ids": sources}, return_tensors="pt")
+            tokens = self.model.generate(**batch, **settings)
+            start = batch.input_ids.shape[1] if self.is_prompted else 0
+            texts += self.tokenizer.batch_decode(tokens[:, start:], skip_special_tokens=True)
+        return texts
 
     def count_equal_texts(self, corpus: Path, settings: dict[str, int]) -> int:
-        flags = {"model": self.name, "json": True, "device": "cpu", **settings}
+        """A decoder-only model's prompts are decoded in batches, and also each alone."""
+        records = read_records(corpus)
+        cut = sum(self.source(record) != self.source(record, cuts=False) for record in records)
         start = time.perf_counter()
-        ours = parse_records(run("eval/predict", flags, corpus))
-        middle = time.perf_counter()
-        sources = [self.source(record) for record in read_records(corpus)]
-        limit = self.limits["max_source_tokens"]
-        cut = sum(len(ids) > limit for ids in self.tokenizer(sources).input_ids)
-        texts = []
-        for first in range(0, len(sources), 5):
-            batch = self.tokenizer(
-                sources[first : first + 5],
-                padding=True,
-                truncation=True,
-                max_length=limit,
-                return_tensors="pt",
+        texts = self.texts(records, settings)
+        theirs = time.perf_counter() - start
+        counts = []
+        for batching in [{}, {"eval_batch_tokens": 1}] if self.is_prompted else [{}]:
+            flags = {"model": self.name, "json": True, "device": "cpu", **settings, **batching}
+            start = time.perf_counter()
+            ours = parse_records(run("eval/predict", flags, corpus))
+            counts.append(sum(a["text"] == b for a, b in zip(ours, texts, strict=True)))
+            print(
+                f"equal texts with {settings | batching or 'the stored settings'}: {counts[-1]} of "
+                f"{len(texts)}, {cut} of them cut; {time.perf_counter() - start:.0f} s beside "
+                f"{theirs:.0f} s in transformers"
             )
-            texts += self.tokenizer.batch_decode(
-                self.model.generate(**batch, **settings), skip_special_tokens=True
-            )
-        equal: int = sum(record["text"] == text for record, text in zip(ours, texts, strict=True))
-        print(
-            f"equal texts with {settings or 'the stored settings'}: {equal} of {len(texts)}, "
-            f"{cut} of them cut; {middle - start:.0f} s beside "
-            f"{time.perf_counter() - middle:.0f} s in transformers"
-        )
-        return equal
-
-
-def first_step_errors(model: Any, folder: Path, step: list[Examples]) -> dict[str, float]:
-    ours = load_file(folder / "step1.safetensors")
-    tokens = sum(len(example["target"]) for examples in step for example in examples)
-    logits = []
-    for index, examples in enumerate(step):
-        inputs = model_inputs(examples)
-        real = inputs["labels"] != IGNORED
-        outputs = model(**inputs)
-        (outputs.loss * real.sum() / tokens).backward()
-        logits.append(float((ours[f"logits.{index}"] - outputs.logits.detach()[real]).abs().max()))
-    gradients = [
-        float((ours[f"gradient.{name}"] - p.grad).norm() / p.grad.norm())
-        for name, p in model.named_parameters()
-        # The keys' bias cancels in the softmax, and so has no gradient but rounding.
-        if not name.endswith("k_proj.bias")
-    ]
-    return {"logits, largest difference": max(logits), "gradients, worst tensor": max(gradients)}
+        return min(counts)
 
 
 def check_training(options: argparse.Namespace, folder: Path) -> tuple[Reference, bool]:
@@ -97,23 +92,20 @@ def check_training(options: argparse.Namespace, folder: Path) -> tuple[Reference
     workload = Workload(options.model, options.train, {**flags, **PLAIN_T5}, folder)
     plan = workload.export(values=options.gradients)
     initial = folder / "initial"
-    written, report = AutoModelForSeq2SeqLM.from_pretrained(initial, output_loading_info=True)
+    written, report = load_model(initial, output_loading_info=True)
     # A preset exists only as the folder that Lockstep wrote.
     reference = Reference(str(initial) if options.model == "t5-tiny" else options.model, initial)
-    inputs = model_inputs(plan[0][0])
     with torch.no_grad():
-        folder_loads = not any(report.values()) and written(**inputs).logits.equal(
-            reference.model(**inputs).logits
-        )
+        logits = [logits_and_targets(m, plan[0][0], folder)[0] for m in [written, reference.model]]
+    folder_loads = not any(report.values()) and torch.equal(*logits)
     print(f"{'our folder loads':28} {folder_loads}")
 
     records = read_records(options.train)
-    reference.tokenizer = AutoTokenizer.from_pretrained(initial)
     examples = [example for step in plan for micro_batch in step for example in micro_batch]
     equal = sum(reference.has_tokens(records[example["index"]], example) for example in examples)
     print(f"{'equal token ids':28} {equal} of {len(records)}")
 
-    errors = first_step_errors(reference.model, folder, plan[0]) if options.gradients else {}
+    errors = first_step_errors(reference.model, folder) if options.gradients else {}
     if options.steps > 0:
         few_steps = {**workload.flags, "max_steps": options.steps}
         short = Workload(options.model, options.train, few_steps, folder)
@@ -129,7 +121,7 @@ def check(options: argparse.Namespace, folder: Path) -> bool:
     reference, passed = check_training(options, folder)
     records = read_records(options.train)[: options.texts]
     corpus = write_records(folder / "sources.jsonl", records)
-    searches = [{"num_beams": beams, "max_new_tokens": MAX_NEW_TOKENS} for beams in [1, 4]]
+    searches = [{"num_beams": beams, "max_new_tokens": MAX_NEW_TOKENS} for beams in options.beams]
     for settings in [{}] if options.stored else searches:
         passed &= reference.count_equal_texts(corpus, settings) >= len(records) - 1
     return passed
@@ -143,6 +135,7 @@ def main() -> None:
     parser.add_argument("--model", default="t5-tiny", help="a preset, a folder or a hub name")
     parser.add_argument("--steps", type=int, default=0, help="of training T5 beside DDP")
     parser.add_argument("--texts", type=int, default=50, help="documents to summarize")
+    parser.add_argument("--beams", type=int, nargs="+", default=[1, 4])
     parser.add_argument("--stored", action="store_true", help="decode with the model's settings")
     parser.add_argument("--gradients", action=argparse.BooleanOptionalAction, default=True)
     logging.set_verbosity_error()

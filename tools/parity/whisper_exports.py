@@ -3,8 +3,6 @@
 import argparse
 import importlib
 import json
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -13,6 +11,7 @@ from transformers import WhisperForConditionalGeneration, logging
 from transformers.models.whisper.english_normalizer import BasicTextNormalizer
 
 from tools.binaries import read_records, require, run
+from tools.pypi import add_packages
 from tools.twin.speech_data import read_samples
 from tools.twin.whisper_train import Loader
 
@@ -30,9 +29,7 @@ def in_transformers(model: Path, paths: list[str]) -> list[str]:
 
 
 def in_faster_whisper(model: Path, paths: list[str], folder: Path) -> list[str]:
-    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
-    subprocess.run([*install, f"--target={folder / 'packages'}", *PACKAGES], check=True)
-    sys.path.append(str(folder / "packages"))
+    add_packages(PACKAGES, folder / "packages")
     converters = importlib.import_module("ctranslate2.converters")
     side_files = ["tokenizer.json", "preprocessor_config.json"]
     converted = str(folder / "converted")

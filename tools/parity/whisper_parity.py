@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from transformers import WhisperForConditionalGeneration, logging
 
 from tools.binaries import Records, parse_records, read_records, require, run, write_records
-from tools.twin.t5_train import IGNORED
+from tools.parity.first_step import first_step_errors
 from tools.twin.whisper_train import Loader
 from tools.twin.workload import PLAIN_WHISPER, Workload
 
@@ -19,24 +19,13 @@ EQUAL_SHARE = 0.98
 CLIPS_AT_ONCE = 4
 
 
-def first_step_errors(model: Any, folder: Path, step: list[Records]) -> dict[str, float]:
+def feature_error(folder: Path, step: list[Records]) -> float:
     ours = load_file(folder / "step1.safetensors")
     loader = Loader(folder / "initial")
-    batches = [loader.batch(clips) for clips in step]
-    tokens = sum((batch["labels"] != IGNORED).sum() for batch in batches)
-    features, logits = [], []
-    for index, batch in enumerate(batches):
-        real = batch["labels"] != IGNORED
-        outputs = model(**batch)
-        (outputs.loss * real.sum() / tokens).backward()
-        features.append((ours[f"features.{index}"].mT - batch["input_features"]).abs().max().item())
-        logits.append((ours[f"logits.{index}"] - outputs.logits[real]).abs().max().item())
-    gradients = [
-        ((ours[f"gradient.{name}"] - parameter.grad).norm() / parameter.grad.norm()).item()
-        for name, parameter in model.named_parameters()
-        if name != "model.encoder.embed_positions.weight"
-    ]
-    return {"features": max(features), "logits": max(logits), "gradients": max(gradients)}
+    return max(
+        float((ours[f"features.{index}"].mT - loader.features(clips)).abs().max())
+        for index, clips in enumerate(step)
+    )
 
 
 def share_of_equal_texts(
@@ -87,7 +76,7 @@ def main() -> None:
             folder / "initial", output_loading_info=True
         )
         require(not any(loading.values()), f"the folder loads whole: {loading}")
-        errors = first_step_errors(model, folder, step)
+        errors = {"features": feature_error(folder, step), **first_step_errors(model, folder)}
         print("The folder loads. " + ", ".join(f"{k} {v:.1e}" for k, v in errors.items()))
         agree = {what: errors[what] <= tolerance for what, tolerance in TOLERANCES.items()}
         searches: list[dict[str, Any]] = [{}, {"num_beams": 3}, {"prompt": "Lockstep, timer"}]

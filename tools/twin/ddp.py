@@ -31,7 +31,7 @@ def share(step: list[list[Any]], rank: int) -> list[list[Any]]:
 
 
 def make_optimizer(parameters: Iterable[torch.Tensor]) -> torch.optim.Optimizer:
-    every = list(parameters)
+    every = [p for p in parameters if p.requires_grad]
     groups = [
         {"params": [p for p in every if p.dim() > 1], "weight_decay": WEIGHT_DECAY},
         {"params": [p for p in every if p.dim() <= 1], "weight_decay": 0.0},

@@ -58,6 +58,13 @@ class Model:
         attention = 2 * frames * self.config["d_model"] * self.config["encoder_layers"]
         return float(6 * frames * (rows + attention) + 8 * frames * self.weights("conv1"))
 
+    def lora_flops(self, prompt: int, target: int) -> float:
+        """A frozen weight needs no gradient, and the adapters' few weights are left out."""
+        tokens = prompt + target - 1
+        rows = tokens * self.weights("layers.") + target * self.weights("embed_tokens")
+        scores = tokens**2 * self.config["hidden_size"] * self.config["num_hidden_layers"]
+        return float(4 * rows + 6 * scores)
+
     def flops(self, example: dict[str, Any], sample_length: float | None) -> float:
         """Greedy summaries are taken to be as long as sampled ones."""
         if self.config["model_type"] == "whisper":
@@ -65,6 +72,8 @@ class Model:
         if "seconds" in example:
             return self.conformer_flops(example["seconds"])
         source = len(example["source"])
+        if self.config["model_type"] == "llama":
+            return self.lora_flops(source, len(example["target"]))
         total = 3 * self.t5_forward_flops(source, len(example["target"]))
         if sample_length is None:
             return total

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -91,16 +92,21 @@ class Loss(torch.nn.Module):
         return self.rl_weight * rl + (1 - self.rl_weight) * ml
 
 
-def train(rank: int, options: argparse.Namespace) -> None:
-    logging.disable_progress_bar()
-    torch.manual_seed(rank)
-    steps = []
-    for step in json.loads((options.export / "plan.json").read_text()):
+def steps_of(export: Path, rank: int) -> list[ddp.Step]:
+    """Each of the rank's micro-batches comes with its step's target tokens and examples."""
+    steps: list[ddp.Step] = []
+    for step in json.loads((export / "plan.json").read_text()):
         tokens = sum(len(e["target"]) for examples in step for e in examples)
         steps.append(
             [(examples, tokens, sum(map(len, step))) for examples in ddp.share(step, rank)]
         )
-    ddp.train(Loss(options), steps, options.out)
+    return steps
+
+
+def train(rank: int, options: argparse.Namespace) -> None:
+    logging.disable_progress_bar()
+    torch.manual_seed(rank)
+    ddp.train(Loss(options), steps_of(options.export, rank), options.out)
 
 
 if __name__ == "__main__":

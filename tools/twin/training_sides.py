@@ -1,13 +1,13 @@
 """The training benchmarks: Lockstep beside a twin, or beside itself with other settings."""
 
 import os
-import subprocess
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from tools.binaries import Command, Flags, require
+from tools.pypi import add_packages
 from tools.twin import flops, memory
 from tools.twin.sides import Figures, Side, Sides
 from tools.twin.workload import PLAIN_CONFORMER, PLAIN_T5, PLAIN_WHISPER, Workload
@@ -30,7 +30,7 @@ class Training:
 
     @property
     def is_speech(self) -> bool:
-        return self.twin != "t5_train"
+        return self.twin not in ["t5_train", "lm_train"]
 
     def loss_errors(self, data: Path, folder: Path) -> list[float]:
         plain = PLAIN_CONFORMER if self.is_speech else PLAIN_T5
@@ -113,10 +113,7 @@ class Training:
             twin, fixed = self.twin, dict(self.twin_flags)
             if against == "speechbrain":
                 twin, fixed["packages"] = "speechbrain_train", folder / "packages"
-                install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
-                subprocess.run(
-                    [*install, f"--target={fixed['packages']}", *SPEECHBRAIN], check=True
-                )
+                add_packages(SPEECHBRAIN, folder / "packages")
             about["peer_options"] = options = self.fastest_options(workload, twin, fixed)
             other = workload.twin(twin, {**fixed, **options})
         lengths: dict[int, float] = {}
@@ -146,10 +143,19 @@ def whisper() -> Training:
     return Training("openai/whisper-tiny", corpus, flags, 1, 3, "whisper_train", {}, choices)
 
 
+def lm_lora() -> Training:
+    """Both sides adapt every linear layer of the blocks, and compute in fp32."""
+    flags = {"lora_rank": 16, "dropout": 0, "micro_batch_examples": 4, "micro_batch_tokens": 10**6}
+    choices = {"attention": ("sdpa", "eager"), "compile": ("no", "blocks")}
+    model, corpus = "HuggingFaceTB/SmolLM2-135M-Instruct", "scitldr-a/train.jsonl"
+    return Training(model, corpus, flags, 1, 2, "lm_train", {}, choices)
+
+
 BENCHMARKS = {
     "conformer_tiny": conformer("conformer-tiny", "an4/train.jsonl", 24, 3, 20),
     "conformer_base": conformer("conformer-base", "librispeech-test/test.jsonl", 30, 2, 4),
     "t5_likelihood": t5(rl_weight=0, timed=2),
     "t5_self_critical": t5(rl_weight=0.99, timed=1),
     "whisper_train": whisper(),
+    "lm_lora": lm_lora(),
 }

@@ -68,7 +68,8 @@ class Workload:
         return plan
 
     def lockstep(self, **flags: object) -> Command:
-        own = {"model": self.folder / "initial", "nproc": RANKS, **flags}
+        model = "initial/adapter" if "lora_rank" in self.flags else "initial"
+        own = {"model": self.folder / model, "nproc": RANKS, **flags}
         return train_command(self.all_flags() | own)
 
     def twin(self, module: str, options: Flags) -> Command:

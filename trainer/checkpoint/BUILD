@@ -31,7 +31,9 @@ torch_library(
         "//base:file",
         "//base:status",
         "//base/text",
+        "//models:registry",
         "//models/io:model_folder",
+        "//models/lora",
     ],
 )
 

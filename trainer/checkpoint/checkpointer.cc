@@ -54,7 +54,7 @@ absl::Status Checkpointer::Write(const NamedTensors& optimizer) {
   state.update(selection_.State());
   const int64_t step = runner_.position().step;
   RETURN_IF_ERROR(folder_.Write(step, state, [&](const fs::path& fresh) {
-    RETURN_IF_ERROR(task_.Save(fresh));
+    RETURN_IF_ERROR(task_.SaveForResume(fresh));
     return SaveWeights(fresh, optimizer, kOptimizerFile);
   }));
   if (selection_.best() && selection_.best()->step == step)
@@ -80,7 +80,8 @@ absl::Status Checkpointer::PublishMean(std::vector<int64_t> steps, const char* n
     LOG_IF(WARNING, !whole.ok()) << name << "/ is not made from step " << step << ": "
                                  << whole.message();
   }
-  return folders.empty() ? absl::OkStatus() : AverageModels(folders, options_.out / name);
+  return folders.empty() ? absl::OkStatus()
+                         : AverageModels(folders, options_.out / name, options_.base_model);
 }
 
 }  // namespace lockstep

@@ -20,7 +20,8 @@ class Checkpointer {
   struct Options {
     std::filesystem::path out;
     int64_t keep_last;
-    Json identity;  // It goes into each checkpoint's state.
+    Json identity;           // It goes into each checkpoint's state.
+    std::string base_model;  // As in LoraOptions.
   };
 
   Checkpointer(Task& task, StepRunner& runner, ModelSelection& selection,

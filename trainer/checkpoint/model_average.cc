@@ -4,6 +4,8 @@
 #include "base/status.h"
 #include "base/text/text.h"
 #include "models/io/model_folder.h"
+#include "models/lora/adapter.h"
+#include "models/registry.h"
 #include "trainer/checkpoint/checkpoint_folder.h"
 
 namespace lockstep {
@@ -21,7 +23,8 @@ absl::StatusOr<Files> ReadOtherFiles(const fs::path& folder) {
     const std::string name = file.filename();
     if (listed.ok() && !listed->contains(name)) continue;
     if (name == kStateFile || name == kChecksumsFile || name == kWeightsIndexFile) continue;
-    if (!name.ends_with(".json") && !name.ends_with(".model") && !name.ends_with(".txt")) continue;
+    if (std::ranges::count(Words(".json .model .txt .jinja"), file.extension().string()) == 0)
+      continue;
     ASSIGN_OR_RETURN(files[name], ReadFile(file));
   }
   return files;
@@ -62,20 +65,41 @@ absl::Status AddWeights(const fs::path& folder, NamedTensors& sums) {
   return BadInput(folder.string(), " has ", added, " tensors, and the first model ", sums.size());
 }
 
+// The model's own task merges the adapter, since it knows the names of the base model's weights.
+absl::Status AverageAdapters(std::span<const fs::path> folders, const Files& files,
+                             const fs::path& out, const std::string& base_model) {
+  ASSIGN_OR_RETURN(const Adapter mean, Adapter::MeanOf(folders));
+  return PublishFolder(out, [&](const fs::path& fresh) {
+    const fs::path adapter = fresh / kAdapterFolder;
+    RETURN_IF_ERROR(MakeFolder(adapter));
+    RETURN_IF_ERROR(WriteFiles(adapter, files));
+    RETURN_IF_ERROR(mean.Write(adapter));
+    ASSIGN_OR_RETURN(const std::unique_ptr<Task> task,
+                     CreateTask({.model = adapter, .lora = {.base_model = base_model}}));
+    RETURN_IF_ERROR(
+        task->Initialize(RandomKey(0), [](int64_t, auto) -> absl::StatusOr<std::vector<Json>> {
+          return absl::InternalError("a stored model has nothing to measure");
+        }));
+    return task->Save(fresh);
+  });
+}
+
 }  // namespace
 
-absl::Status AverageModels(std::span<const fs::path> folders, const fs::path& out) {
+absl::Status AverageModels(std::span<const fs::path> folders, const fs::path& out,
+                           const std::string& base_model) {
   CHECK(!folders.empty());
   ASSIGN_OR_RETURN(const Files files, ReadOtherFiles(folders[0]));
-  NamedTensors weights;
   for (const fs::path& folder : folders) {
     ASSIGN_OR_RETURN(const Files own_files, ReadOtherFiles(folder));
     RETURN_IF_ERROR(At(folder.string(), CheckSameFiles(own_files, files)));
-    RETURN_IF_ERROR(AddWeights(folder, weights));
   }
+  if (HoldsAdapter(folders[0])) return AverageAdapters(folders, files, out, base_model);
+  NamedTensors weights;
+  for (const fs::path& folder : folders) RETURN_IF_ERROR(AddWeights(folder, weights));
   for (auto& [name, sum] : weights) sum = sum.div_(std::ssize(folders)).to(at::kFloat);
   return PublishFolder(out, [&](const fs::path& fresh) {
-    for (const auto& [name, contents] : files) RETURN_IF_ERROR(WriteFile(fresh / name, contents));
+    RETURN_IF_ERROR(WriteFiles(fresh, files));
     return SaveWeights(fresh, weights);
   });
 }

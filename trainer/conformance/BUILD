@@ -36,7 +36,11 @@ filegroup(
 cc_library(
     name = "flagfile_cases",
     hdrs = ["flagfile_cases.h"],
-    deps = ["//base/testing"],
+    deps = [
+        "//base:file",
+        "//base:random",
+        "//base/testing",
+    ],
 )
 
 torch_library(
@@ -58,7 +62,10 @@ torch_library(
 cc_test(
     name = "conformance_test",
     size = "medium",
-    args = ["$(rootpaths :cases)"],
+    args = [
+        "--lora",
+        "$(rootpaths :cases)",
+    ],
     data = [":cases"],
     tags = ["threads"],
     deps = [":conformance"],
@@ -82,6 +89,7 @@ torch_library(
 
 simulated_gpu_test(
     name = "simulated_gpu_test",
+    args = ["--lora"],
     data = [":corpora"],
     flagfiles = [":gpu_cases"],
     shard_count = 2,

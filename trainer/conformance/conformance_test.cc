@@ -33,12 +33,11 @@ RunOptions OptionsOf(const fs::path& flagfile, const std::vector<Flags>& overrid
 }
 
 // Hashes of the last model, and the last dev record.
-std::map<std::string, std::string> Results(const fs::path& out) {
+std::map<std::string, uint64_t> Results(const fs::path& out) {
   Json last = Must(ParseJsonObject(Must(ReadLines(out / "metrics.jsonl")).back()));
   last.erase("timings");
-  std::map<std::string, std::string> results = {{"dev record", last.dump()}};
-  for (const fs::path& file : fs::directory_iterator(out / "final"))
-    results[file.filename()] = absl::StrCat(RandomKey(0).With(Must(ReadFile(file))).bits());
+  std::map<std::string, uint64_t> results = HashesOfFiles(out / "final");
+  results["dev record"] = RandomKey(0).With(last.dump()).bits();
   return results;
 }
 
@@ -109,6 +108,39 @@ TEST_P(Conformance, ResumesExactly) {
 
 TEST_P(Conformance, GivesTheSameBitsOnOneAndThreeRanks) {
   EXPECT_EQ(Results(Train({short_run, {"--nproc=3"}})), Results(Train({short_run})));
+}
+
+TEST_P(Conformance, LearnsWithLoraAndResumesExactlyOnOtherRanks) {
+  if (!tests_lora) GTEST_SKIP();
+  const fs::path trained = Train({short_run}) / "final";
+  const std::vector<Flags> flags = {
+      short_run,
+      LoraFlags(FlagText("model"), trained),
+      {"--eval_every=2", "--learning_rate=0.003", "--warmup_steps=0"}};
+  const auto train = [&](const Flags& more, const fs::path& out = ScratchFolder()) {
+    std::vector<Flags> all = flags;
+    all.push_back(more);
+    return Train(all, out);
+  };
+  const fs::path alone = train({});
+  const fs::path resumed = train({"--nproc=3"}, train({"--stop_after_steps=3"}));
+  EXPECT_EQ(Results(resumed), Results(alone));
+  for (const char* model : {"best", "average"})
+    EXPECT_EQ(HashesOfFiles(resumed / model), HashesOfFiles(alone / model)) << model;
+  EXPECT_FALSE(Exists(alone / "checkpoints/step-6/model.safetensors"));
+  // A run that has no steps left writes best/ again, from a checkpoint.
+  const auto best = HashesOfFiles(alone / "best");
+  EXPECT_EQ(HashesOfFiles(train({}, alone) / "best"), best);
+
+  const auto last_loss = [](const fs::path& out) -> double {
+    return Must(ParseJsonObject(Must(ReadLines(out / "metrics.jsonl")).back()))["loss"];
+  };
+  const Flags at_rest = {"--max_steps=1", "--learning_rate=0"};
+  const double tuned = last_loss(alone);
+  EXPECT_LT(tuned, last_loss(train(at_rest)));
+  Flags merged = at_rest;
+  merged.insert(merged.end(), {"--model", alone / "final", "--nonew_vocabulary"});
+  EXPECT_NEAR(last_loss(train(merged)), tuned, 1e-4 * tuned);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(flagfiles), NameOfCase);

@@ -89,7 +89,7 @@ TEST_F(Budgets, AStepOfConformerJointBaseWithOneMicroBatch) {
 }
 
 TEST_F(Budgets, AStepHasOneHostWaitWhateverItsOptions) {
-  for (const char* family : {"t5", "bart", "conformer", "wav2vec2", "whisper"}) {
+  for (const char* family : {"t5", "bart", "conformer", "wav2vec2", "whisper", "qwen3"}) {
     for (const char* option :
          {"--precision=fp32", "--recompute_activations", "--optimizer=adafactor", "--optimizer=sgd",
           "--ema_decay=0.9", "--gradient_noise=0.01", "--reduction=bf16", "--shard_optimizer"}) {
@@ -99,6 +99,13 @@ TEST_F(Budgets, AStepHasOneHostWaitWhateverItsOptions) {
       EXPECT_EQ(step.host_waits.Total(), 1) << family << option << ": " << step.host_waits.List();
       EXPECT_EQ(Calls(step, "convolution"), 0) << family;
     }
+  }
+}
+
+TEST_F(Budgets, AStepWithLoraHasOneHostWait) {
+  for (const char* family : {"--flagfile=llama.flags", "--flagfile=whisper.flags"}) {
+    const Usage step = OnGpu({family, "--lora_rank=2", "--lora_dropout=0.1"}).Step();
+    EXPECT_EQ(step.host_waits.Total(), 1) << family << ": " << step.host_waits.List();
   }
 }
 
@@ -117,10 +124,10 @@ TEST_F(Budgets, ASummarysTokenHasOneHostWaitForTheWholeBatch) {
   const Flags eight_tokens = {"--flagfile=t5.flags", "--min_new_tokens=7", "--max_new_tokens=8"};
   for (const char* search : {"--num_beams=1", "--num_beams=4"}) {
     EXPECT_EQ(OnGpu(eight_tokens, {search}).WaitsToPredict(), 8) << search;
-    EXPECT_EQ(
-        OnGpu({"--flagfile=bart.flags", eight_tokens[1], eight_tokens[2], search}).WaitsToPredict(),
-        8)
-        << search;
+    for (const char* family : {"--flagfile=bart.flags", "--flagfile=llama.flags"}) {
+      EXPECT_EQ(OnGpu({family, eight_tokens[1], eight_tokens[2], search}).WaitsToPredict(), 8)
+          << family << search;
+    }
   }
   // The step has its own wait too.
   EXPECT_EQ(OnGpu(eight_tokens, {"--rl_weight=0.5", "--rl_samples=3"}).Step().host_waits.Total(),

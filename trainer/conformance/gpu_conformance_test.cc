@@ -146,11 +146,9 @@ class OnAGpu : public testing::TestWithParam<fs::path> {
   // The records, and hashes of the last model and of the optimizer's state.
   static std::map<std::string, uint64_t> Results(const fs::path& out) {
     const auto hash = [](const std::string& bytes) { return RandomKey(0).With(bytes).bits(); };
-    std::map<std::string, uint64_t> results{
-        {"metrics", hash(Json(Records(out / "metrics.jsonl")).dump())},
-        {"optimizer", hash(Must(ReadFile(LastCheckpoint(out) / "optimizer.safetensors")))}};
-    for (const fs::path& file : fs::directory_iterator(out / "final"))
-      results[file.filename()] = hash(Must(ReadFile(file)));
+    std::map<std::string, uint64_t> results = HashesOfFiles(out / "final");
+    results["metrics"] = hash(Json(Records(out / "metrics.jsonl")).dump());
+    results["optimizer"] = hash(Must(ReadFile(LastCheckpoint(out) / "optimizer.safetensors")));
     return results;
   }
 
@@ -171,6 +169,8 @@ class OnAGpu : public testing::TestWithParam<fs::path> {
     }
     throw std::runtime_error("no run lasted until it was killed");
   }
+
+  static void ExpectTheCpusGradients(const Flags& flags, const Flags& precisions);
 
   static void ExpectTheSameBits(const std::string& precision, int examples) {
     const Flags flags{"--precision=" + precision, "--micro_batches=3",
@@ -213,27 +213,48 @@ class OnAGpu : public testing::TestWithParam<fs::path> {
   }
 };
 
-TEST_P(OnAGpu, GradientsAreTheCpusInEachPrecision) {
-  const NamedTensors expected = Gradients({"--device=cpu", "--nproc=1"});
+void OnAGpu::ExpectTheCpusGradients(const Flags& flags, const Flags& precisions) {
+  const NamedTensors expected = Gradients(flags + Flags{"--device=cpu", "--nproc=1"});
   double largest = 0;
   for (const auto& [name, gradient] : expected)
     largest = std::max(largest, gradient.norm().item<double>());
   ASSERT_GT(largest, 0);
-  for (const std::string precision : {"fp32", "tf32", "fp16", "bf16"}) {
+  for (const std::string& precision : precisions) {
     // In so small a model, one ReLU that rounding turns on or off changes a gradient by 5%.
     const double tolerance = precision == "fp32" ? 1e-3 : 0.15;
     if (precision == "tf32" && device == "cpu") continue;
     double worst = 0;
-    for (const auto& [name, gradient] : Gradients(OnRanks(1) + Flags{"--precision=" + precision})) {
+    for (const auto& [name, gradient] :
+         Gradients(flags + OnRanks(1) + Flags{"--precision=" + precision})) {
       // Some gradients, such as that of a key's bias, are nothing but rounding.
       const double size = std::max(expected.at(name).norm().item<double>(), 0.01 * largest);
       const double error = (gradient - expected.at(name)).norm().item<double>() / size;
       EXPECT_LT(error, tolerance) << name << " in " << precision;
       worst = std::max(worst, error);
     }
-    std::cout << "figure: " << GetParam().stem().string() << " in " << precision
+    std::cout << "figure: " << GetParam().stem().string()
+              << (flags.empty() ? " in " : " with LoRA in ") << precision
               << ": the worst gradient's relative error is " << worst << "\n";
   }
+}
+
+TEST_P(OnAGpu, GradientsAreTheCpusInEachPrecision) {
+  ExpectTheCpusGradients({}, {"fp32", "tf32", "fp16", "bf16"});
+}
+
+TEST_P(OnAGpu, LoraHasTheCpusGradientsAndTheSameBitsOnTwoRanks) {
+  // The cases that are for GPUs alone repeat a family.
+  if (!tests_lora || GetParam().stem().string().starts_with("gpu_")) GTEST_SKIP();
+  const fs::path first = Train({"--device=cpu", "--nproc=1", "--max_steps=1"});
+  const std::string model = FlagsOfRun(first, "--model=").at(0).substr(std::strlen("--model="));
+  const Flags flags = LoraFlags(model, first / "final") +
+                      Flags{"--precision=bf16", "--micro_batches=3", "--micro_batch_examples=2"};
+  const fs::path alone = Train(flags + OnRanks(1));
+  const fs::path paused = Train(flags + OnRanks(1) + Flags{"--stop_after_steps=5"});
+  EXPECT_EQ(Results(Train(flags + OnRanks(2), paused)), Results(alone));
+  // Unlike a new adapter, a trained one has gradients for both its factors.
+  ExpectTheCpusGradients(
+      {"--model", alone / "final/adapter", "--model_options=", "--nonew_vocabulary"}, {"fp32"});
 }
 
 // With one example in a micro-batch, three ranks have work. With two, attention has padding.

@@ -2,12 +2,13 @@
 
 visibility("//...")
 
-def simulated_gpu_test(name, flagfiles, data = [], deps = [], **kwargs):
+def simulated_gpu_test(name, flagfiles, args = [], data = [], deps = [], **kwargs):
     """Declares the test, and the programs that it runs, such as `simulated_train`.
 
     Args:
       name: The test's name.
       flagfiles: Targets with the flagfiles of its cases.
+      args: Further arguments of the test.
       data: The files that those flagfiles name.
       deps: Libraries that register further model families.
       **kwargs: Passed to `cc_test`.
@@ -23,7 +24,7 @@ def simulated_gpu_test(name, flagfiles, data = [], deps = [], **kwargs):
     native.cc_test(
         name = name,
         size = "large",
-        args = ["$(rootpaths %s)" % flagfile for flagfile in flagfiles],
+        args = args + ["$(rootpaths %s)" % flagfile for flagfile in flagfiles],
         data = flagfiles + data + list(programs),
         env = {"LOCKSTEP_PROGRAMS": "./%s/simulated_" % native.package_name()},
         linkstatic = True,

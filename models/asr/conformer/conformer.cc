@@ -15,7 +15,7 @@ struct FeedForward : torch::nn::Module {
         project(AddLayer<Linear>(*this, "project", config.feed_forward_width, config.width)) {}
 
   at::Tensor operator()(const at::Tensor& x, Dropout& dropout) const {
-    return project(dropout.Silu(expand(norm(x))));
+    return project(dropout.Silu(expand(norm(x), dropout)), dropout);
   }
 
   LayerNorm& norm;
@@ -32,10 +32,10 @@ struct Convolution : torch::nn::Module {
         depthwise_norm(AddLayer<LayerNorm>(*this, "depthwise_norm", config.width)),
         project(AddLayer<Linear>(*this, "project", config.width, config.width)) {}
 
-  at::Tensor operator()(const at::Tensor& x, const Places& frames) const {
-    const at::Tensor mixed = kernels::DepthwiseConvolution(at::glu(expand(norm(x))), frames.queries,
-                                                           depthwise.weight, depthwise.bias);
-    return project(Dropout().Silu(depthwise_norm(mixed)));
+  at::Tensor operator()(const at::Tensor& x, const Places& frames, const Dropout& dropout) const {
+    const at::Tensor mixed = kernels::DepthwiseConvolution(
+        at::glu(expand(norm(x), dropout)), frames.queries, depthwise.weight, depthwise.bias);
+    return project(Dropout().Silu(depthwise_norm(mixed)), dropout);
   }
 
   LayerNorm& norm;
@@ -110,7 +110,7 @@ struct Conformer::Block : torch::nn::Module {
   at::Tensor operator()(at::Tensor x, const Places& frames, Dropout& dropout) const {
     x = dropout.Add(x, feed_forward_in(x, dropout), 0.5);
     x = dropout.Add(x, attention.ToItself(attention_norm(x), frames, dropout));
-    x = dropout.Add(x, convolution(x, frames));
+    x = dropout.Add(x, convolution(x, frames, dropout));
     x = dropout.Add(x, feed_forward_out(x, dropout), 0.5);
     return norm(x);
   }

@@ -60,7 +60,7 @@ TEST_F(ConformerTest, DropoutFollowsItsKey) {
 int64_t Parameters(const ConformerConfig& config, int64_t tokens) {
   torch::nn::Module root;
   const Conformer layers(root, config, 80, tokens);
-  return CountParameters(root);
+  return CountParameters(root).trained;
 }
 
 TEST(Presets, HaveTheirStatedSizes) {

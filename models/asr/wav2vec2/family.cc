@@ -195,7 +195,8 @@ bool Register(const std::string& model_type, const Json& defaults) {
                              .create = Wav2Vec2Recognizer::Create,
                              .defaults = defaults,
                              .hub_files = files,
-                             .settings = {SettingsOf<Wav2Vec2Options>()}});
+                             .settings = {SettingsOf<Wav2Vec2Options>()},
+                             .output_modules = {"lm_head", "masked_spec_embed"}});
 }
 
 // Release 1 has fixed wav2vec 2.0's defaults. HuBERT's are those of our recipe for wav2vec 2.0.

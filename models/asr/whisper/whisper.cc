@@ -79,7 +79,7 @@ std::unique_ptr<Aligning> Whisper::Encode(const at::Tensor& features, Dropout dr
   at::Tensor x = kernels::ToDevice(features, device).flatten(0, 1);
   x = Convolve(*second_convolution_, Convolve(*first_convolution_, x, inputs, inputs), inputs,
                places.queries);
-  x = (x.unflatten(0, {windows, -1}) + encoder_positions_).flatten(0, 1);
+  x = (x.unflatten(0, {windows, -1}) + encoder_positions_.to(at::kFloat)).flatten(0, 1);
   const at::Tensor states = (*encoder_norm_)(encoder_(x, places, dropout));
   return decoder_.Given(states, places, dropout);
 }

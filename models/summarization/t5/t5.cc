@@ -19,8 +19,7 @@ constexpr LinearOptions kNoBias{.has_bias = false};
 constexpr LinearOptions kToResidual{.has_bias = false, .avoids_fp16 = true};
 
 const LayerNorm* AddNorm(Module& parent, const std::string& name, const T5Config& config) {
-  return &AddLayer<LayerNorm>(parent, name, config.d_model, config.layer_norm_epsilon,
-                              kernels::Path::kFastest, /*has_bias=*/false);
+  return AddRmsNorm(parent, name, config.d_model, config.layer_norm_epsilon);
 }
 
 TransformerBlock AddBlock(Module& layers, const T5Config& config, bool decodes) {

@@ -1,0 +1,18 @@
+// A placeholder is a frozen weight that has a shape and a device, but no memory yet. LoadWeights
+// gives it the stored tensor in its stored type. On the CPU that is a mapping of the file, so all
+// processes of a machine share one copy.
+#pragma once
+
+#include "third_party/torch.h"
+
+namespace lockstep {
+
+inline void MakePlaceholder(const at::Tensor& weight, at::Device device) {
+  weight.set_data(at::zeros({}, device).expand(weight.sizes()));
+}
+
+inline bool IsPlaceholder(const at::Tensor& weight) {
+  return weight.numel() > 1 && std::ranges::count(weight.strides(), 0) == weight.dim();
+}
+
+}  // namespace lockstep

@@ -237,7 +237,7 @@ TEST(StableNames, TheManualListsNoneThatThisFileLacks) {
   // Labels, headers and Bazel's macros are no C++ names, and the manual lists the others as
   // exceptions.
   const std::set<std::string> others = {"lockstep_programs", "lockstep_repositories", "text_rules",
-                                        "Within"};
+                                        "Within", "SaveForResume"};
   const std::set<std::string> listed = Matches(sections.at(1), R"([`:](\w+)(?:`|::|\.Total))");
   EXPECT_GT(listed.size(), 90);
   for (const std::string& name : listed)

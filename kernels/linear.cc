@@ -4,6 +4,7 @@
 #include "kernels/runtime/cpu.h"
 #include "kernels/runtime/differentiable.h"
 #include "kernels/runtime/weight_casts.h"
+#include "kernels/simd/scratch.h"
 
 namespace lockstep::kernels {
 namespace {
@@ -23,8 +24,16 @@ void ForEachPartInFp32(const at::Tensor& weight, int64_t inputs,
   if (weight.scalar_type() == at::kFloat) return body(0, Rows(weight));
   const int64_t elements = inputs <= 48 ? 96 << 10 : 2 << 20;
   const int64_t rows = simd::RoundUp(elements / weight.size(1) + 1, 48);
-  for (int64_t first = 0; first < weight.size(0); first += rows)
-    body(first, Rows(weight.slice(0, first, first + rows).to(at::kFloat)));
+  for (int64_t first = 0; first < weight.size(0); first += rows) {
+    const at::Tensor part = weight.slice(0, first, first + rows);
+    if (part.scalar_type() != at::kBFloat16) {
+      body(first, Rows(part.to(at::kFloat)));
+      continue;
+    }
+    float* wide = simd::Scratch(simd::Room::kWeights, part.numel());
+    simd::Widen(static_cast<const uint16_t*>(part.const_data_ptr()), part.numel(), wide);
+    body(first, {wide, part.size(0), part.size(1), part.size(1)});
+  }
 }
 
 // A GPU sums a 16-bit product in fp32, and can return that sum without rounding it.

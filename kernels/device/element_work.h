@@ -73,8 +73,9 @@ struct Rotate {
 
   void operator()(int64_t group, const auto& lane) const {
     lane.ShareRows(group, rows, [&](int64_t row, const auto& team) {
-      Share(team, 0, columns / 2, [&](int64_t pair) {
-        const int64_t column = 2 * pair - Divide(pair, gap).remainder;
+      ShareGrid(team, columns / (2 * gap), gap, [&](int64_t run, int64_t in_run) {
+        const int64_t pair = run * gap + in_run;
+        const int64_t column = pair + run * gap;
         const int64_t from = row * x_stride + column;
         const int64_t to = row * columns + column;
         const float* turn = turns + row * columns + 2 * pair;

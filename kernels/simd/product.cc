@@ -254,6 +254,14 @@ void MultiplyKernel(Matrix a, Matrix b, Addend addend, OutMatrix out) {
   }
 }
 
+void WidenKernel(const uint16_t* x, int64_t size, float* out) {
+  const hn::RebindToUnsigned<Floats> words;
+  ForEachVector(kFloats, size, [=](int64_t i, size_t count) HWY_ATTR {
+    const auto wide = hn::PromoteTo(words, Load(hn::Rebind<uint16_t, Floats>(), x + i, count));
+    Store(hn::BitCast(kFloats, hn::ShiftLeft<16>(wide)), kFloats, out + i, count);
+  });
+}
+
 bool OutrunsBlasKernel(Matrix a, Matrix b) {
   if (HWY_TARGET >= HWY_AVX2) return HWY_TARGET == HWY_AVX2;
   // With AVX-512 on Intel's processors, MKL is the faster for all but thin products.
@@ -268,6 +276,10 @@ namespace lockstep::simd {
 
 void Multiply(Matrix a, Matrix b, Addend addend, OutMatrix out) {
   HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(MultiplyKernel)(a, b, addend, out);
+}
+
+void Widen(const uint16_t* x, int64_t size, float* out) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(WidenKernel)(x, size, out);
 }
 
 bool OutrunsBlas(Matrix a, Matrix b) {

@@ -27,6 +27,9 @@ void Multiply(Matrix a, Matrix b, Addend addend, OutMatrix out);
 // Whether to prefer that to LibTorch's product on one thread.
 bool OutrunsBlas(Matrix a, Matrix b);
 
+// Converts bf16 to fp32.
+void Widen(const uint16_t* x, int64_t size, float* out);
+
 struct Norm {
   int64_t width;
   float epsilon;

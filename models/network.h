@@ -34,7 +34,7 @@ struct NetworkFamily {
   Json defaults = Json::object();
   std::vector<std::string> hub_files;
   SettingGroups settings;
-  std::vector<std::string> output_modules = {};
+  std::vector<std::string> whole_modules = {};
 };
 
 // The tasks store their settings under this key of config.json, beside this version.

@@ -137,13 +137,14 @@ absl::StatusOr<Found> Find(const std::string& model, std::string_view label = "-
 absl::StatusOr<Found> FindBase(BaseModel& base, const std::string& moved_to) {
   std::string name = moved_to.empty() ? base.name : moved_to;
   if (moved_to.empty() && !base.commit.empty() && !Exists(name)) name += "@" + base.commit;
+  if (name.empty()) return BadInput("it has no \"base_model_name_or_path\"");
   if (HoldsAdapter(name)) return BadInput(name, " is an adapter itself");
   ASSIGN_OR_RETURN(Found found, Find(name, base.name.empty() ? "--model" : "its base model"));
   if (!found.source.folder)
     return BadInput("LoRA needs a trained model, and ", name, " is an untrained preset");
   if (base.checksums.is_null()) {
     base.commit = HubCommitOf(name);
-    base.name = base.commit.empty() ? std::filesystem::absolute(name).lexically_normal().string()
+    base.name = base.commit.empty() ? std::filesystem::canonical(name).string()
                                     : name.substr(0, name.find('@'));
   }
   RETURN_IF_ERROR(base.Verify(*found.source.folder));
@@ -192,7 +193,7 @@ absl::StatusOr<std::unique_ptr<Task>> CreateAdapted(const TaskOptions& options) 
                    is_stored ? FindAdapter(options.model, options.lora.base_model, adapter)
                              : FindBase(adapter.base, options.model));
   if (is_stored) adaptation.adapter_folder = options.model;
-  adaptation.outputs = found.family->output_modules;
+  adaptation.whole_modules = found.family->whole_modules;
   ASSIGN_OR_RETURN(std::unique_ptr<Task> task, CreateFound(found, options));
   return WithAdapter(std::move(task), std::move(adaptation));
 }
@@ -233,7 +234,10 @@ absl::StatusOr<const ModelFamily*> FamilyOf(const std::string& model,
 }
 
 absl::StatusOr<std::unique_ptr<Task>> CreateTask(const TaskOptions& options) {
-  if (options.lora.rank > 0 || HoldsAdapter(options.model)) return CreateAdapted(options);
+  if (HoldsAdapter(options.model)) return CreateAdapted(options);
+  if (!options.lora.base_model.empty())
+    return BadInput("--base_model is for an adapter, and ", options.model, " is none");
+  if (options.lora.rank > 0) return CreateAdapted(options);
   const Json unset = ValuesOf(LoraOptions().Settings().settings);
   for (const Setting& setting : LoraOptions(options.lora).Settings().settings) {
     if (setting.field.value != unset[setting.name])

@@ -29,9 +29,9 @@ struct ModelFamily {
   Json defaults = Json::object();
   std::string demo;  // It names a folder in trainer/demo, or is empty.
   bool takes_new_vocabulary = false;
-  // These modules train whole beside LoRA's adapters, as they may be new. They are patterns, as in
-  // --lora_train_whole.
-  std::vector<std::string> output_modules = {};
+  // These modules train whole beside LoRA's adapters, unless the family has frozen them. They are
+  // patterns, as in --lora_train_whole, and include all that a new vocabulary draws anew.
+  std::vector<std::string> whole_modules = {};
 };
 
 // Returns the settings of an options struct, for ModelFamily::settings. They refer to an object

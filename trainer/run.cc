@@ -92,7 +92,7 @@ void PrintClosing(const RunOptions& options, const ModelSelection& selection) {
       std::cout << "\nThe model writes nothing yet. " << kHowToGetMoreSteps << "\n";
   }
   std::cout << "\nThe last model is " << folder("final");
-  if (selection.Ranking().size() > 1)
+  if (selection.Ranking().size() > 1 && Exists(folder("average")))
     std::cout << ", and the mean of the best few is " << folder("average");
   std::cout << ".\nThe curves are in " << folder("report.html") << ".\n" << options.closing_text;
 }

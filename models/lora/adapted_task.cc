@@ -24,7 +24,7 @@ class AdaptedTask final : public Task {
     if (given_.adapter_folder.empty()) {
       adapter_.rank = options.rank;
       adapter_.alpha = options.alpha > 0 ? options.alpha : 2.0 * options.rank;
-      ASSIGN_OR_RETURN(selection_, Selection::ByFlags(module(), options, given_.outputs));
+      ASSIGN_OR_RETURN(selection_, Selection::ByFlags(module(), options, given_.whole_modules));
     } else {
       ASSIGN_OR_RETURN(selection_,
                        At(given_.adapter_folder, Selection::ByTensors(module(), adapter_)));
@@ -98,7 +98,7 @@ class AdaptedTask final : public Task {
   absl::Status CheckFlagsAgree() {
     const LoraOptions& options = given_.options;
     ASSIGN_OR_RETURN(const Selection flagged,
-                     Selection::ByFlags(module(), options, given_.outputs));
+                     Selection::ByFlags(module(), options, given_.whole_modules));
     const std::pair<const char*, bool> differences[] = {
         {"rank", options.rank > 0 && options.rank != adapter_.rank},
         {"alpha", options.alpha > 0 && options.alpha != adapter_.alpha},

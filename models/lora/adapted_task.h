@@ -14,8 +14,8 @@ struct Adaptation {
   Adapter adapter;
   // If it is empty, the options describe a new adapter, and `adapter` gives the base model alone.
   std::string adapter_folder;
-  std::vector<std::string> outputs;  // As ModelFamily::output_modules.
-  bool builds_on_open = false;       // The task makes its network when it opens a corpus.
+  std::vector<std::string> whole_modules;  // As ModelFamily::whole_modules.
+  bool builds_on_open = false;             // The task makes its network when it opens a corpus.
 };
 
 // The result's Save writes the merged model with the adapter in a folder within it, and its

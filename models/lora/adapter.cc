@@ -109,6 +109,8 @@ absl::StatusOr<Adapter> Adapter::Read(const fs::path& folder) {
     ASSIGN_OR_RETURN(Json base, ReadJsonObject(folder / kBaseFile));
     RETURN_IF_ERROR(At((folder / kBaseFile).string(), CheckFormatVersion(base, kBaseFileVersion)));
     adapter.base.checksums = base["sha256"];
+    if (!adapter.base.checksums.is_object())
+      return BadInput((folder / kBaseFile).string(), ": \"sha256\" must be an object");
   }
   RETURN_IF_ERROR(ReadTensors(folder, adapter.tensors));
   return adapter;
@@ -146,10 +148,16 @@ absl::Status Adapter::Write(const fs::path& folder) const {
        {"lora_dropout", dropout},
        {"target_modules", target_modules},
        {"modules_to_save", modules_to_save}}));
-  RETURN_IF_ERROR(WriteJson(folder / kBaseFile,
-                            {{"format_version", kBaseFileVersion}, {"sha256", base.checksums}}));
+  if (!base.checksums.is_null())
+    RETURN_IF_ERROR(WriteJson(folder / kBaseFile,
+                              {{"format_version", kBaseFileVersion}, {"sha256", base.checksums}}));
   NamedTensors stored;
-  for (const auto& [name, tensor] : tensors) stored[absl::StrCat(kPeftPrefix, name)] = tensor;
+  for (const auto& [name, tensor] : tensors) {
+    // PEFT moves an adapted layer's own parameters into a child.
+    const std::string layer(absl::StripSuffix(name, ".bias"));
+    const bool is_within = tensors.contains(layer + kDownEnding);
+    stored[absl::StrCat(kPeftPrefix, is_within ? layer + ".base_layer.bias" : name)] = tensor;
+  }
   return SaveWeights(folder, stored, kAdapterWeightsFile);
 }
 

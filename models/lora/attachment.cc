@@ -98,14 +98,17 @@ Json ModulesToSave(const Module& network, const Selection& selection) {
 }  // namespace
 
 absl::StatusOr<Selection> Selection::ByFlags(const Module& network, const LoraOptions& options,
-                                             const std::vector<std::string>& outputs) {
+                                             const std::vector<std::string>& whole_modules) {
   const std::map<std::string, Linear*> linear = LinearLayers(network);
   if (linear.empty()) return BadInput("--lora_rank: this model has no linear layers");
   Selection selection;
-  const NamedTensors parameters = ParametersOf(network);
-  for (const std::string& pattern : outputs) selection.whole.merge(Matching(parameters, pattern));
-  RETURN_IF_ERROR(
-      Choose(parameters, "--lora_train_whole", options.train_whole, "parameter", selection.whole));
+  // What the family itself keeps fixed stays so.
+  NamedTensors parameters = ParametersOf(network);
+  std::erase_if(parameters, [](const auto& entry) { return !entry.second.requires_grad(); });
+  for (const std::string& pattern : whole_modules)
+    selection.whole.merge(Matching(parameters, pattern));
+  RETURN_IF_ERROR(Choose(parameters, "--lora_train_whole", options.train_whole,
+                         "parameter that can train", selection.whole));
   RETURN_IF_ERROR(At("--lora_train_whole", RefuseTied(network, selection.whole)));
   RETURN_IF_ERROR(
       Choose(linear, "--lora_targets", options.targets, "linear layer", selection.layers));

@@ -15,11 +15,11 @@ namespace lockstep {
 
 // What LoRA trains in a network, by name.
 struct Selection {
-  // `outputs` are patterns of the family's modules that always train whole, if the network has
-  // them.
+  // `whole_modules` are patterns of the family's modules that always train whole, if the network
+  // has them.
   static absl::StatusOr<Selection> ByFlags(const torch::nn::Module& network,
                                            const LoraOptions& options,
-                                           const std::vector<std::string>& outputs);
+                                           const std::vector<std::string>& whole_modules);
   // It refuses a tensor that has no place in the network.
   static absl::StatusOr<Selection> ByTensors(const torch::nn::Module& network,
                                              const Adapter& adapter);

@@ -36,7 +36,7 @@ struct LoraOptions {
           "those in the model's blocks.",
           Setting::kTrain},
          {"lora_train_whole", train_whole,
-          "Modules that train in full beside the adapters, such as lm_head or *norm. A CTC model's "
+          "Modules that train in full beside the adapters, such as *norm. A CTC model's "
           "output layers always do.",
           Setting::kTrain},
          {"base_model", base_model,

@@ -23,6 +23,7 @@ std::pair<std::string_view, std::string_view> Around(std::string_view text, std:
 // flagfile cannot write otherwise.
 absl::Status Prepare(std::string_view flag, std::string& text,
                      std::initializer_list<std::string_view> marks) {
+  if (!IsUtf8(text)) return BadInput(flag, " is not UTF-8");
   for (size_t before = 0; const std::string_view mark : marks) {
     const size_t place = text.find(mark);
     if (place == std::string::npos || place != text.rfind(mark))

@@ -132,7 +132,7 @@ SettingGroup SummarySettings::Settings() {
       {{"prefix", prefix, "Goes before each document."},
        {"max_source_tokens", InRange(max_source_tokens, 2, kMaxTokens),
         "Longer documents are cut, and counted. Unless stored, 512, all of BART's positions, or "
-        "2048 for a decoder-only model."},
+        "up to 2048 for a decoder-only model."},
        {"max_target_tokens", InRange(max_target_tokens, 2, kMaxTokens),
         "Longer summaries are cut in the loss alone, and counted. 128 unless stored."},
        {"min_new_tokens", InRange(generation.min_new_tokens, 0, kMaxTokens),

@@ -236,7 +236,7 @@ TEST(DecoderOnly, NamesWhatIsWrongWithAPromptOrAFormat) {
 TEST(DecoderOnly, RefusesWhatItDoesNotCompute) {
   for (const auto& [changes, name] : std::vector<std::pair<Json, std::string>>{
            {{{"rope_scaling", {{"rope_type", "yarn"}}}}, "yarn"},
-           {{{"rope_parameters", nullptr}, {"rope_scaling", {{"type", "linear"}}}}, "linear"},
+           {{{"rope_scaling", {{"type", "linear"}}}}, "linear"},
            {{{"use_sliding_window", true}}, "use_sliding_window"},
            {{{"hidden_act", "gelu"}}, "hidden_act"},
            {{{"quantization_config", {{"bits", 4}}}}, "quantization_config"},

@@ -38,8 +38,11 @@ def agrees(model: Path, template: Path, folder: Path) -> bool:
     prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, **options).input_ids
     chat.append({"role": "assistant", "content": SUMMARY})
     exchange = tokenizer.apply_chat_template(chat, **options).input_ids
-    ours = example["source"] + example["target"]
-    return bool(example["source"] == prompt and ours == exchange[: len(ours)])
+    # One template adds empty thoughts to a past answer, so only the answer's end is compared.
+    ended = exchange[: len(exchange) - exchange[::-1].index(example["target"][-1])]
+    return bool(
+        example["source"] == prompt and example["target"] == ended[-len(example["target"]) :]
+    )
 
 
 def main() -> None:

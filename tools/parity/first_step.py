@@ -19,6 +19,8 @@ from tools.twin.lm_train import prompted_inputs
 from tools.twin.t5_train import IGNORED, Examples, model_inputs
 from tools.twin.whisper_train import Loader
 
+PEFT_PARTS = re.compile(r"^base_model\.model\.|\.(modules_to_save|default|base_layer)")
+
 
 def load_model(name: str | Path, **options: Any) -> Any:
     """It has the head that writes text, and computes in fp32."""
@@ -55,7 +57,7 @@ def first_step_errors(model: Any, export: Path, gradients: bool = True) -> dict[
     if not gradients:
         return errors
     theirs = {
-        re.sub(r"^base_model\.model\.|(\.modules_to_save)?\.default", "", name): p.grad / tokens
+        PEFT_PARTS.sub("", name): p.grad / tokens
         for name, p in model.named_parameters()
         # Whisper's encoder has fixed positions. Without a rotation, the keys' bias cancels in the
         # softmax, and so has no gradient but rounding.

@@ -30,7 +30,10 @@ def errors_of(name: str, corpus: Path, whole: str, peft: Any, folder: Path) -> d
 
     torch.manual_seed(0)
     config = peft.LoraConfig(r=4, lora_alpha=3, use_rslora=True, target_modules="all-linear")
-    config.modules_to_save = [whole] if whole else None
+    if whole == "bias":
+        config.bias = "all"
+    elif whole:
+        config.modules_to_save = [whole]
     theirs = peft.get_peft_model(base, config)
     for parameter in theirs.parameters():
         if parameter.requires_grad:
@@ -54,9 +57,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", required=True, help="summarizers or Whisper")
     parser.add_argument("--summaries", type=Path, default=Path("trainer/demo/summaries/dev.jsonl"))
     parser.add_argument("--speech", type=Path, default=Path("trainer/demo/speech/dev.jsonl"))
-    parser.add_argument(
-        "--whole", default="", help="a module that trains whole beside the adapters"
-    )
+    parser.add_argument("--whole", default="", help="a module that trains whole, or bias")
     options = parser.parse_args()
     logging.set_verbosity_error()
     logging.disable_progress_bar()

@@ -64,7 +64,10 @@ absl::Status Checkpointer::Write(const NamedTensors& optimizer) {
 
 absl::Status Checkpointer::Finish() {
   if (!Writes()) return absl::OkStatus();
-  RETURN_IF_ERROR(PublishMean(selection_.Ranking(), "average"));
+  // The mean of adapters reads their base model again, which may have gone. final/ needs no file.
+  const absl::Status averaged = PublishMean(selection_.Ranking(), "average");
+  if (!absl::IsInvalidArgument(averaged)) RETURN_IF_ERROR(averaged);
+  LOG_IF(WARNING, !averaged.ok()) << "average/ is not written: " << averaged.message();
   RETURN_IF_ERROR(folder_.Prune(options_.keep_last));
   return runner_.updater().WithModelWeights(
       [&] { return PublishModel(task_, options_.out / "final"); });

@@ -16,7 +16,7 @@ using Files = std::map<std::string, std::string>;
 
 // The configuration and the tokenizer.
 absl::StatusOr<Files> ReadOtherFiles(const fs::path& folder) {
-  RETURN_IF_ERROR(ReadJsonObject(folder / kConfigFile).status());
+  if (!HoldsAdapter(folder)) RETURN_IF_ERROR(ReadJsonObject(folder / kConfigFile).status());
   Files files;
   const absl::StatusOr<std::set<std::string>> listed = ListedFiles(folder);
   for (const fs::path& file : fs::directory_iterator(folder)) {

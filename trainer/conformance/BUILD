@@ -92,7 +92,7 @@ simulated_gpu_test(
     args = ["--lora"],
     data = [":corpora"],
     flagfiles = [":gpu_cases"],
-    shard_count = 2,
+    shard_count = 4,
 )
 
 torch_test(

@@ -127,7 +127,7 @@ const bool registered = RegisterRecognizer({
                 {"conformer-joint-base", WithDecoder(kConformerBase, 6)}},
     .create = ConformerRecognizer::Create,
     .settings = {SettingsOf<AugmentationOptions>()},
-    .output_modules = {"output", "decoder.embedding"},
+    .whole_modules = {"output", "decoder.embedding"},
 });
 
 }  // namespace

@@ -108,7 +108,7 @@ SettingGroups WhisperOptions::Settings() {
         {"fallback", fallback,
          "Sample a window's text again if it loops or is unlikely, and drop it if there is no "
          "speech."},
-        {"prompt", prompt, kPromptHelp, Setting::kEvaluate | Setting::kPredict}}});
+        {"prompt", prompt, kPromptHelp}}});
   return groups;
 }
 

@@ -36,9 +36,10 @@ absl::StatusOr<std::vector<double>> RotaryRates(const Json& json, int64_t head_w
   for (const char* key : {"rope_parameters", "rope_scaling"}) {
     if (!HasField(json, key)) continue;
     if (!json[key].is_object()) return BadInput("\"", key, "\" must be an object");
+    // Older folders call it "type".
+    if (HasField(json[key], "type")) rope["rope_type"] = json[key]["type"];
     rope.update(json[key]);
   }
-  if (!HasField(rope, "rope_type")) rope["rope_type"] = rope.value("type", Json());
   RETURN_IF_ERROR(RefuseUnless(rope, "partial_rotary_factor", 1));
   ASSIGN_OR_RETURN(const double base, NumberField(rope, "rope_theta", 1, 1e12));
   std::vector<double> rates(head_width / 2);

@@ -76,7 +76,7 @@ class AdaptedTask final : public Task {
     RETURN_IF_ERROR(SaveForResume(folder / kAdapterFolder));
     return SaveWithFrozenWeightsAs(folder, [&](const std::string& name, const at::Tensor& weight) {
       // On the CPU, a merge has the same bits wherever the model was trained.
-      const at::Tensor base = weight.cpu().to(at::kFloat);
+      at::Tensor base = weight.cpu().to(at::kFloat);
       const auto layer = selection_.layers.find(name.substr(0, name.rfind(".weight")));
       if (layer == selection_.layers.end()) return base;
       const kernels::LowRank& update = layer->second->adapter.value();

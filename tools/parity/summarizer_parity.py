@@ -73,7 +73,7 @@ class Reference:
         start = time.perf_counter()
         texts = self.texts(records, settings)
         theirs = time.perf_counter() - start
-        counts = []
+        counts: list[int] = []
         for batching in [{}, {"eval_batch_tokens": 1}] if self.is_prompted else [{}]:
             flags = {"model": self.name, "json": True, "device": "cpu", **settings, **batching}
             start = time.perf_counter()

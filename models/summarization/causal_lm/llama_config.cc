@@ -57,7 +57,7 @@ absl::StatusOr<LlamaConfig> LlamaConfig::FromJson(const Json& json) {
   RETURN_IF_ERROR(RefuseUnless(json, "quantization_config", nullptr));
   for (const Json& kind : json.value("layer_types", Json()))
     RETURN_IF_ERROR(RefuseUnless({{"layer_types", kind}}, "layer_types", "full_attention"));
-  const Json type = json["model_type"];
+  const Json& type = json["model_type"];
   LlamaConfig config{.architecture = "LlamaForCausalLM"};
   if (type == "llama") config.max_position_embeddings = 2048;
   if (type == "qwen3")

@@ -4,7 +4,10 @@ package(default_visibility = ["//:__subpackages__"])
 
 cc_library(
     name = "status",
-    hdrs = ["status.h"],
+    hdrs = [
+        "status.h",
+        "status_error.h",
+    ],
     deps = ["//third_party:absl"],
 )
 

@@ -41,9 +41,10 @@ absl::Status SyncParent(const fs::path& path) {
   return absl::OkStatus();
 }
 
-absl::Status WriteAndSync(const fs::path& path, std::span<const std::string_view> pieces) {
+absl::Status WriteAndSync(const fs::path& path,
+                          absl::FunctionRef<absl::Status(PieceWriter)> produce) {
   ASSIGN_OR_RETURN(const Descriptor file, OpenFile(path, O_WRONLY | O_CREAT | O_TRUNC));
-  for (const std::string_view piece : pieces) RETURN_IF_ERROR(WriteAll(file, path, piece));
+  RETURN_IF_ERROR(produce([&](std::string_view piece) { return WriteAll(file, path, piece); }));
   return Sync(file, path);
 }
 
@@ -143,9 +144,9 @@ absl::StatusOr<std::string> ReadFile(const fs::path& path, int64_t max_bytes) {
   return contents;
 }
 
-absl::Status WriteFile(const fs::path& path, std::span<const std::string_view> pieces) {
+absl::Status WriteFile(const fs::path& path, absl::FunctionRef<absl::Status(PieceWriter)> produce) {
   const fs::path partial = WithSuffix(path, kPartialSuffix);
-  absl::Status status = WriteAndSync(partial, pieces);
+  absl::Status status = WriteAndSync(partial, produce);
   if (status.ok()) status = Rename(partial, path);
   if (status.ok()) return SyncParent(path);
   unlink(partial.c_str());
@@ -153,7 +154,7 @@ absl::Status WriteFile(const fs::path& path, std::span<const std::string_view> p
 }
 
 absl::Status WriteFile(const fs::path& path, std::string_view contents) {
-  return WriteFile(path, std::span(&contents, 1));
+  return WriteFile(path, [&](PieceWriter write) { return write(contents); });
 }
 
 absl::Status WriteThrough(const fs::path& path, std::string_view contents) {

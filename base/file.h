@@ -53,9 +53,12 @@ absl::Status ForEachPiece(const std::filesystem::path& path,
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
                                      int64_t max_bytes = int64_t{1} << 30);
 
-// Writes the pieces beside `path`, syncs, and renames.
-absl::Status WriteFile(const std::filesystem::path& path, std::span<const std::string_view> pieces);
+// Writes the contents beside `path`, syncs, and renames.
 absl::Status WriteFile(const std::filesystem::path& path, std::string_view contents);
+// It does the same for contents that `produce` gives a piece at a time.
+using PieceWriter = absl::FunctionRef<absl::Status(std::string_view)>;
+absl::Status WriteFile(const std::filesystem::path& path,
+                       absl::FunctionRef<absl::Status(PieceWriter write)> produce);
 
 // Writes a file that the user has named. What is there stays what it is: a link, a pipe or a
 // device.

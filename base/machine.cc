@@ -5,8 +5,10 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <thread>
@@ -93,6 +95,12 @@ int64_t ResidentBytes(int sharers) {
     return std::strtoll(ProcField("/proc/self/status", key).c_str(), nullptr, 10) << 10;
   };
   return bytes("VmRSS") - bytes("RssShmem") / sharers * (sharers - 1);
+}
+
+std::string HostName() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return host.data();
 }
 
 std::string ProcessorModel() {

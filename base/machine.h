@@ -31,6 +31,7 @@ int64_t AvailableMemoryBytes();
 int64_t ResidentBytes(int sharers);
 
 std::string ProcessorModel();
+std::string HostName();
 
 // Returns the first of these environment variables that is set and not empty.
 std::string Variable(std::initializer_list<const char*> names, std::string otherwise = "");

@@ -29,6 +29,7 @@ torch_library(
         "check_same.h",
         "communicator.h",
         "map_in_order.h",
+        "teamwork.h",
     ],
     deps = [
         ":deal",

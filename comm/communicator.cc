@@ -72,6 +72,14 @@ absl::StatusOr<std::vector<std::string>> Communicator::AllGatherBytes(std::strin
   return gathered;
 }
 
+absl::StatusOr<Communicator*> Communicator::Split(const Subgroup& subgroup) {
+  if (std::ssize(subgroup.ranks) == size() && subgroup.device == device()) return this;
+  ASSIGN_OR_RETURN(std::unique_ptr<Communicator> made,
+                   subgroup.ranks.size() == 1 ? MakeSoloCommunicator(subgroup.device)
+                                              : connector_(subgroup, subgroups_.size()));
+  return subgroups_.emplace_back(std::move(made)).get();
+}
+
 std::unique_ptr<Collective> EndedCollective(absl::Status outcome) {
   return std::make_unique<Ended>(std::move(outcome));
 }

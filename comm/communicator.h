@@ -3,6 +3,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -71,6 +72,9 @@ class Communicator {
   std::unique_ptr<Collective> StartAllGather(const at::Tensor& tensor) {
     return Start({CollectiveKind::kAllGather}, tensor);
   }
+  std::unique_ptr<Collective> StartAllToAll(const at::Tensor& tensor) {
+    return Start({CollectiveKind::kAllToAll}, tensor);
+  }
   std::unique_ptr<Collective> StartBroadcast(const at::Tensor& tensor, int root) {
     return Start({.kind = CollectiveKind::kBroadcast, .root = root}, tensor);
   }
@@ -79,10 +83,29 @@ class Communicator {
   // Returns each rank's bytes, in rank order. Their sizes may differ.
   absl::StatusOr<std::vector<std::string>> AllGatherBytes(std::string_view bytes);
 
+  // Some of the ranks, which may also talk through the host's memory while they compute on GPUs.
+  struct Subgroup {
+    std::vector<int> ranks;  // They ascend, and this rank is among them.
+    at::Device device;
+    int64_t buffer_bytes = 0;  // As in Workload.
+  };
+  // Returns the subgroup's communicator, which lives as long as this one and may be this one. Every
+  // rank calls it, each with its own subgroup, and all the subgroups have one size.
+  absl::StatusOr<Communicator*> Split(const Subgroup& subgroup);
+
+  // RunJob calls this. `number` tells apart the calls of Split.
+  using Connector = std::function<absl::StatusOr<std::unique_ptr<Communicator>>(
+      const Subgroup& subgroup, size_t number)>;
+  void ConnectSubgroupsBy(Connector connector) { connector_ = std::move(connector); }
+
  protected:
   // `values` is a vector that suits the operation and is not empty, or undefined for a barrier.
   virtual std::unique_ptr<Collective> Begin(const Operation& operation,
                                             const at::Tensor& values) = 0;
+
+ private:
+  Connector connector_;
+  std::vector<std::unique_ptr<Communicator>> subgroups_;
 };
 
 // Returns a collective that has ended already.

@@ -145,6 +145,42 @@ TEST_P(Contract, EachOperationOnEachTypeAndSize) {
   });
 }
 
+TEST_P(Contract, AllToAllSwapsTheParts) {
+  Run([&](Communicator& communicator) {
+    for (const at::ScalarType type : {at::kLong, at::kBFloat16}) {
+      for (const int64_t part : {1, 37, 200'003}) {
+        const at::Tensor shared = communicator.Allocate(part * ranks, type);
+        for (const at::Tensor& tensor : {shared, at::empty_like(shared)}) {
+          tensor.copy_(Values(communicator.rank(), part * ranks, type));
+          Must(communicator.StartAllToAll(tensor)->Wait());
+          for (int rank = 0; rank < ranks; ++rank) {
+            EXPECT_TRUE(tensor.cpu().chunk(ranks)[rank].equal(
+                Values(rank, part * ranks, type).chunk(ranks)[communicator.rank()]))
+                << part << " of " << type << " from rank " << rank;
+          }
+        }
+      }
+    }
+  });
+}
+
+TEST_P(Contract, SubgroupsWorkApartOnTheDeviceAndOnTheHost) {
+  Run([&](Communicator& communicator) {
+    const int size = ranks % 2 == 0 && ranks > 2 ? ranks / 2 : ranks;
+    std::vector<int> members;
+    for (int rank = communicator.rank() % (ranks / size); rank < ranks; rank += ranks / size)
+      members.push_back(rank);
+    for (const at::Device device : {communicator.device(), at::Device(at::kCPU)}) {
+      Communicator& subgroup = *Must(communicator.Split({members, device}));
+      EXPECT_EQ(members.at(subgroup.rank()), communicator.rank());
+      const at::Tensor all = subgroup.Allocate(size, at::kInt).fill_(communicator.rank());
+      Must(subgroup.StartAllGather(all)->Wait());
+      EXPECT_EQ(all.device(), device);
+      EXPECT_TRUE(all.cpu().equal(at::tensor(members)));
+    }
+  });
+}
+
 TEST_P(Contract, AllRanksGetTheSameBitsFromARoundedSum) {
   Run([](Communicator& communicator) {
     for (const at::ScalarType type : {at::kDouble, at::kFloat, at::kBFloat16}) {
@@ -250,8 +286,9 @@ std::string NameOf(const testing::TestParamInfo<Team>& info) {
 
 INSTANTIATE_TEST_SUITE_P(Cpu, Contract,
                          testing::Values(Team{"cpu", "auto", 1}, Team{"cpu", "shm", 1},
-                                         Team{"cpu", "shm", 2}, Team{"cpu", "shm", 5},
-                                         Team{"cpu", "gloo", 1}, Team{"cpu", "gloo", 3}),
+                                         Team{"cpu", "shm", 2}, Team{"cpu", "shm", 4},
+                                         Team{"cpu", "shm", 5}, Team{"cpu", "gloo", 1},
+                                         Team{"cpu", "gloo", 3}, Team{"cpu", "gloo", 4}),
                          NameOf);
 INSTANTIATE_TEST_SUITE_P(Gpu, Contract,
                          testing::Values(Team{"cuda", "auto", 1}, Team{"cuda", "nccl", 1},

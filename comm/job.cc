@@ -3,6 +3,7 @@
 #include <absl/strings/numbers.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 
 #include <cstdlib>
 
@@ -131,6 +132,23 @@ absl::StatusOr<std::unique_ptr<Communicator>> MakeCommunicator(const Meeting& me
   return At("--backend=shm", std::move(shm));
 }
 
+// A subgroup gets shared memory if it is on one machine, even where the whole job is not.
+Communicator::Connector SubgroupConnector(const Meeting& meeting, const Rendezvous& rendezvous,
+                                          Backend backend) {
+  return [=](const Communicator::Subgroup& subgroup, size_t number) {
+    const Meeting apart{
+        c10::make_intrusive<c10d::PrefixStore>(
+            absl::StrCat("subgroup ", number, " ", subgroup.ranks[0]), meeting.store),
+        meeting.own_address};
+    Rendezvous among = rendezvous;
+    among.rank = std::ranges::find(subgroup.ranks, rendezvous.rank) - subgroup.ranks.begin();
+    among.size = std::ssize(subgroup.ranks);
+    const bool is_on_hosts = backend == Backend::kNccl && subgroup.device.is_cpu();
+    return MakeCommunicator(apart, among, is_on_hosts ? Backend::kAuto : backend, subgroup.device,
+                            subgroup.buffer_bytes);
+  };
+}
+
 absl::StatusOr<Connection> ConnectRanks(const Rendezvous& rendezvous, Backend backend,
                                         at::Device device, std::chrono::milliseconds timeout,
                                         int64_t buffer_bytes) {
@@ -159,6 +177,8 @@ absl::StatusOr<Connection> ConnectRanks(const Rendezvous& rendezvous, Backend ba
       MakeCommunicator(connection.meeting, rendezvous, backend, device, buffer_bytes);
   if (!communicator.ok()) connection.watchdog.release()->ExpectEnd();
   ASSIGN_OR_RETURN(connection.communicator, std::move(communicator));
+  connection.communicator->ConnectSubgroupsBy(
+      SubgroupConnector(connection.meeting, rendezvous, backend));
   return connection;
 }
 
@@ -261,6 +281,19 @@ std::string KernelFingerprint(at::Device device) {
       absl::StrAppend(&fingerprint, ", ", name, "=", value);
   }
   return fingerprint;
+}
+
+absl::StatusOr<int64_t> MemoryForEachRank(Communicator& communicator) {
+  const at::Device device = communicator.device();
+  const std::string place = absl::StrCat(HostName(), " ", device.str());
+  const int64_t bytes =
+      device.is_cuda() ? TheAccelerator().MemoryBytes(device) : AvailableMemoryBytes();
+  ASSIGN_OR_RETURN(const std::vector<std::string> places, communicator.AllGatherBytes(place));
+  // A launcher may show each rank its own GPU as the first. Only Gloo lets ranks share one.
+  const int64_t sharers = communicator.backend() == "nccl" ? 1 : std::ranges::count(places, place);
+  const at::Tensor least = at::full({1}, bytes / sharers, at::device(device).dtype(at::kLong));
+  RETURN_IF_ERROR(communicator.StartAllReduce(least, Combine::kMin)->Wait());
+  return least.item<int64_t>();
 }
 
 absl::Status RunJob(const JobOptions& options, const Workload& workload,

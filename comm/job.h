@@ -57,6 +57,10 @@ absl::StatusOr<bool> HoldsRankZero();
 // Describes all that picks a rank's kernels, and so decides its bits.
 std::string KernelFingerprint(at::Device device);
 
+// Returns the least memory that a rank has for its tensors: its share of its GPU, or of its
+// machine's free memory. It is a collective.
+absl::StatusOr<int64_t> MemoryForEachRank(Communicator& communicator);
+
 // Runs `body` on each rank: in this process if it is alone or if the environment names its rank,
 // and otherwise in children, as LaunchRanks does. After an error the process should exit.
 // It sets a rank's threads, makes malloc keep freed memory, and turns on CUDA's deterministic mode.

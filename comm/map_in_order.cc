@@ -32,7 +32,7 @@ std::vector<int64_t> OwnPieces(const Communicator& communicator, std::span<const
 
 absl::StatusOr<std::vector<Json>> MapInOrder(
     Communicator& communicator, std::span<const int64_t> costs,
-    absl::FunctionRef<absl::StatusOr<Json>(int64_t piece)> compute) {
+    absl::FunctionRef<absl::StatusOr<Json>(int64_t piece)> compute, Teamwork* teamwork) {
   std::vector<Json> results(costs.size());
   for (const std::vector<int64_t>& round : Rounds(communicator, costs)) {
     Json mine = Json::array();
@@ -40,7 +40,9 @@ absl::StatusOr<std::vector<Json>> MapInOrder(
       ASSIGN_OR_RETURN(Json result, compute(piece));
       NoteProgress();
       mine.push_back(Json::array({piece, std::move(result)}));
+      if (teamwork != nullptr) RETURN_IF_ERROR(teamwork->EndTurn());
     }
+    if (teamwork != nullptr) RETURN_IF_ERROR(teamwork->Settle());
     // MessagePack carries every double, NaN included, as it is.
     std::string packed;
     Json::to_msgpack(mine, packed);

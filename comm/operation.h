@@ -14,6 +14,7 @@ enum class CollectiveKind {
   kAllGather,  // Every rank gets part r of rank r, for each r.
   kBroadcast,  // Every rank gets the root's tensor.
   kBarrier,    // Ends on no rank before all have started it. It has no tensor.
+  kAllToAll,   // Rank r gets in part p what rank p had in part r.
 };
 
 // Integer sums wrap. The order of a floating-point sum, and the least or greatest of values among
@@ -29,7 +30,8 @@ struct Operation {
     return kind == CollectiveKind::kAllReduce || kind == CollectiveKind::kReduceScatter;
   }
   bool HasParts() const {
-    return kind == CollectiveKind::kReduceScatter || kind == CollectiveKind::kAllGather;
+    return kind == CollectiveKind::kReduceScatter || kind == CollectiveKind::kAllGather ||
+           kind == CollectiveKind::kAllToAll;
   }
   bool operator==(const Operation&) const = default;
 };

@@ -56,6 +56,7 @@ torch_library(
     deps = [
         "//base:status",
         "//comm:communicator",
+        "//kernels:lazy_tensor",
         "//models:task",
     ],
 )

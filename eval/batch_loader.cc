@@ -1,7 +1,6 @@
 #include "eval/batch_loader.h"
 
 #include <absl/strings/str_join.h>
-#include <unistd.h>
 
 #include "base/machine.h"
 #include "base/progress.h"
@@ -11,10 +10,8 @@ namespace lockstep {
 
 absl::StatusOr<int> ChooseLoaderThreads(int wanted, Communicator& communicator) {
   // A launcher may have given each rank cores of its own, or left all ranks of a machine all cores.
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
   const std::vector<int> cores = UsableCores();
-  const std::string place = absl::StrCat(host.data(), " ", absl::StrJoin(cores, ","));
+  const std::string place = absl::StrCat(HostName(), " ", absl::StrJoin(cores, ","));
   ASSIGN_OR_RETURN(const std::vector<std::string> places, communicator.AllGatherBytes(place));
   if (wanted > 0) return wanted;
   const int spare = CountUsableCores() / std::ranges::count(places, place) - at::get_num_threads();

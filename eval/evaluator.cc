@@ -49,7 +49,7 @@ absl::StatusOr<std::vector<Json>> ScoreAll(Task& task, const Dataset& dataset,
   const at::NoGradGuard no_grad;
   const PrecisionScope precision(options.precision, task.module());
   const Autocast autocast(communicator.device().type(), TypeOf(options.precision));
-  return MapInOrder(communicator, costs, [&](int64_t piece) -> absl::StatusOr<Json> {
+  const auto score = [&](int64_t piece) -> absl::StatusOr<Json> {
     while (next != mine.end() && std::ssize(started) < loader.depth())
       started.push_back(loader.Start(dataset, plan[*next++].examples, RandomKey(0)));
     ASSIGN_OR_RETURN(const std::unique_ptr<Batch> batch, started.front().get());
@@ -62,7 +62,8 @@ absl::StatusOr<std::vector<Json>> ScoreAll(Task& task, const Dataset& dataset,
     work_done += costs[piece];
     progress.Show(work_done / all_work);
     return ScoreMicroBatch(predictions, dataset, plan[piece], scorer);
-  });
+  };
+  return MapInOrder(communicator, costs, score, options.teamwork);
 }
 
 Json Settings(const Task& task, const Scorer& scorer, Precision precision) {

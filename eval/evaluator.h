@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "comm/communicator.h"
+#include "comm/teamwork.h"
 #include "eval/losses.h"
 #include "eval/metrics/metrics.h"
 #include "models/nn/precision.h"
@@ -47,6 +48,7 @@ struct EvaluationOptions {
   Precision precision = Precision::kFp32;
   int loader_threads = 0;  // Training uses as many.
   bool shows_progress = false;
+  Teamwork* teamwork = nullptr;  // A sharded model needs it.
 
   SettingGroup Settings() {
     return {"Ranks",

@@ -107,6 +107,18 @@ torch_library(
 )
 
 torch_library(
+    name = "lazy_tensor",
+    srcs = ["runtime/lazy_tensor.cc"],
+    hdrs = ["runtime/lazy_tensor.h"],
+    visibility = [
+        "//eval:__pkg__",
+        "//models:__subpackages__",
+        "//trainer:__subpackages__",
+    ],
+    deps = ["//base:status"],
+)
+
+torch_library(
     name = "kernels",
     srcs = [
         "attention/attention.cc",
@@ -155,6 +167,7 @@ torch_library(
     ],
     deps = [
         ":device",
+        ":lazy_tensor",
         ":simd",
         "//base:random",
     ],
@@ -164,7 +177,11 @@ cc_library(
     name = "heap",
     srcs = ["runtime/heap.cc"],
     hdrs = ["runtime/heap.h"],
-    visibility = ["//comm:__subpackages__"],
+    visibility = [
+        "//comm:__subpackages__",
+        "//tools/bench:__pkg__",
+        "//trainer/tests:__pkg__",
+    ],
     deps = [
         "//third_party:absl",
         "//third_party:libtorch",

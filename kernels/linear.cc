@@ -3,6 +3,7 @@
 #include "kernels/dropout.h"
 #include "kernels/runtime/cpu.h"
 #include "kernels/runtime/differentiable.h"
+#include "kernels/runtime/lazy_tensor.h"
 #include "kernels/runtime/weight_casts.h"
 #include "kernels/simd/scratch.h"
 
@@ -47,9 +48,10 @@ at::Tensor LinearWithCasts(const at::Tensor& x, const at::Tensor& weight, const 
   const auto forward = [&](Tensors& saved) {
     const at::Tensor input = x.to(type);
     const at::Tensor matrix = WeightCasts::Cast(weight, type);
-    // A 16-bit weight is cast again in the backward pass, so that no copy of the model is held.
+    // A 16-bit or lazy weight is cast again in the backward pass, so that no copy of the model is
+    // held.
     saved = {weight.requires_grad() ? input : at::Tensor(),
-             weight.scalar_type() == at::kFloat ? matrix : weight};
+             weight.scalar_type() == at::kFloat && !IsLazy(weight) ? matrix : weight};
     return bias.defined() ? at::addmm(WeightCasts::Cast(bias, type), input, matrix.t())
                           : input.mm(matrix.t());
   };

@@ -67,10 +67,10 @@ torch_library(
         "//base:status",
         "//base/text",
         "//eval:common_flags",
-        "//eval:replicas",
         "//models/io:model_folder",
         "//trainer/reporters",
         "//trainer/reporters:report_files",
+        "//trainer/store",
         "//trainer/store:freeze",
     ],
 )

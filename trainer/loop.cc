@@ -2,7 +2,6 @@
 
 #include "base/progress.h"
 #include "base/status.h"
-#include "eval/replicas.h"
 #include "trainer/stop_signals.h"
 
 namespace lockstep {
@@ -12,12 +11,11 @@ using Pause = std::optional<std::string>;
 
 absl::Status AfterStep(Loop& loop, const StepResult& result) {
   for (const auto& reporter : loop.reporters) RETURN_IF_ERROR(reporter->OnStep(result));
-  for (Hook* hook : loop.options.hooks)
-    RETURN_IF_ERROR(hook->AfterStep(result, loop.task, loop.communicator));
+  RETURN_IF_ERROR(loop.runner.CallHooks(result));
   RETURN_IF_ERROR(loop.runner.CheckSkips(result));
   if (!Interval{.steps = loop.options.replica_check_every}.IsDue(result.position))
     return absl::OkStatus();
-  return CheckSameWeights(loop.task, loop.communicator);
+  return loop.runner.store().CheckReplicas();
 }
 
 // Returns whether the step is among the best, and so must be saved.

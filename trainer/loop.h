@@ -31,7 +31,6 @@ struct SavingOptions {
 };
 
 struct Loop {
-  Task& task;
   TrainingData& data;
   const StepOptions& options;
   const SavingOptions& saving;

@@ -7,13 +7,13 @@
 #include "base/progress.h"
 #include "base/status.h"
 #include "base/text/text.h"
-#include "eval/replicas.h"
 #include "models/io/model_folder.h"
 #include "trainer/reporters/console.h"
 #include "trainer/reporters/files.h"
 #include "trainer/run_folder.h"
 #include "trainer/run_inputs.h"
 #include "trainer/stop_signals.h"
+#include "trainer/store/memory_advice.h"
 
 namespace lockstep {
 namespace {
@@ -125,6 +125,17 @@ absl::Status PrepareFolder(const Run& run) {
       out, run.options.flags + (commit.empty() ? "" : absl::StrCat(kCommitComment, commit, "\n")));
 }
 
+absl::Status WarnOfTooLittleMemory(Task& task, const StepOptions& options,
+                                   Communicator& communicator) {
+  ASSIGN_OR_RETURN(const int64_t bytes, MemoryForEachRank(communicator));
+  const MemoryNeeds needs{CountParameters(task.module()), options.store,
+                          options.update.optimizer.NumbersForEachWeight(),
+                          options.update.ema_decay > 0, communicator.size()};
+  const std::optional<std::string> advice = needs.Advice(bytes);
+  if (advice && communicator.rank() == 0) LOG(WARNING) << *advice;
+  return absl::OkStatus();
+}
+
 absl::Status RunRank(Run& run, Communicator& communicator) {
   const RunOptions& options = run.options;
   Task& task = *run.inputs.task;
@@ -133,9 +144,11 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
     PrintOpening(run, communicator);
     RETURN_IF_ERROR(PrepareFolder(run));
   }
-  RETURN_IF_ERROR(
-      InitializeTask(task, RandomKey(options.step.plan.seed).With("weights"), communicator));
-  StepRunner runner(task, communicator, options.step);
+  RETURN_IF_ERROR(WarnOfTooLittleMemory(task, options.step, communicator));
+  ASSIGN_OR_RETURN(const std::unique_ptr<ParameterStore> store,
+                   InitializeStore(task, RandomKey(options.step.plan.seed).With("weights"),
+                                   communicator, options.step.store));
+  StepRunner runner(task, *store, communicator, options.step);
   ModelSelection selection(task, run.inputs.dev.get(), run.inputs.scorer, options.selection);
   Json identity = run.inputs.Identity(options);
   identity["kernels"] = KernelFingerprint(communicator.device());
@@ -148,10 +161,11 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
                    writes ? OpenReporters(run, selection, communicator) : Reporters());
 
   EvaluationOptions evaluation = options.evaluation;
+  evaluation.teamwork = store.get();
   ASSIGN_OR_RETURN(evaluation.loader_threads,
                    ChooseLoaderThreads(evaluation.loader_threads, communicator));
-  Loop loop{task,      *run.inputs.train, options.step, options.saving,  communicator, runner,
-            selection, checkpointer,      reporters,    run.since_start, evaluation};
+  Loop loop{*run.inputs.train, options.step, options.saving, communicator,    runner,
+            selection,         checkpointer, reporters,      run.since_start, evaluation};
   if (writes && loop.IsFinished()) std::cout << "The run has no steps left.\n";
   // final/ is the sign that a run is finished.
   if (writes && !loop.IsFinished())

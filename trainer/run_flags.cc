@@ -53,15 +53,23 @@ SettingGroups SettingsOf(RunOptions& run) {
       step.update.optimizer.Settings(),
       step.update.Settings(),
       step.Settings(),
-      step.reducer.Settings(),
+      step.store.Settings(),
       run.saving.Settings(),
       run.selection.Settings()};
 }
 
 absl::Status CheckCombinations(const RunOptions& options) {
   const StepOptions& step = options.step;
-  if (step.reducer.shards && step.update.optimizer.kind == OptimizerKind::kAdafactor)
+  if (step.store.shards_optimizer && step.update.optimizer.kind == OptimizerKind::kAdafactor)
     return BadInput("--shard_optimizer is for adamw and sgd; Adafactor's state is small already");
+  if (step.store.shards_model && step.update.optimizer.kind == OptimizerKind::kAdafactor) {
+    return BadInput(
+        "--shard_model is for adamw and sgd; Adafactor takes means over whole matrices, whose "
+        "rounding "
+        "would depend on the number of ranks");
+  }
+  if (step.store.shard_group_size > 0 && !step.store.shards_model)
+    return BadInput("--shard_group_size needs --shard_model");
   if (options.selection.interval.seconds > 0) {
     return BadInput(
         "--eval_every takes steps or epochs: with a time, the machine's speed would choose the "

@@ -120,14 +120,17 @@ Workload RunInputs::ToWorkload(const RunOptions& options) const {
   const auto [trained, frozen, shared] = CountParameters(task->module());
   // A trained parameter has its value, an integer sum and two moments, and as much again for
   // activations. A frozen one has its value and its activations. The rest is for LibTorch.
+  const StoreOptions& store = options.step.store;
+  const bool is_held_once = store.shards_model && store.shard_group_size == 0;
+  const int64_t held_once = 4 * shared + (is_held_once ? 20 * trained + 4 * (frozen - shared) : 0);
   return {.useful_ranks = options.step.plan.micro_batches,
-          .memory_bytes_per_rank = 40 * trained + 16 * frozen - 4 * shared + (512 << 20),
-          .buffer_bytes_per_rank = (options.step.reducer.shards ? 12 : 8) * trained,
+          .memory_bytes_per_rank = 40 * trained + 16 * frozen - held_once + (512 << 20),
+          .buffer_bytes_per_rank = (store.shards_optimizer ? 12 : 8) * trained,
           .identity = {{"flags", options.shared_flags},
                        {"training data or vocabulary", train->digest()},
                        {"decoding", task->DecodingSettings().dump()},
                        {"dev data", dev ? Digest(*dev) : ""}},
-          .shared_memory_bytes = 4 * shared};
+          .shared_memory_bytes = held_once};
 }
 
 }  // namespace lockstep

@@ -15,6 +15,7 @@
 #include "base/program/whole_lines.h"
 #include "base/shipped.h"
 #include "base/status.h"
+#include "base/status_error.h"
 #include "base/text/text.h"
 
 namespace lockstep {
@@ -72,6 +73,8 @@ int RunProgram(int argc, char** argv, std::string_view usage,
 absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> body) {
   try {
     return body();
+  } catch (const StatusError& error) {
+    return {error.code, error.what()};
   } catch (const std::exception& error) {
     const std::string_view message = error.what();
     // c10 appends a stack trace.

@@ -11,6 +11,8 @@ torch_library(
     name = "c10d",
     srcs = [
         "c10d.cc",
+        "gloo_group.cc",
+        "gloo_group.h",
         "meeting.cc",
     ],
     hdrs = [

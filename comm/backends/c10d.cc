@@ -1,7 +1,6 @@
 #include "comm/backends/c10d.h"
 
 #include <absl/cleanup/cleanup.h>
-#include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
 #include <iostream>
 #include <thread>
@@ -9,6 +8,7 @@
 #include "base/program/program.h"
 #include "base/progress.h"
 #include "base/status.h"
+#include "comm/backends/gloo_group.h"
 #include "comm/launch/sockets.h"
 #include "kernels/device/accelerator.h"
 
@@ -120,8 +120,12 @@ class C10dCommunicator final : public Communicator {
       return group_->_allgather_base(values, own_part);
     if (operation.kind == CollectiveKind::kBroadcast)
       return group_->broadcast(tensors, {.rootRank = operation.root});
-    // Gloo's own reduce-scatter is an all-reduce of a copy.
-    if (operation.kind == CollectiveKind::kReduceScatter && IsNccl())
+    if (operation.kind == CollectiveKind::kAllToAll) {
+      at::Tensor sent = values.clone();
+      std::vector<int64_t> equal_parts;
+      return group_->alltoall_base(values, sent, equal_parts, equal_parts);
+    }
+    if (operation.kind == CollectiveKind::kReduceScatter)
       return group_->_reduce_scatter_base(own_part, values, {.reduceOp = combine});
     return group_->allreduce(tensors, {.reduceOp = combine});
   }
@@ -147,16 +151,14 @@ class C10dCommunicator final : public Communicator {
   absl::Status failure_;
 };
 
-using Gloo = c10d::ProcessGroupGloo;
-
-c10::intrusive_ptr<Gloo::Options> GlooOptions(const Meeting& meeting,
-                                              const Rendezvous& rendezvous) {
+c10::intrusive_ptr<GlooGroup::Options> GlooOptions(const Meeting& meeting,
+                                                   const Rendezvous& rendezvous) {
   // By itself Gloo takes the address of the host's name, which many machines map to loopback.
   const bool knows_address =
       IsLoopback(rendezvous.host) || std::getenv("GLOO_SOCKET_IFNAME") == nullptr;
-  auto options = knows_address ? Gloo::Options::create(kCollectiveTimeout)
-                               : Gloo::Options::create_default(kCollectiveTimeout);
-  if (knows_address) options->devices = {Gloo::createDeviceForHostname(meeting.own_address)};
+  auto options = knows_address ? GlooGroup::Options::create(kCollectiveTimeout)
+                               : GlooGroup::Options::create_default(kCollectiveTimeout);
+  if (knows_address) options->devices = {GlooGroup::createDeviceForHostname(meeting.own_address)};
   return options;
 }
 
@@ -165,7 +167,7 @@ c10::intrusive_ptr<Gloo::Options> GlooOptions(const Meeting& meeting,
 absl::StatusOr<std::unique_ptr<Communicator>> MakeGlooCommunicator(const Meeting& meeting,
                                                                    const Rendezvous& rendezvous,
                                                                    at::Device device) {
-  c10::intrusive_ptr<Gloo::Options> options;
+  c10::intrusive_ptr<GlooGroup::Options> options;
   RETURN_IF_ERROR(At("cannot open a network interface for Gloo", CatchExceptions([&] {
                        options = GlooOptions(meeting, rendezvous);
                        return absl::OkStatus();
@@ -175,7 +177,8 @@ absl::StatusOr<std::unique_ptr<Communicator>> MakeGlooCommunicator(const Meeting
   const absl::Cleanup unmute = [] { std::cout.clear(); };
   c10::intrusive_ptr<c10d::Backend> group;
   RETURN_IF_ERROR(WithPeers([&] {
-    group = c10::make_intrusive<Gloo>(meeting.store, rendezvous.rank, rendezvous.size, options);
+    group =
+        c10::make_intrusive<GlooGroup>(meeting.store, rendezvous.rank, rendezvous.size, options);
   }));
   return std::make_unique<C10dCommunicator>(std::move(group), device);
 }

@@ -37,6 +37,7 @@ void Add(const Team& team) {
   }
   // These only move bytes, whatever the type.
   add("all_gather", "int64", others);
+  add("all_to_all", "int64", others);
   add("broadcast", "int64", 1);
   AddMeasurement("barrier", team, {{"collective", "barrier"}, {"type", "int64"}, {"bytes", 0}}, 0);
 }

@@ -47,7 +47,7 @@ absl::Status CheckResult(const Communicator& communicator, CollectiveKind kind,
   const int ranks = communicator.size();
   for (int part = 0; const at::Tensor& values : tensor.tensor_split(ranks)) {
     double expected = ranks * (ranks + 1) / 2.0;
-    if (kind == kAllGather) expected = part + 1;
+    if (kind == kAllGather || kind == kAllToAll) expected = part + 1;
     if (kind == kBroadcast) expected = 1;
     if (part++ != communicator.rank() && kind == kReduceScatter) continue;
     // bf16 holds whole numbers up to 256.
@@ -80,6 +80,7 @@ absl::StatusOr<Json> MeasureCollective(Communicator& communicator, const Json& r
                                   {{"all_reduce", kAllReduce},
                                    {"reduce_scatter", kReduceScatter},
                                    {"all_gather", kAllGather},
+                                   {"all_to_all", kAllToAll},
                                    {"broadcast", kBroadcast},
                                    {"barrier", kBarrier}}));
   ASSIGN_OR_RETURN(reply["seconds"], MedianSeconds(communicator, tensor, [&] {

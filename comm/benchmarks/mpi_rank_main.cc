@@ -31,6 +31,9 @@ class MpiCommunicator final : public Communicator {
     } else if (operation.kind == CollectiveKind::kAllGather) {
       MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, values.data_ptr(), values.nbytes() / size_, MPI_BYTE,
                     MPI_COMM_WORLD);
+    } else if (operation.kind == CollectiveKind::kAllToAll) {
+      MPI_Alltoall(MPI_IN_PLACE, 0, MPI_BYTE, values.data_ptr(), values.nbytes() / size_, MPI_BYTE,
+                   MPI_COMM_WORLD);
     } else {
       Reduce(operation, values);
     }

@@ -35,6 +35,8 @@ class Accelerator {
   // Returns the GPU's model and the versions of its software, which decide its bits.
   virtual std::string Describe(at::Device device) const = 0;
 
+  virtual int64_t MemoryBytes(at::Device device) const = 0;
+
   // Queues the call on the device's current stream, and does not wait for it.
   virtual void Launch(const KernelCall& call, at::Device device) const = 0;
 

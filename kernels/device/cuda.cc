@@ -67,6 +67,10 @@ class Cuda final : public Accelerator {
                         at::detail::getCUDAHooks().versionCUDART());
   }
 
+  int64_t MemoryBytes(at::Device device) const override {
+    return at::cuda::getDeviceProperties(device.index())->totalGlobalMem;
+  }
+
   void Launch(const KernelCall& call, at::Device device) const override {
     const c10::DeviceGuard current(device);
     CUfunction kernel = FindFunction(call.name, device.index());

@@ -70,4 +70,9 @@ void KeepFreedMemory() {
   advised_end = static_cast<uint8_t*>(sbrk(0));
 }
 
+int64_t HeapBytes() {
+  const struct mallinfo usage = mallinfo();
+  return static_cast<uint32_t>(usage.uordblks) + static_cast<uint32_t>(usage.hblkhd);
+}
+
 }  // namespace lockstep

@@ -1,5 +1,7 @@
 #include "kernels/runtime/weight_casts.h"
 
+#include "kernels/runtime/lazy_tensor.h"
+
 namespace lockstep::kernels {
 namespace {
 
@@ -10,7 +12,9 @@ std::atomic<WeightCasts*> current = nullptr;
 WeightCasts::WeightCasts(std::span<const at::Tensor> weights, at::ScalarType type) : type_(type) {
   for (const at::Tensor& weight : weights) {
     const c10::Storage& storage = weight.storage();
-    if (weight.scalar_type() != at::kFloat || buffers_.contains(storage.unsafeGetStorageImpl()))
+    // Copies of lazy weights would add up to the whole model.
+    if (IsLazy(weight) || weight.scalar_type() != at::kFloat ||
+        buffers_.contains(storage.unsafeGetStorageImpl()))
       continue;
     const auto size = static_cast<int64_t>(storage.nbytes() / sizeof(float));
     buffers_[storage.unsafeGetStorageImpl()].whole = weight.detach().as_strided({size}, {1}, 0);

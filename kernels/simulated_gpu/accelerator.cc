@@ -38,6 +38,14 @@ class NcclStandIn final : public c10d::Backend {
     at::Tensor own_view = HostView(own);
     return gloo_->_allgather_base(all_view, own_view, options);
   }
+  Work alltoall_base(at::Tensor& received, at::Tensor& sent, std::vector<int64_t>& received_sizes,
+                     std::vector<int64_t>& sent_sizes,
+                     const c10d::AllToAllOptions& options) override {
+    TORCH_CHECK(!received.is_alias_of(sent), "NCCL has no all-to-all in place");
+    at::Tensor received_view = HostView(received);
+    at::Tensor sent_view = Sent(sent);
+    return gloo_->alltoall_base(received_view, sent_view, received_sizes, sent_sizes, options);
+  }
   // As with NCCL, only this rank's part changes.
   Work _reduce_scatter_base(at::Tensor& own, at::Tensor& all,
                             const c10d::ReduceScatterOptions& options) override {
@@ -61,6 +69,7 @@ class NcclStandIn final : public c10d::Backend {
 class SimulatedAccelerator final : public Accelerator {
  public:
   std::string Describe(at::Device) const override { return "a simulated GPU"; }
+  int64_t MemoryBytes(at::Device) const override { return int64_t{80} << 30; }
 
   void Launch(const KernelCall& call, at::Device device) const override {
     UseGpu();

@@ -25,6 +25,7 @@ torch_library(
         "//base:progress",
         "//base:status",
         "//base/text",
+        "//kernels:lazy_tensor",
     ],
 )
 
@@ -40,7 +41,10 @@ torch_test(
 cc_library(
     name = "placeholder",
     hdrs = ["placeholder.h"],
-    deps = ["//third_party:torch"],
+    deps = [
+        "//third_party:absl",
+        "//third_party:torch",
+    ],
 )
 
 cc_library(

@@ -60,13 +60,12 @@ std::string CopyInto(const at::Tensor& weight, const at::Tensor& stored, bool is
   if (!stored.is_floating_point()) return "is quantized";
   if (is_repeat)
     return weight.equal(stored.to(weight)) ? "" : "differs from the weight to which it is tied";
-  if (IsPlaceholder(weight)) {
-    weight.set_data(
-        stored.to(weight.device(), stored.itemsize() == 2 ? stored.scalar_type() : at::kFloat));
-  } else {
-    weight.copy_(stored);
-  }
-  return IsFinite(weight) ? "" : "not finite";
+  if (!IsPlaceholder(weight)) return IsFinite(weight.copy_(stored)) ? "" : "not finite";
+  const at::Tensor values =
+      stored.to(weight.device(), stored.itemsize() == 2 ? stored.scalar_type() : at::kFloat);
+  weight.set_data(values);
+  if (AfterFillingPlaceholder()) AfterFillingPlaceholder()(weight);
+  return IsFinite(values) ? "" : "not finite";
 }
 
 }  // namespace
@@ -97,13 +96,12 @@ void FindWeightsIn(const std::filesystem::path& adapter, const std::filesystem::
 
 absl::Status SaveWeights(const std::filesystem::path& folder, const NamedTensors& weights,
                          std::string_view file) {
-  for (const auto& [name, tensor] : weights) {
-    if (!IsFinite(tensor)) {
-      return absl::FailedPreconditionError(
-          absl::StrCat("the weights are not saved: ", name, " is not finite"));
-    }
-  }
-  return WriteSafetensors(folder / file, weights);
+  const auto check = [](const std::string& name, const at::Tensor& tensor) {
+    if (IsFinite(tensor)) return absl::OkStatus();
+    return absl::FailedPreconditionError(
+        absl::StrCat("the weights are not saved: ", name, " is not finite"));
+  };
+  return WriteSafetensors(folder / file, weights, check);
 }
 
 absl::StatusOr<std::set<std::string>> WeightFiles(const std::filesystem::path& folder) {

@@ -3,6 +3,10 @@
 // processes of a machine share one copy.
 #pragma once
 
+#include <absl/base/no_destructor.h>
+
+#include <functional>
+
 #include "third_party/torch.h"
 
 namespace lockstep {
@@ -13,6 +17,13 @@ inline void MakePlaceholder(const at::Tensor& weight, at::Device device) {
 
 inline bool IsPlaceholder(const at::Tensor& weight) {
   return weight.numel() > 1 && std::ranges::count(weight.strides(), 0) == weight.dim();
+}
+
+// If it is set, LoadWeights calls it with each weight that was a placeholder, before it reads the
+// next. A sharded run then keeps only its part.
+inline std::function<void(const at::Tensor& weight)>& AfterFillingPlaceholder() {
+  static absl::NoDestructor<std::function<void(const at::Tensor&)>> function;
+  return *function;
 }
 
 }  // namespace lockstep

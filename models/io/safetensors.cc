@@ -12,6 +12,7 @@
 #include "base/progress.h"
 #include "base/status.h"
 #include "base/text/text.h"
+#include "kernels/runtime/lazy_tensor.h"
 
 namespace lockstep {
 namespace {
@@ -107,16 +108,25 @@ absl::StatusOr<std::vector<Entry>> ReadHeader(const std::filesystem::path& path,
   return ParseHeader(header, file_bytes - sizeof header_bytes - header_bytes);
 }
 
+// `file` must be at the tensor's first byte.
+absl::StatusOr<at::Tensor> ReadTensor(const std::filesystem::path& path, std::ifstream& file,
+                                      const Entry& entry) {
+  at::Tensor tensor = at::empty(entry.shape, entry.type);
+  if (!file.read(static_cast<char*>(tensor.data_ptr()), entry.end - entry.begin))
+    return absl::DataLossError(absl::StrCat(path.string(), ": cannot read ", Quoted(entry.name)));
+  NoteProgress();
+  return tensor;
+}
+
 }  // namespace
 
-absl::Status WriteSafetensors(const std::filesystem::path& path, const NamedTensors& tensors) {
+absl::Status WriteSafetensors(const std::filesystem::path& path, const NamedTensors& tensors,
+                              std::optional<TensorVisitor> check) {
   Json header = {{"__metadata__", {{"format", "pt"}}}};
-  std::vector<at::Tensor> dense;
   uint64_t end = 0;
   for (const auto& [name, tensor] : tensors) {
     const Type* type = std::ranges::find(kTypes, tensor.scalar_type(), &Type::type);
     CHECK(type != std::end(kTypes)) << name;
-    dense.push_back(tensor.detach().cpu().contiguous());
     header[name] = {{"dtype", type->name},
                     {"shape", tensor.sizes().vec()},
                     {"data_offsets", {end, end + tensor.nbytes()}}};
@@ -125,24 +135,39 @@ absl::Status WriteSafetensors(const std::filesystem::path& path, const NamedTens
   std::string text = header.dump();
   text.append(-text.size() % 8, ' ');  // Aligns the data.
   const uint64_t text_bytes = text.size();
-  std::vector<std::string_view> pieces{
-      {reinterpret_cast<const char*>(&text_bytes), sizeof text_bytes}, text};
-  for (const at::Tensor& tensor : dense) {
-    pieces.emplace_back(static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes());
+  text.insert(0, reinterpret_cast<const char*>(&text_bytes), sizeof text_bytes);
+  return WriteFile(path, [&](PieceWriter write) {
+    RETURN_IF_ERROR(write(text));
+    for (const auto& [name, tensor] : tensors) {
+      const at::Tensor dense = tensor.detach().cpu().contiguous();
+      const kernels::Presence values({&dense, 1});
+      if (check) RETURN_IF_ERROR((*check)(name, dense));
+      RETURN_IF_ERROR(write({static_cast<const char*>(dense.const_data_ptr()), dense.nbytes()}));
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<NamedTensors> OpenSafetensors(const std::filesystem::path& path) {
+  const auto file = std::make_shared<std::ifstream>();
+  ASSIGN_OR_RETURN(const std::vector<Entry> entries, At(path.string(), ReadHeader(path, *file)));
+  const int64_t start = file->tellg();
+  NamedTensors tensors;
+  for (const Entry& entry : entries) {
+    tensors[entry.name] = kernels::Computed(entry.shape, entry.type, [=] {
+      file->seekg(start + entry.begin);
+      return ReadTensor(path, *file, entry);
+    });
   }
-  return WriteFile(path, pieces);
+  return tensors;
 }
 
 absl::Status ForEachTensor(const std::filesystem::path& path, TensorVisitor visit) {
   std::ifstream file;
   ASSIGN_OR_RETURN(const std::vector<Entry> entries, At(path.string(), ReadHeader(path, file)));
   for (const Entry& entry : entries) {
-    const at::Tensor tensor = at::empty(entry.shape, entry.type);
-    if (!file.read(static_cast<char*>(tensor.data_ptr()), entry.end - entry.begin)) {
-      return absl::DataLossError(absl::StrCat(path.string(), ": cannot read ", Quoted(entry.name)));
-    }
+    ASSIGN_OR_RETURN(const at::Tensor tensor, ReadTensor(path, file, entry));
     RETURN_IF_ERROR(visit(entry.name, tensor));
-    NoteProgress();
   }
   return absl::OkStatus();
 }

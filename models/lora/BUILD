@@ -30,6 +30,7 @@ torch_library(
         "//base:setting",
         "//base:status",
         "//base/text",
+        "//kernels:lazy_tensor",
         "//models:task",
         "//models/io:checksum",
         "//models/io:model_folder",

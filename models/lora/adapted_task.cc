@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/file.h"
+#include "kernels/runtime/lazy_tensor.h"
 #include "models/io/model_folder.h"
 #include "models/io/placeholder.h"
 #include "models/lora/attachment.h"
@@ -75,12 +76,8 @@ class AdaptedTask final : public Task {
     RETURN_IF_ERROR(MakeFolder(folder / kAdapterFolder));
     RETURN_IF_ERROR(SaveForResume(folder / kAdapterFolder));
     return SaveWithFrozenWeightsAs(folder, [&](const std::string& name, const at::Tensor& weight) {
-      // On the CPU, a merge has the same bits wherever the model was trained.
-      at::Tensor base = weight.cpu().to(at::kFloat);
-      const auto layer = selection_.layers.find(name.substr(0, name.rfind(".weight")));
-      if (layer == selection_.layers.end()) return base;
-      const kernels::LowRank& update = layer->second->adapter.value();
-      return update.up.cpu().mm(update.down.cpu()).mul_(update.scale).add_(base);
+      return kernels::Computed(weight.sizes(), at::kFloat,
+                               [=, this] { return Merged(name, weight); });
     });
   }
 
@@ -94,6 +91,15 @@ class AdaptedTask final : public Task {
   }
 
  private:
+  // On the CPU, a merge has the same bits wherever the model was trained.
+  at::Tensor Merged(const std::string& name, const at::Tensor& weight) const {
+    at::Tensor base = weight.cpu().to(at::kFloat);
+    const auto layer = selection_.layers.find(name.substr(0, name.rfind(".weight")));
+    if (layer == selection_.layers.end()) return base;
+    const kernels::LowRank& update = layer->second->adapter.value();
+    return update.up.cpu().mm(update.down.cpu()).mul_(update.scale).add_(base);
+  }
+
   // A resume repeats the flags that made the adapter.
   absl::Status CheckFlagsAgree() {
     const LoraOptions& options = given_.options;

@@ -1,3 +1,4 @@
+load("//third_party:torch.bzl", "torch_binary")
 load("//tools:python_tool.bzl", "python_tool")
 
 [python_tool(
@@ -7,6 +8,19 @@ load("//tools:python_tool.bzl", "python_tool")
 ) for name in [
     "compare",
     "cost_model",
+    "peak_memory",
     "scale",
     "shard_memory",
 ]]
+
+torch_binary(
+    name = "lasting_memory",
+    srcs = ["lasting_memory.cc"],
+    deps = [
+        "//base/program",
+        "//kernels:heap",
+        "//models:families",
+        "//trainer:run",
+        "//trainer:run_flags",
+    ],
+)

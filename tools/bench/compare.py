@@ -18,6 +18,8 @@ NAMES = {
     "python": [*TRAINING, *scoring_sides.BENCHMARKS],
     "one_rank": [*TRAINING],
     "fp32": [*TRAINING],
+    "unsharded": [*TRAINING],
+    "fsdp": ["t5_likelihood"],
     "speechbrain": [name for name, training in TRAINING.items() if "conformer" in training.model],
     "losses": [name for name, training in TRAINING.items() if not training.flags.get("rl_weight")],
 }
@@ -63,7 +65,7 @@ def run_benchmark(name: str, options: argparse.Namespace, folder: Path) -> dict[
         sides = TRAINING[name].sides(options.data, folder, options.against)
     else:
         sides = scoring_sides.BENCHMARKS[name](options.data, folder)
-    return measure(sides, options.pairs, with_memory=options.against in ["python", "speechbrain"])
+    return measure(sides, options.pairs, with_memory=options.against not in ["one_rank", "fp32"])
 
 
 def main() -> None:
@@ -79,7 +81,8 @@ def main() -> None:
         "--against",
         choices=NAMES,
         default="python",
-        help="one_rank and fp32 are Lockstep itself; losses compares losses in place of speeds",
+        help="one_rank, fp32 and unsharded are Lockstep itself; against unsharded and fsdp, Lockstep"
+        " has --shard_model; losses compares losses in place of speeds",
     )
     parser.add_argument("--pairs", type=int, default=5, help="runs of each side")
     parser.add_argument("--json", action="store_true")

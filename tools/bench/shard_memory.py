@@ -1,4 +1,4 @@
-"""Measures each rank's peak memory (PSS) with and without --shard_optimizer."""
+"""Measures each rank's peak memory (PSS) in a plain run and with each kind of sharding."""
 
 import argparse
 import filecmp
@@ -8,6 +8,12 @@ from pathlib import Path
 
 from tools.binaries import Flags, require, train_command
 from tools.twin import memory
+
+FORMS: dict[str, Flags] = {
+    "plain": {},
+    "shard_optimizer": {"shard_optimizer": True},
+    "shard_model": {"shard_model": True},
+}
 
 
 def peak_megabytes(flags: Flags) -> list[int]:
@@ -28,16 +34,16 @@ def main() -> None:
     flags |= {"max_steps": 4, "checkpoint_every": 2}
     for backend in ["shm", "gloo"]:
         with tempfile.TemporaryDirectory() as folder:
-            outs = [Path(folder, name) for name in ["whole", "sharded"]]
-            whole, sharded = (
-                peak_megabytes(flags | {"backend": backend, "shard_optimizer": shards, "out": out})
-                for shards, out in zip([False, True], outs, strict=True)
-            )
-            for name in ["model.safetensors", "optimizer.safetensors"]:
-                first, second = (out / "checkpoints/step-4" / name for out in outs)
-                require(filecmp.cmp(first, second, shallow=False), f"{name} differs")
-        saved = [before - after for before, after in zip(whole, sharded, strict=True)]
-        print(f"{backend}: MB by rank {whole}, sharded {sharded}, less by {saved}", flush=True)
+            for form, own in FORMS.items():
+                peaks = peak_megabytes(
+                    {**flags, **own, "backend": backend, "out": Path(folder, form)}
+                )
+                for name in ["model.safetensors", "optimizer.safetensors"]:
+                    files = [
+                        Path(folder, run, "checkpoints/step-4", name) for run in ["plain", form]
+                    ]
+                    require(filecmp.cmp(files[0], files[1], shallow=False), f"{name} differs")
+                print(f"{backend}, {form}: MB by rank {peaks}", flush=True)
 
 
 if __name__ == "__main__":

@@ -44,3 +44,13 @@ sh_test(
     "views_check",
     "word_times_check",
 ]]
+
+python_tool(
+    name = "shard_check",
+    testonly = True,
+    data = [
+        "//tools:python_data",
+        "//trainer/conformance:simulated_train",
+    ],
+    lock = "peers",
+)

@@ -112,6 +112,10 @@ class Check:
             ]
         self.expect_same_bits(name, agents)
 
+    def sharded_within_nodes(self, nodes: TwoNodes) -> None:
+        flags = {**self.flags("sharded"), "shard_model": True, "shard_group_size": 2}
+        self.expect_same_bits("sharded", nodes.start_ranks(2, [flags, flags], self.log))
+
     def refusals(self, nodes: TwoNodes) -> None:
         cases: list[tuple[Flags, Flags, str]] = [
             ({"backend": "shm"}, {"backend": "shm"}, "rank 1: not on rank 0's machine"),
@@ -151,6 +155,7 @@ def main() -> None:
         check.mpirun()
         check.one_writer(nodes)
         check.torchrun_on_two_nodes(nodes)
+        check.sharded_within_nodes(nodes)
         check.refusals(nodes)
         check.cut_link(nodes)
 

@@ -44,4 +44,4 @@ def conformance(runner: Runner, test: str, rehearsed: Collection[str] = ()) -> s
     flagfiles = sorted((runner.kit / "source/trainer/conformance").glob("*.flags"))
     if rehearsed and runner.device == "cpu":
         flagfiles = [path for path in flagfiles if path.stem in rehearsed]
-    return run_suite(runner, "conformance", f"*.{test}*", "--lora", *flagfiles)
+    return run_suite(runner, "conformance", f"*.{test}*", "--lora", "--sharding", *flagfiles)

@@ -20,6 +20,7 @@ torch_binary(
         "//models/io:model_folder",
         "//models/summarization",
         "//trainer:run_flags",
+        "//trainer/store",
     ],
 )
 

@@ -17,6 +17,7 @@
 #include "models/io/safetensors.h"
 #include "models/summarization/summary_dataset.h"
 #include "trainer/run_flags.h"
+#include "trainer/store/replicated_store.h"
 
 DEFINE_bool(values, false, "Also write step1.safetensors.");
 DEFINE_bool(gradients, true, "With the gradients in it.");
@@ -26,9 +27,9 @@ namespace {
 
 void AddGradients(Task& task, const Step& step, const StepOptions& options,
                   Communicator& communicator, NamedTensors& values) {
-  const FlatParameters parameters(task.module());
-  GradientReducer reducer(parameters, communicator, {.reduction = options.reducer.reduction},
-                          options.plan.micro_batches);
+  const auto store =
+      MakeReplicatedStore(task.module(), communicator, {.reduction = options.store.reduction});
+  store->BeginStep({at::zeros({1}, at::kLong), options.plan.micro_batches});
   const std::vector<LossTerm> terms = task.terms(Split::kTrain);
   std::vector<int64_t> totals(terms.size());
   for (const std::vector<int64_t>& counts : step.counts)
@@ -39,10 +40,10 @@ void AddGradients(Task& task, const Step& step, const StepOptions& options,
       loss = loss + part.sum * terms[i].weight / totals[i];
       ++i;
     }
-    reducer.Backward(loss, false, at::zeros({}, at::kLong));
+    store->Backward(loss, /*micro_batch=*/0, /*last=*/false);
   }
-  const GradientSum sum = reducer.Finish().value();
-  for (const FlatParameters::Entry& entry : parameters.entries) {
+  const GradientSum sum = store->FinishStep().value();
+  for (const FlatParameters::Entry& entry : store->parameters().entries) {
     values["gradient." + entry.name] = sum.Of(entry.In(sum.values));
   }
 }

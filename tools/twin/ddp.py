@@ -1,4 +1,4 @@
-"""The training loop of the PyTorch twins: DistributedDataParallel, as a skilled user writes it."""
+"""The training loop of the PyTorch twins: DDP or FSDP, as a skilled user writes it."""
 
 import argparse
 import contextlib
@@ -12,6 +12,8 @@ from typing import Any
 import torch
 from torch import distributed
 from torch._dynamo.utils import counters
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
 from torch.nn.parallel import DistributedDataParallel
 
 from tools.twin.workload import CLIP_NORM, LEARNING_RATE, RANKS, WARMUP_STEPS, WEIGHT_DECAY
@@ -61,17 +63,32 @@ def record_step(loss: torch.Tensor, out: Path) -> None:
             print(json.dumps(record | {"timings": {"seconds": time.perf_counter()}}), file=file)
 
 
-def train(loss_module: torch.nn.Module, steps: Iterable[Step], out: Path) -> None:
-    """`loss_module` returns a micro-batch's part of the whole step's loss."""
-    model = DistributedDataParallel(loss_module, gradient_as_bucket_view=True)
+def train(
+    loss_module: torch.nn.Module,
+    steps: Iterable[Step],
+    out: Path,
+    sharded_blocks: Sequence[torch.nn.Module] = (),
+) -> None:
+    """`loss_module` returns a micro-batch's part of the whole step's loss.
+
+    With `sharded_blocks` it trains under FSDP2, which accumulates the gradients in shards.
+    """
+    for module in [*sharded_blocks, loss_module] if sharded_blocks else []:
+        fully_shard(module, mesh=init_device_mesh("cpu", (RANKS,)))
+    model = (
+        loss_module
+        if sharded_blocks
+        else DistributedDataParallel(loss_module, gradient_as_bucket_view=True)
+    )
     optimizer = make_optimizer(model.parameters())
     warmup = make_warmup(optimizer)
     for step in steps:
         total = torch.zeros(())
         for arguments in step:
-            with contextlib.nullcontext() if arguments is step[-1] else model.no_sync():
+            syncs = sharded_blocks or arguments is step[-1]
+            with contextlib.nullcontext() if syncs else model.no_sync():
                 loss = model(*arguments)
-                (loss * RANKS).backward()  # DDP divides by the ranks.
+                (loss * RANKS).backward()  # Both kinds divide by the ranks.
             total += loss.detach()
         torch.nn.utils.clip_grad_norm_(model.parameters(), CLIP_NORM, foreach=True)
         optimizer.step()

@@ -106,11 +106,14 @@ def steps_of(export: Path, rank: int) -> list[ddp.Step]:
 def train(rank: int, options: argparse.Namespace) -> None:
     logging.disable_progress_bar()
     torch.manual_seed(rank)
-    ddp.train(Loss(options), steps_of(options.export, rank), options.out)
+    loss = Loss(options)
+    blocks = [*loss.t5.encoder.block, *loss.t5.decoder.block] if options.parallel == "fsdp" else []
+    ddp.train(loss, steps_of(options.export, rank), options.out, blocks)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rl_weight", type=float, default=0.0)
     parser.add_argument("--attention", choices=["eager", "sdpa"], default="sdpa")
+    parser.add_argument("--parallel", choices=["ddp", "fsdp"], default="ddp")
     ddp.launch(train, parser)

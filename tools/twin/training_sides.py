@@ -109,15 +109,20 @@ class Training:
             ]
         elif against == "fp32":
             other = workload.lockstep(reduction="fp32")
+        elif against == "unsharded":
+            other = workload.lockstep()
         else:
             twin, fixed = self.twin, dict(self.twin_flags)
+            if against == "fsdp":
+                fixed["parallel"] = "fsdp"
             if against == "speechbrain":
                 twin, fixed["packages"] = "speechbrain_train", folder / "packages"
                 add_packages(SPEECHBRAIN, folder / "packages")
             about["peer_options"] = options = self.fastest_options(workload, twin, fixed)
             other = workload.twin(twin, {**fixed, **options})
         lengths: dict[int, float] = {}
-        ours = self.side(workload, workload.lockstep(), lengths)
+        shards = against in ["unsharded", "fsdp"]
+        ours = self.side(workload, workload.lockstep(shard_model=shards), lengths)
         return Sides(ours, self.side(workload, other, lengths), about)
 
 

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/status.h"
-#include "eval/replicas.h"
 #include "models/io/model_folder.h"
 #include "trainer/checkpoint/model_average.h"
 
@@ -31,7 +30,7 @@ absl::Status PublishModel(Task& task, const fs::path& folder) {
 absl::Status Checkpointer::Restore(const Checkpoint& checkpoint) {
   runner_.Restore(checkpoint.state);
   selection_.Restore(checkpoint.state);
-  RETURN_IF_ERROR(runner_.WithTensors([&](const NamedTensors& tensors) {
+  RETURN_IF_ERROR(runner_.updater().WithTensors([&](const NamedTensors& tensors) {
     return runner_.updater().WithModelWeights(
         [&] { return LoadInto(tensors, checkpoint.folder / kOptimizerFile); });
   }));
@@ -41,10 +40,10 @@ absl::Status Checkpointer::Restore(const Checkpoint& checkpoint) {
 }
 
 absl::Status Checkpointer::Save() {
-  RETURN_IF_ERROR(CheckSameWeights(task_, communicator_));
-  return runner_.WithTensors([&](const NamedTensors& tensors) {
-    if (!Writes()) return absl::OkStatus();
-    return runner_.updater().WithModelWeights([&] { return Write(tensors); });
+  RETURN_IF_ERROR(runner_.store().CheckReplicas());
+  return runner_.updater().WithTensors([&](const NamedTensors& tensors) {
+    return runner_.updater().WithModelWeights(
+        [&] { return Writes() ? Write(tensors) : absl::OkStatus(); });
   });
 }
 
@@ -63,14 +62,17 @@ absl::Status Checkpointer::Write(const NamedTensors& optimizer) {
 }
 
 absl::Status Checkpointer::Finish() {
-  if (!Writes()) return absl::OkStatus();
+  return runner_.updater().WithModelWeights(
+      [&] { return Writes() ? WriteLastModels() : absl::OkStatus(); });
+}
+
+absl::Status Checkpointer::WriteLastModels() {
   // The mean of adapters reads their base model again, which may have gone. final/ needs no file.
   const absl::Status averaged = PublishMean(selection_.Ranking(), "average");
   if (!absl::IsInvalidArgument(averaged)) RETURN_IF_ERROR(averaged);
   LOG_IF(WARNING, !averaged.ok()) << "average/ is not written: " << averaged.message();
   RETURN_IF_ERROR(folder_.Prune(options_.keep_last));
-  return runner_.updater().WithModelWeights(
-      [&] { return PublishModel(task_, options_.out / "final"); });
+  return PublishModel(task_, options_.out / "final");
 }
 
 absl::Status Checkpointer::PublishMean(std::vector<int64_t> steps, const char* name) const {

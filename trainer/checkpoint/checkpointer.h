@@ -41,12 +41,13 @@ class Checkpointer {
   // prunes. It is a collective, and fails if the ranks' weights differ.
   absl::Status Save();
 
-  // Writes average/, and final/ last.
+  // Writes average/, and final/ last. It is a collective.
   absl::Status Finish();
 
  private:
   bool Writes() const { return communicator_.rank() == 0; }
   absl::Status Write(const NamedTensors& optimizer);
+  absl::Status WriteLastModels();
   absl::Status PublishMean(std::vector<int64_t> steps, const char* name) const;
 
   Task& task_;

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/status.h"
 #include "base/text/text.h"
+#include "kernels/runtime/lazy_tensor.h"
 #include "models/io/model_folder.h"
 #include "models/lora/adapter.h"
 #include "models/registry.h"
@@ -47,22 +48,33 @@ absl::Status CheckSameFiles(Files ours, Files first) {
   return absl::OkStatus();
 }
 
-absl::Status AddWeights(const fs::path& folder, NamedTensors& sums) {
-  const bool is_first = sums.empty();
+// For each name, it has a lazy tensor of each model.
+using Addends = std::map<std::string, std::vector<at::Tensor>>;
+
+absl::Status AddWeights(const fs::path& folder, Addends& addends) {
+  const bool is_first = addends.empty();
   ASSIGN_OR_RETURN(const std::set<std::string> files, WeightFiles(folder));
-  size_t added = 0;
-  const auto add = [&](const std::string& name, const at::Tensor& tensor) {
+  NamedTensors tensors;
+  for (const std::string& file : files) {
+    ASSIGN_OR_RETURN(NamedTensors more, OpenSafetensors(folder / file));
+    tensors.merge(more);
+  }
+  for (const auto& [name, tensor] : tensors) {
     if (!tensor.is_floating_point())
       return BadInput(folder.string(), ": ", Quoted(name), " is quantized");
-    if (!is_first && (!sums.contains(name) || sums[name].sizes() != tensor.sizes()))
+    if (!is_first && (!addends.contains(name) || addends[name][0].sizes() != tensor.sizes()))
       return BadInput(folder.string(), ": the first model has no ", Quoted(name), " of this shape");
-    sums[name] = is_first ? tensor.to(at::kDouble) : sums[name].add_(tensor);
-    ++added;
-    return absl::OkStatus();
-  };
-  for (const std::string& file : files) RETURN_IF_ERROR(ForEachTensor(folder / file, add));
-  if (added == sums.size()) return absl::OkStatus();
-  return BadInput(folder.string(), " has ", added, " tensors, and the first model ", sums.size());
+    addends[name].push_back(tensor);
+  }
+  if (tensors.size() == addends.size()) return absl::OkStatus();
+  return BadInput(folder.string(), " has ", tensors.size(), " tensors, and the first model ",
+                  addends.size());
+}
+
+at::Tensor MeanOf(std::span<const at::Tensor> tensors) {
+  const at::Tensor sum = tensors[0].to(at::kDouble, /*non_blocking=*/false, /*copy=*/true);
+  for (const at::Tensor& tensor : tensors.subspan(1)) sum.add_(tensor);
+  return sum.div_(std::ssize(tensors)).to(at::kFloat);
 }
 
 // The model's own task merges the adapter, since it knows the names of the base model's weights.
@@ -95,9 +107,13 @@ absl::Status AverageModels(std::span<const fs::path> folders, const fs::path& ou
     RETURN_IF_ERROR(At(folder.string(), CheckSameFiles(own_files, files)));
   }
   if (HoldsAdapter(folders[0])) return AverageAdapters(folders, files, out, base_model);
+  Addends addends;
+  for (const fs::path& folder : folders) RETURN_IF_ERROR(AddWeights(folder, addends));
+  // Only the tensor that is being written is in memory.
   NamedTensors weights;
-  for (const fs::path& folder : folders) RETURN_IF_ERROR(AddWeights(folder, weights));
-  for (auto& [name, sum] : weights) sum = sum.div_(std::ssize(folders)).to(at::kFloat);
+  for (const auto& [name, tensors] : addends)
+    weights[name] =
+        kernels::Computed(tensors[0].sizes(), at::kFloat, [&] { return MeanOf(tensors); });
   return PublishFolder(out, [&](const fs::path& fresh) {
     RETURN_IF_ERROR(WriteFiles(fresh, files));
     return SaveWeights(fresh, weights);

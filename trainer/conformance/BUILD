@@ -5,6 +5,7 @@ package(
     default_testonly = True,
     default_visibility = [
         "//api:__pkg__",
+        "//tools/checks:__pkg__",
         "//tools/kit:__pkg__",
     ],
 )
@@ -64,6 +65,7 @@ cc_test(
     size = "medium",
     args = [
         "--lora",
+        "--sharding",
         "$(rootpaths :cases)",
     ],
     data = [":cases"],
@@ -89,7 +91,10 @@ torch_library(
 
 simulated_gpu_test(
     name = "simulated_gpu_test",
-    args = ["--lora"],
+    args = [
+        "--lora",
+        "--sharding",
+    ],
     data = [":corpora"],
     flagfiles = [":gpu_cases"],
     shard_count = 4,
@@ -107,7 +112,6 @@ torch_test(
     deps = [
         "//base/program",
         "//base/testing",
-        "//eval:replicas",
         "//kernels/simulated_gpu",
         "//models:families",
         "//models/nn:layers",

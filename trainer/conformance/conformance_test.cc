@@ -27,7 +27,8 @@ RunOptions OptionsOf(const fs::path& flagfile, const std::vector<Flags>& overrid
   fs::current_path(flagfile.parent_path());
   Must(SetFlags(usual_flags));
   Must(SetFlags({"--flagfile", flagfile, "--device=cpu", "--nproc=1", "--log_every=1"}));
-  Must(SetFlags({"--dev", FlagText("train"), "--eval_every=1000000", "--stop_after_steps=0"}));
+  Must(SetFlags({"--dev", FlagText("train"), "--eval_every=1000000", "--stop_after_steps=0",
+                 "--noshard_model"}));
   for (const Flags& flags : overrides) Must(SetFlags(flags));
   return Must(RunOptionsFromFlags());
 }
@@ -110,6 +111,23 @@ TEST_P(Conformance, GivesTheSameBitsOnOneAndThreeRanks) {
   EXPECT_EQ(Results(Train({short_run, {"--nproc=3"}})), Results(Train({short_run})));
 }
 
+TEST_P(Conformance, GivesTheSameBitsWithAShardedModel) {
+  if (!tests_sharding) GTEST_SKIP();
+  // Two ranks have unequal work in a step of three micro-batches, and two of five have none.
+  const Flags flags = {"--eval_every=2", "--ema_decay=0.9", "--gradient_noise=0.001",
+                       "--bucket_mb=0.01"};
+  const fs::path alone = Train({short_run, flags});
+  const fs::path out = ScratchFolder();
+  for (const char* ranks : {"--nproc=2", "--nproc=5"})
+    Train({short_run, flags, {ranks, "--shard_model", "--stop_after_steps=2"}}, out);
+  Train({short_run, flags, {"--nproc=3", "--shard_model", "--recompute_activations"}}, out);
+  EXPECT_EQ(Results(out), Results(alone));
+  for (const char* model : {"best", "average"})
+    EXPECT_EQ(HashesOfFiles(out / model), HashesOfFiles(alone / model)) << model;
+  const char* state = "checkpoints/step-6/optimizer.safetensors";
+  EXPECT_TRUE(Must(ReadFile(out / state)) == Must(ReadFile(alone / state)));
+}
+
 TEST_P(Conformance, LearnsWithLoraAndResumesExactlyOnOtherRanks) {
   if (!tests_lora) GTEST_SKIP();
   const fs::path trained = Train({short_run}) / "final";
@@ -123,7 +141,8 @@ TEST_P(Conformance, LearnsWithLoraAndResumesExactlyOnOtherRanks) {
     return Train(all, out);
   };
   const fs::path alone = train({});
-  const fs::path resumed = train({"--nproc=3"}, train({"--stop_after_steps=3"}));
+  const fs::path resumed =
+      train({"--nproc=3"}, train({"--nproc=2", "--shard_model", "--stop_after_steps=3"}));
   EXPECT_EQ(Results(resumed), Results(alone));
   for (const char* model : {"best", "average"})
     EXPECT_EQ(HashesOfFiles(resumed / model), HashesOfFiles(alone / model)) << model;

@@ -17,8 +17,10 @@
 namespace lockstep {
 
 inline std::vector<std::filesystem::path> flagfiles;
-// The argument --lora adds the tests of LoRA, which a task of another workspace need not support.
+// The arguments --lora and --sharding add tests of what a task of another workspace need not
+// support.
 inline bool tests_lora = false;
+inline bool tests_sharding = false;
 
 // Returns a hash of each file under the folder, by its path from there.
 inline std::map<std::string, uint64_t> HashesOfFiles(const std::filesystem::path& folder) {
@@ -47,6 +49,7 @@ inline std::string NameOfCase(const testing::TestParamInfo<std::filesystem::path
 inline int RunTestsOnFlagfiles(int argc, char** argv) {
   for (const std::string_view argument : std::span(argv + 1, argv + argc)) {
     tests_lora = tests_lora || argument == "--lora";
+    tests_sharding = tests_sharding || argument == "--sharding";
     if (!argument.starts_with('-')) flagfiles.push_back(std::filesystem::absolute(argument));
   }
   testing::InitGoogleTest(&argc, argv);

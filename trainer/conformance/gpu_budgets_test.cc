@@ -4,7 +4,6 @@
 
 #include "base/program/command_line.h"
 #include "base/testing/scratch_folder.h"
-#include "eval/replicas.h"
 #include "kernels/device/accelerator.h"
 #include "kernels/simulated_gpu/simulated_gpu.h"
 #include "models/nn/autocast.h"
@@ -33,12 +32,12 @@ class OnGpu {
     options_ = Must(RunOptionsFromFlags());
     options_.dev_corpus = options_.train_corpus;
     inputs_ = Must(RunInputs::Open(options_, std::nullopt));
-    Must(InitializeTask(*inputs_.task, RandomKey(0), *alone_));
+    store_ = Must(InitializeStore(*inputs_.task, RandomKey(0), *alone_, options_.step.store));
   }
 
   // Includes the sums, the norm and the update.
   Usage Step() {
-    StepRunner runner(*inputs_.task, *alone_, options_.step);
+    StepRunner runner(*inputs_.task, *store_, *alone_, options_.step);
     StepSource steps(*inputs_.train, options_.step.plan, *alone_);
     TakeUsage();
     EXPECT_FALSE(Must(runner.Run(*Must(steps.Next()), [] { return Votes(); })).skipped);
@@ -63,6 +62,7 @@ class OnGpu {
   const std::unique_ptr<Communicator> alone_ = MakeSoloCommunicator({at::kCUDA, 0});
   RunOptions options_;
   RunInputs inputs_;
+  std::unique_ptr<ParameterStore> store_;
 };
 
 int64_t Calls(const Usage& usage, const std::string& name) {
@@ -92,7 +92,8 @@ TEST_F(Budgets, AStepHasOneHostWaitWhateverItsOptions) {
   for (const char* family : {"t5", "bart", "conformer", "wav2vec2", "whisper", "qwen3"}) {
     for (const char* option :
          {"--precision=fp32", "--recompute_activations", "--optimizer=adafactor", "--optimizer=sgd",
-          "--ema_decay=0.9", "--gradient_noise=0.01", "--reduction=bf16", "--shard_optimizer"}) {
+          "--ema_decay=0.9", "--gradient_noise=0.01", "--reduction=bf16", "--shard_optimizer",
+          "--shard_model"}) {
       const Usage step = OnGpu({absl::StrCat("--flagfile=", family, ".flags"), option},
                                {"--micro_batches=3", "--micro_batch_examples=1"})
                              .Step();

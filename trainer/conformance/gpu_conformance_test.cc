@@ -178,7 +178,6 @@ class OnAGpu : public testing::TestWithParam<fs::path> {
     const auto alone = Results(Train(flags + OnRanks(1)));
     EXPECT_EQ(Results(Train(flags + OnRanks(1) + Flags{"--loader_threads=3"})), alone)
         << "on a repeat";
-    EXPECT_EQ(Results(Train(flags + OnRanks(2))), alone) << "on two ranks";
     EXPECT_EQ(Results(Train(flags + OnRanks(3))), alone) << "on three ranks";
     EXPECT_EQ(Results(Train(flags + OnRanks(2), KilledRun(flags + OnRanks(1)))), alone)
         << "after a kill";
@@ -251,10 +250,24 @@ TEST_P(OnAGpu, LoraHasTheCpusGradientsAndTheSameBitsOnTwoRanks) {
                       Flags{"--precision=bf16", "--micro_batches=3", "--micro_batch_examples=2"};
   const fs::path alone = Train(flags + OnRanks(1));
   const fs::path paused = Train(flags + OnRanks(1) + Flags{"--stop_after_steps=5"});
-  EXPECT_EQ(Results(Train(flags + OnRanks(2), paused)), Results(alone));
+  Train(flags + OnRanks(2) + Flags{"--stop_after_steps=3"}, paused);
+  EXPECT_EQ(Results(Train(flags + OnRanks(2) + Flags{"--shard_model"}, paused)), Results(alone));
   // Unlike a new adapter, a trained one has gradients for both its factors.
   ExpectTheCpusGradients(
       {"--model", alone / "final/adapter", "--model_options=", "--nonew_vocabulary"}, {"fp32"});
+}
+
+TEST_P(OnAGpu, AShardedModelHasTheBitsOfOneRank) {
+  if (!tests_sharding) GTEST_SKIP();
+  // Adafactor cannot be sharded. Of three micro-batches, one rank has two.
+  const Flags flags{"--optimizer=adamw",
+                    "--precision=bf16",
+                    "--micro_batches=3",
+                    "--micro_batch_examples=2",
+                    "--dev",
+                    Corpus()};
+  EXPECT_EQ(Results(Train(flags + OnRanks(2) + Flags{"--shard_model"})),
+            Results(Train(flags + OnRanks(1))));
 }
 
 // With one example in a micro-batch, three ranks have work. With two, attention has padding.

@@ -29,6 +29,6 @@ torch_library(
         "//base:setting",
         "//base:status",
         "//kernels",
-        "//trainer/store:gradient_reducer",
+        "//trainer/store",
     ],
 )

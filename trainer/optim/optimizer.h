@@ -4,8 +4,7 @@
 #include <memory>
 
 #include "base/setting.h"
-#include "trainer/store/flat_parameters.h"
-#include "trainer/store/gradient_reducer.h"
+#include "trainer/store/parameter_store.h"
 
 namespace lockstep {
 
@@ -22,6 +21,11 @@ struct OptimizerOptions {
   double adam_beta1 = 0.9;
   double adam_beta2 = 0.98;
   double momentum = 0.9;
+
+  int NumbersForEachWeight() const {
+    if (kind == OptimizerKind::kAdafactor) return 0;
+    return kind == OptimizerKind::kAdamW ? 2 : 1;
+  }
 
   SettingGroup Settings() {
     using enum OptimizerKind;
@@ -54,7 +58,7 @@ class Optimizer {
   virtual State state() const = 0;
 };
 
-// `parameters` and `shard` must outlive it. Adafactor needs the whole shard.
+// `parameters` and `shard` must outlive it. Adafactor needs whole parameters and the whole shard.
 std::unique_ptr<Optimizer> MakeOptimizer(const FlatParameters& parameters, const Shard& shard,
                                          const OptimizerOptions& options);
 

@@ -1,19 +1,28 @@
 #include "trainer/optim/updater.h"
 
-#include <absl/cleanup/cleanup.h>
-
 #include <cmath>
 
 #include "base/status.h"
 
 namespace lockstep {
+namespace {
 
-Updater::Updater(const FlatParameters& parameters, Shard shard, const UpdateOptions& options)
-    : parameters_(parameters),
-      shard_(std::move(shard)),
+// The pieces bound the temporaries.
+void ForEachPiece(const at::Tensor& one, const at::Tensor& other,
+                  absl::FunctionRef<void(const at::Tensor&, const at::Tensor&)> visit) {
+  constexpr int64_t kPiece = 1 << 22;
+  for (int64_t start = 0; start < one.numel(); start += kPiece)
+    visit(one.slice(0, start, start + kPiece), other.slice(0, start, start + kPiece));
+}
+
+}  // namespace
+
+Updater::Updater(ParameterStore& store, const UpdateOptions& options)
+    : store_(store),
+      parameters_(store.parameters()),
       options_(options),
-      optimizer_(MakeOptimizer(parameters, shard_, options.optimizer)),
-      average_(options.ema_decay > 0 ? parameters.weights.clone() : at::Tensor()) {}
+      optimizer_(MakeOptimizer(parameters_, store.shard(), options.optimizer)),
+      average_(options.ema_decay > 0 ? parameters_.weights.clone() : at::Tensor()) {}
 
 absl::Status Updater::Update(GradientSum gradient, double norm, double done, RandomKey noise_key) {
   const double rate = Rate(done);
@@ -22,11 +31,15 @@ absl::Status Updater::Update(GradientSum gradient, double norm, double done, Ran
     gradient.unit *= options_.clip_norm / norm;
   if (options_.gradient_noise > 0) gradient = WithNoise(gradient, noise_key);
   optimizer_->Update(gradient, rate, updates_);
-  RETURN_IF_ERROR(shard_.Complete(parameters_.weights));
+  RETURN_IF_ERROR(store_.Publish());
   if (!average_.defined()) return absl::OkStatus();
   // At first it forgets faster, so that the untrained weights soon leave it.
   const double decay = std::min(options_.ema_decay, (1.0 + updates_) / (10.0 + updates_));
-  average_.lerp_(parameters_.weights, 1 - decay);
+  // Whether lerp_ fuses its multiplication and addition depends on an element's place.
+  ForEachPiece(parameters_.weights, average_,
+               [&](const at::Tensor& weights, const at::Tensor& average) {
+                 average.add_((weights - average).mul_(1 - decay));
+               });
   return absl::OkStatus();
 }
 
@@ -36,7 +49,14 @@ GradientSum Updater::WithNoise(const GradientSum& gradient, RandomKey key) const
   at::Generator generator = at::globalContext().defaultGenerator(noisy.device()).clone();
   for (const FlatParameters::Entry& entry : parameters_.entries) {
     generator.set_current_seed(key.With(entry.name).bits());
-    entry.In(noisy).normal_(0, deviation, generator).add_(gradient.Of(entry.In(gradient.values)));
+    // A generator cannot start in the middle of a tensor, so each rank draws all of its noise.
+    const at::Tensor noise = noisy.new_empty({entry.parameter.numel()})
+                                 .normal_(0, deviation, generator)
+                                 .slice(0, entry.first, entry.first + entry.end - entry.begin);
+    const auto own = [&](const at::Tensor& flat) {
+      return flat.narrow(0, entry.begin, noise.numel());
+    };
+    own(noisy).copy_(noise).add_(gradient.Of(own(gradient.values)));
   }
   return {noisy, 1};
 }
@@ -47,44 +67,32 @@ bool Updater::AfterEvaluation(int64_t stale_evaluations) {
   return drops;
 }
 
-void Updater::SwapAverage() {
-  if (!average_.defined()) return;
-  for (const FlatParameters::Entry& entry : parameters_.entries) {
-    const at::Tensor held = entry.In(parameters_.weights).clone();
-    entry.In(parameters_.weights).copy_(entry.In(average_));
-    entry.In(average_).copy_(held);
-  }
+absl::Status Updater::SwapAverage() {
+  RETURN_IF_ERROR(store_.Settle());
+  if (!average_.defined()) return absl::OkStatus();
+  ForEachPiece(parameters_.weights, average_,
+               [](const at::Tensor& weights, const at::Tensor& average) {
+                 const at::Tensor held = weights.clone();
+                 weights.copy_(average);
+                 average.copy_(held);
+               });
+  return absl::OkStatus();
 }
 
 absl::Status Updater::WithModelWeights(absl::FunctionRef<absl::Status()> body) {
-  SwapAverage();
-  const absl::Cleanup swap_back = [&] { SwapAverage(); };
-  return body();
+  RETURN_IF_ERROR(SwapAverage());
+  RETURN_IF_ERROR(body());
+  return SwapAverage();
 }
 
-absl::Status Updater::WithTensors(const at::Tensor& room,
-                                  absl::FunctionRef<absl::Status(const NamedTensors&)> body) {
-  auto [packed, tensors] = optimizer_->state();
-  NamedTensors whole = packed;
-  const int64_t size = parameters_.weights.numel();
-  for (int64_t used = 0; auto& [kind, flat] : whole) {
-    if (!shard_.is_whole()) {
-      used += size;
-      flat = used <= room.numel() ? room.slice(0, used - size, used) : room.new_empty({size});
-      for (const Shard::Span& span : shard_.spans())
-        span.In(flat).copy_(span.InPacked(packed[kind]));
-      RETURN_IF_ERROR(shard_.Complete(flat));
-    }
-    parameters_.AddViews(kind, flat, tensors);
-  }
+absl::Status Updater::WithTensors(ParameterStore::TensorsUser body) {
+  Optimizer::State state = optimizer_->state();
   // After the swap, this buffer has the weights that are trained.
-  if (average_.defined()) parameters_.AddViews("trained", average_, tensors);
-  RETURN_IF_ERROR(body(tensors));
-  if (shard_.is_whole()) return absl::OkStatus();
-  for (const auto& [kind, flat] : whole) {
-    for (const Shard::Span& span : shard_.spans()) span.InPacked(packed[kind]).copy_(span.In(flat));
-  }
-  return absl::OkStatus();
+  if (average_.defined()) state.packed["trained"] = average_;
+  return store_.WithWhole(state.packed, [&](const NamedTensors& whole) {
+    state.other.insert(whole.begin(), whole.end());
+    return body(state.other);
+  });
 }
 
 void Updater::Restore(const Json& state) {

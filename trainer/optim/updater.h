@@ -30,11 +30,11 @@ struct UpdateOptions {
   }
 };
 
-// All ranks make the same calls. Unless the shard is whole, Update and WithTensors are collectives.
+// All ranks make the same calls. Those that return a status are collectives.
 class Updater {
  public:
-  // `parameters` must outlive it.
-  Updater(const FlatParameters& parameters, Shard shard, const UpdateOptions& options);
+  // The store must outlive it.
+  Updater(ParameterStore& store, const UpdateOptions& options);
 
   // Returns the rate of the next update.
   double Rate(double done) const { return options_.schedule.Rate(updates_ + 1, done, plateaus_); }
@@ -50,18 +50,16 @@ class Updater {
 
   // Runs `body` on the other tensors that a checkpoint needs, each of them whole, and keeps what
   // `body` writes to them. Use the tensors inside WithModelWeights, both to save and to restore.
-  // The shards are gathered in `room`, an fp32 vector, as far as they fit.
-  absl::Status WithTensors(const at::Tensor& room,
-                           absl::FunctionRef<absl::Status(const NamedTensors&)> body);
+  absl::Status WithTensors(ParameterStore::TensorsUser body);
   Json State() const { return {{"updates", updates_}, {"plateaus", plateaus_}}; }
   void Restore(const Json& state);
 
  private:
   GradientSum WithNoise(const GradientSum& gradient, RandomKey key) const;
-  void SwapAverage();
+  absl::Status SwapAverage();
 
+  ParameterStore& store_;
   const FlatParameters& parameters_;
-  const Shard shard_;
   const UpdateOptions options_;
   std::unique_ptr<Optimizer> optimizer_;
   at::Tensor average_;  // It is undefined without a moving average.

@@ -55,11 +55,12 @@ torch_library(
         "//base:status",
         "//base/text",
         "//comm:communicator",
+        "//kernels:lazy_tensor",
         "//models:task",
         "//models/nn:layers",
         "//trainer:hook",
         "//trainer/optim:updater",
-        "//trainer/store:gradient_reducer",
+        "//trainer/store",
     ],
 )
 

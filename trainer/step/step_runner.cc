@@ -7,28 +7,29 @@
 #include "base/status.h"
 #include "base/stopwatch.h"
 #include "base/text/text.h"
+#include "kernels/runtime/lazy_tensor.h"
 #include "models/nn/autocast.h"
 
 namespace lockstep {
 namespace {
 
 // A step's notes are an int64 row for each micro-batch: its overflow flag, then the bits of each
-// term's sum as a double. Only the rank that ran it writes a row, so summing the notes gathers
-// them. Further rows count the votes, in the flags' column.
+// term's sum as a double. Only the rank that ran it writes those sums, so adding up the notes
+// gathers them. Further rows count the votes, in the flags' column.
 constexpr int64_t kFlagColumn = 0;
 constexpr int64_t kFirstTermColumn = 1;
 constexpr std::array kVotes{&Votes::signal, &Votes::time_limit, &Votes::checkpoint};
 
 }  // namespace
 
-StepRunner::StepRunner(Task& task, Communicator& communicator, const StepOptions& options)
+StepRunner::StepRunner(Task& task, ParameterStore& store, Communicator& communicator,
+                       const StepOptions& options)
     : task_(task),
+      store_(store),
       communicator_(communicator),
       options_(options),
       terms_(task.terms(Split::kTrain)),
-      parameters_(task.module(), options.reducer.shards ? &communicator : nullptr),
-      reducer_(parameters_, communicator, options.reducer, options.plan.micro_batches),
-      updater_(parameters_, reducer_.shard(), options.update),
+      updater_(store, options.update),
       epoch_losses_(terms_) {}
 
 absl::StatusOr<StepResult> StepRunner::Run(const Step& step, absl::FunctionRef<Votes()> vote) {
@@ -43,17 +44,19 @@ absl::StatusOr<StepResult> StepRunner::Run(const Step& step, absl::FunctionRef<V
   const at::Tensor notes =
       at::zeros({std::ssize(step.plan) + std::ssize(kVotes), kFirstTermColumn + std::ssize(terms_)},
                 at::device(communicator_.device()).dtype(at::kLong));
+  store_.BeginStep({notes.select(1, kFlagColumn), options_.plan.micro_batches,
+                    ScalesLoss() ? loss_scale_.value : 1});
   RETURN_IF_ERROR(RunMicroBatches(step, notes, result.timings));
 
   Stopwatch stopwatch;
   // With NCCL the host waits not in the collectives, but where it reads their results.
   std::optional<WaitingForRanks> waiting(std::in_place);
-  ASSIGN_OR_RETURN(const GradientSum gradient, reducer_.Finish());
+  ASSIGN_OR_RETURN(const GradientSum gradient, store_.FinishStep());
   const Votes votes = vote();
   for (int64_t row = std::ssize(step.plan); const auto kind : kVotes)
     notes[row++][kFlagColumn] = votes.*kind;
   const std::unique_ptr<Collective> gathering = communicator_.StartAllReduce(notes);
-  ASSIGN_OR_RETURN(const at::Tensor squared_norm, reducer_.shard().SquaredNorm(gradient.values));
+  ASSIGN_OR_RETURN(const at::Tensor squared_norm, store_.SquaredNorm(gradient));
   RETURN_IF_ERROR(gathering->Wait());
   // This copy is the one place in a step where the host waits for a GPU.
   const at::Tensor news = at::cat({squared_norm.view(at::kLong), notes.flatten()}).cpu();
@@ -106,18 +109,29 @@ absl::Status StepRunner::RunMicroBatches(const Step& step, const at::Tensor& not
     }
     timings.forward += stopwatch.Lap();
     NoteProgress();
-    if (loss.defined() && loss.requires_grad()) {
-      reducer_.Backward(loss, /*last=*/&mine == &step.mine.back(), row[kFlagColumn],
-                        ScalesLoss() ? loss_scale_.value : 1);
-    }
+    if (loss.defined() && loss.requires_grad())
+      store_.Backward(loss, mine.index, /*last=*/&mine == &step.mine.back());
+    RETURN_IF_ERROR(store_.EndTurn());
     timings.backward += stopwatch.Lap();
     NoteProgress();
+    if (options_.hooks.empty()) continue;
+    const kernels::Presence whole_weights(task_.module().parameters());
     for (Hook* hook : options_.hooks) {
       RETURN_IF_ERROR(hook->AfterMicroBatch(
           {step.position, mine.index, *mine.batch, step.ids[mine.index], sums}, task_));
-      precision.ForgetCasts();
     }
+    precision.ForgetCasts();
   }
+  return absl::OkStatus();
+}
+
+absl::Status StepRunner::CallHooks(const StepResult& result) {
+  if (options_.hooks.empty()) return absl::OkStatus();
+  const kernels::Presence whole_weights(task_.module().parameters(),
+                                        kernels::Presence::Use::kWrite);
+  // A hook may use collectives.
+  RETURN_IF_ERROR(store_.Settle());
+  for (Hook* hook : options_.hooks) RETURN_IF_ERROR(hook->AfterStep(result, task_, communicator_));
   return absl::OkStatus();
 }
 
@@ -160,11 +174,6 @@ absl::Status StepRunner::CheckSkips(const StepResult& last) const {
       " steps in a row had gradients that were not finite or too large, the last among ",
       QuotedList(last.suspects), "; look at those, or try a lower --learning_rate",
       ScalesLoss() ? " or --precision=bf16" : ""));
-}
-
-absl::Status StepRunner::WithTensors(absl::FunctionRef<absl::Status(const NamedTensors&)> body) {
-  return reducer_.LendBuffer(
-      [&](const at::Tensor& room) { return updater_.WithTensors(room, body); });
 }
 
 Json StepRunner::State() const {

@@ -12,14 +12,13 @@
 #include "trainer/optim/updater.h"
 #include "trainer/step/loss_scale.h"
 #include "trainer/step/step_source.h"
-#include "trainer/store/flat_parameters.h"
-#include "trainer/store/gradient_reducer.h"
+#include "trainer/store/parameter_store.h"
 
 namespace lockstep {
 
 struct StepOptions {
   PlanOptions plan;
-  ReducerOptions reducer;
+  StoreOptions store;
   UpdateOptions update;
   Precision precision = Precision::kFp32;
   int64_t loss_scale_window = 2000;
@@ -45,8 +44,9 @@ struct StepOptions {
 
 class StepRunner {
  public:
-  // The task must have its weights, on the communicator's device. Both must outlive the runner.
-  StepRunner(Task& task, Communicator& communicator, const StepOptions& options);
+  // The store has the task's weights. All three must outlive the runner.
+  StepRunner(Task& task, ParameterStore& store, Communicator& communicator,
+             const StepOptions& options);
 
   // Runs a step, and asks for this rank's votes when its own work is done. It is a collective.
   absl::StatusOr<StepResult> Run(const Step& step, absl::FunctionRef<Votes()> vote);
@@ -56,10 +56,10 @@ class StepRunner {
 
   const Position& position() const { return position_; }  // It is the last step's position.
   Updater& updater() { return updater_; }
+  ParameterStore& store() { return store_; }
 
-  // Calls Updater::WithTensors between steps. It gathers the shards in the memory of the gradient
-  // sums, so that a checkpoint takes no further memory.
-  absl::Status WithTensors(absl::FunctionRef<absl::Status(const NamedTensors&)> body);
+  // Calls each hook's AfterStep. It is a collective.
+  absl::Status CallHooks(const StepResult& result);
 
   // Returns all that a checkpoint needs of the runner, apart from the tensors.
   Json State() const;
@@ -73,11 +73,10 @@ class StepRunner {
   bool ScalesLoss() const { return options_.precision == Precision::kFp16; }
 
   Task& task_;
+  ParameterStore& store_;
   Communicator& communicator_;
   const StepOptions options_;
   const std::vector<LossTerm> terms_;
-  FlatParameters parameters_;
-  GradientReducer reducer_;
   Updater updater_;
   Position position_;
   Losses epoch_losses_;

@@ -16,22 +16,33 @@ torch_library(
 )
 
 torch_library(
-    name = "gradient_reducer",
+    name = "store",
     srcs = [
         "flat_parameters.cc",
-        "gradient_reducer.cc",
+        "gradient_taps.h",
+        "memory_advice.cc",
+        "parameter_store.cc",
+        "replicated_store.cc",
         "shard.cc",
-    ],
+    ] + glob(["sharded/*"]),
     hdrs = [
         "flat_parameters.h",
-        "gradient_reducer.h",
+        "gradient_sum.h",
+        "memory_advice.h",
+        "parameter_store.h",
+        "replicated_store.h",
         "shard.h",
+        "store_options.h",
     ],
     deps = [
         "//base:setting",
         "//base:status",
         "//comm:communicator",
+        "//eval:replicas",
         "//kernels",
+        "//kernels:lazy_tensor",
+        "//models:task",
         "//models/io:model_folder",
+        "//models/io:placeholder",
     ],
 )

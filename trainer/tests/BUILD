@@ -55,6 +55,23 @@ torch_test(
         "//comm:on_ranks",
         "//eval:evaluator",
         "//eval:replicas",
+        "//kernels:lazy_tensor",
+        "//trainer/step",
+        "//trainer/store",
+    ],
+)
+
+torch_test(
+    name = "sharding_test",
+    srcs = ["sharding_test.cc"],
+    tags = ["threads"],
+    deps = [
+        ":toy_task",
+        "//base/program",
+        "//base/testing",
+        "//comm:on_ranks",
+        "//kernels:heap",
+        "//kernels:lazy_tensor",
         "//trainer/step",
     ],
 )
@@ -70,6 +87,7 @@ torch_test(
         "//trainer/optim:updater",
         "//trainer/step",
         "//trainer/step:position",
+        "//trainer/store",
         "//trainer/store:freeze",
     ],
 )
@@ -88,6 +106,7 @@ torch_test(
     deps = [
         ":toy_run",
         "//trainer/checkpoint:model_average",
+        "//trainer/store",
     ],
 )
 

@@ -3,7 +3,9 @@
 #include "comm/on_ranks.h"
 #include "eval/evaluator.h"
 #include "eval/replicas.h"
+#include "kernels/runtime/lazy_tensor.h"
 #include "trainer/step/step_runner.h"
+#include "trainer/store/replicated_store.h"
 #include "trainer/tests/toy_task.h"
 
 namespace lockstep {
@@ -14,6 +16,7 @@ constexpr double kByte = 1.0 / (1 << 20);  // In MiB.
 using testing::Each;
 
 uint64_t Hash(const at::Tensor& tensor) {
+  const kernels::Presence values({&tensor, 1});
   return RandomKey(0)
       .With({static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes()})
       .bits();
@@ -40,7 +43,7 @@ class CountingCommunicator final : public Communicator {
     return inner_.Start(operation, values);
   }
 
-  at::Tensor buffer_;  // The reducer allocates last.
+  at::Tensor buffer_;  // The sums are allocated last.
   Communicator& inner_;
 };
 
@@ -52,7 +55,7 @@ Json Describe(const StepResult& result, Task& task, StepRunner& runner) {
                {"suspects", result.suspects}});
   for (const auto& [name, tensor] : ParametersOf(task.module()))
     step["weights"][name] = Hash(tensor);
-  Must(runner.WithTensors([&](const NamedTensors& tensors) {
+  Must(runner.updater().WithTensors([&](const NamedTensors& tensors) {
     for (const auto& [name, tensor] : tensors) step["optimizer"][name] = Hash(tensor);
     return absl::OkStatus();
   }));
@@ -63,11 +66,12 @@ std::vector<Json> TrainOn(int ranks, const ToyTask::Options& toy, const StepOpti
                           int64_t slices = 1, const std::string& backend = "auto") {
   const auto train = [&](Communicator& communicator) {
     ToyTask task(toy);
-    Must(InitializeTask(task, RandomKey(1), communicator));
     CountingCommunicator counting(communicator);
+    const auto store = Must(InitializeStore(
+        task, RandomKey(1), options.store.shards_model ? communicator : counting, options.store));
     TrainingData data = Must(TrainingData::Open(task, "", slices));
     StepSource source(data, options.plan, communicator, /*loader_threads=*/ranks);
-    StepRunner runner(task, counting, options);
+    StepRunner runner(task, *store, communicator, options);
     Json steps;
     absl::Status status;
     while (status.ok() && !runner.position().ends_run) {
@@ -107,7 +111,7 @@ TEST(Ranks, AllReplicasHaveTheSameBitsAfterEveryStep) {
   EXPECT_EQ(alone.front()["weights"]["frozen"], alone.back()["weights"]["frozen"]);
   for (const Json& step : alone) EXPECT_EQ(step["skipped"], false);
   for (const auto& [ranks, bucket_bytes] : {std::pair{2, 1}, {3, 5000}, {6, 0}}) {
-    options.reducer.bucket_mb = bucket_bytes * kByte;
+    options.store.bucket_mb = bucket_bytes * kByte;
     for (const Json& replica : TrainOn(ranks, VariedToy(30), options))
       EXPECT_EQ(replica["steps"], alone) << ranks;
   }
@@ -126,10 +130,35 @@ TEST(Ranks, BackendsBucketsAndShardsChangeNoBit) {
     for (const int ranks : {1, 2, 3, 8}) {
       for (const auto& [backend, shards] :
            {std::pair{"shm", true}, {"gloo", true}, {"shm", false}, {"gloo", false}}) {
-        options.reducer = {.bucket_mb = kBucketBytes[turn++ % 3] * kByte, .shards = shards};
+        options.store = {.bucket_mb = kBucketBytes[turn++ % 3] * kByte, .shards_optimizer = shards};
         for (const Json& replica : TrainOn(ranks, toy, options, 1, backend))
           EXPECT_EQ(replica["steps"], alone) << ranks << " " << backend << " " << shards;
       }
+    }
+  }
+}
+
+TEST(Ranks, AShardedModelChangesNoBit) {
+  ToyTask::Options toy = VariedToy(20);
+  toy.examples[5].token_loss = NAN;
+  toy.examples[11].token_loss = 1e9;
+  for (const OptimizerKind kind : {OptimizerKind::kAdamW, OptimizerKind::kSgd}) {
+    StepOptions options{
+        .plan = {.micro_batches = 5, .max_epochs = 2},
+        .update = {.optimizer = {kind}, .clip_norm = 1, .gradient_noise = 0.01, .ema_decay = 0.9},
+        .precision = kind == OptimizerKind::kSgd ? Precision::kFp16 : Precision::kFp32};
+    const Json alone = TrainOn(1, toy, options)[0]["steps"];
+    for (const auto& [ranks, group, backend, bucket_bytes] : {std::tuple{1, 0, "auto", 0},
+                                                              {2, 0, "shm", 1},
+                                                              {3, 0, "gloo", 5000},
+                                                              {8, 0, "shm", 1 << 20},
+                                                              {6, 3, "shm", 1},
+                                                              {4, 2, "gloo", 1 << 20},
+                                                              {2, 1, "shm", 1}}) {
+      options.store = {
+          .bucket_mb = bucket_bytes * kByte, .shards_model = true, .shard_group_size = group};
+      for (const Json& replica : TrainOn(ranks, toy, options, 1, backend))
+        EXPECT_EQ(replica["steps"], alone) << ranks << " in groups of " << group << ", " << backend;
     }
   }
 }
@@ -138,7 +167,7 @@ TEST(Ranks, ShardsChangeNoBitOfTwoRanksFloatSums) {
   for (const Reduction reduction : {Reduction::kFp32, Reduction::kBf16}) {
     const auto steps = [&](bool shards) {
       return TrainOn(2, VariedToy(20),
-                     {.plan = {.max_steps = 3}, .reducer = {reduction, 3000, shards}})[1]["steps"];
+                     {.plan = {.max_steps = 3}, .store = {reduction, 3000, shards}})[1]["steps"];
     };
     EXPECT_EQ(steps(true), steps(false));
   }
@@ -149,17 +178,19 @@ TEST(Ranks, FloatSumsKeepReplicasEqualAndTheGradientClose) {
   const auto exact = TrainOn(1, VariedToy(30), options)[0]["steps"].back()["norm"].get<double>();
   for (const auto& [reduction, tolerance] :
        {std::pair{Reduction::kFp32, 1e-6}, {Reduction::kBf16, 2e-2}}) {
-    options.reducer = {.reduction = reduction, .bucket_mb = 1000 * kByte};
-    const std::vector<Json> replicas = TrainOn(3, VariedToy(30), options);
-    for (const Json& replica : replicas) EXPECT_EQ(replica["steps"], replicas[0]["steps"]);
-    EXPECT_NEAR(replicas[0]["steps"].back()["norm"].get<double>() / exact, 1, tolerance);
+    for (const bool shards : {false, true}) {
+      options.store = {.reduction = reduction, .bucket_mb = 1000 * kByte, .shards_model = shards};
+      const std::vector<Json> replicas = TrainOn(3, VariedToy(30), options);
+      for (const Json& replica : replicas) EXPECT_EQ(replica["steps"], replicas[0]["steps"]);
+      EXPECT_NEAR(replicas[0]["steps"].back()["norm"].get<double>() / exact, 1, tolerance);
+    }
   }
 }
 
 TEST(Ranks, TheBytesSentDoNotGrowWithTheMicroBatches) {
   const auto bytes = [](int micro_batches, Reduction reduction) {
     const StepOptions options{.plan = {.micro_batches = micro_batches, .max_steps = 1},
-                              .reducer = {reduction}};
+                              .store = {reduction}};
     return TrainOn(2, VariedToy(30), options)[1]["bytes"].get<int>();
   };
   // Three matrices of three blocks, and the scale's block.
@@ -199,7 +230,7 @@ TEST(Ranks, ASkippedStepLeavesWeightsMomentsAndTheAverageAlone) {
   toy.examples[5].token_loss = NAN;
   for (const Reduction reduction : {Reduction::kExact, Reduction::kFp32}) {
     const StepOptions options{.plan = {.micro_batches = 2, .max_epochs = 4},
-                              .reducer = {reduction},
+                              .store = {reduction},
                               .update = {.ema_decay = 0.9},
                               .max_skipped_steps = 3};
     const Json steps = TrainOn(2, toy, options)[1]["steps"];
@@ -242,9 +273,13 @@ TEST(Ranks, Fp16HalvesItsScaleOnOverflowAndClipsWhatIsUnscaled) {
 
 TEST(Ranks, DifferentFirstWeightsAreRefused) {
   OnRanks(2, [](Communicator& communicator) {
-    ToyTask task(VariedToy(1));
-    EXPECT_THAT(InitializeTask(task, RandomKey(communicator.rank()), communicator),
-                FailsWith("ranks 0 and 1 differ in their weights"));
+    for (const bool shards : {false, true}) {
+      ToyTask task(VariedToy(1));
+      EXPECT_THAT(InitializeStore(task, RandomKey(communicator.rank()), communicator,
+                                  {.shards_model = shards})
+                      .status(),
+                  FailsWith("ranks 0 and 1 differ in their weights"));
+    }
     return Json();
   });
 }
@@ -286,7 +321,7 @@ TEST(Ranks, TheSummedGradientIsThatOfOneLargeBatch) {
   OnRanks(3, [](Communicator& communicator) {
     ToyTask task(VariedToy(5));
     Must(InitializeTask(task, RandomKey(1), communicator));
-    const FlatParameters flat(task.module());
+    const auto flat = FlatParameters::Whole(task.module());
     const auto loss = [&](std::vector<int64_t> examples) {
       return task.Forward(examples, {})[1].sum / 5;
     };
@@ -297,11 +332,12 @@ TEST(Ranks, TheSummedGradientIsThatOfOneLargeBatch) {
       if (gradient.defined())
         expected.narrow(0, entry.begin, gradient.numel()).copy_(gradient.flatten());
     }
-    GradientReducer reducer(flat, communicator, {.bucket_mb = kByte}, 5);
+    const auto store = MakeReplicatedStore(task.module(), communicator, {.bucket_mb = kByte});
+    store->BeginStep({at::zeros({5}, at::kLong), 5});
     for (int example = communicator.rank(); example < 5; example += 3) {
-      reducer.Backward(loss({example}), /*last=*/example + 3 >= 5, at::zeros({}, at::kLong));
+      store->Backward(loss({example}), example, /*last=*/example + 3 >= 5);
     }
-    const GradientSum sum = Must(reducer.Finish());
+    const GradientSum sum = Must(store->FinishStep());
     EXPECT_LT((sum.values * sum.unit - expected).norm().item<double>(),
               1e-6 * expected.norm().item<double>());
     return Json();
@@ -314,14 +350,14 @@ TEST(Ranks, BucketsLeaveDuringTheLastBackwardPass) {
   torch::nn::Module module;
   const at::Tensor first = module.register_parameter("first", torch::ones({256}));
   const at::Tensor second = module.register_parameter("second", torch::ones({256}));
-  const FlatParameters flat(module);
-  GradientReducer reducer(flat, counting, {.bucket_mb = 2048 * kByte}, 2);
+  const auto store = MakeReplicatedStore(module, counting, {.bucket_mb = 2048 * kByte});
+  store->BeginStep({at::zeros({1}, at::kLong), 2});
   std::vector<size_t> bytes_halfway;
   for (const bool last : {false, true}) {
     const at::Tensor hidden = first * 2;
     hidden.register_hook(
         [&](const at::Tensor&) { bytes_halfway.push_back(counting.gradient_bytes); });
-    reducer.Backward((hidden * second).sum(), last, at::zeros({}, at::kLong));
+    store->Backward((hidden * second).sum(), 0, last);
   }
   EXPECT_THAT(bytes_halfway, testing::ElementsAre(0, 2048));
 }

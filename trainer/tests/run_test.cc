@@ -1,4 +1,5 @@
 #include "trainer/checkpoint/model_average.h"
+#include "trainer/store/memory_advice.h"
 #include "trainer/tests/toy_run.h"
 
 namespace lockstep {
@@ -51,6 +52,43 @@ TEST_F(ToyRun, CatchesRanksThatHaveParted) {
   options.step.replica_check_every = 5;
   EXPECT_THAT(Train(3), FailsWith("step 5: ranks 0 and 2 differ in their weights"));
   EXPECT_THAT(Checkpoints(), ElementsAre("step-3"));
+}
+
+TEST_F(ToyRun, HooksOfAShardedModelReadAndWriteWholeWeights) {
+  hook.body = [](int64_t, Task& task, int) {
+    const at::Tensor tied = task.module().named_parameters()["tied"];
+    auto* values = tied.data_ptr<float>();
+    values[0] = values[tied.numel() - 1] / 2;
+  };
+  const Files expected = UnbrokenResults();
+  options.step.store.shards_model = true;
+  Must(Train(3));
+  EXPECT_EQ(Results(), expected);
+
+  options.out = ScratchFolder();
+  hook.body = [](int64_t step, Task& task, int rank) {
+    if (step == 4 && rank == 2) task.module().named_parameters()["tied"].data()[0][0] += 1e-6;
+  };
+  EXPECT_THAT(Train(3), FailsWith("step 6: ranks 0 and 2 differ in their weights"));
+}
+
+TEST_F(ToyRun, AShardGroupMustDivideTheRanks) {
+  options.step.store = {.shards_model = true, .shard_group_size = 2};
+  EXPECT_THAT(Train(3), FailsWith("--shard_group_size is 2, which does not divide the 3 ranks"));
+}
+
+TEST(MemoryAdvice, NamesWhatWouldFit) {
+  constexpr int64_t kGigabyte = 1'000'000'000;
+  MemoryNeeds needs{.parameters = {.trained = kGigabyte}, .ranks = 4};
+  EXPECT_EQ(needs.Advice(20 * kGigabyte), std::nullopt);
+  EXPECT_THAT(
+      needs.Advice(19 * kGigabyte).value_or(""),
+      testing::AllOf(HasSubstr("needs 20 GB"), HasSubstr("With --shard_model it needs 5 GB.")));
+  EXPECT_THAT(needs.Advice(4 * kGigabyte).value_or(""),
+              HasSubstr("20 GB on all its GPUs or machines"));
+  needs.store = {.shards_model = true, .shard_group_size = 2};
+  EXPECT_THAT(needs.Advice(6 * kGigabyte).value_or(""),
+              HasSubstr("With --shard_group_size=0 it needs 5 GB."));
 }
 
 TEST_F(ToyRun, NeverSavesWeightsThatAreNotFinite) {

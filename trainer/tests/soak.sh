@@ -32,10 +32,10 @@ records() { if [[ -f $1/metrics.jsonl ]]; then wc -l <"$1/metrics.jsonl"; else e
 # Starts or resumes the run in $1, and kills it unless it ends first. Returns 0 if it ended well.
 attempt() {
   local goal=$(($(records "$1") + RANDOM % 5)) status=0 victims=() recompute=(--recompute_activations={true,false})
-  local backends=(shm gloo) shards=(true false)
-  [[ ${flags[*]} == *adafactor* ]] && shards=(false false)
+  local backends=(shm gloo) shards=(--shard_optimizer --shard_model --noshard_model)
+  [[ ${flags[*]} == *adafactor* ]] && shards=(--noshard_model)
   trainer/train "${flags[@]}" --out="$1" --nproc=$((RANDOM % 4 + 1)) --checkpoint_every=$((RANDOM % 3 + 1)) \
-    "${recompute[RANDOM % 2]}" --backend="${backends[RANDOM % 2]}" --shard_optimizer="${shards[RANDOM % 2]}" \
+    "${recompute[RANDOM % 2]}" --backend="${backends[RANDOM % 2]}" "${shards[RANDOM % ${#shards[@]}]}" \
     >"$work/log" 2>&1 &
   running=$!
   # With a goal that is already met, the kill comes during start-up.

@@ -8,6 +8,7 @@
 #include "trainer/step/interval.h"
 #include "trainer/step/step_runner.h"
 #include "trainer/store/freeze.h"
+#include "trainer/store/replicated_store.h"
 #include "trainer/tests/toy_task.h"
 
 namespace lockstep {
@@ -20,24 +21,25 @@ struct Problem : torch::nn::Module {
       register_parameter(absl::StrCat("w", parameters().size()),
                          at::arange(c10::multiply_integers(shape)).sin().view(shape));
     }
-    flat.emplace(*this);
+    store = MakeReplicatedStore(*this, *solo, {});
+    flat = &store->parameters();
   }
 
   void Step(Updater& updater, int step, double size) {
     const GradientSum gradient{at::zeros_like(flat->weights), 1};
     for (const FlatParameters::Entry& entry : flat->entries)
       entry.In(gradient.values).copy_((3 * entry.In(flat->weights) + step).cos() * 3 * size);
-    const double norm = Must(whole().SquaredNorm(gradient.values)).sqrt().item<double>();
+    const double norm = Must(store->SquaredNorm(gradient)).sqrt().item<double>();
     Must(updater.Update(gradient, norm, (step - 1) / 10.0, RandomKey(step)));
   }
-
-  Shard whole() const { return Shard(flat->weights.numel()); }
 
   at::Tensor Weights() const {
     return torch::nn::utils::parameters_to_vector(parameters()).detach();
   }
 
-  std::optional<FlatParameters> flat;
+  std::unique_ptr<Communicator> solo = MakeSoloCommunicator();
+  std::unique_ptr<ParameterStore> store;
+  const FlatParameters* flat;
 };
 
 TEST(Update, TenStepsOfEachOptimizerAndScheduleMatchPyTorch) {
@@ -54,13 +56,12 @@ TEST(Update, TenStepsOfEachOptimizerAndScheduleMatchPyTorch) {
                                           {"cosine", Decay::kCosine},
                                           {"plateau", Decay::kPlateau}}) {
       Problem problem;
-      Updater updater(*problem.flat, problem.whole(),
-                      {.optimizer = {.kind = kind, .weight_decay = 0.1},
-                       .schedule = {.learning_rate = 0.05,
-                                    .warmup_steps = 3,
-                                    .decay = decay,
-                                    .plateau_patience = 1},
-                       .clip_norm = 3});
+      Updater updater(*problem.store, {.optimizer = {.kind = kind, .weight_decay = 0.1},
+                                       .schedule = {.learning_rate = 0.05,
+                                                    .warmup_steps = 3,
+                                                    .decay = decay,
+                                                    .plateau_patience = 1},
+                                       .clip_norm = 3});
       for (int step = 1; step <= 10; ++step) {
         problem.Step(updater, step, step / 20.0);
         updater.AfterEvaluation(kStaleEvaluations[step - 1]);
@@ -91,7 +92,8 @@ TEST(Update, TenClippedStepsMatchLibTorchsAdamW) {
                  .clip_norm = 0.5}};
   TrainingData data = Must(TrainingData::Open(ours, ""));
   StepSource source(data, options.plan, *solo);
-  StepRunner runner(ours, *solo, options);
+  const auto store = MakeReplicatedStore(ours.module(), *solo, {});
+  StepRunner runner(ours, *store, *solo, options);
   while (const std::optional<Step> step = Must(source.Next()))
     Must(runner.Run(*step, [] { return Votes(); }));
 
@@ -125,7 +127,7 @@ TEST(Update, NoiseHasItsAnnealedVariance) {
   Problem problem({{200, 200}});
   UpdateOptions options = PlainSgd();
   options.gradient_noise = 0.3;
-  Updater updater(*problem.flat, problem.whole(), options);
+  Updater updater(*problem.store, options);
   for (int step = 1; step <= 4; ++step) {
     const at::Tensor before = problem.Weights();
     problem.Step(updater, step, 0);
@@ -138,7 +140,7 @@ TEST(Update, TheMovingAverageIsWhatTheModelShows) {
   Problem problem;
   UpdateOptions options = PlainSgd();
   options.ema_decay = 0.25;
-  Updater updater(*problem.flat, problem.whole(), options);
+  Updater updater(*problem.store, options);
   at::Tensor average = problem.Weights();
   for (int step = 1; const double decay : {2.0 / 11, 0.25, 0.25}) {
     problem.Step(updater, step++, 0.1);
@@ -159,7 +161,7 @@ TEST(Freeze, TakesModulesAndWildcards) {
     for (const char* name : {"a", "ab", "c"}) AddLayer<LayerNorm>(module, name, 2);
     RETURN_IF_ERROR(Freeze(module, patterns));
     std::string names;
-    for (const FlatParameters flat(module); const auto& entry : flat.entries)
+    for (const auto flat = FlatParameters::Whole(module); const auto& entry : flat.entries)
       names += entry.name + " ";
     return names;
   };

@@ -248,6 +248,14 @@ void Exchange::DoChunk(const Task& task, int part, int64_t offset, int64_t bytes
                   operation.HasParts() ? all.subspan(part, 1) : all, bytes);
     return;
   }
+  if (operation.kind == CollectiveKind::kAllToAll) {
+    // The chunks of a part make that rank's swaps with all earlier ranks.
+    const int64_t part_bytes = task.bytes / ranks_;
+    for (int other = 0; other < part; ++other)
+      std::swap_ranges(chunks_[other], chunks_[other] + bytes,
+                       chunks_[part] - (part - other) * part_bytes);
+    return;
+  }
   const std::byte* source = chunks_[operation.HasParts() ? part : operation.root];
   for (std::byte* target : chunks_) {
     if (target != source) std::memcpy(target, source, bytes);

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <stdexcept>
+#include <string>
+
+namespace lockstep {
+
+// Carries an error through LibTorch's code, which has no other way to return one. CatchExceptions
+// gives the status back.
+struct StatusError : std::runtime_error {
+  explicit StatusError(const absl::Status& status)
+      : std::runtime_error(std::string(status.message())), code(status.code()) {}
+
+  absl::StatusCode code;
+};
+
+inline void ThrowIfError(const absl::Status& status) {
+  if (!status.ok()) throw StatusError(status);
+}
+
+}  // namespace lockstep

@@ -208,7 +208,8 @@ struct OwnRecognizer final : Recognizer {
     NoteProgress();
     Is<std::string_view>(ranks.backend());
     Is<at::Device>(ranks.device());
-    Is<std::array<CollectiveKind, 4>>({kReduceScatter, kAllGather, kBroadcast, kBarrier});
+    Is<std::array<CollectiveKind, 5>>(
+        {kReduceScatter, kAllGather, kBroadcast, kBarrier, kAllToAll});
     const at::Tensor x = ranks.Allocate(ranks.size() + ranks.rank(), at::kLong);
     const Deadline deadline = kNoDeadline;
     const std::unique_ptr<Collective> sum =
@@ -217,6 +218,7 @@ struct OwnRecognizer final : Recognizer {
     RETURN_IF_ERROR(ranks.StartAllReduce(x, Combine::kMin)->Wait());
     RETURN_IF_ERROR(ranks.StartReduceScatter(x, Combine::kMax)->Wait());
     RETURN_IF_ERROR(ranks.StartAllGather(x)->Wait());
+    RETURN_IF_ERROR(ranks.StartAllToAll(x)->Wait());
     RETURN_IF_ERROR(ranks.StartBroadcast(x, 0)->Wait());
     RETURN_IF_ERROR(ranks.StartBarrier()->Wait());
     ranks.Abort();

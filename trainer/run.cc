@@ -128,8 +128,10 @@ absl::Status PrepareFolder(const Run& run) {
 absl::Status WarnOfTooLittleMemory(Task& task, const StepOptions& options,
                                    Communicator& communicator) {
   ASSIGN_OR_RETURN(const int64_t bytes, MemoryForEachRank(communicator));
-  const MemoryNeeds needs{CountParameters(task.module()), options.store,
-                          options.update.optimizer.NumbersForEachWeight(),
+  ParameterCounts counts = CountParameters(task.module());
+  // GPUs share no placeholder, and its values may have 16 bits.
+  if (!communicator.device().is_cpu()) counts.placeholders /= 2;
+  const MemoryNeeds needs{counts, options.store, options.update.optimizer.NumbersForEachWeight(),
                           options.update.ema_decay > 0, communicator.size()};
   const std::optional<std::string> advice = needs.Advice(bytes);
   if (advice && communicator.rank() == 0) LOG(WARNING) << *advice;

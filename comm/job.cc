@@ -81,7 +81,10 @@ int DefaultRanks(const JobOptions& options, const Placement& placement, const Wo
           : std::min<int64_t>(CountUsableCores() / options.threads,
                               (AvailableMemoryBytes() - workload.shared_memory_bytes) /
                                   std::max<int64_t>(workload.memory_bytes_per_rank, 1));
-  return std::max<int64_t>(1, std::min(fitting, workload.useful_ranks));
+  const bool takes_all = placement.gpus > 0 && workload.uses_every_gpu;
+  const int64_t ranks = std::clamp<int64_t>(
+      fitting, 1, takes_all ? kMaxRanks : std::max<int64_t>(1, workload.useful_ranks));
+  return ranks < workload.rank_multiple ? ranks : ranks - ranks % workload.rank_multiple;
 }
 
 absl::Status CompareRanks(Communicator& communicator, const Workload& workload) {

@@ -43,6 +43,10 @@ struct Workload {
   std::map<std::string, std::string> identity;
   // The ranks of a machine hold so much once for all, beside their own memory.
   int64_t shared_memory_bytes = 0;
+  // The default number of ranks is rounded down to a multiple of this, unless it is smaller.
+  int64_t rank_multiple = 1;
+  // A GPU beyond the useful ranks still lends its memory.
+  bool uses_every_gpu = false;
 };
 
 // Checks the options and the environment without starting anything.

@@ -117,7 +117,7 @@ cc_test(
 
 cc_test(
     name = "formats_test",
-    size = "small",
+    size = "medium",
     srcs = ["formats_test.cc"],
     data = ["//third_party:ffmpeg_program"],
     env = {"FFMPEG": "$(rootpath //third_party:ffmpeg_program)"},

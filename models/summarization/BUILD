@@ -72,6 +72,7 @@ filegroup(
 
 torch_test(
     name = "summary_task_test",
+    size = "medium",
     srcs = ["summary_task_test.cc"],
     data = [":testdata"],
     deps = [

@@ -20,6 +20,7 @@ torch_binary(
         "//base/program",
         "//kernels:heap",
         "//models:families",
+        "//models/io:model_folder",
         "//trainer:run",
         "//trainer:run_flags",
     ],

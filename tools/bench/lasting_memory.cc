@@ -2,6 +2,7 @@
 
 #include "base/program/program.h"
 #include "kernels/runtime/heap.h"
+#include "models/io/model_folder.h"
 #include "trainer/run_flags.h"
 #include "trainer/run_inputs.h"
 

@@ -55,9 +55,8 @@ absl::StatusOr<StepResult> StepRunner::Run(const Step& step, absl::FunctionRef<V
   const Votes votes = vote();
   for (int64_t row = std::ssize(step.plan); const auto kind : kVotes)
     notes[row++][kFlagColumn] = votes.*kind;
-  const std::unique_ptr<Collective> gathering = communicator_.StartAllReduce(notes);
+  RETURN_IF_ERROR(communicator_.StartAllReduce(notes)->Wait());
   ASSIGN_OR_RETURN(const at::Tensor squared_norm, store_.SquaredNorm(gradient));
-  RETURN_IF_ERROR(gathering->Wait());
   // This copy is the one place in a step where the host waits for a GPU.
   const at::Tensor news = at::cat({squared_norm.view(at::kLong), notes.flatten()}).cpu();
   result.gradient_norm = gradient.unit * std::sqrt(news.view(at::kDouble)[0].item<double>());

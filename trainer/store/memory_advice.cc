@@ -35,8 +35,8 @@ std::optional<std::string> MemoryNeeds::Advice(int64_t bytes_of_a_rank) const {
                     Gigabytes(sharded.LastingBytes()), ".");
   } else {
     sharded.ranks = 1;
-    absl::StrAppend(&advice, " With --shard_model it needs ", Gigabytes(sharded.LastingBytes()),
-                    " on all its GPUs or machines together.");
+    absl::StrAppend(&advice, " Give it more GPUs or machines: with --shard_model it needs ",
+                    Gigabytes(sharded.LastingBytes()), " on all of them together.");
   }
   if (parameters.trained > parameters.frozen)
     absl::StrAppend(&advice,

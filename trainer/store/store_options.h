@@ -7,6 +7,7 @@
 
 namespace lockstep {
 
+// docs/sharding.md says what these send under --shard_model.
 enum class Reduction {
   kExact,  // Integer sums give the same bits on any number of ranks.
   kFp32,   // It sends half the bytes, without that promise.

@@ -84,8 +84,7 @@ TEST(MemoryAdvice, NamesWhatWouldFit) {
   EXPECT_THAT(
       needs.Advice(19 * kGigabyte).value_or(""),
       testing::AllOf(HasSubstr("needs 20 GB"), HasSubstr("With --shard_model it needs 5 GB.")));
-  EXPECT_THAT(needs.Advice(4 * kGigabyte).value_or(""),
-              HasSubstr("20 GB on all its GPUs or machines"));
+  EXPECT_THAT(needs.Advice(4 * kGigabyte).value_or(""), HasSubstr("20 GB on all of them together"));
   needs.store = {.shards_model = true, .shard_group_size = 2};
   EXPECT_THAT(needs.Advice(6 * kGigabyte).value_or(""),
               HasSubstr("With --shard_group_size=0 it needs 5 GB."));

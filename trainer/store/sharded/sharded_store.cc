@@ -130,6 +130,13 @@ class ShardedStore final : public ParameterStore {
     }
     const absl::Cleanup unset = [] { AfterFillingPlaceholder() = nullptr; };
     RETURN_IF_ERROR(InitializeTask(task, key, team_.all, this));
+    for (const auto& item : module_.named_parameters()) {
+      if (item->requires_grad() != entries_.contains(item->unsafeGetTensorImpl()))
+        return BadInput(
+            "--shard_model needs to know what is trained before the task's Initialize, which "
+            "changes that for ",
+            item.key());
+    }
     // A task may have given a parameter other memory, in place of writing to it.
     for (const auto& [parameter, whole] : sharded) {
       if (!parameter.is_alias_of(whole)) parameter.set_data(whole.copy_(parameter.detach()));

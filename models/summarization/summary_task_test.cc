@@ -87,6 +87,24 @@ TEST_P(EachSummarizer, HasTheLogitsAndGradientsOfTransformers) {
   }
 }
 
+TEST(LanguageModel, ReadingThePaddingTokenTrainsNothing) {
+  const Loaded plain({.model = data / "qwen2"});
+  const SummaryBatch batch = plain.Batch();
+  const int token = batch.sources[0][0];
+  const fs::path folder = plain.Saved();
+  Json config = Must(ReadJsonObject(folder / kConfigFile));
+  config["pad_token_id"] = token;
+  Must(WriteJson(folder / kConfigFile, config));
+  const auto gradient = [&](const Loaded& run) {
+    run.task->Loss(batch, RandomKey(0))[0].sum.backward();
+    return ParametersOf(run.network()).at("model.embed_tokens.weight").grad();
+  };
+  const at::Tensor expected = gradient(plain);
+  EXPECT_TRUE(expected[token].any().item<bool>());
+  expected[token].zero_();
+  EXPECT_TRUE(gradient(Loaded({.model = folder})).equal(expected));
+}
+
 TEST_P(EachSummarizer, GeneratesLikeTransformersWhateverThePadding) {
   for (const Json& search : expected["searches"]) {
     SCOPED_TRACE(search["settings"].dump());

@@ -47,7 +47,7 @@ class Place:
 def starter(program: str, **fixed: object) -> Start:
     def start(flags: Flags, log: Path) -> list[Process]:
         with log.open("wb") as file:
-            command = [binary(program), *arguments({**flags, **fixed})]
+            command = [str(binary(program)), *arguments({**flags, **fixed})]
             return [subprocess.Popen(command, stdout=file, stderr=file)]
 
     return start

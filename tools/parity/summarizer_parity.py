@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoTokenizer, logging
+from transformers import AutoTokenizer, PreTrainedTokenizerFast, logging
 
 from tools.binaries import Records, parse_records, read_records, run, write_records
 from tools.parity.first_step import first_step_errors, load_model, logits_and_targets
@@ -27,7 +27,9 @@ class Reference:
         self.name = name
         self.model = load_model(name)
         self.is_prompted = not self.model.config.is_encoder_decoder
-        self.tokenizer = AutoTokenizer.from_pretrained(written)
+        # AutoTokenizer leaves out a step of SmolLM2's tokenizer.json; see docs/models.md.
+        kind = PreTrainedTokenizerFast if self.is_prompted else AutoTokenizer
+        self.tokenizer = kind.from_pretrained(written)
         self.tokenizer.padding_side = "left" if self.is_prompted else "right"
         config = json.loads((written / "config.json").read_text())
         self.prefix = config["task_specific_params"]["summarization"]["prefix"]

@@ -54,7 +54,11 @@ class Llama final : public Summarizer {
                                LinearOptions{.has_bias = false});
     decoder_.embed = [this, &words](const at::Tensor& tokens, Places& places) {
       places.RotateHalves(config_.num_attention_heads, config_.rotary_rates);
-      return words.Lookup(tokens);
+      at::Tensor vectors = words.Lookup(tokens);
+      if (config_.pad_token_id < 0 || !vectors.requires_grad()) return vectors;
+      // As in transformers, reading the padding token trains nothing. SmolLM2 ends each turn with
+      // it.
+      return at::where((tokens == config_.pad_token_id).unsqueeze(1), vectors.detach(), vectors);
     };
     decoder_.output = [norm, head](const at::Tensor& states, Dropout& dropout) {
       return (*head)((*norm)(states), dropout);

@@ -78,6 +78,7 @@ absl::StatusOr<LlamaConfig> LlamaConfig::FromJson(const Json& json) {
       SetFromKeys({{"num_key_value_heads", InRange(config.num_key_value_heads, 1, 256)},
                    {"head_dim", InRange(config.head_dim, 2, 1024)},
                    {"max_position_embeddings", InRange(config.max_position_embeddings, 4, 1e9)},
+                   {"pad_token_id", InRange(config.pad_token_id, -1, kMaxTokenId)},
                    {"rms_norm_eps", InRange(config.rms_norm_eps, 0, 1)},
                    {"attention_dropout", InRange(config.attention_dropout, 0, 1)},
                    {"tie_word_embeddings", config.tie_word_embeddings},

@@ -22,6 +22,7 @@ struct LlamaConfig {
   int64_t num_key_value_heads = 0;
   int64_t head_dim = 0;
   int64_t max_position_embeddings = 32768;
+  int64_t pad_token_id = -1;  // It is -1 if there is none.
   double rms_norm_eps = 1e-6;
   double attention_dropout = 0;
   bool tie_word_embeddings = false;

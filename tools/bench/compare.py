@@ -81,8 +81,8 @@ def main() -> None:
         "--against",
         choices=NAMES,
         default="python",
-        help="one_rank, fp32 and unsharded are Lockstep itself; against unsharded and fsdp, Lockstep"
-        " has --shard_model; losses compares losses in place of speeds",
+        help="one_rank, fp32 and unsharded are Lockstep itself; against unsharded and fsdp,"
+        " Lockstep has --shard_model; losses compares losses in place of speeds",
     )
     parser.add_argument("--pairs", type=int, default=5, help="runs of each side")
     parser.add_argument("--json", action="store_true")

@@ -118,12 +118,12 @@ def add(archive: tarfile.TarFile, name: str, source: Path | str | Link) -> None:
         archive.addfile(entry, file)
 
 
-def write(contents: Contents, out: Path) -> None:
+def write(contents: Contents, out: Path, compression: int = 4) -> None:
     partial = out.with_name(out.name + ".partial")
     try:
         with (
             partial.open("wb") as file,
-            gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0) as zipped,
+            gzip.GzipFile("", "wb", compression, fileobj=file, mtime=0) as zipped,
             tarfile.open(fileobj=zipped, mode="w") as archive,
         ):
             for name, source in sorted(contents.items()):

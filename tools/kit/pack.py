@@ -34,7 +34,8 @@ def main() -> None:
     parser.add_argument("--torch", type=Path, required=True)
     parser.add_argument("--out", type=Path, required=True)
     options = parser.parse_args()
-    write(gather(*prefixes(options.in_prefix, options.readelf), options.torch), options.out)
+    contents = gather(*prefixes(options.in_prefix, options.readelf), options.torch)
+    write(contents, options.out, compression=9)
     size = options.out.stat().st_size
     print(f"Wrote {options.out} ({size / 2**20:.1f} MiB)")
     if size > MAX_BYTES:

@@ -41,7 +41,7 @@ def all_parts(comparisons: list[Comparison]) -> list[Part]:
         Part("gradients", 40, partial(suites.conformance, test="Gradients")),
         Part("same bits", 80, partial(longer, test="SameBits")),
         Part("LoRA", 30, partial(longer, test="Lora")),
-        Part("sharding", 30, partial(longer, test="Sharded")),
+        Part("sharding", 30, partial(longer, test="AShardedModel")),
         Part("evaluate and predict", 50, partial(longer, test="Evaluates")),
         *(Part(f"{c.name}: loss", 20, c.compare_losses) for c in comparisons),
         *(Part(f"{c.name}: Lockstep", 20, c.time_lockstep) for c in comparisons),

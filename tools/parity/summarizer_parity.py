@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import string
 import sys
 import tempfile
 import time
@@ -41,7 +42,7 @@ class Reference:
         if not self.is_prompted:
             limit = self.stored["max_source_tokens"] if cuts else 10**9
             return self.tokenizer(text, truncation=True, max_length=limit).input_ids
-        prompt = self.stored["prompt"].replace("{document}", text.strip())
+        prompt = self.stored["prompt"].replace("{document}", text.strip(string.whitespace))
         if self.tokenizer.chat_template is None:
             return self.tokenizer(prompt + "\n").input_ids
         chat = [{"role": "user", "content": prompt}]

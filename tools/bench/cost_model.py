@@ -46,18 +46,24 @@ class ShardedStep:
     in_blocks: float
     outside_blocks: float
 
-    def seconds(self, group: int, bandwidth: float, latency: float) -> float:
-        """The group's ranks hold one copy of the model."""
+    def seconds(self, group: int, bandwidth: float, latency: float, on_link: int = 1) -> float:
+        """The group's ranks hold one copy of the model, and `on_link` of them share a link.
+
+        A gathered weight crosses that link once, but each rank's gradient crosses it on its own.
+        """
 
         def sent(parameters: float) -> float:
             return (group - 1) / group * 4 * parameters / bandwidth
 
         # Blocks travel while their neighbours compute, apart from the first and the last.
         blocks, one = sent(self.in_blocks), sent(self.in_blocks) / self.blocks
-        passes = max(self.forward, blocks - one) + max(self.backward, 2 * (blocks - one)) + 2 * one
+        passes = max(self.forward, blocks - one) + max(
+            self.backward, (1 + on_link) * (blocks - one)
+        )
+        passes += (1 + on_link) * one
         rounds = 2 * self.blocks * math.log2(group) * latency
         outside = sent(self.outside_blocks)
-        return self.turns * (passes + rounds + outside) + outside + self.rest
+        return self.turns * (passes + rounds + on_link * outside) + outside + self.rest
 
     def seconds_between(self, groups: int, group: int, bandwidth: float) -> float:
         """It follows the last pass, and `bandwidth` is one rank's."""
@@ -88,7 +94,11 @@ def forecast_sharded(options: argparse.Namespace) -> None:
             outside,
         )
         network = gigabits * 1e9 / 8
-        within = step.seconds(group, 200e9 if group <= 8 else network, 100e-6)
+        within = (
+            step.seconds(group, 200e9, 1e-4)
+            if group <= 8
+            else step.seconds(group, network, 1e-4, 8)
+        )
         return within + step.seconds_between(gpus // group, group, network / 8)
 
     cases = [(turns, rate) for rate in options.gigabits for turns in [1, 4]]

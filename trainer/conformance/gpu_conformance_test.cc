@@ -178,6 +178,7 @@ class OnAGpu : public testing::TestWithParam<fs::path> {
     const auto alone = Results(Train(flags + OnRanks(1)));
     EXPECT_EQ(Results(Train(flags + OnRanks(1) + Flags{"--loader_threads=3"})), alone)
         << "on a repeat";
+    EXPECT_EQ(Results(Train(flags + OnRanks(2))), alone) << "on two ranks";
     EXPECT_EQ(Results(Train(flags + OnRanks(3))), alone) << "on three ranks";
     EXPECT_EQ(Results(Train(flags + OnRanks(2), KilledRun(flags + OnRanks(1)))), alone)
         << "after a kill";

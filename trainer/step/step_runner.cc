@@ -118,8 +118,8 @@ absl::Status StepRunner::RunMicroBatches(const Step& step, const at::Tensor& not
     for (Hook* hook : options_.hooks) {
       RETURN_IF_ERROR(hook->AfterMicroBatch(
           {step.position, mine.index, *mine.batch, step.ids[mine.index], sums}, task_));
+      precision.ForgetCasts();
     }
-    precision.ForgetCasts();
   }
   return absl::OkStatus();
 }

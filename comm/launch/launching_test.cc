@@ -2,10 +2,12 @@
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include <csignal>
 #include <iostream>
 #include <set>
+#include <thread>
 
 #include "base/program/whole_lines.h"
 #include "base/status.h"
@@ -164,6 +166,34 @@ absl::Status RunFromEnvironment(absl::FunctionRef<absl::Status(int rank)> body,
     setenv("MASTER_PORT", std::to_string(port).c_str(), 1);
     return body(ranks[process.rank]);
   });
+}
+
+// This is how rank 0 ends: it sends a tick and its verdict, and leaves a report unread.
+TEST(Sockets, TheLastWordsArriveThoughAReportIsUnread) {
+  const Listener listener = Must(ListenOnLoopback("127.0.0.1", 0));
+  const Descriptor follower = Must(Connect("127.0.0.1", absl::StrCat(listener.port), seconds(5)));
+  Descriptor leader = Accept(listener.socket);
+  const auto say = [](const Descriptor& socket, std::string_view text) {
+    ASSERT_THAT(WriteAll(socket, "", text), IsOk());
+  };
+  const auto hear = [](const Descriptor& socket, size_t size) {
+    std::string text(size, ' ');
+    recv(socket.get(), text.data(), size, MSG_WAITALL);
+    return text;
+  };
+  // TCP starts to delay its acknowledgements once the two ends have taken turns.
+  for (int turn = 0; turn < 4; ++turn) {
+    say(leader, ".");
+    hear(follower, 1);
+    say(follower, "report");
+    hear(leader, 6);
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  say(follower, "report");
+  say(leader, ".");
+  say(leader, "verdict");
+  leader = Descriptor();
+  EXPECT_EQ(hear(follower, 8), ".verdict");
 }
 
 TEST(Job, TakesItsRankFromTheEnvironment) {

@@ -4,6 +4,7 @@
 #include <arpa/inet.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -62,6 +63,13 @@ absl::StatusOr<Listener> ListenEverywhere(int port) {
   if (auto listener = Listen(both, both.sin6_port, ""); listener.ok()) return listener;
   sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port)};
   return Listen(address, address.sin_port, absl::StrCat("port ", port));
+}
+
+Descriptor Accept(const Descriptor& listener) {
+  const int on = 1;
+  Descriptor line(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  setsockopt(line.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  return line;
 }
 
 absl::StatusOr<Descriptor> Connect(const std::string& host, const std::string& port,

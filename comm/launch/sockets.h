@@ -24,6 +24,10 @@ absl::StatusOr<Listener> ListenOnLoopback(const std::string& host, int port);
 // Listens on every interface.
 absl::StatusOr<Listener> ListenEverywhere(int port);
 
+// Returns the next caller's socket, which sends each write at once. By default TCP holds a short
+// write back, and drops it if the process ends with anything unread.
+Descriptor Accept(const Descriptor& listener);
+
 absl::StatusOr<Descriptor> Connect(const std::string& host, const std::string& port,
                                    std::chrono::milliseconds timeout);
 

@@ -126,7 +126,7 @@ class Watchdog::Leader final : public Patrol {
 
   void Listen() override {
     if (pollfd caller{.fd = listener_.get(), .events = POLLIN}; poll(&caller, 1, 0) > 0) {
-      lines_.push_back({.socket = Descriptor(accept4(caller.fd, nullptr, nullptr, SOCK_CLOEXEC))});
+      lines_.push_back({.socket = Accept(listener_)});
     }
     for (Line& line : lines_) {
       for (const std::string& text : line.Receive()) Read(text, line);

@@ -65,8 +65,7 @@ absl::Status CheckCombinations(const RunOptions& options) {
   if (step.store.shards_model && step.update.optimizer.kind == OptimizerKind::kAdafactor) {
     return BadInput(
         "--shard_model is for adamw and sgd; Adafactor takes means over whole matrices, whose "
-        "rounding "
-        "would depend on the number of ranks");
+        "rounding would depend on the number of ranks");
   }
   if (step.store.shard_group_size > 0 && !step.store.shards_model)
     return BadInput("--shard_group_size needs --shard_model");

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "base/progress.h"
 #include "base/status.h"
@@ -19,6 +20,18 @@ namespace {
 constexpr int64_t kFlagColumn = 0;
 constexpr int64_t kFirstTermColumn = 1;
 constexpr std::array kVotes{&Votes::signal, &Votes::time_limit, &Votes::checkpoint};
+
+// Ranks that share a model go through it together, so each turn lasts as long as its largest
+// micro-batch. When every rank starts with its largest, those of a turn are about equal.
+std::vector<const LoadedMicroBatch*> InOrderOfWork(const Step& step, const StoreOptions& store) {
+  std::vector<const LoadedMicroBatch*> order(step.mine.size());
+  std::iota(order.begin(), order.end(), step.mine.data());
+  if (!store.shards_model) return order;
+  std::ranges::stable_sort(order, std::greater(), [&](const LoadedMicroBatch* mine) {
+    return step.plan[mine->index].padded_length;
+  });
+  return order;
+}
 
 }  // namespace
 
@@ -87,7 +100,9 @@ absl::Status StepRunner::RunMicroBatches(const Step& step, const at::Tensor& not
   }
   PrecisionScope precision(options_.precision, task_.module());
   const RandomKey key = RandomKey(options_.plan.seed).With("forward").With(step.position.step);
-  for (const LoadedMicroBatch& mine : step.mine) {
+  const std::vector<const LoadedMicroBatch*> order = InOrderOfWork(step, options_.store);
+  for (const LoadedMicroBatch* next : order) {
+    const LoadedMicroBatch& mine = *next;
     Stopwatch stopwatch;
     const std::vector<LossSum> sums = [&] {
       const Autocast autocast(communicator_.device().type(), TypeOf(options_.precision));
@@ -109,7 +124,7 @@ absl::Status StepRunner::RunMicroBatches(const Step& step, const at::Tensor& not
     timings.forward += stopwatch.Lap();
     NoteProgress();
     if (loss.defined() && loss.requires_grad())
-      store_.Backward(loss, mine.index, /*last=*/&mine == &step.mine.back());
+      store_.Backward(loss, mine.index, /*last=*/next == order.back());
     RETURN_IF_ERROR(store_.EndTurn());
     timings.backward += stopwatch.Lap();
     NoteProgress();

@@ -46,8 +46,7 @@ struct StoreOptions {
           Setting::kFreeOnResume},
          {"shard_group_size", InRange(shard_group_size, 0, 65536),
           "With --shard_model, so many consecutive ranks, such as those of a machine, share one "
-          "copy "
-          "of the model. 0: all ranks.",
+          "copy of the model. 0: all ranks.",
           Setting::kFreeOnResume}}};
   }
 };

@@ -24,6 +24,7 @@ class GradientExchange {
                    int64_t message_size, at::ScalarType wire_type);
 
   void BeginStep(const Summation& summation);
+  const Summation& summation() const { return summation_; }
 
   // All gradients that are held at one time are of one micro-batch.
   void Hold(size_t entry, const at::Tensor& gradient, int64_t micro_batch);

@@ -15,14 +15,15 @@ namespace lockstep {
 
 class Rounds {
  public:
-  // The rank that is furthest behind has the need that comes first here, and is served first. The
-  // ranks thus fall into step, and one message serves them all.
+  // The needs are listed in the order in which a micro-batch has them. A round serves the earliest
+  // need of any rank, which is that of the rank that is furthest behind. The ranks thus fall into
+  // step, and one message serves them all.
   enum class Need : int64_t {
     kUnitGoingForward,
     kUnitGoingBack,
     kToSendGradients,
-    kEndOfTurn,  // All ranks have this need or the next.
-    kToSettle,   // All ranks have this need. It leaves nothing gathered or under way.
+    kEndOfTurn,  // It is met once every rank has ended its turn or wants to settle.
+    kToSettle,   // It is met once every rank has it, and leaves nothing gathered or under way.
   };
 
   // `hosts` joins the ranks through the host's memory, so that a round never waits for a GPU. All

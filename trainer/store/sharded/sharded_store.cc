@@ -68,7 +68,8 @@ int64_t MessageSize(std::span<const ParameterUnit> units, int ranks, const Store
   return at::round_up(std::max(largest_block, bucket), ranks * kBlockSize);
 }
 
-// Returns where each block of an unsharded run's sums lies among all ranks' blocks.
+// The gradient's norm adds a square for each kBlockSize sums. Returns where each square of an
+// unsharded run lies among those of all ranks.
 at::Tensor UnshardedOrder(const FlatParameters& parts) {
   const int64_t blocks_of_a_rank = parts.weights.numel() / kBlockSize;
   std::vector<int64_t> places;
@@ -143,7 +144,7 @@ class ShardedStore final : public ParameterStore {
     }
     RETURN_IF_ERROR(Settle());
     taps_.emplace(parts_, std::bind_front(&ShardedStore::Accept, this));
-    return CheckReplicas();
+    return CheckShardedWeights();
   }
 
   const FlatParameters& parameters() const override { return parts_; }
@@ -152,15 +153,12 @@ class ShardedStore final : public ParameterStore {
   absl::Status EndTurn() override { return rounds_.JoinUntil(Need::kEndOfTurn); }
   absl::Status Settle() override { return rounds_.JoinUntil(Need::kToSettle); }
 
-  void BeginStep(const Summation& summation) override {
-    summation_ = summation;
-    gradients_.BeginStep(summation);
-  }
+  void BeginStep(const Summation& summation) override { gradients_.BeginStep(summation); }
 
   void Backward(const at::Tensor& loss, int64_t micro_batch, bool) override {
     micro_batch_ = micro_batch;
     is_going_back_ = true;
-    summation_.Backward(loss);
+    gradients_.summation().Backward(loss);
     is_going_back_ = false;
   }
 
@@ -189,6 +187,11 @@ class ShardedStore final : public ParameterStore {
 
   absl::Status CheckReplicas() override {
     RETURN_IF_ERROR(CheckSameWeights(module_, team_.all));
+    return CheckShardedWeights();
+  }
+
+ private:
+  absl::Status CheckShardedWeights() {
     ASSIGN_OR_RETURN(const std::vector<std::string> writes,
                      team_.all.AllGatherBytes(absl::StrCat(tensors_.checksum_of_writes())));
     const bool has_replicas = team_.replicas.size() > 1;
@@ -203,7 +206,6 @@ class ShardedStore final : public ParameterStore {
     return absl::OkStatus();
   }
 
- private:
   // Keeps this rank's part of the parameter, makes the parameter lazy, and returns its new data.
   at::Tensor ShareOut(const at::Tensor& parameter, int unit) {
     const auto trained = entries_.find(parameter.unsafeGetTensorImpl());
@@ -249,7 +251,6 @@ class ShardedStore final : public ParameterStore {
   Rounds rounds_;
   std::optional<GradientTaps> taps_;
   NamedTensors state_;  // These lazy tensors are for checkpoints.
-  Summation summation_;
   int64_t micro_batch_ = 0;
   bool is_going_back_ = false;
 };

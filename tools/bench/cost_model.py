@@ -16,6 +16,8 @@ from tools.binaries import Flags, read_records, require, train_command
 from tools.two_nodes import TwoNodes, isolate
 
 BUCKET_BYTES = 10 << 20
+# The Conformer uses each weight once for a frame, but those of its second convolution so often.
+OUTPUT_BINS = 19
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class ShardedStep:
     blocks: int
     in_blocks: float
     outside_blocks: float
+    block_share: float = 1  # The blocks take this share of a pass's time.
 
     def seconds(self, group: int, bandwidth: float, latency: float, on_link: int = 1) -> float:
         """The group's ranks hold one copy of the model, and `on_link` of them share a link.
@@ -57,10 +60,9 @@ class ShardedStep:
 
         # Blocks travel while their neighbours compute, apart from the first and the last.
         blocks, one = sent(self.in_blocks), sent(self.in_blocks) / self.blocks
-        passes = max(self.forward, blocks - one) + max(
-            self.backward, (1 + on_link) * (blocks - one)
-        )
-        passes += (1 + on_link) * one
+        passes = self.forward + self.backward + (1 + on_link) * one
+        for work, messages in [(self.forward, 1), (self.backward, 1 + on_link)]:
+            passes += max(0, messages * (blocks - one) - self.block_share * work)
         rounds = 2 * self.blocks * math.log2(group) * latency
         outside = sent(self.outside_blocks)
         return self.turns * (passes + rounds + on_link * outside) + outside + self.rest
@@ -92,6 +94,7 @@ def forecast_sharded(options: argparse.Namespace) -> None:
             options.blocks,
             parameters - outside,
             outside,
+            1 - options.late_share,
         )
         network = gigabits * 1e9 / 8
         within = (
@@ -174,6 +177,7 @@ def check_sharded(folder: Path, nodes: TwoNodes, runs: int) -> None:
         trial = Trial(folder, nodes, {"micro_batches": 2 * turns, "shard_model": True})
         block_of = {name: re.match(r".*?\.\d+\.", name) for name in trial.sizes}
         in_blocks = sum(size for name, size in trial.sizes.items() if block_of[name])
+        convolution = trial.sizes["subsampling.second.weight"]
         forward, backward, step = (trial.timings[name] for name in ["forward", "backward", "step"])
         model = ShardedStep(
             turns,
@@ -183,6 +187,7 @@ def check_sharded(folder: Path, nodes: TwoNodes, runs: int) -> None:
             len({block[0] for block in block_of.values() if block}),
             in_blocks,
             sum(trial.sizes.values()) - in_blocks,
+            in_blocks / (sum(trial.sizes.values()) + (OUTPUT_BINS - 1) * convolution),
         )
         print(f"| {2 * turns} | shm | {step:.2f} s | {model} |")
         for megabits in [500, 2000]:

@@ -17,6 +17,23 @@ cc_library(
 )
 
 cc_library(
+    name = "portable_math",
+    srcs = ["portable_math.cc"],
+    hdrs = ["portable_math.h"],
+)
+
+cc_test(
+    name = "portable_math_test",
+    size = "small",
+    srcs = ["portable_math_test.cc"],
+    deps = [
+        ":portable_math",
+        ":random",
+        "//third_party:gtest",
+    ],
+)
+
+cc_library(
     name = "progress",
     hdrs = [
         "progress.h",

@@ -85,6 +85,7 @@ sh_binary(
 KIT_INPUTS = [
     "//third_party:cpu_prefix_marker",
     "@lockstep_toolchain//:prefix/bin/llvm-readelf",
+    "@lockstep_toolchain//:prefix/bin/llvm-strip",
 ]
 
 # gpu_kit builds it against the PyTorch that the kit is for.

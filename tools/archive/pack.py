@@ -17,8 +17,9 @@ COMPILED_IN = ["fmt", "nlohmann_json"]
 MODULES = ["liblockstep_ffmpeg.so", "liblockstep_parquet.so"]
 LICENCES = """# Libraries in this archive
 
-Each is an unchanged file of a conda-forge package, and may be replaced by another build. The
-package's recipe, at github.com/conda-forge, names its source. Its folder here has its licence.
+Each is a file of a conda-forge package, and may be replaced by another build. They are unchanged,
+except that the GPU kit leaves out the debugging data of libstdc++. The package's recipe, at
+github.com/conda-forge, names its source. Its folder here has its licence.
 
 | Package | Version | Build | Licence |
 |---|---|---|---|
@@ -118,12 +119,12 @@ def add(archive: tarfile.TarFile, name: str, source: Path | str | Link) -> None:
         archive.addfile(entry, file)
 
 
-def write(contents: Contents, out: Path, compression: int = 4) -> None:
+def write(contents: Contents, out: Path) -> None:
     partial = out.with_name(out.name + ".partial")
     try:
         with (
             partial.open("wb") as file,
-            gzip.GzipFile("", "wb", compression, fileobj=file, mtime=0) as zipped,
+            gzip.GzipFile("", "wb", 4, fileobj=file, mtime=0) as zipped,
             tarfile.open(fileobj=zipped, mode="w") as archive,
         ):
             for name, source in sorted(contents.items()):

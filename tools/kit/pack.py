@@ -1,7 +1,9 @@
 """Writes the GPU kit: Lockstep's programs and tests, for a machine that has PyTorch."""
 
 import argparse
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from tools.archive.libraries import Prefix
@@ -9,6 +11,7 @@ from tools.archive.pack import RUNFILES, Contents, Link, prefixes, programs_and_
 from tools.kit.machine import release_of
 
 MAX_BYTES = 48 << 20
+CPP_LIBRARY = "lib/libstdc++.so.6"
 SOURCES = ["tools/**/*.py", "trainer/conformance/*.*", "models/**/testdata/**/*.*"]
 
 
@@ -31,11 +34,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("in_prefix")
     parser.add_argument("readelf")
+    parser.add_argument("strip")
     parser.add_argument("--torch", type=Path, required=True)
     parser.add_argument("--out", type=Path, required=True)
     options = parser.parse_args()
     contents = gather(*prefixes(options.in_prefix, options.readelf), options.torch)
-    write(contents, options.out, compression=9)
+    with tempfile.NamedTemporaryFile() as stripped:
+        # Its debugging data would take an eighth of the kit.
+        strip = [str(RUNFILES / options.strip), "--strip-debug", "-o", stripped.name]
+        subprocess.run([*strip, str(contents[CPP_LIBRARY])], check=True)
+        write(contents | {CPP_LIBRARY: Path(stripped.name)}, options.out)
     size = options.out.stat().st_size
     print(f"Wrote {options.out} ({size / 2**20:.1f} MiB)")
     if size > MAX_BYTES:

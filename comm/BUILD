@@ -60,6 +60,7 @@ torch_library(
         "//comm/launch:launcher",
         "//kernels:accelerator",
         "//kernels:heap",
+        "//kernels:simd",
     ],
 )
 

@@ -1,6 +1,7 @@
 #include "comm/job.h"
 
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
@@ -20,6 +21,7 @@
 #include "comm/launch/watchdog.h"
 #include "kernels/device/accelerator.h"
 #include "kernels/runtime/heap.h"
+#include "kernels/simd/processor.h"
 
 namespace lockstep {
 namespace {
@@ -78,7 +80,7 @@ int DefaultRanks(const JobOptions& options, const Placement& placement, const Wo
   const int64_t fitting =
       placement.gpus > 0
           ? placement.gpus
-          : std::min<int64_t>(CountUsableCores() / options.threads,
+          : std::min<int64_t>(CountUsableCores() / std::max(options.threads, 1),
                               (AvailableMemoryBytes() - workload.shared_memory_bytes) /
                                   std::max<int64_t>(workload.memory_bytes_per_rank, 1));
   const bool takes_all = placement.gpus > 0 && workload.uses_every_gpu;
@@ -88,7 +90,7 @@ int DefaultRanks(const JobOptions& options, const Placement& placement, const Wo
 }
 
 absl::Status CompareRanks(Communicator& communicator, const Workload& workload) {
-  const std::string kernels = KernelFingerprint(communicator.device());
+  const std::string kernels = KernelFingerprint(communicator.device(), workload.has_portable_bits);
   ASSIGN_OR_RETURN(const std::vector<std::string> all_kernels,
                    communicator.AllGatherBytes(kernels));
   const auto other = std::ranges::find_if(all_kernels, [&](auto& text) { return text != kernels; });
@@ -204,7 +206,7 @@ absl::Status RunRank(const JobOptions& options, const Placement& placement,
   const at::Device device = placement.gpus > 0
                                 ? at::Device(at::kCUDA, rendezvous.local_rank % placement.gpus)
                                 : at::Device(at::kCPU);
-  at::set_num_threads(options.threads);
+  at::set_num_threads(std::max(options.threads, 1));
   at::get_num_threads();  // In a forked process, OpenMP writes its file only at this call.
   RemoveOpenMpFile();
   if (device.is_cuda()) MakeGpusDeterministic();
@@ -217,6 +219,8 @@ absl::Status RunRank(const JobOptions& options, const Placement& placement,
                        : ConnectAlone(device, options.timeout));
   Communicator& communicator = *connection.communicator;
   absl::Status status = CatchExceptions([&] {
+    ASSIGN_OR_RETURN(const int cores, CoresOfRank(communicator));
+    if (options.threads == 0) at::set_num_threads(std::clamp(cores, 1, kMaxThreads));
     RETURN_IF_ERROR(CompareRanks(communicator, workload));
     RETURN_IF_ERROR(body(communicator));
     RETURN_IF_ERROR(FinishOutput());
@@ -253,8 +257,10 @@ SettingGroup JobOptions::Settings() {
       {{"nproc", InRange(nproc, 0, kMaxLocalRanks),
         "Ranks to start here. 0: every GPU, else every core, as the work and the memory allow.",
         Setting::kPerMachine},
-       {"threads", InRange(threads, 1, kMaxThreads),
-        "Threads of each rank. Unlike --nproc, it may change the bits.", Setting::kPerMachine},
+       {"threads", InRange(threads, 0, kMaxThreads),
+        "Threads of each rank. 0: its share of the cores. In fp32 and int8 they change no bit of "
+        "our own models.",
+        Setting::kPerMachine},
        {"device", device, "cpu, cuda, or auto: cuda if the build has it and finds a GPU."},
        {"backend", backend,
         "shm, gloo, nccl, or auto: nccl on GPUs, shm on one machine, and else gloo."},
@@ -270,7 +276,9 @@ absl::StatusOr<bool> HoldsRankZero() {
   return !given || given->rank == 0;
 }
 
-std::string KernelFingerprint(at::Device device) {
+std::string KernelFingerprint(at::Device device, bool has_portable_bits) {
+  if (has_portable_bits && device.is_cpu() && simd::HasPortableBits())
+    return "the portable kernels";
   std::string fingerprint = absl::StrCat(ProcessorModel(), ", ", at::get_cpu_capability(),
                                          ", LibTorch " TORCH_VERSION ", ", DescribeDevice(device),
                                          ", --threads=", at::get_num_threads());
@@ -284,6 +292,13 @@ std::string KernelFingerprint(at::Device device) {
       absl::StrAppend(&fingerprint, ", ", name, "=", value);
   }
   return fingerprint;
+}
+
+absl::StatusOr<int> CoresOfRank(Communicator& communicator) {
+  // A launcher may have given each rank cores of its own, or left all ranks of a machine all cores.
+  const std::string place = absl::StrCat(HostName(), " ", absl::StrJoin(UsableCores(), ","));
+  ASSIGN_OR_RETURN(const std::vector<std::string> places, communicator.AllGatherBytes(place));
+  return static_cast<int>(CountUsableCores() / std::ranges::count(places, place));
 }
 
 absl::StatusOr<int64_t> MemoryForEachRank(Communicator& communicator) {

@@ -47,6 +47,8 @@ struct Workload {
   int64_t rank_multiple = 1;
   // A GPU beyond the useful ranks still lends its memory.
   bool uses_every_gpu = false;
+  // The work's bits do not depend on the threads, or on which processor with AVX2 and FMA runs it.
+  bool has_portable_bits = false;
 };
 
 // Checks the options and the environment without starting anything.
@@ -59,7 +61,10 @@ int CountGpus();
 absl::StatusOr<bool> HoldsRankZero();
 
 // Describes all that picks a rank's kernels, and so decides its bits.
-std::string KernelFingerprint(at::Device device);
+std::string KernelFingerprint(at::Device device, bool has_portable_bits = false);
+
+// Returns how many cores this rank has to itself, which may be none. It is a collective.
+absl::StatusOr<int> CoresOfRank(Communicator& communicator);
 
 // Returns the least memory that a rank has for its tensors: its share of its GPU, or of its
 // machine's free memory. It is a collective.

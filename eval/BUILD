@@ -21,10 +21,10 @@ torch_library(
     srcs = ["batch_loader.cc"],
     hdrs = ["batch_loader.h"],
     deps = [
-        "//base:machine",
         "//base:progress",
         "//base:status",
         "//comm:communicator",
+        "//comm:job",
         "//data/batching:worker_pool",
         "//models:task",
     ],

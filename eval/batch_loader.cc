@@ -1,20 +1,15 @@
 #include "eval/batch_loader.h"
 
-#include <absl/strings/str_join.h>
-
-#include "base/machine.h"
 #include "base/progress.h"
 #include "base/status.h"
+#include "comm/job.h"
 
 namespace lockstep {
 
 absl::StatusOr<int> ChooseLoaderThreads(int wanted, Communicator& communicator) {
-  // A launcher may have given each rank cores of its own, or left all ranks of a machine all cores.
-  const std::vector<int> cores = UsableCores();
-  const std::string place = absl::StrCat(HostName(), " ", absl::StrJoin(cores, ","));
-  ASSIGN_OR_RETURN(const std::vector<std::string> places, communicator.AllGatherBytes(place));
+  ASSIGN_OR_RETURN(const int cores, CoresOfRank(communicator));
   if (wanted > 0) return wanted;
-  const int spare = CountUsableCores() / std::ranges::count(places, place) - at::get_num_threads();
+  const int spare = cores - at::get_num_threads();
   return std::clamp(spare, communicator.device().is_cuda() ? 2 : 1, 8);
 }
 

@@ -64,9 +64,11 @@ absl::StatusOr<std::unique_ptr<Task>> TaskToRun(Setting::Rule program, CommonOpt
 }
 
 absl::Status CheckPrecision(std::string_view flag, Precision precision, const JobOptions& job) {
-  if (precision != Precision::kTf32 || (job.device != "cpu" && CountGpus() > 0))
-    return absl::OkStatus();
-  return BadInput(flag, "=tf32 needs a GPU");
+  const auto has_gpu = [&] { return job.device != "cpu" && CountGpus() > 0; };
+  if (precision == Precision::kTf32 && !has_gpu()) return BadInput(flag, "=tf32 needs a GPU");
+  if (precision == Precision::kInt8 && has_gpu())
+    return BadInput(flag, "=int8 is for CPUs; add --device=cpu, or choose bf16");
+  return absl::OkStatus();
 }
 
 std::string FlagsThatRanksShare() {
@@ -77,7 +79,13 @@ std::string FlagsThatRanksShare() {
   return shared;
 }
 
-Workload EvaluationWorkload(Task& task, const Dataset& dataset) {
+bool HasPortableBits(const TaskOptions& options, Precision precision) {
+  const absl::StatusOr<const ModelFamily*> family =
+      FamilyOf(options.model, options.lora.base_model);
+  return family.ok() && (*family)->has_portable_bits && TypeOf(precision) == at::kFloat;
+}
+
+Workload EvaluationWorkload(Task& task, const Dataset& dataset, const CommonOptions& options) {
   const auto [trained, frozen, shared] = CountParameters(task.module());
   // The weights, the copy being loaded, and room for LibTorch and activations.
   return {.useful_ranks = std::ssize(PlanEvaluation(LengthsToPlan(dataset), dataset.budget())),
@@ -85,7 +93,8 @@ Workload EvaluationWorkload(Task& task, const Dataset& dataset) {
           .identity = {{"flags", FlagsThatRanksShare()},
                        {"data or vocabulary", Digest(dataset)},
                        {"decoding", task.DecodingSettings().dump()}},
-          .shared_memory_bytes = 4 * shared};
+          .shared_memory_bytes = 4 * shared,
+          .has_portable_bits = HasPortableBits(options.task, options.evaluation.precision)};
 }
 
 }  // namespace lockstep

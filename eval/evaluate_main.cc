@@ -41,17 +41,18 @@ absl::Status Run(Options& options) {
   ASSIGN_OR_RETURN(const Scorer scorer, MakeScorer(*task, *dataset, options.task.rouge));
   if (!options.out.empty())
     RETURN_IF_ERROR(EvaluationReport::PrepareFolder(options.out, options.data));
-  return RunJob(options.job, EvaluationWorkload(*task, *dataset), [&](Communicator& communicator) {
-    RETURN_IF_ERROR(InitializeTask(*task, RandomKey(0), communicator));
-    const Stopwatch stopwatch;
-    ASSIGN_OR_RETURN(const Evaluation evaluation,
-                     Evaluate(*task, *dataset, scorer, communicator, options.evaluation));
-    if (communicator.rank() != 0) return absl::OkStatus();
-    const EvaluationReport report(evaluation, scorer, *dataset, stopwatch.Seconds(),
-                                  HubCommitOf(options.task.model));
-    std::cout << report.AsText();
-    return options.out.empty() ? absl::OkStatus() : report.Write(options.out);
-  });
+  return RunJob(
+      options.job, EvaluationWorkload(*task, *dataset, options), [&](Communicator& communicator) {
+        RETURN_IF_ERROR(InitializeTask(*task, RandomKey(0), communicator));
+        const Stopwatch stopwatch;
+        ASSIGN_OR_RETURN(const Evaluation evaluation,
+                         Evaluate(*task, *dataset, scorer, communicator, options.evaluation));
+        if (communicator.rank() != 0) return absl::OkStatus();
+        const EvaluationReport report(evaluation, scorer, *dataset, stopwatch.Seconds(),
+                                      HubCommitOf(options.task.model));
+        std::cout << report.AsText();
+        return options.out.empty() ? absl::OkStatus() : report.Write(options.out);
+      });
 }
 
 }  // namespace

@@ -56,11 +56,12 @@ struct EvaluationOptions {
               "Threads of each rank that load batches. They change no bit. 0: the rank's spare "
               "cores, up to 8.",
               Setting::kFreeOnResume | Setting::kPerMachine},
-             {"precision", OneOf(precision, PrecisionNames()),
-              "Of matrix products: fp32, tf32 (GPUs only), bf16 or fp16.",
+             {"precision", OneOf(precision, EvaluationPrecisions()),
+              "Of matrix products: fp32, tf32 (GPUs only), bf16, fp16 or int8 (CPUs only).",
               Setting::kEvaluate | Setting::kPredict},
-             {"eval_precision", OneOf(precision, PrecisionNames()),
-              "Of matrix products in evaluation: fp32, tf32 (GPUs only), bf16 or fp16.",
+             {"eval_precision", OneOf(precision, EvaluationPrecisions()),
+              "Of matrix products in evaluation: fp32, tf32 (GPUs only), bf16, fp16 or int8 (CPUs "
+              "only).",
               Setting::kTrain}}};
   }
 };

@@ -91,23 +91,25 @@ absl::Status Run(Options& options, const Arguments& operands) {
   if (inputs->lengths().empty()) return BadInput("the input is empty");
   ASSIGN_OR_RETURN(const std::optional<OutputFolder> folder,
                    PrepareOutput(options, operands, *inputs));
-  return RunJob(options.job, EvaluationWorkload(*task, *inputs), [&](Communicator& communicator) {
-    RETURN_IF_ERROR(InitializeTask(*task, RandomKey(0), communicator));
-    ASSIGN_OR_RETURN(const Evaluation result,
-                     Evaluate(*task, *inputs, Scorer(), communicator, options.evaluation));
-    if (communicator.rank() != 0) return absl::OkStatus();
-    std::vector<Json> outputs(result.hypotheses.size());
-    for (int64_t example = 0; example < std::ssize(outputs); ++example)
-      outputs[example] = result.Output(*inputs, example);
-    for (Json& output : inputs->Join(std::move(outputs))) {
-      if (output.contains("lost")) continue;
-      const std::string id = output.value("id", "");
-      ASSIGN_OR_RETURN(const std::string text, Formatted(std::move(output), options.format));
-      if (folder) RETURN_IF_ERROR(folder->Write(id, text));
-      if (!folder) std::cout << text;
-    }
-    return std::cout.flush() ? absl::OkStatus() : absl::DataLossError("cannot write the output");
-  });
+  return RunJob(
+      options.job, EvaluationWorkload(*task, *inputs, options), [&](Communicator& communicator) {
+        RETURN_IF_ERROR(InitializeTask(*task, RandomKey(0), communicator));
+        ASSIGN_OR_RETURN(const Evaluation result,
+                         Evaluate(*task, *inputs, Scorer(), communicator, options.evaluation));
+        if (communicator.rank() != 0) return absl::OkStatus();
+        std::vector<Json> outputs(result.hypotheses.size());
+        for (int64_t example = 0; example < std::ssize(outputs); ++example)
+          outputs[example] = result.Output(*inputs, example);
+        for (Json& output : inputs->Join(std::move(outputs))) {
+          if (output.contains("lost")) continue;
+          const std::string id = output.value("id", "");
+          ASSIGN_OR_RETURN(const std::string text, Formatted(std::move(output), options.format));
+          if (folder) RETURN_IF_ERROR(folder->Write(id, text));
+          if (!folder) std::cout << text;
+        }
+        return std::cout.flush() ? absl::OkStatus()
+                                 : absl::DataLossError("cannot write the output");
+      });
 }
 
 }  // namespace

@@ -11,13 +11,23 @@ cc_library(
     srcs = VECTOR_CODE,
     hdrs = [
         "arguments.h",
+        "simd/int8.h",
         "simd/matrix.h",
+        "simd/processor.h",
+        "simd/product.h",
         "simd/scratch.h",
         "simd/simd.h",
     ],
     textual_hdrs = VECTOR_CODE + ["simd/vectors-inl.h"],
-    visibility = ["//data:__subpackages__"],
-    deps = ["//third_party:highway"],
+    visibility = [
+        "//comm:__pkg__",
+        "//data:__subpackages__",
+        "//models/asr/whisper:__pkg__",
+    ],
+    deps = [
+        "//base:portable_math",
+        "//third_party:highway",
+    ],
 )
 
 DEVICE_CODE = glob(["device/*work.h"]) + [
@@ -98,10 +108,12 @@ torch_library(
     srcs = [
         "device/launch.cc",
         "runtime/path.cc",
+        "runtime/threads.cc",
     ],
     hdrs = DEVICE_CODE + [
         "device/launch.h",
         "runtime/path.h",
+        "runtime/threads.h",
     ],
     deps = [":accelerator"],
 )
@@ -121,14 +133,18 @@ torch_library(
 torch_library(
     name = "kernels",
     srcs = [
+        "activation.cc",
         "attention/attention.cc",
         "attention/attention_forms.h",
         "attention/device_attention.cc",
+        "attention/step_attention.cc",
         "attention/vector_attention.cc",
         "choose_tokens.cc",
         "convolution/convolution.cc",
         "convolution/depthwise_convolution.cc",
         "convolution/subsampling.cc",
+        "convolution/vector_convolution.cc",
+        "convolution/vector_convolution.h",
         "ctc_loss.cc",
         "dropout.cc",
         "linear.cc",
@@ -140,10 +156,15 @@ torch_library(
         "runtime/differentiable.h",
         "runtime/packing.cc",
         "runtime/weight_casts.cc",
+        "runtime/weight_matrix.cc",
+        "softmax.cc",
+        "sums.cc",
         "update/adamw.cc",
         "update/gradient_sum.cc",
+        "update/noise.cc",
     ],
     hdrs = [
+        "activation.h",
         "attention/attention.h",
         "choose_tokens.h",
         "convolution/convolution.h",
@@ -157,8 +178,12 @@ torch_library(
         "runtime/packing.h",
         "runtime/transfer.h",
         "runtime/weight_casts.h",
+        "runtime/weight_matrix.h",
+        "softmax.h",
+        "sums.h",
         "update/adamw.h",
         "update/gradient_sum.h",
+        "update/noise.h",
     ],
     visibility = [
         "//kernels:__subpackages__",
@@ -191,7 +216,7 @@ cc_library(
 cc_test(
     name = "simd_test",
     size = "small",
-    srcs = ["simd/simd_test.cc"],
+    srcs = glob(["simd/*_test.cc"]),
     deps = [
         ":simd",
         "//base:random",

@@ -1,7 +1,10 @@
 // Each kernel beside its ATen form on one thread, forward and backward, at the sizes of a
 // micro-batch of conformer-base or t5-small.
+#include <ATen/autocast_mode.h>
+#include <absl/cleanup/cleanup.h>
 #include <benchmark/benchmark.h>
 
+#include "kernels/activation.h"
 #include "kernels/attention/attention.h"
 #include "kernels/choose_tokens.h"
 #include "kernels/convolution/depthwise_convolution.h"
@@ -10,6 +13,9 @@
 #include "kernels/linear.h"
 #include "kernels/norm.h"
 #include "kernels/runtime/heap.h"
+#include "kernels/runtime/weight_matrix.h"
+#include "kernels/simd/processor.h"
+#include "kernels/softmax.h"
 #include "kernels/update/adamw.h"
 #include "kernels/update/gradient_sum.h"
 
@@ -23,9 +29,11 @@ constexpr RandomKey kKey(1);
 
 // The kernel gets random inputs. If its result has a gradient, the backward pass is timed too.
 void Register(const std::string& name, const Shapes& shapes,
-              const std::function<at::Tensor(const Tensors&, Path)>& kernel) {
+              const std::function<at::Tensor(const Tensors&, Path)>& kernel,
+              bool with_aten = true) {
   for (const auto& [label, path] :
        {std::pair{"/lockstep", Path::kFastest}, {"/aten", Path::kAten}}) {
+    if (path == Path::kAten && !with_aten) continue;
     benchmark::RegisterBenchmark(name + label, [=](benchmark::State& state) {
       Tensors inputs(shapes.size());
       std::ranges::transform(shapes, inputs.begin(),
@@ -50,6 +58,24 @@ void RegisterLayers() {
   Register("square_product", Shapes(2, {2048, 2048}), [](const Tensors& x, Path path) {
     return Linear(x[0].detach(), x[1].detach(), {}, path);
   });
+  // Without instructions for bf16, ATen would take minutes.
+  Register(
+      "bf16_product", Shapes(2, {2048, 2048}),
+      [](const Tensors& x, Path path) {
+        at::autocast::set_autocast_dtype(at::kCPU, at::kBFloat16);
+        at::autocast::set_autocast_enabled(at::kCPU, true);
+        const absl::Cleanup off = [] { at::autocast::set_autocast_enabled(at::kCPU, false); };
+        return Linear(x[0].detach(), x[1].detach(), {}, path);
+      },
+      /*with_aten=*/simd::UsableDotInstructions().bf16);
+  // The time includes that of packing the weight.
+  Register(
+      "int8_product", Shapes(2, {2048, 2048}),
+      [](const Tensors& x, Path) {
+        const Int8Scope scope({});
+        return Linear(x[0].detach(), x[1].detach());
+      },
+      /*with_aten=*/false);
   Register("linear_of_a_decoder_step", {{16, 512}, {32128, 512}}, [](const Tensors& x, Path path) {
     return Linear(x[0].detach(), x[1].detach(), {}, path);
   });
@@ -64,12 +90,17 @@ void RegisterLayers() {
   });
   Register("silu_dropout", {{frames, 2048}}, [](const Tensors& x, Path path) {
     return path == Path::kAten ? at::dropout(at::silu(x[0]), 0.1, true)
-                               : ActivateAndDrop(Activation::kSilu, x[0], 0.1, kKey);
+                               : ActivateAndDrop(Activation::kSilu, x[0], {}, 0.1, kKey);
   });
   Register("relu_dropout", {{tokens, 2048}}, [](const Tensors& x, Path path) {
     return path == Path::kAten ? at::dropout(at::relu(x[0]), 0.1, true)
-                               : ActivateAndDrop(Activation::kRelu, x[0], 0.1, kKey);
+                               : ActivateAndDrop(Activation::kRelu, x[0], {}, 0.1, kKey);
   });
+  Register("gelu", {{tokens, 2048}}, [](const Tensors& x, Path path) {
+    return ActivateAndDrop(Activation::kGelu, x[0], {}, 0, kKey, path);
+  });
+  Register("log_softmax", {{256, 32128}},
+           [](const Tensors& x, Path path) { return LogSoftmax(x[0], path); });
   Register("attention", Shapes(3, {frames, 256}), [=](const Tensors& x, Path path) {
     return Attention(x[0], clips, {x[1], x[2]}, clips, {.heads = 4, .scale = 0.125}, path);
   });

@@ -4,6 +4,7 @@
 #include "kernels/device/launch.h"
 #include "kernels/runtime/differentiable.h"
 #include "kernels/runtime/transfer.h"
+#include "kernels/sums.h"
 
 namespace lockstep::kernels {
 namespace {
@@ -32,7 +33,7 @@ at::Tensor OrderedCtc(const at::Tensor& scores, const at::Tensor& targets, int b
                    scores.device(), path);
     saved = {gradient};
   }
-  return losses.sum();
+  return Sum(losses);
 }
 
 }  // namespace
@@ -49,7 +50,7 @@ at::Tensor CtcLoss(const at::Tensor& log_probabilities, std::span<const int64_t>
     row[1] = lengths[clip];
     std::ranges::copy(targets[clip], row + 2);
   }
-  if (UsesDeviceCode(path, log_probabilities)) {
+  if (path != Path::kAten) {
     const at::Tensor scores = log_probabilities.contiguous();
     return Differentiable(
         {scores},

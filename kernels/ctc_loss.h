@@ -1,4 +1,5 @@
-// The CTC loss. LibTorch's own has no deterministic gradient on a GPU, and makes the host wait.
+// The CTC loss. LibTorch's own has no deterministic gradient on a GPU, and makes the host wait. On
+// the CPU, its bits depend on the C library.
 #pragma once
 
 #include <span>

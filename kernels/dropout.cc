@@ -12,8 +12,6 @@ namespace {
 
 using device::FloatsOf;
 
-constexpr int64_t kElementsInPart = 1 << 15;
-
 at::Tensor DroppedElements(const at::Tensor& x, const simd::DropoutMask& mask) {
   constexpr int64_t kWord = 0xffffffff;
   const auto multiplier = [](int i) { return int64_t{simd::kHashMultipliers[i]}; };
@@ -45,7 +43,7 @@ at::Tensor ApplyMask(const at::Tensor& x, const at::Tensor& residual, const simd
         device::ElementGroups(x.numel()), x.device(), path);
     return out;
   }
-  ForEachPart(x.numel(), kElementsInPart, [&](int64_t first, int64_t count) {
+  ForEachPartOfRows(x.numel(), 1, [&](int64_t first, int64_t count) {
     simd::Dropout(In(dense) + first, adds ? In(dense_residual) + first : nullptr, count,
                   MaskFrom(mask, first), Out(out) + first);
   });
@@ -60,28 +58,6 @@ at::Tensor KeyedDropout(const at::Tensor& x, const at::Tensor& residual, simd::D
       [=, type = x.scalar_type()](const at::Tensor& gradient, const Tensors&) -> Tensors {
         return {ApplyMask(gradient, {}, mask, type, path), gradient};
       });
-}
-
-// Returns the output, or with `given` the gradient. Both tensors are contiguous.
-at::Tensor Activate(Activation activation, const at::Tensor& x, const at::Tensor& given,
-                    simd::DropoutMask mask, Path path) {
-  const bool is_relu = activation == Activation::kRelu;
-  at::Tensor out = at::empty_like(x);
-  if (UsesDeviceCode(path, x)) {
-    device::Launch(
-        device::Activate{FloatsOf(x), FloatsOf(given), FloatsOf(out), x.numel(), mask, is_relu},
-        device::ElementGroups(x.numel()), x.device(), path);
-    return out;
-  }
-  ForEachPart(x.numel(), kElementsInPart, [&](int64_t first, int64_t count) {
-    const float* input = In(x) + first;
-    if (!given.defined())
-      return simd::Activate(activation, input, count, MaskFrom(mask, first), Out(out) + first);
-    if (is_relu)
-      return simd::ReluGradient(input, In(given) + first, count, mask.scale, Out(out) + first);
-    simd::SiluGradient(input, In(given) + first, count, MaskFrom(mask, first), Out(out) + first);
-  });
-  return out;
 }
 
 }  // namespace
@@ -101,39 +77,17 @@ at::Tensor Dropout(const at::Tensor& x, double rate, RandomKey key, Path path) {
   return KeyedDropout(x, {}, MakeMask(x.numel(), rate, key), path);
 }
 
+at::Tensor AddScaled(const at::Tensor& residual, double weight, const at::Tensor& x, Path path) {
+  // Whether ATen rounds that product depends on the processor, and on the element's place.
+  if (weight == 1 || !UsesVectorCode(path, x)) return residual.add(x, weight);
+  return KeyedDropout(x, residual, MakeMask(x.numel(), 0, RandomKey(0), weight), path);
+}
+
 at::Tensor AddDropout(const at::Tensor& residual, double weight, const at::Tensor& x, double rate,
                       RandomKey key, Path path) {
   CHECK(residual.sizes() == x.sizes());
-  if (rate == 0) return residual.add(x, weight);
+  if (rate == 0) return AddScaled(residual, weight, x, path);
   return KeyedDropout(x, residual, MakeMask(x.numel(), rate, key, weight), path);
-}
-
-at::Tensor ActivateAndDrop(Activation activation, const at::Tensor& x, double rate, RandomKey key,
-                           Path path) {
-  const bool is_relu = activation == Activation::kRelu;
-  if (!UsesVectorCode(path, x) && !UsesDeviceCode(path, x))
-    return Dropout(is_relu ? at::relu(x) : at::silu(x), rate, key, path);
-  const simd::DropoutMask mask = MakeMask(x.numel(), rate, key);
-  const auto forward = [&](Tensors& saved) {
-    const at::Tensor input = x.contiguous();
-    at::Tensor out = Activate(activation, input, {}, mask, path);
-    saved = {is_relu ? out : input};
-    return out;
-  };
-  const auto backward = [=](const at::Tensor& gradient, const Tensors& saved) {
-    return Tensors{Activate(activation, saved[0], gradient.contiguous(), mask, path)};
-  };
-  return Differentiable({x}, forward, backward);
-}
-
-at::Tensor GatedSilu(const at::Tensor& x, const at::Tensor& gate) {
-  const auto forward = [&](Tensors& saved) {
-    saved = {x, gate};
-    return at::silu(x).mul_(gate);
-  };
-  return Differentiable({x, gate}, forward, [](const at::Tensor& given, const Tensors& saved) {
-    return Tensors{at::silu_backward(given * saved[1], saved[0]), at::silu(saved[0]).mul_(given)};
-  });
 }
 
 }  // namespace lockstep::kernels

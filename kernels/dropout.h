@@ -16,14 +16,9 @@ at::Tensor Dropout(const at::Tensor& x, double rate, RandomKey key, Path path = 
 at::Tensor AddDropout(const at::Tensor& residual, double weight, const at::Tensor& x, double rate,
                       RandomKey key, Path path = Path::kFastest);
 
-using simd::Activation;
-
-// Dropout(activation(x)), in one pass.
-at::Tensor ActivateAndDrop(Activation activation, const at::Tensor& x, double rate, RandomKey key,
-                           Path path = Path::kFastest);
-
-// Returns silu(x) * gate. It keeps only its two inputs for the backward pass.
-at::Tensor GatedSilu(const at::Tensor& x, const at::Tensor& gate);
+// It does the same without dropout. Both tensors have the same shape.
+at::Tensor AddScaled(const at::Tensor& residual, double weight, const at::Tensor& x,
+                     Path path = Path::kFastest);
 
 // For kernels with dropout inside: the mask of weight * Dropout(so many elements).
 simd::DropoutMask MakeMask(int64_t elements, double rate, RandomKey key, double weight = 1);

@@ -5,37 +5,12 @@
 #include "kernels/runtime/differentiable.h"
 #include "kernels/runtime/lazy_tensor.h"
 #include "kernels/runtime/weight_casts.h"
-#include "kernels/simd/scratch.h"
+#include "kernels/runtime/weight_matrix.h"
+#include "kernels/simd/processor.h"
+#include "kernels/sums.h"
 
 namespace lockstep::kernels {
 namespace {
-
-simd::Matrix Rows(const at::Tensor& x) { return AsMatrix(x).Read(); }
-
-at::Tensor Product(simd::Matrix a, simd::Matrix b, at::IntArrayRef shape) {
-  at::Tensor out = at::empty(shape, at::kFloat);
-  MultiplyMatrices(a, b, {}, AsMatrix(out));
-  return out;
-}
-
-// Calls body(first, part) for the weight's rows in fp32. A 16-bit weight comes in several parts,
-// which for a decoder's few inputs are so small that they stay in the cache.
-void ForEachPartInFp32(const at::Tensor& weight, int64_t inputs,
-                       absl::FunctionRef<void(int64_t first, simd::Matrix part)> body) {
-  if (weight.scalar_type() == at::kFloat) return body(0, Rows(weight));
-  const int64_t elements = inputs <= 48 ? 96 << 10 : 2 << 20;
-  const int64_t rows = simd::RoundUp(elements / weight.size(1) + 1, 48);
-  for (int64_t first = 0; first < weight.size(0); first += rows) {
-    const at::Tensor part = weight.slice(0, first, first + rows);
-    if (part.scalar_type() != at::kBFloat16) {
-      body(first, Rows(part.to(at::kFloat)));
-      continue;
-    }
-    float* wide = simd::Scratch(simd::Room::kWeights, part.numel());
-    simd::Widen(static_cast<const uint16_t*>(part.const_data_ptr()), part.numel(), wide);
-    body(first, {wide, part.size(0), part.size(1), part.size(1)});
-  }
-}
 
 // A GPU sums a 16-bit product in fp32, and can return that sum without rounding it.
 at::Tensor ProductAs(at::ScalarType type, const at::Tensor& a, const at::Tensor& b) {
@@ -71,50 +46,55 @@ at::Tensor VectorLinear(const at::Tensor& x, const at::Tensor& weight, const at:
                         const LowRank& update) {
   CHECK(weight.is_contiguous() && weight.dim() == 2 && x.size(1) == weight.size(1));
   CHECK(!bias.defined() || (bias.is_contiguous() && bias.numel() == weight.size(0)));
+  const simd::Multiplier multiply = MultiplierFor(x);
+  const auto product = [multiply](simd::Matrix a, simd::Matrix b) {
+    at::Tensor out = at::empty({a.rows, b.columns}, at::kFloat);
+    MultiplyMatrices(multiply, a, b, {}, AsMatrix(out));
+    return out;
+  };
+  const auto add_product = [multiply](simd::Matrix a, simd::Matrix b, const at::Tensor& sum) {
+    MultiplyMatrices(multiply, a, b, simd::Addend::Of(AsMatrix(sum)), AsMatrix(sum));
+  };
   const auto forward = [&](Tensors& saved) {
     const at::Tensor input = x.contiguous();
     at::Tensor out = at::empty({x.size(0), weight.size(0)}, at::kFloat);
-    const simd::OutMatrix all = AsMatrix(out);
-    ForEachPartInFp32(weight, all.rows, [&](int64_t first, simd::Matrix part) {
-      MultiplyMatrices(Rows(input), part.Transposed(), simd::Addend{In(bias)}.From(0, first),
-                       all.Columns(first, part.rows));
-    });
+    WeightMatrix(weight, multiply).Apply(Rows(input), {In(bias)}, AsMatrix(out));
     saved = {weight.requires_grad() || update.down.defined() ? input : at::Tensor(), weight};
     if (!update.down.defined()) return out;
     const at::Tensor hidden =
-        Product(Rows(input), Rows(update.down).Transposed(), {all.rows, update.down.size(0)})
-            .mul_(update.scale);
-    MultiplyMatrices(Rows(hidden), Rows(update.up).Transposed(), simd::Addend::Of(all), all);
+        product(Rows(input), Rows(update.down).Transposed()).mul_(update.scale);
+    add_product(Rows(hidden), Rows(update.up).Transposed(), out);
     saved.insert(saved.end(), {update.down, update.up, hidden});
     return out;
   };
-  const auto backward = [to_input = x.requires_grad(), to_weight = weight.requires_grad(),
+  const auto backward = [=, to_input = x.requires_grad(), to_weight = weight.requires_grad(),
                          to_bias = bias.defined() && bias.requires_grad(),
                          scale = update.scale](const at::Tensor& gradient, const Tensors& saved) {
     const at::Tensor dense = gradient.contiguous();
     const simd::Matrix given = Rows(dense);
     Tensors gradients(5);
-    if (to_bias) gradients[2] = dense.sum(0);
-    if (to_weight) gradients[1] = Product(given.Transposed(), Rows(saved[0]), saved[1].sizes());
-    if (to_input) gradients[0] = at::empty({given.rows, saved[1].size(1)}, at::kFloat);
-    const auto add_to_input = [&](simd::Matrix a, simd::Matrix b, bool is_first) {
-      const simd::OutMatrix sum = AsMatrix(gradients[0]);
-      MultiplyMatrices(a, b, is_first ? simd::Addend{} : simd::Addend::Of(sum), sum);
-    };
+    if (to_bias) gradients[2] = SumAlong(dense, 0).squeeze(0);
+    if (to_weight) gradients[1] = product(given.Transposed(), Rows(saved[0]));
     if (to_input) {
-      ForEachPartInFp32(saved[1], given.rows, [&](int64_t first, simd::Matrix part) {
-        add_to_input(given.Columns(first, part.rows), part, first == 0);
-      });
+      gradients[0] = at::empty({given.rows, saved[1].size(1)}, at::kFloat);
+      MultiplyByWeight(multiply, given, saved[1], AsMatrix(gradients[0]));
     }
     if (saved.size() == 2) return gradients;
     const auto& [down, up, hidden] = std::tie(saved[2], saved[3], saved[4]);
-    const at::Tensor of_hidden = Product(given, Rows(up), hidden.sizes()).mul_(scale);
-    gradients[3] = Product(Rows(of_hidden).Transposed(), Rows(saved[0]), down.sizes());
-    gradients[4] = Product(given.Transposed(), Rows(hidden), up.sizes());
-    if (to_input) add_to_input(Rows(of_hidden), Rows(down), /*is_first=*/false);
+    const at::Tensor of_hidden = product(given, Rows(up)).mul_(scale);
+    gradients[3] = product(Rows(of_hidden).Transposed(), Rows(saved[0]));
+    gradients[4] = product(given.Transposed(), Rows(hidden));
+    if (to_input) add_product(Rows(of_hidden), Rows(down), gradients[0]);
     return gradients;
   };
   return Differentiable({x, weight, bias, update.down, update.up}, forward, backward);
+}
+
+// Intel's matrix unit (AMX) multiplies bf16 several times as fast as vector code does, unless there
+// are few rows. LibTorch reaches it through oneDNN.
+bool SuitsMatrixUnit(const at::Tensor& x) {
+  return ProductType(x) == at::kBFloat16 && simd::UsableDotInstructions().tiles &&
+         x.numel() >= 16 * x.size(-1);
 }
 
 // Calls `layer` on x as a matrix, and gives the result x's other dimensions.
@@ -130,8 +110,12 @@ at::Tensor OnRows(const at::Tensor& x, absl::FunctionRef<at::Tensor(const at::Te
 
 at::Tensor Linear(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias,
                   Path path) {
-  if (UsesVectorProducts(path, x))
-    return OnRows(x, [&](const at::Tensor& rows) { return VectorLinear(rows, weight, bias, {}); });
+  if (UsesVectorProducts(path, x)) {
+    return OnRows(x, [&](const at::Tensor& rows) {
+      return SuitsMatrixUnit(x) ? LinearWithCasts(rows, weight, bias).to(at::kFloat)
+                                : VectorLinear(rows, weight, bias, {});
+    });
+  }
   if (path == Path::kAten || ProductType(x) == weight.scalar_type())
     return at::linear(x, weight, bias);
   return OnRows(x, [&](const at::Tensor& rows) { return LinearWithCasts(rows, weight, bias); });
@@ -139,13 +123,13 @@ at::Tensor Linear(const at::Tensor& x, const at::Tensor& weight, const at::Tenso
 
 at::Tensor AdaptedLinear(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias,
                          const LowRank& update, Path path) {
-  if (UsesVectorProducts(path, x) && update.dropout_rate == 0)
+  if (UsesVectorProducts(path, x) && update.dropout_rate == 0 && !SuitsMatrixUnit(x))
     return OnRows(x,
                   [&](const at::Tensor& rows) { return VectorLinear(rows, weight, bias, update); });
   const at::Tensor input = ForProducts(x);
   const at::Tensor dropped = Dropout(input, update.dropout_rate, update.dropout_key, path);
-  return Linear(input, weight, bias, path)
-      .add(Linear(Linear(dropped, update.down, {}, path), update.up, {}, path), update.scale);
+  return AddScaled(Linear(input, weight, bias, path), update.scale,
+                   Linear(Linear(dropped, update.down, {}, path), update.up, {}, path), path);
 }
 
 }  // namespace lockstep::kernels

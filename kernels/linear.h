@@ -23,7 +23,9 @@ struct LowRank {
 at::Tensor AdaptedLinear(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias,
                          const LowRank& update, Path path = Path::kFastest);
 
-// Returns x in the type of this thread's products. Give it to several layers to cast x only once.
-inline at::Tensor ForProducts(const at::Tensor& x) { return x.to(ProductType(x)); }
+// Returns x in the type that this thread's layers take. Give it to several to cast x only once.
+inline at::Tensor ForProducts(const at::Tensor& x) {
+  return UsesVectorProducts(Path::kFastest, x) ? x : x.to(ProductType(x));
+}
 
 }  // namespace lockstep::kernels

@@ -3,6 +3,7 @@
 #include "kernels/runtime/cpu.h"
 #include "kernels/runtime/differentiable.h"
 #include "kernels/simd/simd.h"
+#include "kernels/sums.h"
 
 namespace lockstep::kernels {
 namespace {
@@ -41,7 +42,7 @@ at::Tensor Normalize(const at::Tensor& x, const at::Tensor& weight, const at::Te
                           Moments(saved[1]) + first, In(given) + at, Out(of_input) + at,
                           Out(by_part) + first / kRowsInPart * 2 * width);
     });
-    const at::Tensor of_parameters = by_part.sum(0);
+    const at::Tensor of_parameters = SumAlong(by_part, 0)[0];
     return {of_input, of_parameters[0], of_parameters[1]};
   };
   return Differentiable({x, weight, bias}, forward, backward);

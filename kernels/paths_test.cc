@@ -1,13 +1,21 @@
 // The vector path of each kernel against its ATen path.
+#include <ATen/autocast_mode.h>
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
+#include "kernels/activation.h"
 #include "kernels/attention/attention.h"
+#include "kernels/choose_tokens.h"
+#include "kernels/convolution/convolution.h"
 #include "kernels/convolution/depthwise_convolution.h"
 #include "kernels/convolution/subsampling.h"
 #include "kernels/dropout.h"
 #include "kernels/linear.h"
 #include "kernels/norm.h"
+#include "kernels/runtime/weight_matrix.h"
+#include "kernels/simd/processor.h"
+#include "kernels/softmax.h"
+#include "kernels/sums.h"
 #include "kernels/update/adamw.h"
 #include "kernels/update/gradient_sum.h"
 
@@ -19,34 +27,72 @@ class PathsTest : public testing::Test {
 };
 
 using Lengths = std::vector<int64_t>;
+using Tensors = std::vector<at::Tensor>;
 
 at::Tensor Variable(at::IntArrayRef shape) { return at::randn(shape).requires_grad_(); }
 
+class InBf16 {
+ public:
+  InBf16() {
+    at::autocast::set_autocast_dtype(at::kCPU, at::kBFloat16);
+    at::autocast::set_autocast_enabled(at::kCPU, true);
+  }
+  ~InBf16() { at::autocast::set_autocast_enabled(at::kCPU, false); }
+};
+
 // The output and the gradients of all inputs agree, on each instruction set and on several threads.
-void ExpectPathsAgree(const std::vector<at::Tensor>& inputs, double tolerance,
+// Apart from SSE2, which has no FMA, those all give the same bits.
+void ExpectPathsAgree(const Tensors& inputs, double tolerance,
                       const std::function<at::Tensor(Path)>& function) {
-  const at::Tensor plain = function(Path::kAten);
-  const at::Tensor upstream = at::randn_like(plain);
-  const auto plain_gradients = torch::autograd::grad({plain}, inputs, {upstream});
-  const auto expect_near = [&](const at::Tensor& actual, const at::Tensor& expected) {
-    ASSERT_EQ(actual.sizes(), expected.sizes());
-    EXPECT_LE((actual - expected).abs().max().item<double>(),
-              tolerance * (1 + expected.abs().max().item<double>()));
+  const at::Tensor upstream = at::randn_like(function(Path::kAten));
+  const auto results = [&](Path path) {
+    const at::Tensor out = function(path);
+    Tensors all = inputs.empty() ? Tensors() : torch::autograd::grad({out}, inputs, {upstream});
+    all.push_back(out);
+    return all;
   };
+  const Tensors plain = results(Path::kAten);
+  Tensors portable;
   for (const int64_t target : {HWY_SSE2, HWY_AVX2, HWY_AVX3}) {
     hwy::SetSupportedTargetsForTest(0);
     if ((hwy::SupportedTargets() & target) == 0) continue;
     hwy::SetSupportedTargetsForTest(target);
     for (const int threads : {3, 1}) {
-      SCOPED_TRACE(testing::Message() << hwy::TargetName(target) << " on " << threads);
       at::set_num_threads(threads);
-      const at::Tensor fast = function(Path::kFastest);
-      expect_near(fast, plain);
-      const auto gradients = torch::autograd::grad({fast}, inputs, {upstream});
-      for (size_t i = 0; i < inputs.size(); ++i) expect_near(gradients[i], plain_gradients[i]);
+      const Tensors fast = results(Path::kFastest);
+      if (portable.empty() && target != HWY_SSE2) portable = fast;
+      for (size_t i = 0; i < plain.size(); ++i) {
+        SCOPED_TRACE(testing::Message()
+                     << "result " << i << ", " << hwy::TargetName(target) << " on " << threads);
+        ASSERT_EQ(fast[i].sizes(), plain[i].sizes());
+        EXPECT_LE((fast[i] - plain[i]).abs().max().item<double>(),
+                  tolerance * (1 + plain[i].abs().max().item<double>()));
+        EXPECT_TRUE(portable.empty() || fast[i].equal(portable[i]));
+      }
     }
   }
   hwy::SetSupportedTargetsForTest(0);
+}
+
+// It does the same in bf16, against ATen in fp32. The tensors stay in fp32.
+void ExpectPathsAgreeInBf16(const Tensors& inputs,
+                            const std::function<at::Tensor(Path)>& function) {
+  const auto in_bf16 = [&](Path path) {
+    if (path == Path::kAten) return function(path);
+    const InBf16 precision;
+    return function(path);
+  };
+  // Only the older instructions promise the same bits at each width.
+  const auto usable = std::exchange(simd::UsableDotInstructions(), {});
+  ExpectPathsAgree(inputs, 3e-2, in_bf16);
+  const at::Tensor emulated = in_bf16(Path::kFastest);
+  EXPECT_EQ(emulated.scalar_type(), at::kFloat);
+  EXPECT_FALSE(emulated.allclose(function(Path::kFastest), 1e-4));
+  simd::UsableDotInstructions().tiles = true;
+  const at::Tensor by_libtorch = in_bf16(Path::kFastest);
+  simd::UsableDotInstructions() = usable;
+  for (const at::Tensor& other : {by_libtorch, in_bf16(Path::kFastest)})
+    EXPECT_LE(((other - emulated).norm() / emulated.norm()).item<double>(), 1e-2);
 }
 
 TEST_F(PathsTest, Dropout) {
@@ -84,16 +130,110 @@ TEST_F(PathsTest, DropoutMasksAreIndependent) {
 
 TEST_F(PathsTest, Activations) {
   const at::Tensor x = (at::randn({331, 101}) * at::logspace(-3, 3, 101)).requires_grad_();
-  for (const Activation activation : {Activation::kRelu, Activation::kSilu}) {
+  const at::Tensor gate = at::rand_like(x).requires_grad_();
+  using enum Activation;
+  for (const Activation activation : {kRelu, kGelu, kGeluTanh, kSilu, kSigmoid}) {
     for (const double rate : {0.0, 0.3}) {
+      ExpectPathsAgree({x, gate}, 1e-6, [&](Path path) {
+        return ActivateAndDrop(activation, x, gate, rate, RandomKey(1), path) /
+               (1 + x.detach().abs());
+      });
       ExpectPathsAgree({x}, 1e-6, [&](Path path) {
-        return ActivateAndDrop(activation, x, rate, RandomKey(1), path) / (1 + x.detach().abs());
+        return ActivateAndDrop(activation, x, {}, rate, RandomKey(1), path) /
+               (1 + x.detach().abs());
       });
     }
-    EXPECT_TRUE(ActivateAndDrop(activation, at::full({9}, NAN), 0, RandomKey(1))
+    EXPECT_TRUE(ActivateAndDrop(activation, at::full({9}, NAN), {}, 0, RandomKey(1))
                     .isnan()
                     .all()
                     .item<bool>());
+  }
+}
+
+TEST_F(PathsTest, Glu) {
+  const at::Tensor x = Variable({900, 74});
+  ExpectPathsAgree({x}, 1e-6, [&](Path path) { return Glu(x, path); });
+}
+
+TEST_F(PathsTest, Sums) {
+  const at::Tensor x = Variable({3, 2100, 131});
+  for (const int64_t dimension : {0, 1, -1})
+    ExpectPathsAgree({x}, 1e-6, [&](Path path) { return SumAlong(x, dimension, path); });
+  const at::Tensor column = Variable({50, 1});
+  ExpectPathsAgree({column}, 1e-6, [&](Path path) { return Spread(column, {7, 50, 33}, path); });
+}
+
+TEST_F(PathsTest, LogSoftmax) {
+  for (const int64_t tokens : {1, 21, 9001}) {
+    const at::Tensor x = (5 * at::randn({2, 9, tokens})).requires_grad_();
+    ExpectPathsAgree({x}, 5e-6, [&](Path path) { return LogSoftmax(x, path); });
+    ExpectPathsAgree({}, 1e-6,
+                     [&](Path path) { return ToProbabilities(LogSoftmax(x.detach()), path); });
+  }
+  EXPECT_TRUE(Softmax(at::tensor({-INFINITY, 3.F})).equal(at::tensor({0.F, 1.F})));
+  for (const float score : {NAN, INFINITY})
+    EXPECT_TRUE(LogSoftmax(at::tensor({score, 3.F})).isnan().all().item<bool>());
+}
+
+TEST_F(PathsTest, LikeliestTokens) {
+  const at::Tensor scores = at::randn({40, 3001});
+  const auto tokens = [](const at::Tensor& x, Path path) {
+    std::vector<std::pair<int, float>> all;
+    for (const std::vector<ScoredToken>& row : LikeliestTokens(x, 5, path)) {
+      for (const auto [token, score] : row) all.emplace_back(token, score);
+    }
+    return all;
+  };
+  EXPECT_EQ(tokens(scores, Path::kFastest), tokens(scores, Path::kAten));
+  EXPECT_EQ(tokens(at::tensor({NAN, 1.F, -INFINITY, 2.F, 1.F}).unsqueeze(0), Path::kFastest),
+            (std::vector<std::pair<int, float>>{{3, 2}, {1, 1}, {4, 1}}));
+}
+
+TEST_F(PathsTest, LinearOnSeveralThreadsAndInBf16) {
+  for (const auto [rows, inputs, outputs] : {std::array{300, 1101, 70}, {3, 1100, 700}}) {
+    const at::Tensor x = Variable({rows, inputs});
+    const at::Tensor weight = Variable({outputs, inputs});
+    const at::Tensor bias = Variable({outputs});
+    const auto layer = [&](Path path) { return Linear(x, weight, bias, path); };
+    ExpectPathsAgree({x, weight, bias}, 2e-6, layer);
+    ExpectPathsAgreeInBf16({x, weight, bias}, layer);
+    EXPECT_TRUE(Linear(x.slice(0, 1, 2), weight, bias).equal(layer(Path::kFastest).slice(0, 1, 2)));
+  }
+}
+
+TEST_F(PathsTest, LinearInInt8PacksEachWeightOnce) {
+  const at::NoGradGuard no_grad;
+  const at::Tensor x = at::randn({70, 603});
+  const at::Tensor bias = at::randn({333});
+  for (const at::ScalarType type : {at::kFloat, at::kBFloat16, at::kHalf}) {
+    const at::Tensor weight = at::randn({333, 603}).to(type);
+    const at::Tensor exact = Linear(x, weight, bias);
+    ExpectPathsAgree({}, 3e-2, [&](Path path) {
+      const Int8Scope scope({&weight, 1});
+      return Linear(x, path == Path::kAten ? weight.to(at::kFloat) : weight, bias, path);
+    });
+    const Int8Scope scope({&weight, 1});
+    const at::Tensor rounded = Linear(x, weight, bias);
+    EXPECT_FALSE(rounded.allclose(exact, 1e-4));
+    weight.zero_();
+    EXPECT_TRUE(Linear(x.slice(0, 5, 6), weight, bias).equal(rounded.slice(0, 5, 6)));
+  }
+}
+
+TEST_F(PathsTest, Convolution) {
+  for (const auto [groups, stride, padding] :
+       {std::array{1, 2, 0}, {1, 1, 1}, {3, 1, 2}, {1, 7, 0}}) {
+    Lengths lengths{400, 5, 31};
+    const Packing inputs(lengths, at::kCPU);
+    for (int64_t& length : lengths) length = padding > 0 ? length : (length - 5) / stride + 1;
+    const at::Tensor x = Variable({inputs.rows(), 36});
+    const at::Tensor weight = Variable({30, 36 / groups, 5});
+    const at::Tensor bias = Variable({30});
+    const auto layer = [&](Path path) {
+      return Convolution(x, inputs, {lengths, at::kCPU}, weight, bias, {stride, padding}, path);
+    };
+    ExpectPathsAgree({x, weight, bias}, 2e-6, layer);
+    ExpectPathsAgreeInBf16({x, weight, bias}, layer);
   }
 }
 
@@ -159,6 +299,7 @@ TEST_F(PathsTest, Attention) {
                        {3, 0.7, offset_bias, rate, RandomKey(1)}, path);
     };
     ExpectPathsAgree({queries, both}, 5e-6, [&](Path path) { return attend({}, path); });
+    ExpectPathsAgreeInBf16({queries, both}, [&](Path path) { return attend({}, path); });
     ExpectPathsAgree({queries, both, bias}, 5e-6, [&](Path path) {
       return attend(bias.masked_fill(at::arange(309).ge(150), -INFINITY), path);
     });
@@ -193,6 +334,38 @@ TEST_F(PathsTest, AttentionOfADecodersStep) {
   EXPECT_TRUE(attend(Path::kFastest).allclose(attend(Path::kAten), 0, 1e-5));
 }
 
+TEST_F(PathsTest, AttentionWithFewQueriesBesideManyOrAlone) {
+  const Packing query_rows(Lengths{3, 20, 0, 8}, at::kCPU);
+  const Packing key_rows(Lengths{301, 4, 9, 1}, at::kCPU);
+  const at::Tensor queries = at::randn({31, 80});
+  const at::Tensor both = at::randn({key_rows.rows(), 80});
+  const at::Tensor bias = at::randn({4, 320});
+  const auto attend = [&](Path path) {
+    return Attention(queries, query_rows, {both.slice(1, 0, 40), both.slice(1, 40)}, key_rows,
+                     {4, 0.3, bias}, path);
+  };
+  ExpectPathsAgree({}, 2e-6, attend);
+  const at::Tensor own = both.slice(0, 0, 301);
+  for (const int threads : {3, 1}) {
+    at::set_num_threads(threads);
+    EXPECT_TRUE(Attention(queries.slice(0, 0, 3), {Lengths{3}, at::kCPU},
+                          {own.slice(1, 0, 40), own.slice(1, 40)}, {Lengths{301}, at::kCPU},
+                          {4, 0.3, bias.slice(1, 17)})
+                    .equal(attend(Path::kFastest).slice(0, 0, 3)));
+  }
+}
+
+TEST_F(PathsTest, AttentionFollowsSlots) {
+  const Packing query_rows(Lengths{1, 1}, at::kCPU);
+  const Packing key_rows(Lengths{11, 11}, at::kCPU);
+  const at::Tensor queries = at::randn({2, 16});
+  const at::Tensor room = at::randn({3, 11, 16});
+  const at::Tensor slots = at::randint(3, {2, 11}, at::kLong);
+  const at::Tensor moved = room.gather(0, slots.unsqueeze(2).expand({2, 11, 16}));
+  EXPECT_TRUE(Attention(queries, query_rows, {room, room, slots}, key_rows, {.heads = 2})
+                  .equal(Attention(queries, query_rows, {moved, moved}, key_rows, {.heads = 2})));
+}
+
 TEST_F(PathsTest, AttentionHidesNoScoreThatIsNotFinite) {
   const Packing rows(Lengths{3}, at::kCPU);
   const at::Tensor x = at::randn({3, 4});
@@ -218,9 +391,12 @@ TEST_F(PathsTest, Subsampling) {
   features[1].slice(0, 7).fill_(NAN);
   const std::vector weights{Variable({11, 1, 3, 3}), Variable({11}), Variable({11, 11, 3, 3}),
                             Variable({11})};
-  ExpectPathsAgree(weights, 5e-6, [&](Path path) {
+  const auto layer = [&](Path path) {
     return Subsample(features, clips, {weights[0], weights[1], weights[2], weights[3]}, path);
-  });
+  };
+  ExpectPathsAgree(weights, 5e-6, layer);
+  // The gradients are left out, as a ReLU near zero may switch.
+  ExpectPathsAgreeInBf16({}, layer);
 }
 
 TEST_F(PathsTest, IntegerSum) {

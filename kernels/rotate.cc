@@ -22,8 +22,7 @@ at::Tensor Turn(const at::Tensor& x, const at::Tensor& turns, int64_t gap, bool 
 
 at::Tensor Rotate(const at::Tensor& x, const at::Tensor& turns, int64_t gap, Path path) {
   CHECK(turns.is_contiguous() && turns.size(0) == x.size(0) && 2 * turns.size(1) == x.size(1));
-  // ATen is quick only on neighbours.
-  if (path == Path::kAten || (gap == 1 && !UsesDeviceCode(path, x))) {
+  if (path == Path::kAten) {
     const at::Tensor pairs = x.to(at::kFloat).unflatten(1, {-1, 2, gap}).mT().flatten(1, 2);
     const at::Tensor turned = at::view_as_real(at::view_as_complex(pairs.contiguous()) * turns);
     return turned.unflatten(1, {-1, gap}).mT().flatten(1).to(x.scalar_type());

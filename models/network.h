@@ -35,6 +35,7 @@ struct NetworkFamily {
   std::vector<std::string> hub_files;
   SettingGroups settings;
   std::vector<std::string> whole_modules = {};
+  bool has_portable_bits = false;
 };
 
 // The tasks store their settings under this key of config.json, beside this version.

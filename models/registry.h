@@ -32,6 +32,9 @@ struct ModelFamily {
   // These modules train whole beside LoRA's adapters, unless the family has frozen them. They are
   // patterns, as in --lora_train_whole, and include all that a new vocabulary draws anew.
   std::vector<std::string> whole_modules = {};
+  // It says that all that the family rounds on the CPU goes through our kernels, or is a single
+  // operation of IEEE 754. docs/same-bits.md has the rules.
+  bool has_portable_bits = false;
 };
 
 // Returns the settings of an options struct, for ModelFamily::settings. They refer to an object

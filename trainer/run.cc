@@ -69,7 +69,8 @@ void PrintOpening(const Run& run, const Communicator& communicator) {
   LOG_IF(WARNING, idle > 0) << idle << " of the " << communicator.size()
                             << " ranks will idle, as --micro_batches is "
                             << options.step.plan.micro_batches;
-  const std::string kernels = KernelFingerprint(communicator.device());
+  const std::string kernels =
+      KernelFingerprint(communicator.device(), run.inputs.has_portable_bits);
   LOG_IF(WARNING, run.checkpoint && run.checkpoint->state.at("kernels") != kernels)
       << "the bits will differ from an unbroken run's: the checkpoint is from "
       << Printable(run.checkpoint->state.at("kernels").get<std::string>()) << ", and this is "
@@ -153,7 +154,7 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
   StepRunner runner(task, *store, communicator, options.step);
   ModelSelection selection(task, run.inputs.dev.get(), run.inputs.scorer, options.selection);
   Json identity = run.inputs.Identity(options);
-  identity["kernels"] = KernelFingerprint(communicator.device());
+  identity["kernels"] = KernelFingerprint(communicator.device(), run.inputs.has_portable_bits);
   Checkpointer checkpointer(
       task, runner, selection, communicator,
       {options.out, options.saving.keep_last, identity, options.task.lora.base_model});

@@ -92,6 +92,10 @@ absl::StatusOr<RunInputs> RunInputs::Open(const RunOptions& options,
   ASSIGN_OR_RETURN(inputs.task, CreateTask(task));
   inputs.model_commit = checkpoint ? StringField(checkpoint->state, "model_commit").value_or("")
                                    : HubCommitOf(task.model);
+  // A hook may change the weights in any way.
+  inputs.has_portable_bits = options.step.hooks.empty() &&
+                             HasPortableBits(task, options.step.precision) &&
+                             HasPortableBits(task, options.evaluation.precision);
   RETURN_IF_ERROR(CheckBestBy(*inputs.task, options.selection.best_by));
   ASSIGN_OR_RETURN(inputs.train,
                    At(checkpoint ? "resuming from " + task.model : "",
@@ -134,7 +138,8 @@ Workload RunInputs::ToWorkload(const RunOptions& options) const {
                        {"dev data", dev ? Digest(*dev) : ""}},
           .shared_memory_bytes = held_once,
           .rank_multiple = group,
-          .uses_every_gpu = store.shards_model};
+          .uses_every_gpu = store.shards_model,
+          .has_portable_bits = has_portable_bits};
 }
 
 }  // namespace lockstep

@@ -21,6 +21,7 @@ struct RunInputs {
   std::unique_ptr<Dataset> dev;  // It is null without a dev set.
   Scorer scorer;
   std::string model_commit;  // It is empty unless the run began from a model on the hub.
+  bool has_portable_bits = false;
 };
 
 }  // namespace lockstep

@@ -12,7 +12,10 @@ cc_library(
     name = "speed_change",
     srcs = ["speed_change.cc"],
     hdrs = ["speed_change.h"],
-    deps = ["//kernels:simd"],
+    deps = [
+        "//base:portable_math",
+        "//kernels:simd",
+    ],
 )
 
 cc_library(

@@ -4,7 +4,8 @@
 #include <map>
 #include <numbers>
 
-#include "kernels/simd/simd.h"
+#include "base/portable_math.h"
+#include "kernels/simd/product.h"
 
 namespace lockstep {
 namespace {
@@ -13,6 +14,13 @@ namespace {
 constexpr int64_t kPeriod = 80;
 // The product is fastest with this many outputs in a row.
 constexpr int64_t kColumns = 16;
+
+// Returns the modified Bessel function of order 0, for an argument of up to 10.
+double Bessel(double x) {
+  double sum = 0;
+  for (int k = 25; k > 0; --k) sum = (1 + sum) * (x * x / (4 * k * k));
+  return 1 + sum;
+}
 
 // A sinc in a Kaiser window, as a matrix from a stretch of the input to the outputs of a period.
 struct Filter {
@@ -27,10 +35,9 @@ struct Filter {
       const double gap = input - static_cast<double>(i % kPeriod * step) / kPeriod;
       if (std::abs(gap) >= reach) continue;
       const double angle = std::numbers::pi * cutoff * gap;
-      const double window =
-          std::cyl_bessel_i(0, kKaiserBeta * std::sqrt(1 - std::pow(gap / reach, 2)));
-      weights[i] = cutoff * (gap == 0 ? 1 : std::sin(angle) / angle) * window /
-                   std::cyl_bessel_i(0, kKaiserBeta);
+      const double window = Bessel(kKaiserBeta * std::sqrt(1 - gap / reach * (gap / reach)));
+      weights[i] =
+          cutoff * (gap == 0 ? 1 : portable::Sin(angle) / angle) * window / Bessel(kKaiserBeta);
     }
   }
 

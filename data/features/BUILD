@@ -16,6 +16,8 @@ cc_library(
     hdrs = ["filter_bank.h"],
     textual_hdrs = ["filter_bank.cc"],
     deps = [
+        "//base:portable_math",
+        "//kernels:simd",
         "//third_party:absl",
         "//third_party:highway",
     ],

@@ -6,12 +6,12 @@
 #include <limits>
 
 #include "data/features/filter_bank_tables.h"
+#include "kernels/simd/simd.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "data/features/filter_bank.cc"
 #include <hwy/foreach_target.h>
 
-#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -96,7 +96,7 @@ HWY_INLINE void PowerSpectrum(const Tables& tables, const Complex* points, Vecto
   }
 }
 
-HWY_INLINE void LogMelEnergies(const Tables& tables, const Vector* power, Vector* out) {
+HWY_INLINE void MelEnergies(const Tables& tables, const Vector* power, Vector* out) {
   for (int mel_bin = 0; mel_bin < kMelBins; ++mel_bin) {
     const auto& [first_bin, weights] = tables.triangles[mel_bin];
     Vector energy = All(0);
@@ -104,8 +104,6 @@ HWY_INLINE void LogMelEnergies(const Tables& tables, const Vector* power, Vector
       energy = hn::MulAdd(All(weights[i]), power[first_bin + i], energy);
     out[mel_bin] = hn::Max(energy, All(std::numeric_limits<float>::epsilon()));
   }
-  for (int mel_bin = 0; mel_bin < kMelBins; ++mel_bin)
-    out[mel_bin] = hn::Log(kFloats, out[mel_bin]);
 }
 
 // Each lane takes a stretch of neighbouring frames, so that their overlap is gathered once.
@@ -130,10 +128,11 @@ void FilterBankKernel(const float* samples, int64_t frames, FeatureFrame* featur
     ShapeFrame(tables, frame, points);
     Transform(tables, points);
     PowerSpectrum(tables, points, power);
-    LogMelEnergies(tables, power, energies);
+    MelEnergies(tables, power, energies);
     for (int64_t lane = 0; lane < kLanes; ++lane) {
       FeatureFrame& out = features[first_frame(lane) + step];
       for (int64_t bin = 0; bin < kMelBins; ++bin) out[bin] = energies[bin].raw[lane];
+      simd::Log(out.data(), kMelBins, out.data());
     }
   }
 }

@@ -5,13 +5,15 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/portable_math.h"
+
 namespace lockstep {
 namespace {
 
 constexpr int kPoints = FilterBankTables::kPoints;
 constexpr double kFullTurn = 2 * std::numbers::pi;
 
-double Mel(double hertz) { return 1127 * std::log1p(hertz / 700); }
+double Mel(double hertz) { return 1127 * portable::Log(1 + hertz / 700); }
 
 FilterBankTables::Triangle MelTriangle(int mel_bin) {
   constexpr double kLowestHertz = 20;
@@ -32,11 +34,13 @@ FilterBankTables MakeTables() {
   constexpr float kHalfOfInt16Scale = 16384;
   FilterBankTables tables{};
   for (int i = 0; i < kFrameLength; ++i) {
-    const double hann = 0.5 - 0.5 * std::cos(kFullTurn * i / (kFrameLength - 1));
-    tables.window[i] = static_cast<float>(std::pow(hann, 0.85)) * kHalfOfInt16Scale;
+    const double hann = 0.5 - 0.5 * portable::Cos(kFullTurn * i / (kFrameLength - 1));
+    tables.window[i] = static_cast<float>(portable::Pow(hann, 0.85)) * kHalfOfInt16Scale;
   }
-  for (int k = 0; k < 2 * kPoints; ++k)
-    tables.turns[k] = std::polar(1.0, -kFullTurn * k / (2 * kPoints));
+  for (int k = 0; k < 2 * kPoints; ++k) {
+    const double angle = -kFullTurn * k / (2 * kPoints);
+    tables.turns[k] = std::complex(portable::Cos(angle), portable::Sin(angle));
+  }
   for (int bin = 0; bin < kPoints; ++bin) {
     for (int unit = 1; unit < kPoints; unit *= 4)
       tables.place_of_bin[bin] = 4 * tables.place_of_bin[bin] + bin / unit % 4;

@@ -24,24 +24,6 @@ at::Tensor PlainAttention(const AttentionCall& call, Path path) {
   return query_rows.PackByHead(weights.matmul(ByHead(memory.values, key_rows, options.heads)));
 }
 
-// It has the bits that PyTorch gives each sequence alone.
-at::Tensor AttentionOfEach(const AttentionCall& call) {
-  const auto& [queries, query_rows, memory, key_rows, options] = call;
-  const auto split = [&](const at::Tensor& x, const Packing& rows) {
-    return x.view({1, x.size(0), options.heads, -1}).split_with_sizes(rows.Lengths(), 1);
-  };
-  std::vector<at::Tensor> parts = split(queries, query_rows);
-  const std::vector<at::Tensor> keys = split(memory.keys, key_rows);
-  const std::vector<at::Tensor> values = split(memory.values, key_rows);
-  for (size_t i = 0; i < parts.size(); ++i) {
-    parts[i] = at::scaled_dot_product_attention(
-                   parts[i].transpose(1, 2), keys[i].transpose(1, 2), values[i].transpose(1, 2),
-                   /*attn_mask=*/{}, /*dropout_p=*/0, /*is_causal=*/false, options.scale)
-                   .transpose(1, 2);
-  }
-  return at::cat(parts, 1).reshape(queries.sizes());
-}
-
 // Returns keys or values with a head for each head of the queries.
 at::Tensor Unshared(const at::Tensor& x, int64_t width, int64_t heads) {
   const int64_t group = width / x.size(-1);
@@ -63,12 +45,10 @@ at::Tensor Attention(const at::Tensor& queries, const Packing& query_rows,
   CHECK(!bias.defined() || bias.size(1) == query_rows.longest() + key_rows.longest() - 1);
   if (UsesVectorProducts(path, queries))
     return VectorAttention({queries, query_rows, memory, key_rows, options});
+  CHECK(!memory.slots.defined());
   const KeysAndValues unshared{Unshared(memory.keys, queries.size(1), options.heads),
                                Unshared(memory.values, queries.size(1), options.heads)};
   const AttentionCall call{queries, query_rows, unshared, key_rows, options};
-  const bool is_plain =
-      !bias.defined() && options.dropout_rate == 0 && memory.keys.dim() == 2 && !options.is_causal;
-  if (path == Path::kAtenOnCpu && queries.is_cpu() && is_plain) return AttentionOfEach(call);
   // The fused kernels would draw their dropout from ATen's generator, and their backward pass fails
   // on a GPU if only the bias needs a gradient.
   const bool trains_bias = at::GradMode::is_enabled() && bias.defined() && bias.requires_grad();

@@ -1,4 +1,4 @@
-// Multi-head attention between packed sequences. In fp32 on the CPU, and in any type on a GPU, no
+// Multi-head attention between packed sequences. Except in fp16 on the CPU, no
 // matrix of weights is kept for the backward pass.
 #pragma once
 
@@ -27,6 +27,9 @@ struct AttentionOptions {
 struct KeysAndValues {
   at::Tensor keys;
   at::Tensor values;
+  // The vector code can also take padded keys from other rows, if each sequence has one query. This
+  // int64 [sequence, place] then names the row of each key and value.
+  at::Tensor slots = {};
 };
 
 // The queries of each sequence attend to its keys, of which it has at least one. The result has the

@@ -13,8 +13,17 @@ struct AttentionCall {
   const AttentionOptions& options;
 };
 
-// Vector code, for fp32 on the CPU.
+// Vector code, for the CPU.
 at::Tensor VectorAttention(const AttentionCall& call);
+
+// Says whether a sequence has so few queries that AttendWithFewQueries can take it. The other
+// sequences of the batch have no say in that.
+inline bool HasFewQueries(int64_t queries, bool is_causal) {
+  return queries <= (is_causal ? 1 : 8);
+}
+
+// Writes the rows of `out` for those sequences. It has no dropout and no backward pass.
+void AttendWithFewQueries(const AttentionCall& call, const at::Tensor& out);
 
 // LibTorch's fused attention. It has no dropout, and the bias gets no gradient.
 at::Tensor FusedAttention(const AttentionCall& call, Path path);

@@ -1,4 +1,4 @@
-// Attention in fp32 on the CPU. As in Dao et al. (2022), it works on blocks of scores that stay in
+// Attention on the CPU. As in Dao et al. (2022), it works on blocks of scores that stay in
 // the cache, and keeps only each query's denominator. The backward pass computes the scores again.
 #include "kernels/attention/attention_forms.h"
 #include "kernels/dropout.h"
@@ -6,6 +6,7 @@
 #include "kernels/runtime/differentiable.h"
 #include "kernels/simd/scratch.h"
 #include "kernels/simd/simd.h"
+#include "kernels/sums.h"
 
 namespace lockstep::kernels {
 namespace {
@@ -18,13 +19,15 @@ enum Saved { kQueries, kKeys, kValues, kBias, kOutput, kDenominators };
 
 class PackedAttention {
  public:
-  explicit PackedAttention(const AttentionCall& call)
+  PackedAttention(const AttentionCall& call, bool skips_few_queries)
       : query_rows_(call.query_rows),
         key_rows_(call.key_rows),
         heads_(call.options.heads),
         channels_(call.queries.size(1) / heads_),
         group_(call.queries.size(1) / call.memory.keys.size(-1)),
         is_causal_(call.options.is_causal),
+        skips_few_queries_(skips_few_queries),
+        multiply_(MultiplierFor(call.queries)),
         scale_(call.options.scale),
         mask_(MakeMask(tasks() * query_rows_.longest() * key_rows_.longest(),
                        call.options.dropout_rate, call.options.dropout_key)) {}
@@ -48,8 +51,8 @@ class PackedAttention {
             simd::AddToSoftmax(Row(saved[kBias], block, row), denominator, weights.at(row, 0));
         if (!is_first && factor != 1) scale_row(row, factor);
       }
-      simd::Multiply(weights.Read(), Keys(saved[kValues], block).Read(),
-                     is_first ? Addend{} : Addend::Of(out), out);
+      multiply_(weights.Read(), Keys(saved[kValues], block).Read(),
+                is_first ? Addend{} : Addend::Of(out), out);
       for (int64_t row = 0; block.is_last && row < out.rows; ++row)
         scale_row(row, 1 / DenominatorOf(saved, block, row).sum);
     });
@@ -64,29 +67,33 @@ class PackedAttention {
     const at::Tensor of_bias =
         to_bias ? at::zeros({query_rows_.sequences(), heads_, bias.size(1)}, at::kFloat)
                 : at::Tensor();
-    const at::Tensor expected = (given * saved[kOutput]).view({-1, channels_}).sum(1);
+    std::vector<float> expected(query_rows_.rows() * heads_);
     ForEachBlock([&](const Block& block) {
       const OutMatrix queries = Queries(saved[kQueries], block);
       const OutMatrix keys = Keys(saved[kKeys], block);
       const OutMatrix weights = Products(queries, keys, simd::Room::kScores);
       const OutMatrix of_scores =
           Products(Queries(given, block), Keys(saved[kValues], block), simd::Room::kScoreGradients);
+      const OutMatrix out = Queries(saved[kOutput], block);
+      const OutMatrix of_out = Queries(given, block);
       for (int64_t row = 0; row < weights.rows; ++row) {
+        float& own_expected = expected[QueryAndHead(block, row)];
+        if (block.first_key == 0)
+          own_expected = simd::Dot(out.at(row, 0), of_out.at(row, 0), channels_);
         simd::SoftmaxGradient(
-            Row(bias, block, row), DenominatorOf(saved, block, row),
-            In(expected)[QueryAndHead(block, row)], weights.at(row, 0), of_scores.at(row, 0),
+            Row(bias, block, row), DenominatorOf(saved, block, row), own_expected,
+            weights.at(row, 0), of_scores.at(row, 0),
             to_bias ? Out(of_bias) + block.task * bias.size(1) + Offset(block, row) : nullptr);
       }
       const OutMatrix of_queries = Queries(gradients[kQueries], block);
       const OutMatrix of_keys = Keys(gradients[kKeys], block);
       const OutMatrix of_values = Keys(gradients[kValues], block);
-      simd::Multiply(of_scores.Read(), keys.Read(),
-                     block.first_key == 0 ? Addend{} : Addend::Of(of_queries), of_queries);
-      simd::Multiply(of_scores.Read().Transposed(), queries.Read(), Addend::Of(of_keys), of_keys);
-      simd::Multiply(weights.Read().Transposed(), Queries(given, block).Read(),
-                     Addend::Of(of_values), of_values);
+      multiply_(of_scores.Read(), keys.Read(),
+                block.first_key == 0 ? Addend{} : Addend::Of(of_queries), of_queries);
+      multiply_(of_scores.Read().Transposed(), queries.Read(), Addend::Of(of_keys), of_keys);
+      multiply_(weights.Read().Transposed(), of_out.Read(), Addend::Of(of_values), of_values);
     });
-    if (to_bias) gradients[kBias] = of_bias.sum(0);
+    if (to_bias) gradients[kBias] = SumAlong(of_bias, 0)[0];
     return gradients;
   }
 
@@ -115,6 +122,7 @@ class PackedAttention {
     ForEachPart(tasks(), group_, [&](int64_t first_task, int64_t) {
       for (int64_t task = first_task; task < first_task + group_; ++task) {
         const int64_t queries = query_rows_.length(task / heads_);
+        if (skips_few_queries_ && HasFewQueries(queries, is_causal_)) return;
         for (int64_t query = 0; query < queries; query += queries_in_block()) {
           const int64_t keys = KeysSeen(task, query + queries_in_block() - 1);
           for (int64_t key = 0; key < keys; key += kKeysInBlock)
@@ -138,12 +146,12 @@ class PackedAttention {
         .Rows(block.first_key, block.keys);
   }
 
-  static OutMatrix Products(OutMatrix queries, OutMatrix keys, simd::Room room) {
+  OutMatrix Products(OutMatrix queries, OutMatrix keys, simd::Room room) const {
     // The rows are an odd number of cache lines apart, so that they do not evict each other.
     constexpr int64_t kStride = kKeysInBlock + 16;
     const OutMatrix out{simd::Scratch(room, queries.rows * kStride), queries.rows, keys.rows,
                         kStride};
-    simd::Multiply(queries.Read(), keys.Read().Transposed(), {}, out);
+    multiply_(queries.Read(), keys.Read().Transposed(), {}, out);
     return out;
   }
 
@@ -181,6 +189,8 @@ class PackedAttention {
   int64_t channels_;
   int64_t group_;  // So many heads share their keys and values.
   bool is_causal_;
+  bool skips_few_queries_;
+  simd::Multiplier multiply_;
   float scale_;
   simd::DropoutMask mask_;
 };
@@ -188,13 +198,24 @@ class PackedAttention {
 }  // namespace
 
 at::Tensor VectorAttention(const AttentionCall& call) {
-  const PackedAttention attention(call);
   const at::Tensor& bias = call.options.offset_bias;
   const Tensors inputs{call.queries, call.memory.keys, call.memory.values, bias};
+  const bool only_infers =
+      call.options.dropout_rate == 0 &&
+      (!at::GradMode::is_enabled() || std::ranges::none_of(inputs, &at::Tensor::requires_grad));
+  if (only_infers && HasFewQueries(call.query_rows.longest(), call.options.is_causal)) {
+    at::Tensor out = at::empty(call.queries.sizes(), at::kFloat);
+    AttendWithFewQueries(call, out);
+    return out;
+  }
+  CHECK(!call.memory.slots.defined());
+  const PackedAttention attention(call, /*skips_few_queries=*/only_infers);
   const auto forward = [&](Tensors& saved) {
     for (const at::Tensor& x : inputs)
       saved.push_back(x.defined() && x.stride(-1) != 1 ? x.contiguous() : x);
-    return attention.Forward(saved);
+    at::Tensor out = attention.Forward(saved);
+    if (only_infers) AttendWithFewQueries(call, out);
+    return out;
   };
   return Differentiable(inputs, forward,
                         [attention, to_bias = bias.defined() && bias.requires_grad()](

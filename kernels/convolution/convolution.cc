@@ -1,5 +1,6 @@
 #include "kernels/convolution/convolution.h"
 
+#include "kernels/convolution/vector_convolution.h"
 #include "kernels/device/convolution_work.h"
 #include "kernels/device/launch.h"
 #include "kernels/linear.h"
@@ -40,10 +41,14 @@ at::Tensor PatchesOf(const at::Tensor& x, const Packing& inputs, const Packing& 
 at::Tensor Convolution(const at::Tensor& x, const Packing& inputs, const Packing& outputs,
                        const at::Tensor& weight, const at::Tensor& bias,
                        const ConvolutionOptions& options, Path path) {
+  CHECK(x.size(0) == inputs.rows() && inputs.sequences() == outputs.sequences());
+  if (x.dim() == 2 && UsesVectorProducts(path, x)) {
+    return VectorConvolution(x, inputs, outputs, weight.mT().flatten(1).contiguous().to(at::kFloat),
+                             weight.size(2), bias, options);
+  }
   if (x.dim() == 2)
     return Convolution(x.unsqueeze(1), inputs, outputs, weight.unsqueeze(3), bias, options, path)
         .squeeze(1);
-  CHECK(x.size(0) == inputs.rows() && inputs.sequences() == outputs.sequences());
   CHECK(x.size(2) % weight.size(1) == 0 && x.size(1) >= weight.size(3));
   const int64_t out_bins = (x.size(1) - weight.size(3)) / options.stride + 1;
   const at::Tensor patches = PatchesOf(x, inputs, outputs,

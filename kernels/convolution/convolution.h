@@ -1,5 +1,5 @@
-// A convolution of all packed clips at once, as a copy of each output's patch and a matrix product.
-// GPUs take it in place of cuDNN's, which plans anew for each length and by the free memory.
+// A convolution of all packed clips at once, as a matrix product of each output's patch. GPUs take
+// it in place of cuDNN's, which plans anew for each length and by the free memory.
 #pragma once
 
 #include "kernels/runtime/packing.h"

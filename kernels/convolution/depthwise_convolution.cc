@@ -5,6 +5,7 @@
 #include "kernels/runtime/cpu.h"
 #include "kernels/runtime/differentiable.h"
 #include "kernels/simd/simd.h"
+#include "kernels/sums.h"
 
 namespace lockstep::kernels {
 namespace {
@@ -87,7 +88,8 @@ at::Tensor DepthwiseConvolution(const at::Tensor& x, const Packing& clips, const
       simd::AddDepthwiseTapGradients(In(saved[0]) + first, In(given) + first, shape,
                                      Out(taps) + clip * taps.stride(0));
     });
-    return {Convolve(given, clips, saved[1].flip(2)), taps.sum(0).t().unsqueeze(1), given.sum(0)};
+    return {Convolve(given, clips, saved[1].flip(2)), SumAlong(taps, 0).permute({2, 0, 1}),
+            SumAlong(given, 0)[0]};
   };
   return Differentiable({x, weight, bias}, forward, backward);
 }

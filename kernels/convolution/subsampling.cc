@@ -6,6 +6,7 @@
 #include "kernels/runtime/cpu.h"
 #include "kernels/runtime/differentiable.h"
 #include "kernels/simd/simd.h"
+#include "kernels/sums.h"
 
 namespace lockstep::kernels {
 namespace {
@@ -72,7 +73,7 @@ struct Image {
 };
 
 void Relu(OutMatrix x) {
-  simd::Activate(simd::Activation::kRelu, x.data, x.rows * x.columns, {.scale = 1}, x.data);
+  simd::Activate({simd::Activation::kRelu, x.data, x.rows * x.columns}, x.data);
 }
 
 // Works on a few frames at a time, so that the first convolution's large output stays in the cache.
@@ -80,8 +81,9 @@ void Relu(OutMatrix x) {
 class Subsampler {
  public:
   // `saved` has the features, then the weights in their order.
-  Subsampler(const Tensors& saved, const Packing& clips)
+  Subsampler(const Tensors& saved, const Packing& clips, simd::Multiplier multiply)
       : clips_(clips),
+        multiply_(multiply),
         features_(saved[0]),
         channels_(saved[1].size(0)),
         middle_bins_(Halved(features_.size(2))),
@@ -99,8 +101,8 @@ class Subsampler {
   at::Tensor Forward() const {
     at::Tensor out = at::empty({clips_.rows(), out_bins_ * channels_}, at::kFloat);
     ForEachPartInTurn([&](const Part& part) {
-      MultiplyMatrices(part.second_patches.Read(), AsMatrix(second_).Read(), {In(second_bias_)},
-                       Pixels(out, part));
+      MultiplyMatrices(multiply_, part.second_patches.Read(), AsMatrix(second_).Read(),
+                       {In(second_bias_)}, Pixels(out, part));
       Relu(Pixels(out, part));
     });
     return out;
@@ -114,22 +116,23 @@ class Subsampler {
     const at::Tensor turned = second_.t().contiguous();
     ForEachPartInTurn([&](const Part& part) {
       const Matrix pixels = Pixels(given, part).Read();
-      MultiplyMatrices(pixels.Transposed(), part.second_patches.Read(),
+      MultiplyMatrices(multiply_, pixels.Transposed(), part.second_patches.Read(),
                        Addend::Of(AsMatrix(of_second)), AsMatrix(of_second));
-      MultiplyMatrices(pixels, AsMatrix(turned).Read(), {}, part.second_patches);
+      MultiplyMatrices(multiply_, pixels, AsMatrix(turned).Read(), {}, part.second_patches);
       const OutMatrix sums = AsMatrix(of_middle).Rows(0, part.first_patches.rows);
       std::fill_n(sums.data, sums.rows * channels_, 0);
       Image{sums.data, middle_bins_, channels_}.ForEachRun(
           part.frames, part.second_patches, [](const float* patch, float* image, int64_t size) {
             std::transform(image, image + size, patch, image, std::plus());
           });
-      simd::ReluGradient(In(middle_), sums.data, sums.rows * channels_, 1, sums.data);
-      MultiplyMatrices(part.first_patches.Read().Transposed(), sums.Read(),
+      simd::ActivationGradients({simd::Activation::kRelu, In(middle_), sums.rows * channels_},
+                                sums.data, sums.data, nullptr);
+      MultiplyMatrices(simd::Multiply, part.first_patches.Read().Transposed(), sums.Read(),
                        Addend::Of(AsMatrix(of_first)), AsMatrix(of_first));
     });
     return {of_first.slice(0, 0, 9).t().reshape({channels_, 1, 3, 3}), of_first[9],
             of_second.view({channels_, 3, 3, channels_}).permute({0, 3, 1, 2}),
-            given.view({-1, channels_}).sum(0)};
+            SumAlong(given.view({-1, channels_}), 0)[0]};
   }
 
  private:
@@ -158,7 +161,8 @@ class Subsampler {
         float* input = Out(features_) + clip * features_.stride(0) + 4 * first * features_.size(2);
         Image{input, features_.size(2), 1}.ForEachRun(2 * frames + 1, part.first_patches, copy);
         const OutMatrix middle = AsMatrix(middle_).Rows(0, part.first_patches.rows);
-        MultiplyMatrices(part.first_patches.Read(), AsMatrix(first_).Read(), {}, middle);
+        MultiplyMatrices(simd::Multiply, part.first_patches.Read(), AsMatrix(first_).Read(), {},
+                         middle);
         Relu(middle);
         Image{middle.data, middle_bins_, channels_}.ForEachRun(frames, part.second_patches, copy);
         body(part);
@@ -167,6 +171,7 @@ class Subsampler {
   }
 
   const Packing& clips_;
+  const simd::Multiplier multiply_;  // It is for the second convolution.
   const at::Tensor features_;
   const int64_t channels_;
   const int64_t middle_bins_;
@@ -189,15 +194,16 @@ at::Tensor Subsample(const at::Tensor& features, const Packing& out_frames,
   if (UsesDeviceCode(path, features)) return SubsampleOnDevice(features, out_frames, weights, path);
   if (!UsesVectorProducts(path, features)) return SubsamplePadded(features, out_frames, weights);
   const Tensors inputs{weights.first, weights.first_bias, weights.second, weights.second_bias};
+  const simd::Multiplier multiply = MultiplierFor(features);
   const auto forward = [&](Tensors& saved) {
     saved = inputs;
     saved.insert(saved.begin(), features.contiguous());
-    return saved.emplace_back(Subsampler(saved, out_frames).Forward());
+    return saved.emplace_back(Subsampler(saved, out_frames, multiply).Forward());
   };
-  return Differentiable(inputs, forward,
-                        [out_frames](const at::Tensor& gradient, const Tensors& saved) {
-                          return Subsampler(saved, out_frames).Backward(saved.back(), gradient);
-                        });
+  return Differentiable(
+      inputs, forward, [out_frames, multiply](const at::Tensor& gradient, const Tensors& saved) {
+        return Subsampler(saved, out_frames, multiply).Backward(saved.back(), gradient);
+      });
 }
 
 }  // namespace lockstep::kernels

@@ -5,6 +5,7 @@
 #include "kernels/device/convolution_work.h"
 #include "kernels/device/ctc_work.h"
 #include "kernels/device/element_work.h"
+#include "kernels/device/noise_work.h"
 #include "kernels/device/packing_work.h"
 #include "kernels/device/step_work.h"
 #include "kernels/device/token_work.h"
@@ -23,6 +24,7 @@
   EACH(DepthwiseTapGradients)        \
   EACH(Dropout)                      \
   EACH(MoveRows)                     \
+  EACH(NormalNoise)                  \
   EACH(OffsetBiasGradient)           \
   EACH(PatchGradients)               \
   EACH(Patches)                      \

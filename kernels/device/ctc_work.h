@@ -74,7 +74,8 @@ struct CtcPaths {
   CtcProblem problem;
 };
 
-// A lane has a whole frame, so no two add to one place. `gradient` starts as zeros.
+// A lane has a whole frame, so no two add to one place. `gradient` starts as zeros, and the
+// forward paths are overwritten.
 struct CtcGradient {
   static constexpr const char* kName = "CtcGradient";
   static constexpr int64_t kFramesInGroup = 32;
@@ -86,14 +87,22 @@ struct CtcGradient {
     const int64_t frames = problem.Frames(clip);
     const int64_t states = problem.States(clip);
     Share(lane, first, Min(first + kFramesInGroup, frames), [&](int64_t frame) {
-      const float* up_to = problem.Paths(clip, false, frame);
+      float* shares = problem.Paths(clip, false, frame);
       const float* from = problem.Paths(clip, true, frames - 1 - frame);
+      const auto place = [&](int64_t state) {
+        return problem.Row(clip, frame) + problem.Symbol(clip, state);
+      };
+      float total = 0;
       for (int64_t state = 0; state < states; ++state) {
-        const int64_t place = problem.Row(clip, frame) + problem.Symbol(clip, state);
         // Both directions include this frame's symbol.
-        gradient[place] -= Exp(up_to[state] + from[states - 1 - state] -
-                               problem.log_probabilities[place] + problem.losses[clip]);
+        shares[state] = Exp(shares[state] + from[states - 1 - state] -
+                            problem.log_probabilities[place(state)] + problem.losses[clip]);
+        total += shares[state];
       }
+      // The total is 1 but for rounding, most of which a frame's states have in common.
+      const float scale = total > 0 ? 1 / total : 1;
+      for (int64_t state = 0; state < states; ++state)
+        gradient[place(state)] -= shares[state] * scale;
     });
   }
 

@@ -9,6 +9,7 @@
 #include "kernels/dropout.h"
 #include "kernels/update/adamw.h"
 #include "kernels/update/gradient_sum.h"
+#include "kernels/update/noise.h"
 
 namespace lockstep::kernels {
 namespace {
@@ -37,6 +38,18 @@ TEST_P(DeviceCode, DropoutRoundsHalfTypesOnce) {
                     .equal(AddDropout(residual, 1, x.to(at::kFloat), 0.3, key)));
     EXPECT_TRUE(Dropout(There(x.fill_(NAN)), 1e-9, key, kDevice).isnan().all().item<bool>());
   }
+}
+
+TEST_P(DeviceCode, NoiseIsNormalAndHasTheCpusBitsInAnyPart) {
+  const at::Tensor whole = at::empty({200'001});
+  FillWithNoise(whole, 3, RandomKey(1), 0);
+  const at::Tensor part = There(at::empty({3001}));
+  FillWithNoise(part, 3, RandomKey(1), 512, kDevice);
+  EXPECT_TRUE(part.cpu().equal(whole.narrow(0, 512, 3001)));
+  const at::Tensor x = whole.to(at::kDouble) / 3;
+  const at::Tensor quantiles = (at::arange(x.numel(), at::kDouble) + 0.5) / x.numel();
+  EXPECT_LT((at::special_ndtr(std::get<0>(x.sort())) - quantiles).abs().max().item<double>(), 4e-3);
+  for (const int lag : {1, 2}) EXPECT_NEAR((x * x.roll(lag)).mean().item<double>(), 0, 8e-3);
 }
 
 TEST_P(DeviceCode, ManyGradientsAreAddedWithTheCpusBits) {

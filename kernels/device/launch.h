@@ -44,8 +44,10 @@ struct CpuLane {
   std::barrier<>* barrier = nullptr;
 };
 
-// With Path::kDeviceCode each of a few lanes has a thread, as on a GPU. Otherwise there is one.
-void RunOnCpu(kernels::Path path, absl::FunctionRef<void(const CpuLane&)> body);
+// Calls body(first, end, lane) for ranges of the groups. With Path::kDeviceCode each of a few lanes
+// has a thread, as on a GPU. Otherwise there is one lane, and the rank's threads share the groups.
+void RunOnCpu(kernels::Path path, int64_t groups,
+              absl::FunctionRef<void(int64_t first, int64_t end, const CpuLane&)> body);
 
 template <typename Work>
 void RunOnOneLane(const void* work, int64_t groups) {
@@ -60,8 +62,8 @@ void Launch(const Work& work, int64_t groups, at::Device device, kernels::Path p
   if (device.is_cuda())
     return TheAccelerator().Launch({Work::kName, &work, sizeof work, groups, RunOnOneLane<Work>},
                                    device);
-  RunOnCpu(path, [&](const CpuLane& lane) {
-    for (int64_t group = 0; group < groups; ++group) work(group, lane);
+  RunOnCpu(path, groups, [&](int64_t first, int64_t end, const CpuLane& lane) {
+    for (int64_t group = first; group < end; ++group) work(group, lane);
   });
 }
 

@@ -3,6 +3,7 @@
 #include <ATen/autocast_mode.h>
 #include <absl/cleanup/cleanup.h>
 
+#include "kernels/activation.h"
 #include "kernels/attention/attention.h"
 #include "kernels/convolution/convolution.h"
 #include "kernels/convolution/depthwise_convolution.h"
@@ -23,6 +24,8 @@ using Layer = std::function<at::Tensor(const Tensors& inputs, Path path)>;
 at::Tensor Variable(at::IntArrayRef shape, double size = 1) {
   return (size * at::randn(shape)).requires_grad_();
 }
+
+at::Tensor InTheProductsType(const at::Tensor& x) { return x.to(ProductType(x)); }
 
 // Returns the output, and then the gradient of each input that needs one, in fp32 on the CPU.
 Tensors OutputAndGradients(const Layer& layer, const Tensors& inputs, at::DeviceType device,
@@ -65,10 +68,10 @@ void ExpectAgreement(at::DeviceType device, const Tensors& inputs, const Layer& 
 TEST_P(DeviceCode, Activations) {
   for (const Activation activation : {Activation::kRelu, Activation::kSilu}) {
     ExpectAgreement(GetParam(), {Variable({33, 101}, 4)}, [&](const Tensors& x, Path path) {
-      return ActivateAndDrop(activation, ForProducts(x[0]), 0.3, RandomKey(1), path);
+      return ActivateAndDrop(activation, InTheProductsType(x[0]), {}, 0.3, RandomKey(1), path);
     });
     const at::Tensor extremes = There(at::tensor({-1e4F, 1e4F, NAN}));
-    EXPECT_TRUE(ActivateAndDrop(activation, extremes, 0, RandomKey(1), kDevice)
+    EXPECT_TRUE(ActivateAndDrop(activation, extremes, {}, 0, RandomKey(1), kDevice)
                     .cpu()
                     .allclose(at::tensor({0.F, 1e4F, NAN}), 0, 0, /*equal_nan=*/true));
   }
@@ -96,7 +99,7 @@ TEST_P(DeviceCode, RotaryPositions) {
   const at::Tensor turns = at::polar(at::ones({19, 35}), at::randn({19, 35}));
   for (const int64_t gap : {1, 7}) {
     ExpectAgreement(GetParam(), {Variable({19, 140}), turns}, [=](const Tensors& x, Path path) {
-      return Rotate(ForProducts(x[0]).slice(1, 70), x[1], gap, path);
+      return Rotate(InTheProductsType(x[0]).slice(1, 70), x[1], gap, path);
     });
   }
 }
@@ -118,8 +121,8 @@ TEST_P(DeviceCode, Attention) {
   const at::Tensor bias = at::randn({3, 144}).masked_fill(at::arange(144).ge(80), -INFINITY);
   for (const double rate : {0.0, 0.3}) {
     const auto attend = [&](const Tensors& x, Path path) {
-      const Tensors memory = ForProducts(x[1]).chunk(2, 1);
-      return Attention(ForProducts(x[0]), Packing(query_lengths, x[0].device()),
+      const Tensors memory = InTheProductsType(x[1]).chunk(2, 1);
+      return Attention(InTheProductsType(x[0]), Packing(query_lengths, x[0].device()),
                        {memory[0], memory[1]}, Packing(key_lengths, x[0].device()),
                        {3, 0.7, x.size() > 2 ? x[2] : at::Tensor(), rate, RandomKey(1)}, path);
     };
@@ -137,8 +140,8 @@ TEST_P(DeviceCode, CausalAttentionWithSharedKeys) {
     for (const double rate : {0.0, 0.3}) {
       const auto attend = [&](const Tensors& x, Path path) {
         const Packing queries(query_lengths, x[0].device());
-        const Tensors memory = ForProducts(x[1]).chunk(2, 1);
-        return Attention(ForProducts(x[0]).slice(0, 0, queries.rows()), queries,
+        const Tensors memory = InTheProductsType(x[1]).chunk(2, 1);
+        return Attention(InTheProductsType(x[0]).slice(0, 0, queries.rows()), queries,
                          {memory[0], memory[1]}, Packing(Lengths{33, 4, 9}, x[0].device()),
                          {4, 0.25, {}, rate, RandomKey(1), /*is_causal=*/true}, path);
       };
@@ -151,7 +154,7 @@ TEST_P(DeviceCode, CausalAttentionWithSharedKeys) {
 TEST_P(DeviceCode, AttentionWithoutPadding) {
   ExpectAgreement(GetParam(), {Variable({74, 96})}, [](const Tensors& x, Path path) {
     const Packing rows(Lengths{37, 37}, x[0].device());
-    const Tensors parts = ForProducts(x[0]).chunk(3, 1);
+    const Tensors parts = InTheProductsType(x[0]).chunk(3, 1);
     return Attention(parts[0], rows, {parts[1], parts[2]}, rows, {.heads = 2, .scale = 0.25}, path);
   });
 }
@@ -171,7 +174,7 @@ TEST_P(DeviceCode, DepthwiseConvolution) {
   ExpectAgreement(GetParam(), {Variable({74, 19}), Variable({19, 1, 7}), Variable({19})},
                   [](const Tensors& x, Path path) {
                     const Packing clips(Lengths{1, 70, 3}, x[0].device());
-                    return DepthwiseConvolution(ForProducts(x[0]), clips, x[1], x[2], path);
+                    return DepthwiseConvolution(InTheProductsType(x[0]), clips, x[1], x[2], path);
                   });
 }
 

@@ -1,43 +1,38 @@
 #include "kernels/runtime/cpu.h"
 
-#include <ATen/TensorIterator.h>
-
-#include "kernels/simd/simd.h"
+#include "kernels/simd/int8.h"
 
 namespace lockstep::kernels {
-namespace {
 
-at::Tensor AsTensor(simd::Matrix x) {
-  return at::from_blob(const_cast<float*>(x.data), {x.rows, x.columns},
-                       {x.row_stride, x.column_stride}, at::kFloat);
-}
-
-}  // namespace
-
-void ForEachPart(int64_t size, int64_t part, absl::FunctionRef<void(int64_t, int64_t)> body) {
-  const auto run = [&](int64_t first) { body(first, std::min(part, size - first)); };
-  if (size <= part || at::get_num_threads() == 1) {
-    for (int64_t first = 0; first < size; first += part) run(first);
-    return;
+// Each thread packs all of the factor that is not cut, so the longer side is cut.
+void ShareProduct(simd::OutMatrix out, int64_t depth,
+                  absl::FunctionRef<void(int64_t, int64_t, simd::OutMatrix)> body) {
+  constexpr int64_t kLeastWork = 1 << 18;
+  // With few rows, the time goes into reading the other factor.
+  const int64_t work = std::max<int64_t>(out.rows, 8) * out.columns * depth;
+  const int64_t parts = std::clamp<int64_t>(work / kLeastWork, 1, at::get_num_threads());
+  if (parts == 1) return body(0, 0, out);
+  if (out.rows > out.columns) {
+    return ForEachPart(out.rows, simd::RoundUp((out.rows + parts - 1) / parts, 12),
+                       [&](int64_t row, int64_t rows) { body(row, 0, out.Rows(row, rows)); });
   }
-  // at::parallel_for would need this program to link the OpenMP library that LibTorch was built
-  // with.
-  const at::Tensor firsts = at::arange(0, size, part, at::kLong);
-  at::TensorIteratorConfig().add_const_input(firsts).build().for_each(
-      [&](char** data, const int64_t* strides, int64_t count) {
-        for (int64_t i = 0; i < count; ++i)
-          run(*reinterpret_cast<int64_t*>(data[0] + i * strides[0]));
-      },
-      /*grain_size=*/1);
+  ForEachPart(
+      out.columns, simd::RoundUp((out.columns + parts - 1) / parts, simd::Int8Weight::kOutputUnit),
+      [&](int64_t column, int64_t columns) { body(0, column, out.Columns(column, columns)); });
 }
 
-void MultiplyMatrices(simd::Matrix a, simd::Matrix b, simd::Addend addend, simd::OutMatrix out) {
-  if (a.columns > 0 && at::get_num_threads() == 1 && simd::OutrunsBlas(a, b))
-    return simd::Multiply(a, b, addend, out);
-  at::Tensor result = AsTensor(out.Read());
-  if (addend.data != nullptr && addend.data != out.data)
-    result.copy_(AsTensor({addend.data, out.rows, out.columns, addend.row_stride}));
-  result.addmm_(AsTensor(a), AsTensor(b), /*beta=*/addend.data != nullptr ? 1 : 0);
+void MultiplyMatrices(simd::Multiplier multiply, simd::Matrix a, simd::Matrix b,
+                      simd::Addend addend, simd::OutMatrix out) {
+  if (a.columns == 0) {
+    // An empty sum is that of one zero.
+    const std::vector<float> zeros(std::max(out.rows, out.columns));
+    return simd::Multiply({zeros.data(), out.rows, 1, 1},
+                          {zeros.data(), 1, out.columns, out.columns}, addend, out);
+  }
+  ShareProduct(out, a.columns, [&](int64_t row, int64_t column, simd::OutMatrix part) {
+    multiply(a.Rows(row, part.rows), b.Columns(column, part.columns), addend.From(row, column),
+             part);
+  });
 }
 
 }  // namespace lockstep::kernels

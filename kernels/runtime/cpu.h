@@ -1,9 +1,11 @@
-// From tensors to the vector kernels' arguments, and onto a rank's threads.
+// From tensors to the vector kernels' arguments.
 #pragma once
 
 #include <absl/functional/function_ref.h>
 
-#include "kernels/simd/matrix.h"
+#include "kernels/runtime/path.h"
+#include "kernels/runtime/threads.h"
+#include "kernels/simd/product.h"
 #include "third_party/torch.h"
 
 namespace lockstep::kernels {
@@ -18,13 +20,21 @@ inline float* Out(const at::Tensor& x) { return x.defined() ? x.data_ptr<float>(
 inline simd::OutMatrix AsMatrix(const at::Tensor& x) {
   return {Out(x), x.numel() / x.size(-1), x.size(-1), x.size(-1)};
 }
+inline simd::Matrix Rows(const at::Tensor& x) { return AsMatrix(x).Read(); }
 
-// Calls body(first, count) for each part of [0, size), on any thread. All but the last have `part`
-// elements, however many threads there are.
-void ForEachPart(int64_t size, int64_t part,
-                 absl::FunctionRef<void(int64_t first, int64_t count)> body);
+// Returns the product that this thread's precision asks for. A backward pass must keep that of its
+// forward pass.
+inline simd::Multiplier MultiplierFor(const at::Tensor& x) {
+  return ProductType(x) == at::kBFloat16 ? simd::MultiplyInBf16 : simd::Multiply;
+}
 
-// out = addend + a b, by our product or by LibTorch's, whichever suits the processor and threads.
-void MultiplyMatrices(simd::Matrix a, simd::Matrix b, simd::Addend addend, simd::OutMatrix out);
+// Cuts a product's result into a part for each thread, and calls body(row, column, part) with the
+// place at which the part starts.
+void ShareProduct(simd::OutMatrix out, int64_t depth,
+                  absl::FunctionRef<void(int64_t row, int64_t column, simd::OutMatrix part)> body);
+
+// out = addend + a b, on all threads.
+void MultiplyMatrices(simd::Multiplier multiply, simd::Matrix a, simd::Matrix b,
+                      simd::Addend addend, simd::OutMatrix out);
 
 }  // namespace lockstep::kernels

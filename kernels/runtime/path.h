@@ -9,7 +9,6 @@ namespace lockstep::kernels {
 enum class Path {
   kFastest,
   kAten,
-  kAtenOnCpu,   // Gives PyTorch's bits in fp32 on the CPU, and is the fastest elsewhere.
   kDeviceCode,  // Lets a test run a GPU's code on the CPU.
 };
 
@@ -20,9 +19,10 @@ inline bool UsesVectorCode(Path path, const at::Tensor& tensor) {
 // Returns the type in which this thread would multiply the tensor: autocast's, or else its own.
 at::ScalarType ProductType(const at::Tensor& tensor);
 
-// Under autocast, products are LibTorch's, in 16 bits.
+// In bf16, the vector code rounds the factors of its products, and all tensors stay in fp32. In
+// fp16, products are LibTorch's.
 inline bool UsesVectorProducts(Path path, const at::Tensor& tensor) {
-  return UsesVectorCode(path, tensor) && ProductType(tensor) == at::kFloat;
+  return UsesVectorCode(path, tensor) && ProductType(tensor) != at::kHalf;
 }
 
 inline bool UsesDeviceCode(Path path, const at::Tensor& tensor) {

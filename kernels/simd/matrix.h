@@ -8,6 +8,12 @@ namespace lockstep::simd {
 
 constexpr int64_t RoundUp(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
 
+// Returns the least multiple of `unit` that cuts `size` into as few parts as `limit` does.
+constexpr int64_t EvenPart(int64_t size, int64_t limit, int64_t unit) {
+  const int64_t parts = RoundUp(size, limit) / limit;
+  return RoundUp(RoundUp(size, parts) / parts, unit);
+}
+
 template <typename Element>
 struct MatrixView {
   Element* at(int64_t row, int64_t column) const {

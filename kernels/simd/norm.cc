@@ -15,20 +15,20 @@ namespace lockstep::simd::HWY_NAMESPACE {
 void NormalizeKernel(Norm norm, const float* x, int64_t rows, RowMoments* moments, float* out) {
   const int64_t width = norm.width;
   for (int64_t row = 0; row < rows; ++row, x += width, out += width) {
-    Vector sums = All(0);
+    Accumulator sums;
     if (norm.bias != nullptr) {
       ForEachVector(kFloats, width, [&](int64_t i, size_t count) HWY_ATTR {
-        sums = hn::Add(sums, Load(kFloats, x + i, count));
+        sums.Add(Load(kFloats, x + i, count));
       });
     }
-    const float mean = Total(sums) / width;
-    Vector squares = All(0);
+    const float mean = sums.Total() / width;
+    Accumulator squares;
     ForEachVector(kFloats, width, [&](int64_t i, size_t count) HWY_ATTR {
       const Vector centred = hn::IfThenElseZero(hn::FirstN(kFloats, count),
                                                 hn::Sub(Load(kFloats, x + i, count), All(mean)));
-      squares = hn::MulAdd(centred, centred, squares);
+      squares.AddProduct(centred, centred);
     });
-    const float scale = 1 / std::sqrt(Total(squares) / width + norm.epsilon);
+    const float scale = 1 / std::sqrt(squares.Total() / width + norm.epsilon);
     moments[row] = {mean, scale};
     ForEachVector(kFloats, width, [=](int64_t i, size_t count) HWY_ATTR {
       const Vector normed = hn::Mul(hn::Sub(Load(kFloats, x + i, count), All(mean)), All(scale));
@@ -45,20 +45,20 @@ void NormGradientsKernel(Norm norm, const float* x, int64_t rows, const RowMomen
   for (int64_t row = 0; row < rows; ++row, x += width, out_gradient += width, gradient += width) {
     const Vector mean = All(moments[row].mean);
     const Vector scale = All(moments[row].scale);
-    Vector sums = All(0);
-    Vector moment_sums = All(0);
+    Accumulator sums;
+    Accumulator moment_sums;
     ForEachVector(kFloats, width, [&](int64_t i, size_t count) HWY_ATTR {
       const Vector given = Load(kFloats, out_gradient + i, count);
       const Vector of_weight =
           hn::Mul(given, hn::Mul(hn::Sub(Load(kFloats, x + i, count), mean), scale));
       const Vector weight = Load(kFloats, norm.weight + i, count);
-      sums = hn::MulAdd(given, weight, sums);
-      moment_sums = hn::MulAdd(of_weight, weight, moment_sums);
+      sums.AddProduct(given, weight);
+      moment_sums.AddProduct(of_weight, weight);
       AddTo(of_weight, parameter_gradients + i, count);
       AddTo(given, parameter_gradients + width + i, count);
     });
-    const Vector shift = All(norm.bias != nullptr ? Total(sums) / width : 0);
-    const Vector slope = All(Total(moment_sums) / width * moments[row].scale);
+    const Vector shift = All(norm.bias != nullptr ? sums.Total() / width : 0);
+    const Vector slope = All(moment_sums.Total() / width * moments[row].scale);
     ForEachVector(kFloats, width, [=](int64_t i, size_t count) HWY_ATTR {
       const Vector direct = hn::MulSub(Load(kFloats, out_gradient + i, count),
                                        Load(kFloats, norm.weight + i, count), shift);

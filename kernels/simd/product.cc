@@ -1,13 +1,17 @@
 // The matrix product, after Goto and van de Geijn (2008). A strip of six rows of `a` stays in the
 // first cache while it meets each panel of a block of `b`, which stays in the second.
+//
+// The depth alone decides how a sum is cut into runs. A run's terms are added in order, and each
+// run's sum is then added to the result.
 #include <algorithm>
 #include <array>
 #include <cstring>
 
 #include <hwy/cache_control.h>
 
+#include "kernels/simd/processor.h"
+#include "kernels/simd/product.h"
 #include "kernels/simd/scratch.h"
-#include "kernels/simd/simd.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/product.cc"
@@ -44,7 +48,35 @@ struct Tile {
   int64_t rows_ahead;
 };
 
-template <int kRows, int kVectors>
+// These say what an element holds, and how it is multiplied. Each of an element's kSteps steps adds
+// the product of one of its parts.
+struct Singles {
+  static constexpr int kSteps = 1;
+  static HWY_INLINE Vector Part(Vector x, int) { return x; }
+  static HWY_INLINE Vector Add(Vector a, Vector b, Vector sum) { return hn::MulAdd(a, b, sum); }
+};
+
+struct Pairs : Singles {
+  static HWY_INLINE Vector Add([[maybe_unused]] Vector a, [[maybe_unused]] Vector b, Vector sum) {
+#if HWY_TARGET == HWY_AVX3
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#endif
+    return sum;
+  }
+};
+
+// It does what that instruction does: the upper halves come first.
+struct EmulatedPairs : Singles {
+  static constexpr int kSteps = 2;
+  static HWY_INLINE Vector Part(Vector x, int step) {
+    const hn::RebindToUnsigned<Floats> words;
+    const auto bits = hn::BitCast(words, x);
+    return hn::BitCast(kFloats,
+                       step == 0 ? bits & hn::Set(words, 0xffff0000) : hn::ShiftLeft<16>(bits));
+  }
+};
+
+template <typename Elements, int kRows, int kVectors>
 HWY_NOINLINE void MultiplyTile(const Tile& tile) {
   Vector sums[kRows][kVectors];
   const OutMatrix out = tile.out;
@@ -63,17 +95,23 @@ HWY_NOINLINE void MultiplyTile(const Tile& tile) {
   const int64_t a_step = tile.a.column_stride;
   const int64_t b_step = tile.panel_stride;
   const auto step = [&]() HWY_ATTR {
-    Vector columns[kVectors];
 #pragma unroll
-    for (int i = 0; i < kVectors; ++i) {
-      columns[i] = hn::LoadU(kFloats, b + i * kLanes);
-      if (kIsWide) hwy::Prefetch(b + 8 * kPanelColumns + i * kLanes);
-    }
+    for (int part = 0; part < Elements::kSteps; ++part) {
+      // There are too few registers to keep what the first step has loaded.
+      if (part > 0) asm("" : "+r"(a), "+r"(b));
+      Vector columns[kVectors];
 #pragma unroll
-    for (int row = 0; row < kRows; ++row) {
-      const Vector value = All(a[row * row_stride]);
+      for (int i = 0; i < kVectors; ++i) {
+        columns[i] = Elements::Part(hn::LoadU(kFloats, b + i * kLanes), part);
+        if (kIsWide) hwy::Prefetch(b + 8 * kPanelColumns + i * kLanes);
+      }
 #pragma unroll
-      for (int i = 0; i < kVectors; ++i) sums[row][i] = hn::MulAdd(value, columns[i], sums[row][i]);
+      for (int row = 0; row < kRows; ++row) {
+        const Vector value = Elements::Part(All(a[row * row_stride]), part);
+#pragma unroll
+        for (int i = 0; i < kVectors; ++i)
+          sums[row][i] = Elements::Add(value, columns[i], sums[row][i]);
+      }
     }
     a += a_step;
     b += b_step;
@@ -106,8 +144,11 @@ HWY_NOINLINE void MultiplyTile(const Tile& tile) {
 }
 
 // There is a function for each size of a tile, by its vectors and then by its rows.
-constexpr auto kTiles = []<int... kSizes>(std::integer_sequence<int, kSizes...>) {
-  return std::array{MultiplyTile<kSizes % kStripRows + 1, kSizes / kStripRows + 1>...};
+using Tiles = std::array<void (*)(const Tile&), kPanelVectors * kStripRows>;
+
+template <typename Elements>
+constexpr Tiles kTiles = []<int... kSizes>(std::integer_sequence<int, kSizes...>) {
+  return Tiles{MultiplyTile<Elements, kSizes % kStripRows + 1, kSizes / kStripRows + 1>...};
 }(std::make_integer_sequence<int, kPanelVectors * kStripRows>());
 
 // Writes four columns of four rows, as four rows of a panel.
@@ -176,7 +217,8 @@ void PackStrips(Matrix a, float* strips) {
 }
 
 // `strips` is null, or `a` as PackStrips lays it out.
-void MultiplyBlock(Matrix a, const float* strips, Matrix b, Addend addend, OutMatrix out) {
+void MultiplyBlock(const Tiles& tiles, Matrix a, const float* strips, Matrix b, Addend addend,
+                   OutMatrix out) {
   // A single strip reads each element once, so packing would gain nothing.
   const bool packs = a.rows > kStripRows || b.column_stride != 1 || b.columns % kLanes != 0;
   float* panels = Scratch(Room::kPanels, b.rows * RoundUp(b.columns, kPanelColumns));
@@ -199,20 +241,13 @@ void MultiplyBlock(Matrix a, const float* strips, Matrix b, Addend addend, OutMa
       tile.rows_ahead = std::min(share_ahead, end_ahead - next);
       tile.ahead = a.at(next, 0);
       next += tile.rows_ahead;
-      kTiles[(columns - 1) / kLanes * kStripRows + rows - 1](tile);
+      tiles[(columns - 1) / kLanes * kStripRows + rows - 1](tile);
     }
   }
 }
 
-// The least multiple of `unit` that cuts `size` into as few parts as `limit` does.
-HWY_INLINE int64_t EvenPart(int64_t size, int64_t limit, int64_t unit) {
-  const int64_t parts = RoundUp(size, limit) / limit;
-  return RoundUp(RoundUp(size, parts) / parts, unit);
-}
-
-void MultiplyInBlocks(Matrix a, Matrix b, Addend addend, OutMatrix out) {
-  const int64_t max_depth = std::max(kMaxDepth, kBlockFloats / RoundUp(b.columns, kPanelColumns));
-  const int64_t depth = EvenPart(a.columns, max_depth, 4);
+void MultiplyInBlocks(const Tiles& tiles, Matrix a, Matrix b, Addend addend, OutMatrix out) {
+  const int64_t depth = EvenPart(a.columns, kMaxDepth, 4);
   const int64_t width =
       EvenPart(b.columns, RoundUp(kBlockFloats / depth, kPanelColumns), kPanelColumns);
   // A small transposed matrix, such as a block of attention's weights, is in the cache already.
@@ -225,47 +260,49 @@ void MultiplyInBlocks(Matrix a, Matrix b, Addend addend, OutMatrix out) {
       if (packs) PackStrips(left, strips);
       const Addend before = inner == 0 ? addend : Addend::Of(out);
       for (int64_t column = 0; column < b.columns; column += width) {
-        MultiplyBlock(left, strips, b.Rows(inner, depth).Columns(column, width),
+        MultiplyBlock(tiles, left, strips, b.Rows(inner, depth).Columns(column, width),
                       before.From(row, column), out.Rows(row, height).Columns(column, width));
       }
     }
   }
 }
 
-void MultiplyKernel(Matrix a, Matrix b, Addend addend, OutMatrix out) {
+void MultiplyWith(const Tiles& tiles, Matrix a, Matrix b, Addend addend, OutMatrix out) {
   if (a.rows == 0 || b.columns == 0) return;
-  if (!IsThin(a, b)) return MultiplyInBlocks(a, b, addend, out);
+  if (!IsThin(a, b)) return MultiplyInBlocks(tiles, a, b, addend, out);
   // The transposed product streams b from memory once, and packs only the small side.
   const int64_t stride = RoundUp(a.rows, kLanes);
-  const OutMatrix turned{Scratch(Room::kTurned, b.columns * stride), b.columns, stride, stride};
   float* padded = Scratch(Room::kStrips, a.columns * stride);
   std::fill_n(padded, a.columns * stride, 0);
   for (int64_t row = 0; row < a.rows; ++row) {
     for (int64_t i = 0; i < a.columns; ++i) padded[i * stride + row] = *a.at(row, i);
   }
-  MultiplyInBlocks(b.Transposed(), {padded, a.columns, stride, stride}, {}, turned);
-  for (int64_t first = 0; first < b.columns; first += 256) {
+  constexpr int64_t kColumnsAtOnce = 64 * kStripRows;
+  float* room = Scratch(Room::kTurned, kColumnsAtOnce * stride);
+  for (int64_t first = 0; first < b.columns; first += kColumnsAtOnce) {
+    const Matrix part = b.Columns(first, kColumnsAtOnce).Transposed();
+    const OutMatrix turned{room, part.rows, stride, stride};
+    if (addend.data != nullptr) std::fill_n(room, part.rows * stride, 0);
+    for (int64_t row = 0; addend.data != nullptr && row < a.rows; ++row) {
+      for (int64_t i = 0; i < part.rows; ++i) *turned.at(i, row) = addend.From(row, first).data[i];
+    }
+    MultiplyInBlocks(tiles, part, {padded, a.columns, stride, stride},
+                     addend.data != nullptr ? Addend::Of(turned) : Addend{}, turned);
     for (int64_t row = 0; row < a.rows; ++row) {
-      for (int64_t column = first; column < std::min(first + 256, b.columns); ++column) {
-        *out.at(row, column) =
-            *turned.at(column, row) + (addend.data != nullptr ? *addend.From(row, column).data : 0);
-      }
+      for (int64_t i = 0; i < part.rows; ++i) *out.at(row, first + i) = *turned.at(i, row);
     }
   }
 }
 
-void WidenKernel(const uint16_t* x, int64_t size, float* out) {
-  const hn::RebindToUnsigned<Floats> words;
-  ForEachVector(kFloats, size, [=](int64_t i, size_t count) HWY_ATTR {
-    const auto wide = hn::PromoteTo(words, Load(hn::Rebind<uint16_t, Floats>(), x + i, count));
-    Store(hn::BitCast(kFloats, hn::ShiftLeft<16>(wide)), kFloats, out + i, count);
-  });
+void MultiplyKernel(Matrix a, Matrix b, Addend addend, OutMatrix out) {
+  MultiplyWith(kTiles<Singles>, a, b, addend, out);
 }
 
-bool OutrunsBlasKernel(Matrix a, Matrix b) {
-  if (HWY_TARGET >= HWY_AVX2) return HWY_TARGET == HWY_AVX2;
-  // With AVX-512 on Intel's processors, MKL is the faster for all but thin products.
-  return __builtin_cpu_is("amd") || IsThin(a, b);
+void MultiplyPairsKernel(Matrix a, Matrix b, Addend addend, OutMatrix out) {
+  if constexpr (kIsWide) {
+    if (UsableDotInstructions().bf16) return MultiplyWith(kTiles<Pairs>, a, b, addend, out);
+  }
+  MultiplyWith(kTiles<EmulatedPairs>, a, b, addend, out);
 }
 
 }  // namespace lockstep::simd::HWY_NAMESPACE
@@ -278,13 +315,8 @@ void Multiply(Matrix a, Matrix b, Addend addend, OutMatrix out) {
   HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(MultiplyKernel)(a, b, addend, out);
 }
 
-void Widen(const uint16_t* x, int64_t size, float* out) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(WidenKernel)(x, size, out);
-}
-
-bool OutrunsBlas(Matrix a, Matrix b) {
-  HWY_EXPORT_T(Table, OutrunsBlasKernel);
-  return HWY_DYNAMIC_DISPATCH_T(Table)(a, b);
+void MultiplyPairs(Matrix a_pairs, Matrix b_pairs, Addend addend, OutMatrix out) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(MultiplyPairsKernel)(a_pairs, b_pairs, addend, out);
 }
 
 }  // namespace lockstep::simd

@@ -8,7 +8,17 @@
 
 namespace lockstep::simd {
 
-enum class Room { kPanels, kStrips, kTurned, kWeights, kScores, kScoreGradients, kCount };
+enum class Room {
+  kPanels,
+  kStrips,
+  kTurned,
+  kLeftPairs,
+  kRightPairs,
+  kWeights,
+  kScores,
+  kScoreGradients,
+  kCount
+};
 
 // At least `size` floats of any value, until this thread next asks for the same room.
 inline float* Scratch(Room room, int64_t size) {

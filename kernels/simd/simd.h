@@ -1,9 +1,10 @@
-// Vector kernels on plain arrays. Each picks its instruction set at run time, and gives the same
-// bits at any alignment. Callers use the tensor functions of this package.
+// Vector kernels on plain arrays. Each picks its instruction set at run time. AVX2 and AVX-512 give
+// the same bits, at any alignment. Callers use the tensor functions of this package.
 #pragma once
 
 #include <cstdint>
 #include <limits>
+#include <span>
 
 #include "kernels/arguments.h"
 #include "kernels/simd/matrix.h"
@@ -13,22 +14,36 @@ namespace lockstep::simd {
 // out = residual + (kept ? x * scale : 0). `residual` may be null. `size` is below 2^32.
 void Dropout(const float* x, const float* residual, int64_t size, DropoutMask mask, float* out);
 
-enum class Activation { kRelu, kSilu };
+enum class Activation { kRelu, kGelu, kGeluTanh, kSilu, kSigmoid };
 
-// Dropout of the activation of x, and the gradients of x. ReLU's needs only that output.
-void Activate(Activation activation, const float* x, int64_t size, DropoutMask mask, float* out);
-void ReluGradient(const float* out, const float* out_gradient, int64_t size, float scale,
-                  float* gradient);
-void SiluGradient(const float* x, const float* out_gradient, int64_t size, DropoutMask mask,
-                  float* gradient);
+// These give Dropout(activation(x) * gate).
+struct ActivationInputs {
+  Activation activation;
+  const float* x;
+  int64_t size;
+  const float* gate = nullptr;
+  DropoutMask mask = {.scale = 1};
+};
 
-// out = addend + a b. `a` has a column. The addend may be `out`.
-void Multiply(Matrix a, Matrix b, Addend addend, OutMatrix out);
-// Whether to prefer that to LibTorch's product on one thread.
-bool OutrunsBlas(Matrix a, Matrix b);
+void Activate(ActivationInputs in, float* out);
+// Without a gate, `of_gate` is not used, and ReLU's gradient is the same if x is the output.
+void ActivationGradients(ActivationInputs in, const float* out_gradient, float* of_x,
+                         float* of_gate);
 
-// Converts bf16 to fp32.
-void Widen(const uint16_t* x, int64_t size, float* out);
+float Sum(const float* x, int64_t size);
+float Dot(const float* x, const float* y, int64_t size);
+// Writes a sum for each column. The columns must be neighbours in memory.
+void SumOfRows(Matrix x, float* out);
+
+// In the next three, `out` may be x. Log takes no number below 2^-126, and Probabilities takes
+// log-probabilities.
+void Log(const float* x, int64_t size, float* out);
+void Probabilities(const float* x, int64_t size, float* out);
+void LogSoftmax(const float* x, int64_t size, float* out);
+void LogSoftmaxGradient(const float* out, const float* out_gradient, int64_t size, float* gradient);
+
+// Returns the index of the first element above `limit`, or else `size`.
+int64_t FirstAbove(const float* x, int64_t size, float limit);
 
 struct Norm {
   int64_t width;
@@ -70,6 +85,24 @@ float AddToSoftmax(ScoreRow row, Denominator& denominator, float* scores);
 // each weight times its gradient.
 void SoftmaxGradient(ScoreRow row, Denominator denominator, float expected, float* scores,
                      float* gradient, float* bias_gradient);
+
+// The attention of a few queries to the same keys, as in a decoder's step. It reads each key and
+// each value once, for all heads.
+struct FewQueries {
+  Matrix queries;  // [query, head * channel]
+  int64_t heads;
+  int64_t group;                     // So many heads share their keys and values.
+  std::span<const int64_t> offsets;  // Each key and its value lie so far from these two addresses.
+  const float* keys;
+  const float* values;
+  float scale;
+  // It may be null. It is that of the first head's first query, and each later query's starts one
+  // element earlier.
+  const float* bias;
+  int64_t bias_stride;  // From one head's bias to the next.
+};
+
+void Attend(const FewQueries& attention, OutMatrix out);
 
 // Inputs and outputs are [frame, channel], and the taps [tap, channel], centred on a frame.
 struct ConvolutionShape {

@@ -132,56 +132,26 @@ TEST_P(SimdTest, Depthwise) {
   EXPECT_EQ(actual, expected);
 }
 
-// Small whole numbers, whose products add up exactly in any order. NaN fills the gaps between rows.
-struct WholeMatrix {
-  WholeMatrix(int64_t rows, int64_t columns, bool transposed, RandomKey key)
-      : values((rows + 3) * (columns + 3), NAN),
-        view(transposed ? OutMatrix{&values[1], rows, columns, 1, rows + 3}
-                        : OutMatrix{&values[1], rows, columns, columns + 3}) {
-    for (int64_t i = 0; i < rows * columns; ++i)
-      *view.at(i / columns, i % columns) = key.With(i).Below(9) - 4;
-  }
-
-  std::vector<float> values;
-  OutMatrix view;
-};
-
-void CheckProduct(int64_t rows, int64_t depth, int64_t columns, RandomKey key) {
-  const WholeMatrix a(rows, depth, key.With("a").Below(2) == 0, key.With(1));
-  const WholeMatrix b(depth, columns, key.With("b").Below(2) == 0, key.With(2));
-  const WholeMatrix before(rows, columns, false, key.With(3));
-  const WholeMatrix out(rows, columns, false, key.With(3));
-  const int64_t kind = key.With("addend").Below(3);
-  Multiply(a.view.Read(), b.view.Read(),
-           std::array{Addend(), Addend{before.view.data}, Addend::Of(out.view)}[kind], out.view);
-  int64_t wrong = 0;
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = 0; column < columns; ++column) {
-      float sum = kind == 0 ? 0 : *before.view.at(kind == 1 ? 0 : row, column);
-      const float* left = a.view.at(row, 0);
-      const float* right = b.view.at(0, column);
-      for (int64_t i = 0; i < depth; ++i)
-        sum += left[i * a.view.column_stride] * right[i * b.view.row_stride];
-      wrong += sum != *out.view.at(row, column);
+// It has no multiplication, so it is the same even without FMA.
+TEST_P(SimdTest, ASumHasSixteenPartsAtAnyWidth) {
+  for (int size = 0; size < 100; ++size) {
+    const std::vector<float> x = Values(size, size);
+    std::array<float, 16> parts{};
+    for (int i = 0; i < size; ++i) parts[i % 16] += x[i];
+    for (int half = 8; half > 0; half /= 2) {
+      for (int i = 0; i < half; ++i) parts[i] += parts[i + half];
     }
+    EXPECT_EQ(Sum(x.data(), size), parts[0]) << size;
   }
-  EXPECT_EQ(wrong, 0) << rows << " " << depth << " " << columns;
-  EXPECT_EQ(std::ranges::count_if(out.values, [](float x) { return !std::isnan(x); }),
-            rows * columns);
 }
 
-TEST_P(SimdTest, Multiply) {
-  for (int trial = 0; trial < 600; ++trial) {
-    const RandomKey key(trial);
-    CheckProduct(1 + key.With("rows").Below(14), 1 + key.With("depth").Below(120),
-                 1 + key.With("columns").Below(70), key);
-  }
-  // Past each limit of a block.
-  for (int trial = 0; trial < 8; ++trial) {
-    CheckProduct(9, 1100, 290, RandomKey(trial));
-    CheckProduct(601, 21, 35, RandomKey(trial));
-    CheckProduct(2, 9000, 16, RandomKey(trial));
-  }
+TEST_P(SimdTest, Log) {
+  std::vector<float> x = Values(5000, 1);
+  for (float& value : x) value = std::abs(value);
+  std::vector<float> logarithms(x.size());
+  Log(x.data(), std::ssize(x), logarithms.data());
+  for (size_t i = 0; i < x.size(); ++i)
+    EXPECT_NEAR(logarithms[i] / std::log(double{x[i]}), 1, 3e-7) << x[i];
 }
 
 }  // namespace

@@ -26,15 +26,15 @@ float AddToSoftmaxKernel(ScoreRow row, Denominator& denominator, float* scores) 
     maxima = hn::Max(maxima, Score(row, scores, i, count));
   });
   const Vector maximum = hn::MaxOfLanes(kFloats, maxima);
-  Vector sums = All(0);
+  Accumulator sums;
   ForEachVector(kFloats, row.visible, [=, &sums](int64_t i, size_t count) HWY_ATTR {
     const Vector power = ExpOfNegative(hn::Sub(Score(row, scores, i, count), maximum));
-    sums = hn::Add(sums, power);
+    sums.Add(power);
     Store(Dropped(power, i, row.mask), kFloats, scores + i, count);
   });
   std::fill(scores + row.visible, scores + row.size, 0);
   const float factor = hn::GetLane(ExpOfNegative(hn::Sub(All(denominator.maximum), maximum)));
-  denominator = {hn::GetLane(maximum), denominator.sum * factor + Total(sums)};
+  denominator = {hn::GetLane(maximum), denominator.sum * factor + sums.Total()};
   return factor;
 }
 

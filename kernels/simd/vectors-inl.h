@@ -7,7 +7,6 @@
 #define LOCKSTEP_VECTORS_INL_H
 #endif
 
-#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
 #include <numbers>
@@ -25,7 +24,43 @@ inline constexpr Floats kFloats;
 inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 
 HWY_INLINE Vector All(float value) { return hn::Set(kFloats, value); }
-HWY_INLINE float Total(Vector values) { return hn::ReduceSum(kFloats, values); }
+
+// Adds up the consecutive vectors of an array, in an order that is the same for every width of
+// vector. Element i goes to partial sum i % 16, and then the upper half of those is added to the
+// lower half, again and again.
+class Accumulator {
+ public:
+  HWY_INLINE void Add(Vector values) { Replace(hn::Add(parts_[0], values)); }
+  HWY_INLINE void AddProduct(Vector a, Vector b) { Replace(hn::MulAdd(a, b, parts_[0])); }
+
+  HWY_INLINE float Total() {
+    for (int half = kParts / 2; half > 0; half /= 2) {
+      for (int i = 0; i < half; ++i) parts_[i] = hn::Add(parts_[i], parts_[i + half]);
+    }
+    return Fold(kFloats, parts_[0]);
+  }
+
+ private:
+  static constexpr int kParts = 16 / kLanes;
+
+  // The parts take turns at the front. Where the turns stop does not change the total.
+  HWY_INLINE void Replace(Vector first) {
+    for (int i = 1; i < kParts; ++i) parts_[i - 1] = parts_[i];
+    parts_[kParts - 1] = first;
+  }
+
+  template <typename Tag>
+  static HWY_INLINE float Fold(Tag tag, hn::Vec<Tag> values) {
+    if constexpr (hn::MaxLanes(tag) == 1) {
+      return hn::GetLane(values);
+    } else {
+      const hn::Half<Tag> half;
+      return Fold(half, hn::Add(hn::LowerHalf(half, values), hn::UpperHalf(half, values)));
+    }
+  }
+
+  Vector parts_[kParts] = {};
+};
 
 // Calls body(index, count) for each whole vector of `tag`, then for what is left.
 template <typename Tag, typename Body>
@@ -69,9 +104,22 @@ HWY_INLINE Vector Dropped(Vector values, int64_t index, const DropoutMask& mask)
   return hn::IfThenZeroElse(hn::RebindMask(kFloats, dropped), hn::Mul(values, All(mask.scale)));
 }
 
+// The factors start with the constant one. The even and the odd powers are summed side by side,
+// which halves the wait for the result.
+template <int kSize>
+HWY_INLINE Vector Polynomial(Vector x, const float (&factors)[kSize]) {
+  Vector sums[2] = {};
+#pragma unroll
+  for (int i = kSize - 1; i > 0; --i) {
+    const Vector factor = All(factors[i]);
+    sums[i % 2] = i + 2 < kSize ? hn::MulAdd(sums[i % 2], x * x, factor) : factor;
+  }
+  return hn::MulAdd(hn::MulAdd(sums[0], x, sums[1]), x, All(factors[0]));
+}
+
 // exp(x) for x <= 0. Below 2e-22 it is 0, since subnormal numbers would slow what follows. NaN
-// stays, which Highway's Exp does not ensure. With x = n ln(2) + r, it is 2^n times Taylor's
-// series in r.
+// stays. With x = n ln(2) + r, it is 2^n times a minimax
+// polynomial in r, whose relative error is below 1e-7.
 HWY_INLINE Vector ExpOfNegative(Vector x) {
   // Adding this rounds to an integer, and leaves the biased exponent of 2^n in the lowest bits.
   const Vector shift = All(0x1.8p23F + 127);
@@ -80,10 +128,8 @@ HWY_INLINE Vector ExpOfNegative(Vector x) {
   constexpr float kShortLn2 = 355.F / 512;  // Its products with n are exact.
   const Vector r = hn::NegMulAdd(n, All(static_cast<float>(std::numbers::ln2 - kShortLn2)),
                                  hn::NegMulAdd(n, All(kShortLn2), x));
-  Vector series = All(1.F / 5040);
-#pragma unroll
-  for (const float factorial : {720, 120, 24, 6, 2, 1, 1})
-    series = hn::MulAdd(series, r, All(1 / factorial));
+  const Vector series =
+      Polynomial(r, {1, 0.9999997F, 0.49999148F, 0.16667639F, 0.041898124F, 0.008290237F});
   const auto exponent = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), shifted));
   return hn::IfThenZeroElse(hn::Lt(x, All(-50)), hn::Mul(series, hn::BitCast(kFloats, exponent)));
 }

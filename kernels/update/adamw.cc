@@ -2,6 +2,7 @@
 
 #include "kernels/device/launch.h"
 #include "kernels/device/step_work.h"
+#include "kernels/runtime/cpu.h"
 
 namespace lockstep::kernels {
 
@@ -24,8 +25,11 @@ void AdamWUpdate(const at::Tensor& sums, const AdamWFactors& factors, const at::
   }
   if (UsesVectorCode(path, weights)) {
     const auto update = [&](const auto* values) {
-      simd::AdamW(values, blocks, factors, decays.const_data_ptr<bool>(), weights.data_ptr<float>(),
-                  mean.data_ptr<float>(), variance.data_ptr<float>());
+      ForEachPartOfRows(blocks, simd::kBlockSize, [&](int64_t first, int64_t count) {
+        const int64_t at = first * simd::kBlockSize;
+        simd::AdamW(values + at, count, factors, decays.const_data_ptr<bool>() + first,
+                    Out(weights) + at, Out(mean) + at, Out(variance) + at);
+      });
     };
     sums.is_floating_point() ? update(sums.const_data_ptr<float>())
                              : update(sums.const_data_ptr<int64_t>());

@@ -4,6 +4,7 @@
 
 #include "kernels/device/launch.h"
 #include "kernels/device/step_work.h"
+#include "kernels/runtime/cpu.h"
 
 namespace lockstep::kernels {
 namespace {
@@ -37,10 +38,13 @@ void AddOne(const Contribution& contribution, float scale, float limit, const at
   const auto& [gradient, sums, overwrite] = contribution;
   const at::Tensor flat = gradient.contiguous().view(-1);
   if (UsesVectorCode(path, flat)) {
-    if (!simd::AddAsIntegers(flat.const_data_ptr<float>(), flat.numel(), scale, limit, overwrite,
-                             sums.data_ptr<int64_t>())) {
-      overflow.fill_(1);
-    }
+    std::atomic<bool> all_fit = true;
+    ForEachPartOfRows(flat.numel(), 1, [&](int64_t first, int64_t count) {
+      if (!simd::AddAsIntegers(In(flat) + first, count, scale, limit, overwrite,
+                               sums.data_ptr<int64_t>() + first))
+        all_fit = false;
+    });
+    if (!all_fit) overflow.fill_(1);
     return;
   }
   at::Tensor scaled = flat.mul(scale);
@@ -93,11 +97,13 @@ at::Tensor BlockSquares(const at::Tensor& sums, Path path) {
                    device::CeilDivide(blocks, Work::kBlocksInGroup), sums.device(), path);
     return squares;
   }
-  if (sums.is_floating_point()) {
-    simd::BlockSquares(sums.const_data_ptr<float>(), blocks, squares.data_ptr<double>());
-  } else {
-    simd::BlockSquares(sums.const_data_ptr<int64_t>(), blocks, squares.data_ptr<double>());
-  }
+  const auto square = [&](const auto* values) {
+    ForEachPartOfRows(blocks, kBlockSize, [&](int64_t first, int64_t count) {
+      simd::BlockSquares(values + first * kBlockSize, count, squares.data_ptr<double>() + first);
+    });
+  };
+  sums.is_floating_point() ? square(sums.const_data_ptr<float>())
+                           : square(sums.const_data_ptr<int64_t>());
   return squares;
 }
 

@@ -108,7 +108,7 @@ SettingGroups SpeechOptions::SettingsOfAudio() {
              "Seconds of padded audio in a micro-batch.", Setting::kTrain},
             {"eval_batch_seconds", InRange(eval_batch_seconds, 0.1, 36000),
              "Seconds of padded audio that are decoded together. A GPU is faster with more, such "
-             "as 300. It may change the last bits of a result."},
+             "as 300. It may change the last bits of the loss, and on a GPU those of an output."},
             {"speeds", ParsedBy(speeds, "0.9,1,1.1", ParseSpeeds),
              "Speed perturbation: each use of a clip draws one of these. 1 turns it off.",
              Setting::kTrain}}}};

@@ -238,7 +238,7 @@ bool RegisterRecognizer(NetworkFamily<Recognizer> family) {
   };
   return RegisterModelFamily({family.model_type, family.presets, family.hub_files, create, settings,
                               family.defaults, /*demo=*/"speech", /*takes_new_vocabulary=*/true,
-                              family.whole_modules});
+                              family.whole_modules, family.has_portable_bits});
 }
 
 }  // namespace lockstep

@@ -278,7 +278,7 @@ TEST_P(EverySpeechModel, AClipGivesTheSameAloneAndBesideALongOne) {
   };
   const auto first = Must(dataset->Load(std::array{kBoth[0]}, RandomKey(0)));
   const at::Tensor alone = logits(*first);
-  EXPECT_TRUE(alone.allclose(logits(*batch).slice(0, 0, alone.size(0)), 0, 1e-4));
+  EXPECT_TRUE(alone.equal(logits(*batch).slice(0, 0, alone.size(0))));
   const Predictions both = task->Predict(*batch);
   const Predictions apart[] = {
       task->Predict(*first),

@@ -2,6 +2,7 @@
 
 #include "base/progress.h"
 #include "data/features/filter_bank.h"
+#include "kernels/softmax.h"
 #include "models/objectives/likelihood.h"
 #include "models/search/attention_search.h"
 #include "models/search/timed_words.h"
@@ -14,7 +15,7 @@ using Lists = std::vector<std::vector<Hypothesis>>;  // For each clip, the best 
 // A model that has diverged still gives scores that can be ranked.
 at::Tensor LogProbabilities(const at::Tensor& logits) {
   constexpr double kLowest = -1e30;
-  return logits.log_softmax(-1, at::kFloat).nan_to_num(kLowest, 0, kLowest).contiguous();
+  return kernels::LogSoftmax(logits).nan_to_num(kLowest, 0, kLowest).contiguous();
 }
 
 std::span<const float> ValuesOf(const at::Tensor& tensor) {

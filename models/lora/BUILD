@@ -30,6 +30,7 @@ torch_library(
         "//base:setting",
         "//base:status",
         "//base/text",
+        "//kernels",
         "//kernels:lazy_tensor",
         "//models:task",
         "//models/io:checksum",

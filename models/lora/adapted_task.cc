@@ -97,7 +97,9 @@ class AdaptedTask final : public Task {
     const auto layer = selection_.layers.find(name.substr(0, name.rfind(".weight")));
     if (layer == selection_.layers.end()) return base;
     const kernels::LowRank& update = layer->second->adapter.value();
-    return update.up.cpu().mm(update.down.cpu()).mul_(update.scale).add_(base);
+    return kernels::Linear(update.up.cpu().detach(), update.down.cpu().detach().t().contiguous())
+        .mul_(update.scale)
+        .add_(base);
   }
 
   // A resume repeats the flags that made the adapter.

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/setting.h"
 #include "base/text/text.h"
+#include "kernels/sums.h"
 #include "models/io/checksum.h"
 #include "models/io/model_folder.h"
 
@@ -130,9 +131,8 @@ absl::StatusOr<Adapter> Adapter::MeanOf(std::span<const fs::path> folders) {
   // it by their number.
   mean.rank *= std::ssize(folders);
   for (const auto& [name, tensors] : parts) {
-    mean.tensors[name] = IsFactor(name)
-                             ? at::cat(tensors, name.ends_with(kUpEnding) ? -1 : 0)
-                             : at::stack(tensors).mean(0, false, at::kDouble).to(at::kFloat);
+    mean.tensors[name] = IsFactor(name) ? at::cat(tensors, name.ends_with(kUpEnding) ? -1 : 0)
+                                        : kernels::MeanAlong(at::stack(tensors), 0)[0];
   }
   return mean;
 }

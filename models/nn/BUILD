@@ -64,6 +64,7 @@ torch_library(
         ":conditioned",
         ":layers",
         "//base:json",
+        "//base:portable_math",
         "//base:setting",
         "//kernels",
     ],

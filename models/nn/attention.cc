@@ -6,13 +6,29 @@ namespace lockstep {
 
 KeysAndValues KeyValueCache::With(const KeysAndValues& next) {
   constexpr int64_t kGrowth = 16;
+  const int64_t rows = next.keys.size(0);
   if (places_ % kGrowth == 0) {
-    const at::Tensor room = next.keys.new_empty({next.keys.size(0), 2, kGrowth, next.keys.size(1)});
+    const at::Tensor room =
+        next.keys.new_empty({places_ == 0 ? rows : both_.size(0), 2, kGrowth, next.keys.size(1)});
     both_ = places_ == 0 ? room : at::cat({both_, room}, 2);
   }
-  both_.select(2, places_++).copy_(at::stack({next.keys, next.values}, 1));
+  both_.narrow(0, 0, rows).select(2, places_++).copy_(at::stack({next.keys, next.values}, 1));
+  if (kernels::UsesVectorProducts(kernels::Path::kFastest, both_)) {
+    const at::Tensor own = at::arange(rows).unsqueeze(1);
+    slots_ = slots_.defined() ? at::cat({slots_, own}, 1) : own;
+  }
   const at::Tensor filled = both_.slice(2, 0, places_);
-  return {filled.select(1, 0), filled.select(1, 1)};
+  return {filled.select(1, 0), filled.select(1, 1), slots_};
+}
+
+void KeyValueCache::KeepRows(const at::Tensor& rows) {
+  if (!slots_.defined()) {
+    both_ = both_.index_select(0, rows);
+    return;
+  }
+  slots_ = slots_.index_select(0, rows);
+  const int64_t missing = rows.numel() - both_.size(0);
+  if (missing > 0) both_ = at::constant_pad_nd(both_, {0, 0, 0, 0, 0, 0, 0, missing});
 }
 
 Attention::Attention(torch::nn::Module& parent, AttentionShape shape) : shape_(std::move(shape)) {
@@ -31,7 +47,7 @@ Attention::Attention(torch::nn::Module& parent, AttentionShape shape) : shape_(s
                                           : std::vector{query_width(), key_width(), key_width()};
   for (const int64_t width : widths) {
     const bool has_bias = shape_.linear.has_bias && (shape_.keys_have_bias || layers_.size() != 1);
-    add(shape_.width, width, {.has_bias = has_bias, .path = shape_.linear.path});
+    add(shape_.width, width, {.has_bias = has_bias});
   }
   LinearOptions output = shape_.linear;
   output.has_bias = output.has_bias && shape_.output_has_bias;
@@ -94,8 +110,8 @@ at::Tensor Attention::Scores(const at::Tensor& queries, const at::Tensor& keys,
                              int64_t head) const {
   const int64_t width = shape_.head_width;
   const int64_t key_head = head / (shape_.heads / shape_.key_heads);
-  return queries.narrow(1, head * width, width).mm(keys.narrow(1, key_head * width, width).t()) *
-         scale();
+  const at::Tensor own_keys = keys.narrow(1, key_head * width, width).contiguous();
+  return kernels::Linear(queries.narrow(1, head * width, width), own_keys) * scale();
 }
 
 at::Tensor Attention::Attend(const at::Tensor& queries, const KeysAndValues& memory,
@@ -106,8 +122,7 @@ at::Tensor Attention::Attend(const at::Tensor& queries, const KeysAndValues& mem
                                     .is_causal = places.is_causal};
   if (shape_.drops_weights) options = dropout.Within(options);
   return (*layers_.back())(
-      kernels::Attention(queries, places.queries, memory, places.keys, options, shape_.linear.path),
-      dropout);
+      kernels::Attention(queries, places.queries, memory, places.keys, options), dropout);
 }
 
 }  // namespace lockstep

@@ -19,10 +19,11 @@ class KeyValueCache {
  public:
   // Adds a place to each row, and returns all places as [row, place, channel].
   KeysAndValues With(const KeysAndValues& next);
-  void KeepRows(const at::Tensor& rows) { both_ = both_.index_select(0, rows); }
+  void KeepRows(const at::Tensor& rows);
 
  private:
   at::Tensor both_;
+  at::Tensor slots_;  // Where attention can follow these, KeepRows need not move the keys.
   int64_t places_ = 0;
 };
 

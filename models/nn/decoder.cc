@@ -92,10 +92,8 @@ class CachedDecoder final : public StepDecoder {
     std::iota(source_of_row_.begin(), source_of_row_.end(), 0);
     if (kernels::UsesVectorProducts(kernels::Path::kFastest, bound_.memory[0].keys)) return;
     // The other forms of attention would pad them in every step.
-    for (auto& [keys, values] : bound_.memory) {
-      keys = bound_.sources.Pad(keys.detach());
-      values = bound_.sources.Pad(values.detach());
-    }
+    for (KeysAndValues& own : bound_.memory)
+      own = {bound_.sources.Pad(own.keys.detach()), bound_.sources.Pad(own.values.detach())};
   }
 
   at::Tensor Next(std::span<const int64_t> parents, std::span<const int64_t> tokens) override {

@@ -42,9 +42,8 @@ WeightAndBias::WeightAndBias(at::IntArrayRef shape, bool has_bias)
 
 at::Tensor Linear::operator()(const at::Tensor& x, const Dropout& dropout) const {
   const auto apply = [&](const at::Tensor& input) {
-    return adapter
-               ? kernels::AdaptedLinear(input, weight, bias, dropout.Within(*adapter), options.path)
-               : kernels::Linear(input, weight, bias, options.path);
+    return adapter ? kernels::AdaptedLinear(input, weight, bias, dropout.Within(*adapter))
+                   : kernels::Linear(input, weight, bias);
   };
   const at::DeviceType device = x.device().type();
   if (!options.avoids_fp16 || Autocast::TypeOn(device) != at::kHalf) return apply(x);
@@ -58,7 +57,7 @@ void Linear::to(at::Device device, bool non_blocking) {
 }
 
 at::Tensor Linear::Part(const at::Tensor& x, int64_t first, int64_t end) const {
-  return kernels::Linear(x, weight.slice(0, first, end), bias.slice(0, first, end), options.path);
+  return kernels::Linear(x, weight.slice(0, first, end), bias.slice(0, first, end));
 }
 
 at::Tensor Embedding::Lookup(const at::Tensor& tokens) const {
@@ -77,12 +76,8 @@ at::Tensor Dropout::Add(const at::Tensor& residual, const at::Tensor& x, double 
   return kernels::AddDropout(residual, weight, x, rate_, key_.With(site_++));
 }
 
-at::Tensor Dropout::Relu(const at::Tensor& x) {
-  return kernels::ActivateAndDrop(kernels::Activation::kRelu, x, rate_, key_.With(site_++));
-}
-
-at::Tensor Dropout::Silu(const at::Tensor& x) {
-  return kernels::ActivateAndDrop(kernels::Activation::kSilu, x, rate_, key_.With(site_++));
+at::Tensor Dropout::Activate(Activation activation, const at::Tensor& x, const at::Tensor& gate) {
+  return kernels::ActivateAndDrop(activation, x, gate, rate_, key_.With(site_++));
 }
 
 kernels::AttentionOptions Dropout::Within(kernels::AttentionOptions options) {

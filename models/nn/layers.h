@@ -2,12 +2,15 @@
 #pragma once
 
 #include "base/random.h"
+#include "kernels/activation.h"
 #include "kernels/attention/attention.h"
 #include "kernels/linear.h"
 #include "kernels/norm.h"
 #include "third_party/torch.h"
 
 namespace lockstep {
+
+using kernels::Activation;
 
 // Gives each matrix or kernel, and the `bias` beside it, uniform values within 1/sqrt(its inputs),
 // as PyTorch does. Any other `weight` gets ones, and the rest zeros. A parameter's values depend on
@@ -32,9 +35,10 @@ class Dropout {
   at::Tensor operator()(const at::Tensor& x);
   // Returns residual + weight * dropout(x).
   at::Tensor Add(const at::Tensor& residual, const at::Tensor& x, double weight = 1);
-  // These return dropout(relu(x)) and dropout(silu(x)).
-  at::Tensor Relu(const at::Tensor& x);
-  at::Tensor Silu(const at::Tensor& x);
+  // Returns dropout(activation(x) * gate). The gate may be undefined.
+  at::Tensor Activate(Activation activation, const at::Tensor& x, const at::Tensor& gate = {});
+  at::Tensor Relu(const at::Tensor& x) { return Activate(Activation::kRelu, x); }
+  at::Tensor Silu(const at::Tensor& x) { return Activate(Activation::kSilu, x); }
   // Returns the options with dropout on the attention's weights.
   kernels::AttentionOptions Within(kernels::AttentionOptions options);
   // Returns an adapter with its mask for this pass, at the adapter's own rate. It takes no site, so
@@ -51,7 +55,6 @@ class Dropout {
 struct LinearOptions {
   bool has_bias = true;
   bool avoids_fp16 = false;  // Under fp16 it computes in fp32, as its outputs may pass 65504.
-  kernels::Path path = kernels::Path::kFastest;
 };
 
 // Every model multiplies by its weights through this layer.
@@ -75,17 +78,15 @@ struct Linear : WeightAndBias {
 
 struct LayerNorm : WeightAndBias {
   // Without a bias it is RMSNorm, which does not subtract the mean either.
-  explicit LayerNorm(int64_t width, double epsilon = 1e-5,
-                     kernels::Path path = kernels::Path::kFastest, bool has_bias = true)
-      : WeightAndBias({width}, has_bias), epsilon(epsilon), path(path) {}
+  explicit LayerNorm(int64_t width, double epsilon = 1e-5, bool has_bias = true)
+      : WeightAndBias({width}, has_bias), epsilon(epsilon) {}
 
   at::Tensor operator()(const at::Tensor& x) const {
-    return bias.defined() ? kernels::LayerNorm(x, weight, bias, epsilon, path)
-                          : kernels::RmsNorm(x, weight, epsilon, path);
+    return bias.defined() ? kernels::LayerNorm(x, weight, bias, epsilon)
+                          : kernels::RmsNorm(x, weight, epsilon);
   }
 
   double epsilon;
-  kernels::Path path;
 };
 
 // A table with a vector for each token. Called as a Linear, it is the output layer that is tied to
@@ -107,8 +108,7 @@ Layer& AddLayer(torch::nn::Module& parent, const std::string& name, const Argume
 
 inline const LayerNorm* AddRmsNorm(torch::nn::Module& parent, const std::string& name,
                                    int64_t width, double epsilon) {
-  return &AddLayer<LayerNorm>(parent, name, width, epsilon, kernels::Path::kFastest,
-                              /*has_bias=*/false);
+  return &AddLayer<LayerNorm>(parent, name, width, epsilon, /*has_bias=*/false);
 }
 
 }  // namespace lockstep

@@ -1,50 +1,62 @@
 #include "models/nn/places.h"
 
+#include "base/portable_math.h"
 #include "kernels/runtime/transfer.h"
 
 namespace lockstep {
 namespace {
 
-// Returns each query's position, less `first`.
-at::Tensor PositionsFrom(int64_t first, const Places& places) {
+std::vector<int64_t> PositionsOf(const Places& places) {
   std::vector<int64_t> positions;
   for (int64_t i = 0; i < places.queries.sequences(); ++i) {
     const int64_t keys = places.keys.length(i);
     for (int64_t place = keys - places.queries.length(i); place < keys; ++place)
-      positions.push_back(place - first);
+      positions.push_back(place);
   }
-  return kernels::Indices(positions, places.queries.device());
+  return positions;
 }
 
-// `function` maps fp64 angles [position, rate] to a table, from which each query takes its
-// row.
+// `function` maps the cosines and sines [position, rate, 2] of each rate times each position to a
+// table, from which each query takes its row.
 template <typename Function>
-at::Tensor OfAngles(const Places& places, const at::Tensor& rates, Function function) {
-  const int64_t end = places.keys.longest();
-  const int64_t first = places.keys.has_padding() ? 0 : end - places.queries.longest();
-  const at::Tensor table = function(at::outer(at::arange(first, end, at::kDouble), rates));
-  return kernels::ToDevice(table, places.queries.device())
-      .index_select(0, PositionsFrom(first, places));
+at::Tensor OfAngles(const Places& places, std::span<const double> rates, Function function) {
+  std::vector<int64_t> positions = PositionsOf(places);
+  const auto [first, last] = std::ranges::minmax(positions);
+  const at::Tensor table = at::empty({last + 1 - first, std::ssize(rates), 2}, at::kFloat);
+  float* next = table.data_ptr<float>();
+  for (int64_t position = first; position <= last; ++position) {
+    for (const double rate : rates) {
+      *next++ = static_cast<float>(portable::Cos(position * rate));
+      *next++ = static_cast<float>(portable::Sin(position * rate));
+    }
+  }
+  for (int64_t& position : positions) position -= first;
+  const at::Device device = places.queries.device();
+  return kernels::ToDevice(function(table), device)
+      .index_select(0, kernels::Indices(positions, device));
 }
 
-at::Tensor UsualRates(int64_t width) {
-  return at::pow(10000.0, at::arange(0, width, 2, at::kDouble) / -width);
+std::vector<double> UsualRates(int64_t width) {
+  std::vector<double> rates((width + 1) / 2);
+  for (int64_t i = 0; i < std::ssize(rates); ++i) rates[i] = portable::Pow(10000, -2.0 * i / width);
+  return rates;
 }
 
-at::Tensor Turns(const Places& places, int64_t heads, const at::Tensor& rates) {
-  return OfAngles(places, rates, [&](const at::Tensor& angles) {
-    return at::complex(angles.cos().to(at::kFloat), angles.sin().to(at::kFloat)).repeat({1, heads});
+at::Tensor Turns(const Places& places, int64_t heads, std::span<const double> rates) {
+  return OfAngles(places, rates, [&](const at::Tensor& table) {
+    return at::view_as_complex(table).repeat({1, heads});
   });
 }
 
 }  // namespace
 
-at::Tensor Places::Positions() const { return PositionsFrom(0, *this); }
+at::Tensor Places::Positions() const {
+  return kernels::Indices(PositionsOf(*this), queries.device());
+}
 
 at::Tensor Places::Waves(int64_t width) const {
-  return OfAngles(*this, UsualRates(width), [](const at::Tensor& angles) {
-    return at::stack({angles.sin(), angles.cos()}, -1).flatten(1).to(at::kFloat);
-  });
+  return OfAngles(*this, UsualRates(width),
+                  [](const at::Tensor& table) { return table.flip(2).flatten(1); });
 }
 
 void Places::Rotate(int64_t heads, int64_t head_width) {
@@ -52,7 +64,7 @@ void Places::Rotate(int64_t heads, int64_t head_width) {
 }
 
 void Places::RotateHalves(int64_t heads, std::span<const double> rates) {
-  rotation = Turns(*this, heads, at::tensor(at::ArrayRef(rates.data(), rates.size())));
+  rotation = Turns(*this, heads, rates);
   rotation_gap = std::ssize(rates);
 }
 

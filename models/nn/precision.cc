@@ -2,13 +2,19 @@
 
 namespace lockstep {
 
-Choices<Precision> PrecisionNames() {
+Choices<Precision> TrainingPrecisions() {
   using enum Precision;
   return {{"fp32", kFp32}, {"tf32", kTf32}, {"bf16", kBf16}, {"fp16", kFp16}};
 }
 
+Choices<Precision> EvaluationPrecisions() {
+  Choices<Precision> choices = TrainingPrecisions();
+  choices.emplace_back("int8", Precision::kInt8);
+  return choices;
+}
+
 std::string NameOf(Precision precision) {
-  return PrecisionNames()[static_cast<int>(precision)].first;
+  return EvaluationPrecisions()[static_cast<int>(precision)].first;
 }
 
 at::ScalarType TypeOf(Precision precision) {
@@ -20,6 +26,7 @@ PrecisionScope::PrecisionScope(Precision precision, const torch::nn::Module& mod
     : precision_(precision) {
   if (precision == Precision::kTf32) at::globalContext().setAllowTF32CuBLAS(true);
   if (TypeOf(precision) != at::kFloat) casts_.emplace(module.parameters(), TypeOf(precision));
+  if (precision == Precision::kInt8) int8_.emplace(module.parameters());
 }
 
 PrecisionScope::~PrecisionScope() {

@@ -3,6 +3,7 @@
 
 #include "base/setting.h"
 #include "kernels/runtime/weight_casts.h"
+#include "kernels/runtime/weight_matrix.h"
 #include "third_party/torch.h"
 
 namespace lockstep {
@@ -12,9 +13,11 @@ enum class Precision {
   kTf32,  // The tensors stay in fp32, and a GPU rounds the factors of each product to 10 bits.
   kBf16,
   kFp16,
+  kInt8,  // It is for evaluation on the CPU.
 };
 
-Choices<Precision> PrecisionNames();
+Choices<Precision> TrainingPrecisions();
+Choices<Precision> EvaluationPrecisions();
 std::string NameOf(Precision precision);
 
 // Returns the type to give Autocast.
@@ -36,6 +39,7 @@ class PrecisionScope {
  private:
   const Precision precision_;
   std::optional<kernels::WeightCasts> casts_;
+  std::optional<kernels::Int8Scope> int8_;
 };
 
 }  // namespace lockstep

@@ -138,9 +138,9 @@ class Continuation final : public StepDecoder {
     sources_.assign(sources.begin(), sources.end());
     const at::Tensor rows = kernels::Indices(sources, device());
     const Packing& prompts = prompted_.prompts;
-    for (const auto& [keys, values] : *prompted_.memory)
+    for (const KeysAndValues& own : *prompted_.memory)
       caches_.push_back(
-          at::stack({prompts.Pad(keys), prompts.Pad(values)}, 1).index_select(0, rows));
+          at::stack({prompts.Pad(own.keys), prompts.Pad(own.values)}, 1).index_select(0, rows));
   }
 
   void Grow() {

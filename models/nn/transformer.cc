@@ -1,7 +1,6 @@
 #include "models/nn/transformer.h"
 
 #include "base/setting.h"
-#include "kernels/dropout.h"
 #include "models/nn/recompute.h"
 
 namespace lockstep {
@@ -10,21 +9,9 @@ namespace {
 at::Tensor FeedForward(const TransformerBlock& block, const at::Tensor& x, Dropout& dropout) {
   Dropout none;
   Dropout& masks = block.drops_activations ? dropout : none;
-  const auto project = [&](const at::Tensor& active) { return (*block.project)(active, dropout); };
-  at::Tensor active = (*block.expand)(x, dropout);
-  if (block.activation == Activation::kRelu) return project(masks.Relu(active));
-  if (block.activation == Activation::kSilu) {
-    return project(block.gate == nullptr
-                       ? masks.Silu(active)
-                       : masks(kernels::GatedSilu(active, (*block.gate)(x, dropout))));
-  }
-  active = at::gelu(active, block.activation == Activation::kGeluTanh ? "tanh" : "none");
-  if (block.gate != nullptr) {
-    // In pretrained models, this product passes fp16's largest number.
-    if (active.scalar_type() == at::kHalf) active = active.to(at::kFloat);
-    active = active * (*block.gate)(x, dropout);
-  }
-  return project(masks(active));
+  const at::Tensor expanded = (*block.expand)(x, dropout);
+  const at::Tensor gate = block.gate != nullptr ? (*block.gate)(x, dropout) : at::Tensor();
+  return (*block.project)(masks.Activate(block.activation, expanded, gate), dropout);
 }
 
 }  // namespace

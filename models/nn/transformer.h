@@ -9,8 +9,6 @@
 
 namespace lockstep {
 
-enum class Activation { kRelu, kGelu, kGeluTanh, kSilu };
-
 // A model adds these layers to its modules under its own names, and the modules own them.
 struct TransformerBlock {
   std::optional<Attention> self_attention;

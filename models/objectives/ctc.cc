@@ -2,6 +2,7 @@
 
 #include "kernels/ctc_loss.h"
 #include "kernels/runtime/transfer.h"
+#include "kernels/softmax.h"
 #include "models/search/ctc_search.h"
 
 namespace lockstep {
@@ -19,7 +20,7 @@ Objective Ctc(double weight, int blank) {
       input_lengths.push_back(targets[clip].frames);
       fitting.push_back(targets[clip].tokens);
     }
-    at::Tensor log_probabilities = logits.log_softmax(-1, at::kFloat);
+    at::Tensor log_probabilities = kernels::LogSoftmax(logits);
     if (clips.size() < targets.size())
       log_probabilities =
           log_probabilities.index_select(0, kernels::Indices(clips, logits.device()));

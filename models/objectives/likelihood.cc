@@ -1,6 +1,8 @@
 #include "models/objectives/likelihood.h"
 
 #include "kernels/runtime/transfer.h"
+#include "kernels/softmax.h"
+#include "kernels/sums.h"
 
 namespace lockstep {
 
@@ -21,11 +23,13 @@ Objective Likelihood(LossTerm term, int end_token, double smoothing, bool counts
     std::vector<Tokens> ended;
     for (const Target& target : targets) ended.emplace_back(target.tokens).push_back(end_token);
     const auto score = [ended, smoothing](const at::Tensor& logits, int64_t first) {
-      const at::Tensor log_probabilities = logits.log_softmax(1, at::kFloat);
-      const at::Tensor own = PickTokens(log_probabilities, ended, first);
-      return smoothing > 0 ? (1 - smoothing) * own + smoothing * log_probabilities.mean(1) : own;
+      const at::Tensor log_probabilities = kernels::LogSoftmax(logits);
+      at::Tensor own = PickTokens(log_probabilities, ended, first);
+      if (smoothing == 0) return own;
+      return (1 - smoothing) * own +
+             smoothing * kernels::MeanAlong(log_probabilities, 1).squeeze(1);
     };
-    return std::vector{-pass.decoder()->Scores(ended, score).sum()};
+    return std::vector{-kernels::Sum(pass.decoder()->Scores(ended, score))};
   };
   return {{std::move(term)}, count, sums};
 }

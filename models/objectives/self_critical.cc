@@ -1,6 +1,7 @@
 #include "models/objectives/self_critical.h"
 
 #include "kernels/runtime/transfer.h"
+#include "kernels/sums.h"
 #include "models/objectives/likelihood.h"
 
 namespace lockstep {
@@ -45,7 +46,7 @@ std::vector<at::Tensor> Sums(const ForwardPass& pass, std::span<const Target> ta
       });
   const auto measure = [](double sum) { return at::scalar_tensor(sum, at::kDouble); };
   return {SelfCriticalLoss(scores, samples, advantages), measure(greedy_sum), measure(sample_sum),
-          scores.detach().sum(), measure(scores.size(0))};
+          kernels::Sum(scores.detach()), measure(scores.size(0))};
 }
 
 }  // namespace
@@ -78,7 +79,8 @@ at::Tensor SelfCriticalLoss(const at::Tensor& policy_scores, std::span<const Tok
   std::vector<float> weights;
   for (size_t i = 0; i < samples.size(); ++i)
     weights.insert(weights.end(), samples[i].size(), -advantages[i]);
-  return (policy_scores * kernels::ToDevice(at::tensor(weights), policy_scores.device())).sum();
+  return kernels::Sum(policy_scores *
+                      kernels::ToDevice(at::tensor(weights), policy_scores.device()));
 }
 
 std::vector<double> LeaveOneOutAdvantages(std::span<const double> rewards) {

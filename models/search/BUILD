@@ -25,6 +25,7 @@ cc_library(
     ],
     deps = [
         "//base:json",
+        "//base:portable_math",
         "//base/text",
         "//base/text:line_breaks",
         "//data/audio",
@@ -55,6 +56,7 @@ torch_library(
         "generation.h",
     ],
     deps = [
+        "//base:portable_math",
         "//base:progress",
         "//base:random",
         "//kernels",

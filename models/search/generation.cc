@@ -4,9 +4,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/portable_math.h"
 #include "base/progress.h"
 #include "kernels/choose_tokens.h"
 #include "kernels/runtime/transfer.h"
+#include "kernels/softmax.h"
 
 namespace lockstep {
 namespace {
@@ -39,7 +41,7 @@ int64_t ForcedAfter(std::span<const int> prefix, const GenerationOptions& option
 
 // Gives a forbidden token the score -inf. A forced token gets 0, and forbids all others.
 at::Tensor Constrain(const at::Tensor& scores, std::span<const std::span<const int>> prefixes,
-                     const GenerationOptions& options) {
+                     const GenerationOptions& options, bool in_place = false) {
   std::vector<int64_t> forbidden;
   std::vector<int64_t> forced_rows;
   std::vector<int64_t> forced;
@@ -56,7 +58,7 @@ at::Tensor Constrain(const at::Tensor& scores, std::span<const std::span<const i
   const auto fill = [](const at::Tensor& view, std::span<const int64_t> places, double value) {
     if (!places.empty()) view.index_fill_(0, kernels::Indices(places, view.device()), value);
   };
-  at::Tensor result = scores.clone(at::MemoryFormat::Contiguous);
+  at::Tensor result = in_place ? scores.contiguous() : scores.clone(at::MemoryFormat::Contiguous);
   fill(result, forced_rows, -INFINITY);
   fill(result.view(-1), forced, 0);
   fill(result.view(-1), forbidden, -INFINITY);
@@ -111,7 +113,7 @@ class Beams {
   };
 
   double Score(const Sequence& sequence, size_t length) const {
-    return sequence.log_probability / std::pow(length, options_.length_penalty);
+    return sequence.log_probability / portable::Pow(length, options_.length_penalty);
   }
 
   bool CanImprove() const {
@@ -171,9 +173,8 @@ at::Tensor PolicyLogProbabilities(const at::Tensor& logits,
                                   std::span<const std::span<const int>> prefixes,
                                   const GenerationOptions& options) {
   const at::Tensor scores = logits.to(at::kFloat);
-  return Constrain(options.temperature == 1 ? scores : scores / options.temperature, prefixes,
-                   options)
-      .log_softmax(1);
+  return kernels::LogSoftmax(Constrain(
+      options.temperature == 1 ? scores : scores / options.temperature, prefixes, options));
 }
 
 std::vector<Sequence> DrawSequences(StepDecoder& decoder, std::span<const Draw> draws,
@@ -193,15 +194,17 @@ std::vector<Sequence> DrawSequences(StepDecoder& decoder, std::span<const Draw> 
       const std::optional<RandomKey>& key = draws[draw].key;
       keys.push_back(key ? std::optional(key->With(position)) : std::nullopt);
     }
-    const std::vector<kernels::ChosenToken> chosen = kernels::ChooseTokens(
-        PolicyLogProbabilities(decoder.Next(parents, inputs), prefixes, options).exp_(), keys);
+    const std::vector<kernels::ChosenToken> chosen =
+        kernels::ChooseTokens(kernels::ToProbabilities(PolicyLogProbabilities(
+                                  decoder.Next(parents, inputs), prefixes, options)),
+                              keys);
     parents.clear();
     inputs.clear();
     for (int64_t row = 0; const int64_t draw : std::exchange(running, {})) {
       auto [token, probability] = chosen[row++];
       if (token < 0) token = options.end_token;
       sequences[draw].tokens.push_back(token);
-      sequences[draw].log_probability += std::log(probability);
+      sequences[draw].log_probability += portable::Log(probability);
       if (options.Ends(token)) continue;
       running.push_back(draw);
       parents.push_back(row - 1);
@@ -227,23 +230,17 @@ std::vector<Sequence> BeamSearch(StepDecoder& decoder, int64_t sources,
       }
     }
     // Forbidden tokens' probability is not shared out, and a row's best may include each end token.
-    const at::Tensor scores =
-        Constrain(decoder.Next(parents, inputs).log_softmax(1, at::kFloat), prefixes, options);
-    const auto [top_scores, top_tokens] = scores.topk(std::min<int64_t>(
-        options.num_beams + 1 + std::ssize(options.other_end_tokens), scores.size(1)));
-    // One copy takes both, so that the host waits once. fp64 holds each of them exactly.
-    const at::Tensor best =
-        at::stack({top_scores.to(at::kDouble), top_tokens.to(at::kDouble)}).cpu();
-    const auto values = best.accessor<double, 3>()[0];
-    const auto tokens = best.accessor<double, 3>()[1];
+    const auto best = kernels::LikeliestTokens(
+        Constrain(kernels::LogSoftmax(decoder.Next(parents, inputs)), prefixes, options,
+                  /*in_place=*/true),
+        options.num_beams + 1 + std::ssize(options.other_end_tokens));
     parents.clear();
     for (int64_t first_row = 0; Beams& beams : searches) {
       const int64_t rows = std::ssize(beams.running());
       std::vector<Beams::Candidate> candidates;
       for (int64_t beam = 0; beam < rows; ++beam) {
-        for (int64_t i = 0; i < values.size(1); ++i) {
-          const float sum = beams.running()[beam].log_probability + values[first_row + beam][i];
-          const auto token = static_cast<int>(tokens[first_row + beam][i]);
+        for (const auto [token, score] : best[first_row + beam]) {
+          const float sum = beams.running()[beam].log_probability + score;
           if (std::isfinite(sum)) candidates.push_back({sum, beam, token});
         }
       }

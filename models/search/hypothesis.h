@@ -10,6 +10,8 @@
 #include <span>
 #include <vector>
 
+#include "base/portable_math.h"
+
 namespace lockstep {
 
 inline constexpr double kImpossible = -std::numeric_limits<double>::infinity();
@@ -37,7 +39,7 @@ struct Hypothesis {
 
 inline double LogAdd(double a, double b) {
   if (a < b) std::swap(a, b);
-  return b == kImpossible ? a : a + std::log1p(std::exp(b - a));
+  return b == kImpossible ? a : a + portable::Log(1 + portable::Exp(b - a));
 }
 
 // Returns the `count` best tokens, the best first. Of two with equal scores, the lower token comes

@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "base/portable_math.h"
 #include "base/text/text.h"
 #include "data/tokenizers/text_rules.h"
 
@@ -63,7 +64,8 @@ std::vector<TimedWord> TimeWords(const Tokenizer& tokenizer, std::span<const int
         log_probabilities.subspan(first_of_word, end - first_of_word);
     words.back().word += letters;
     words.back().end = spans[end - 1].end * frame_seconds;
-    words.back().confidence = std::exp(std::accumulate(own.begin(), own.end(), 0.0) / own.size());
+    words.back().confidence =
+        portable::Exp(std::accumulate(own.begin(), own.end(), 0.0) / own.size());
     after_space = bytes.ends_with(' ');
   }
   return words;

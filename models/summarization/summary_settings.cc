@@ -159,7 +159,7 @@ SettingGroups SummaryOptions::Settings() {
              "Padded tokens of documents and summaries in a micro-batch.", Setting::kTrain},
             {"eval_batch_tokens", InRange(eval_batch_tokens, 1, 1e9),
              "Padded tokens that are decoded together. A GPU is faster with more, such as 65536. "
-             "It may change the last bits of a result."},
+             "It may change the last bits of the loss, and on a GPU those of an output."},
             {"each_line", each_line,
              "Each line of a text file is a document, where the default is the whole file.",
              Setting::kPredict},

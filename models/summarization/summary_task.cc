@@ -218,7 +218,7 @@ bool RegisterSummarizer(NetworkFamily<Summarizer> family) {
   };
   return RegisterModelFamily({family.model_type, family.presets, family.hub_files, create, settings,
                               family.defaults, /*demo=*/"summaries", /*takes_new_vocabulary=*/false,
-                              family.whole_modules});
+                              family.whole_modules, family.has_portable_bits});
 }
 
 }  // namespace lockstep

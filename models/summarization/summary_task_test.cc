@@ -9,6 +9,7 @@
 #include "models/io/model_folder.h"
 #include "models/map_here.h"
 #include "models/nn/autocast.h"
+#include "models/nn/precision.h"
 #include "models/registry.h"
 #include "models/summarization/summary_dataset.h"
 
@@ -84,6 +85,35 @@ TEST_P(EachSummarizer, HasTheLogitsAndGradientsOfTransformers) {
     // The keys' bias cancels in the softmax, so its gradient is nothing but rounding.
     if (name.ends_with("k_proj.bias")) continue;
     EXPECT_LT(Error(weight.grad(), values.at(name)), 1e-3) << name;
+  }
+}
+
+TEST_P(EachSummarizer, AnExampleHasTheSameBitsInAnyBatch) {
+  const Loaded run({.model = folder});
+  const at::NoGradGuard no_grad;
+  // It returns the logits of the last example's target, and of its decoding with two beams.
+  const auto logits = [&](const SummaryBatch& batch) {
+    const auto decoder = run.network().Encode(batch.sources, {});
+    std::vector<Tokens> targets;
+    std::vector<int64_t> sources;
+    for (const Target& target : batch.targets) {
+      sources.insert(sources.end(), 2, std::ssize(targets));
+      targets.push_back(target.tokens);
+    }
+    std::vector<at::Tensor> parts{
+        decoder->Logits(targets, {}).slice(0, -std::ssize(targets.back()))};
+    std::vector<int64_t> rows(sources.size());
+    std::iota(rows.begin(), rows.end(), 0);
+    const auto steps = decoder->StartDecoding();
+    for (int step = 0; step < 3; ++step)
+      parts.push_back(
+          steps->Next(step == 0 ? sources : rows, std::vector<int64_t>(rows.size(), 5 + step))
+              .slice(0, -2));
+    return at::cat(parts);
+  };
+  for (const Precision precision : {Precision::kFp32, Precision::kInt8}) {
+    const PrecisionScope scope(precision, run.network());
+    EXPECT_TRUE(logits(run.Batch()).equal(logits(run.Batch({3})))) << NameOf(precision);
   }
 }
 

@@ -73,6 +73,19 @@ cc_test(
     deps = [":conformance"],
 )
 
+sh_test(
+    name = "portable_bits_test",
+    size = "medium",
+    srcs = ["portable_bits_test.sh"],
+    data = [
+        "hashes.txt",
+        ":corpora",
+        ":gpu_cases",
+        "//trainer:train",
+        "//trainer/tests:test_helpers",
+    ],
+)
+
 torch_library(
     name = "on_gpu",
     srcs = ["gpu_conformance_test.cc"],

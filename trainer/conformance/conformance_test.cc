@@ -42,6 +42,10 @@ std::map<std::string, uint64_t> Results(const fs::path& out) {
   return results;
 }
 
+double DevLoss(const fs::path& out) {
+  return Must(ParseJsonObject(Must(ReadLines(out / "metrics.jsonl")).back()))["loss"];
+}
+
 class Conformance : public testing::TestWithParam<fs::path> {
  protected:
   static fs::path Train(const std::vector<Flags>& overrides, fs::path out = ScratchFolder()) {
@@ -101,6 +105,20 @@ TEST_P(Conformance, IgnoresPadding) {
   }
 }
 
+TEST_P(Conformance, HasNearlyTheSameLossInInt8AndBf16) {
+  if (!Must(FamilyOf(OptionsOf(GetParam()).task.model))->has_portable_bits) GTEST_SKIP();
+  const auto dev_loss = [](const char* precision) {
+    const gflags::FlagSaver flags;
+    return DevLoss(Train({short_run, {"--eval_precision", precision}}));
+  };
+  const double exact = dev_loss("fp32");
+  for (const char* precision : {"int8", "bf16"}) {
+    const double rounded = dev_loss(precision);
+    EXPECT_NE(rounded, exact) << precision;
+    EXPECT_NEAR(rounded, exact, 0.05 * exact) << precision;
+  }
+}
+
 TEST_P(Conformance, ResumesExactly) {
   const fs::path paused = Train({short_run, {"--stop_after_steps=3"}});
   ASSERT_FALSE(Exists(paused / "final"));
@@ -151,15 +169,12 @@ TEST_P(Conformance, LearnsWithLoraAndResumesExactlyOnOtherRanks) {
   const auto best = HashesOfFiles(alone / "best");
   EXPECT_EQ(HashesOfFiles(train({}, alone) / "best"), best);
 
-  const auto last_loss = [](const fs::path& out) -> double {
-    return Must(ParseJsonObject(Must(ReadLines(out / "metrics.jsonl")).back()))["loss"];
-  };
   const Flags at_rest = {"--max_steps=1", "--learning_rate=0"};
-  const double tuned = last_loss(alone);
-  EXPECT_LT(tuned, last_loss(train(at_rest)));
+  const double tuned = DevLoss(alone);
+  EXPECT_LT(tuned, DevLoss(train(at_rest)));
   Flags merged = at_rest;
   merged.insert(merged.end(), {"--model", alone / "final", "--nonew_vocabulary"});
-  EXPECT_NEAR(last_loss(train(merged)), tuned, 1e-4 * tuned);
+  EXPECT_NEAR(DevLoss(train(merged)), tuned, 1e-4 * tuned);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(flagfiles), NameOfCase);

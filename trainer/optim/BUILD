@@ -9,13 +9,17 @@ cc_library(
     name = "schedule",
     srcs = ["schedule.cc"],
     hdrs = ["schedule.h"],
-    deps = ["//base:setting"],
+    deps = [
+        "//base:portable_math",
+        "//base:setting",
+    ],
 )
 
 torch_library(
     name = "updater",
     srcs = [
         "optimizer.cc",
+        "pieces.h",
         "updater.cc",
     ],
     hdrs = [
@@ -25,6 +29,7 @@ torch_library(
     deps = [
         ":schedule",
         "//base:json",
+        "//base:portable_math",
         "//base:random",
         "//base:setting",
         "//base:status",

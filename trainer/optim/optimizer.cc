@@ -2,7 +2,10 @@
 
 #include <cmath>
 
+#include "base/portable_math.h"
+#include "kernels/sums.h"
 #include "kernels/update/adamw.h"
+#include "trainer/optim/pieces.h"
 
 namespace lockstep {
 namespace {
@@ -42,8 +45,9 @@ class AdamW final : public Optimizer {
         .one_minus_beta2 = static_cast<float>(1 - beta2_),
         .epsilon = 1e-8,
         .decay = static_cast<float>(1 - learning_rate * weight_decay_),
-        .step_size = static_cast<float>(learning_rate / (1 - std::pow(beta1_, update))),
-        .inverse_root_correction = static_cast<float>(1 / std::sqrt(1 - std::pow(beta2_, update)))};
+        .step_size = static_cast<float>(learning_rate / (1 - portable::Pow(beta1_, update))),
+        .inverse_root_correction =
+            static_cast<float>(1 / std::sqrt(1 - portable::Pow(beta2_, update)))};
     for (const Shard::Span& span : shard_.spans()) {
       kernels::AdamWUpdate(span.In(gradient.values), factors, span.InBlocks(decays_),
                            span.In(weights_), span.InPacked(mean_), span.InPacked(variance_));
@@ -84,14 +88,15 @@ class Adafactor final : public Optimizer {
     for (const Entry& entry : parameters_.entries) {
       const at::Tensor weights = entry.In(parameters_.weights);
       const at::Tensor values = gradient.Of(entry.In(gradient.values));
-      const at::Tensor direction = Variance(entry.name, values.square(), std::pow(update, -0.8))
-                                       .clamp_min(kEpsilon * kEpsilon)
-                                       .rsqrt_()
-                                       .mul_(values);
+      const at::Tensor direction =
+          Variance(entry.name, values.square(), portable::Pow(update, -0.8))
+              .clamp_min(kEpsilon * kEpsilon)
+              .rsqrt_()
+              .mul_(values);
       const at::Tensor step = RootMeanSquare(weights).clamp_min_(kMinWeightSize) /
                               RootMeanSquare(direction).clamp_min_(1);
       weights.mul_(1 - learning_rate * (Decays(entry) ? options_.weight_decay : 0))
-          .addcmul_(direction, step, -relative_step);
+          .sub_(direction.mul_(step * relative_step));
     }
   }
 
@@ -100,15 +105,20 @@ class Adafactor final : public Optimizer {
  private:
   static constexpr double kEpsilon = std::numeric_limits<float>::epsilon();
 
-  static at::Tensor RootMeanSquare(const at::Tensor& x) { return x.norm() / std::sqrt(x.numel()); }
+  // ATen's sqrt is MKL's, whose last bit depends on the processor.
+  static at::Tensor RootMeanSquare(const at::Tensor& x) {
+    return (kernels::Sum(x.square()) / x.numel()).rsqrt_().reciprocal_();
+  }
 
   // Moves the running estimate towards `squares` by `share`, and returns it.
   at::Tensor Variance(const std::string& name, const at::Tensor& squares, double share) {
-    if (squares.dim() < 2) return state_.at("variance." + name).lerp_(squares, share);
-    const at::Tensor rows = state_.at("row_variance." + name).lerp_(squares.mean(-1, true), share);
-    const at::Tensor columns =
-        state_.at("column_variance." + name).lerp_(squares.mean(-2, true), share);
-    return rows * columns / rows.mean(-2, true).clamp_min_(kEpsilon);
+    const auto moved = [&](const std::string& kind, const at::Tensor& goal) {
+      return MoveTowards(goal, share, state_.at(kind + "variance." + name));
+    };
+    if (squares.dim() < 2) return moved("", squares);
+    const at::Tensor rows = moved("row_", kernels::MeanAlong(squares, -1));
+    const at::Tensor columns = moved("column_", kernels::MeanAlong(squares, -2));
+    return rows * columns / kernels::MeanAlong(rows, -2).clamp_min_(kEpsilon);
   }
 
   const FlatParameters& parameters_;
@@ -126,14 +136,10 @@ class Sgd final : public Optimizer {
         momentum_(weights_.new_zeros({shard.size()})) {}
 
   void Update(const GradientSum& gradient, double learning_rate, int64_t) override {
-    // Bounds the temporaries.
-    constexpr int64_t kMaxPiece = 1 << 22;
     for (const Shard::Span& span : shard_.spans()) {
-      for (int64_t done = 0; done < span.size; done += kMaxPiece) {
-        UpdatePiece(
-            {span.begin + done, std::min(kMaxPiece, span.size - done), span.packed_begin + done},
-            gradient, learning_rate);
-      }
+      ForEachPiece(span.size, [&](int64_t first, int64_t size) {
+        UpdatePiece({span.begin + first, size, span.packed_begin + first}, gradient, learning_rate);
+      });
     }
   }
 

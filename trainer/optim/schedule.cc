@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/portable_math.h"
+
 namespace lockstep {
 
 double Schedule::Rate(int64_t update, double done, int64_t plateaus) const {
@@ -15,9 +17,9 @@ double Schedule::Rate(int64_t update, double done, int64_t plateaus) const {
     case Decay::kLinear:
       return rate * (1 - done);
     case Decay::kCosine:
-      return rate * (1 + std::cos(std::numbers::pi * done)) / 2;
+      return rate * (1 + portable::Cos(std::numbers::pi * done)) / 2;
     case Decay::kPlateau:
-      return rate * std::pow(plateau_factor, plateaus);
+      return rate * portable::Pow(plateau_factor, plateaus);
     case Decay::kNone:
       break;
   }

@@ -2,20 +2,12 @@
 
 #include <cmath>
 
+#include "base/portable_math.h"
 #include "base/status.h"
+#include "kernels/update/noise.h"
+#include "trainer/optim/pieces.h"
 
 namespace lockstep {
-namespace {
-
-// The pieces bound the temporaries.
-void ForEachPiece(const at::Tensor& one, const at::Tensor& other,
-                  absl::FunctionRef<void(const at::Tensor&, const at::Tensor&)> visit) {
-  constexpr int64_t kPiece = 1 << 22;
-  for (int64_t start = 0; start < one.numel(); start += kPiece)
-    visit(one.slice(0, start, start + kPiece), other.slice(0, start, start + kPiece));
-}
-
-}  // namespace
 
 Updater::Updater(ParameterStore& store, const UpdateOptions& options)
     : store_(store),
@@ -35,28 +27,22 @@ absl::Status Updater::Update(GradientSum gradient, double norm, double done, Ran
   if (!average_.defined()) return absl::OkStatus();
   // At first it forgets faster, so that the untrained weights soon leave it.
   const double decay = std::min(options_.ema_decay, (1.0 + updates_) / (10.0 + updates_));
-  // Whether lerp_ fuses its multiplication and addition depends on an element's place.
-  ForEachPiece(parameters_.weights, average_,
-               [&](const at::Tensor& weights, const at::Tensor& average) {
-                 average.add_((weights - average).mul_(1 - decay));
-               });
+  ForEachPiece(average_.numel(), [&](int64_t first, int64_t size) {
+    MoveTowards(parameters_.weights.narrow(0, first, size), 1 - decay,
+                average_.narrow(0, first, size));
+  });
   return absl::OkStatus();
 }
 
 GradientSum Updater::WithNoise(const GradientSum& gradient, RandomKey key) const {
-  const double deviation = std::sqrt(options_.gradient_noise / std::pow(updates_, 0.55));
+  const double deviation = std::sqrt(options_.gradient_noise / portable::Pow(updates_, 0.55));
   const at::Tensor noisy = at::zeros_like(parameters_.weights);
-  at::Generator generator = at::globalContext().defaultGenerator(noisy.device()).clone();
   for (const FlatParameters::Entry& entry : parameters_.entries) {
-    generator.set_current_seed(key.With(entry.name).bits());
-    // A generator cannot start in the middle of a tensor, so each rank draws all of its noise.
-    const at::Tensor noise = noisy.new_empty({entry.parameter.numel()})
-                                 .normal_(0, deviation, generator)
-                                 .slice(0, entry.first, entry.first + entry.end - entry.begin);
-    const auto own = [&](const at::Tensor& flat) {
-      return flat.narrow(0, entry.begin, noise.numel());
-    };
-    own(noisy).copy_(noise).add_(gradient.Of(own(gradient.values)));
+    const int64_t size =
+        std::clamp<int64_t>(entry.parameter.numel() - entry.first, 0, entry.end - entry.begin);
+    const at::Tensor own = noisy.narrow(0, entry.begin, size);
+    kernels::FillWithNoise(own, deviation, key.With(entry.name), entry.first);
+    own.add_(gradient.Of(gradient.values.narrow(0, entry.begin, size)));
   }
   return {noisy, 1};
 }
@@ -70,12 +56,12 @@ bool Updater::AfterEvaluation(int64_t stale_evaluations) {
 absl::Status Updater::SwapAverage() {
   RETURN_IF_ERROR(store_.Settle());
   if (!average_.defined()) return absl::OkStatus();
-  ForEachPiece(parameters_.weights, average_,
-               [](const at::Tensor& weights, const at::Tensor& average) {
-                 const at::Tensor held = weights.clone();
-                 weights.copy_(average);
-                 average.copy_(held);
-               });
+  ForEachPiece(average_.numel(), [&](int64_t first, int64_t size) {
+    const at::Tensor weights = parameters_.weights.narrow(0, first, size);
+    const at::Tensor held = weights.clone();
+    weights.copy_(average_.narrow(0, first, size));
+    average_.narrow(0, first, size).copy_(held);
+  });
   return absl::OkStatus();
 }
 

@@ -28,7 +28,7 @@ struct StepOptions {
 
   SettingGroup Settings() {
     return {"Numerics",
-            {{"precision", OneOf(precision, PrecisionNames()),
+            {{"precision", OneOf(precision, TrainingPrecisions()),
               "Of matrix products in training: fp32, tf32 (GPUs only), bf16 or fp16. Weights and "
               "losses stay in fp32."},
              {"loss_scale_window", InRange(loss_scale_window, 1, 1e12),

@@ -40,7 +40,12 @@ int64_t Demuxer::Seek(void* self, int64_t offset, int from) {
 
 absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(TrackBytes bytes) {
   constexpr int kBufferBytes = 1 << 15;
-  [[maybe_unused]] static const bool is_quiet = (av_log_set_level(AV_LOG_QUIET), true);
+  [[maybe_unused]] static const bool is_set_up = [] {
+    av_log_set_level(AV_LOG_QUIET);
+    // With newer instructions, a decoder's last bits would depend on the processor.
+    av_force_cpu_flags(AV_CPU_FLAG_SSE | AV_CPU_FLAG_SSE2);
+    return true;
+  }();
   auto demuxer = std::make_unique<Demuxer>();
   demuxer->bytes_ = std::move(bytes);
   demuxer->input_.reset(avio_alloc_context(static_cast<uint8_t*>(av_malloc(kBufferBytes)),

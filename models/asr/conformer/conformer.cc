@@ -34,7 +34,7 @@ struct Convolution : torch::nn::Module {
 
   at::Tensor operator()(const at::Tensor& x, const Places& frames, const Dropout& dropout) const {
     const at::Tensor mixed = kernels::DepthwiseConvolution(
-        at::glu(expand(norm(x), dropout)), frames.queries, depthwise.weight, depthwise.bias);
+        kernels::Glu(expand(norm(x), dropout)), frames.queries, depthwise.weight, depthwise.bias);
     return project(Dropout().Silu(depthwise_norm(mixed)), dropout);
   }
 

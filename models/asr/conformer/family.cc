@@ -128,6 +128,7 @@ const bool registered = RegisterRecognizer({
     .create = ConformerRecognizer::Create,
     .settings = {SettingsOf<AugmentationOptions>()},
     .whole_modules = {"output", "decoder.embedding"},
+    .has_portable_bits = true,
 });
 
 }  // namespace

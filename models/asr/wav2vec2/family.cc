@@ -191,13 +191,13 @@ class Wav2Vec2Recognizer final : public Recognizer {
 bool Register(const std::string& model_type, const Json& defaults) {
   std::vector<std::string> files{kPreprocessorFile, kProcessorFile};
   files.insert(files.end(), kWav2Vec2VocabularyFiles.begin(), kWav2Vec2VocabularyFiles.end());
-  return RegisterRecognizer(
-      {.model_type = model_type,
-       .create = Wav2Vec2Recognizer::Create,
-       .defaults = defaults,
-       .hub_files = files,
-       .settings = {SettingsOf<Wav2Vec2Options>()},
-       .whole_modules = {"lm_head", "masked_spec_embed", "feature_extractor"}});
+  return RegisterRecognizer({.model_type = model_type,
+                             .create = Wav2Vec2Recognizer::Create,
+                             .defaults = defaults,
+                             .hub_files = files,
+                             .settings = {SettingsOf<Wav2Vec2Options>()},
+                             .whole_modules = {"lm_head", "masked_spec_embed", "feature_extractor"},
+                             .has_portable_bits = true});
 }
 
 // Release 1 has fixed wav2vec 2.0's defaults. HuBERT's are those of our recipe for wav2vec 2.0.

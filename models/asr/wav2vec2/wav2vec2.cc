@@ -3,52 +3,48 @@
 #include "base/progress.h"
 #include "kernels/convolution/convolution.h"
 #include "kernels/runtime/transfer.h"
+#include "kernels/sums.h"
 #include "models/nn/recompute.h"
 
-// Past the feature encoder, the clips' frames lie one after another in one [frame, width] tensor.
-//
-// On the CPU the operations are those of transformers, to the bit, and go clip by clip. Pretrained
-// models magnify any other rounding, in any layer, to over 1e-3 in their logits. On a GPU, each
-// operation takes all clips at once.
+// The clips' frames lie one after another in one [frame, channel] tensor.
 
 namespace lockstep {
 namespace {
 
+using kernels::Gelu;
 using kernels::Packing;
+using kernels::Spread;
+using kernels::SumAlong;
 using torch::nn::Module;
-
-constexpr kernels::Path kAten = kernels::Path::kAtenOnCpu;
-constexpr LinearOptions kAtenLinear{.path = kAten};
 
 // Normalizes each channel of x [frame, channel] over each clip's own frames.
 at::Tensor NormalizeOverTime(const at::Tensor& x, const Packing& clips, const LayerNorm& norm) {
-  const std::vector<int64_t> lengths = clips.Lengths();
-  const at::Tensor counts = kernels::Indices(lengths, x.device()).view({-1, 1, 1});
-  const at::Tensor padding = kernels::IsPadding(lengths, clips.longest(), x.device()).unsqueeze(2);
+  const at::Tensor counts = kernels::Indices(clips.Lengths(), x.device()).view({-1, 1, 1});
   const at::Tensor padded = clips.Pad(x);
-  const at::Tensor mean = padded.sum(1, /*keepdim=*/true, at::kFloat) / counts;
-  const at::Tensor centred = (padded - mean).masked_fill_(padding, 0);
-  const at::Tensor variance =
-      at::linalg_vector_norm(centred, 2, 1, /*keepdim=*/true).square() / counts;
-  const at::Tensor scale = norm.weight * (variance + norm.epsilon).rsqrt();
-  return clips.Pack(at::addcmul(norm.bias, centred, scale));
+  const auto spread = [&](const at::Tensor& row) { return Spread(row, padded.sizes()); };
+  const at::Tensor centred = padded - spread(SumAlong(padded, 1) / counts);
+  if (clips.has_padding()) {
+    centred.masked_fill_(
+        kernels::IsPadding(clips.Lengths(), clips.longest(), x.device()).unsqueeze(2), 0);
+  }
+  const at::Tensor variance = SumAlong(centred * centred, 1) / counts;
+  const at::Tensor scale =
+      Spread(norm.weight, variance.sizes()) * (variance + norm.epsilon).rsqrt();
+  return clips.Pack((centred * spread(scale)).add_(spread(norm.bias)));
 }
 
 TransformerBlock AddBlock(Module& layers, const Wav2Vec2Config& config) {
   const int64_t width = config.hidden_size;
   TransformerBlock block{.activation = Activation::kGelu,
                          .norms_first = config.do_stable_layer_norm};
-  block.self_attention.emplace(
-      AddLayer<Module>(layers, "attention"),
-      AttentionShape{.width = width, .heads = config.num_attention_heads, .linear = kAtenLinear});
-  block.self_norm = &AddLayer<LayerNorm>(layers, "layer_norm", width, config.layer_norm_eps, kAten);
+  block.self_attention.emplace(AddLayer<Module>(layers, "attention"),
+                               AttentionShape{.width = width, .heads = config.num_attention_heads});
+  block.self_norm = &AddLayer<LayerNorm>(layers, "layer_norm", width, config.layer_norm_eps);
   auto& dense = AddLayer<Module>(layers, "feed_forward");
-  block.expand =
-      &AddLayer<Linear>(dense, "intermediate_dense", width, config.intermediate_size, kAtenLinear);
-  block.project =
-      &AddLayer<Linear>(dense, "output_dense", config.intermediate_size, width, kAtenLinear);
+  block.expand = &AddLayer<Linear>(dense, "intermediate_dense", width, config.intermediate_size);
+  block.project = &AddLayer<Linear>(dense, "output_dense", config.intermediate_size, width);
   block.feed_forward_norm =
-      &AddLayer<LayerNorm>(layers, "final_layer_norm", width, config.layer_norm_eps, kAten);
+      &AddLayer<LayerNorm>(layers, "final_layer_norm", width, config.layer_norm_eps);
   return block;
 }
 
@@ -64,26 +60,17 @@ struct Wav2Vec2::Convolution : Module {
     weight = conv.weight;
     bias = conv.bias;
     if (index == 0 || !config.has_group_norm)
-      norm = &AddLayer<LayerNorm>(*this, "layer_norm", channels, 1e-5, kAten);
+      norm = &AddLayer<LayerNorm>(*this, "layer_norm", channels);
   }
 
-  // On one clip's [1, channel, time].
-  at::Tensor operator()(const at::Tensor& x) const {
-    const at::Tensor y = at::conv1d(x, weight, bias, stride);
-    if (norm == nullptr) return at::gelu(y);
-    if (!norms_over_time) return at::gelu((*norm)(y.mT()).mT());
-    return at::gelu(
-        at::group_norm(y, /*num_groups=*/y.size(1), norm->weight, norm->bias, norm->epsilon));
-  }
-
-  // On all clips' [time, channel]. It changes `clips` to describe the result.
+  // It changes `clips` to describe the result.
   at::Tensor operator()(const at::Tensor& x, Packing& clips) const {
     std::vector<int64_t> lengths = clips.Lengths();
     for (int64_t& length : lengths) length = (length - weight.size(2)) / stride + 1;
     const Packing inputs = std::exchange(clips, Packing(lengths, x.device()));
     const at::Tensor y = kernels::Convolution(x, inputs, clips, weight, bias, {.stride = stride});
-    if (norm == nullptr) return at::gelu(y);
-    return at::gelu(norms_over_time ? NormalizeOverTime(y, clips, *norm) : (*norm)(y));
+    if (norm == nullptr) return Gelu(y);
+    return Gelu(norms_over_time ? NormalizeOverTime(y, clips, *norm) : (*norm)(y));
   }
 
   int64_t stride;
@@ -96,26 +83,18 @@ struct Wav2Vec2::Convolution : Module {
 // A wide, grouped convolution whose weight has a norm for each of its taps.
 struct Wav2Vec2::Positions : Module {
   Positions(int64_t width, int64_t taps, int64_t groups)
-      : groups(groups),
-        bias(register_parameter("bias", torch::empty({width}))),
+      : bias(register_parameter("bias", torch::empty({width}))),
         norms(register_parameter("weight_g", torch::empty({1, 1, taps}))),
         directions(register_parameter("weight_v", torch::empty({width, width / groups, taps}))) {}
 
   at::Tensor operator()(const at::Tensor& x, const Packing& frames) const {
-    const at::Tensor weight = at::_weight_norm(directions, norms, /*dim=*/2);
-    if (!x.is_cpu())
-      return at::gelu(
-          kernels::Convolution(x, frames, frames, weight, bias, {.padding = weight.size(2) / 2}));
-    std::vector<at::Tensor> clips = x.split_with_sizes(frames.Lengths());
-    for (at::Tensor& clip : clips) {
-      const at::Tensor mixed = at::conv1d(clip.unsqueeze(0).mT(), weight, bias, /*stride=*/1,
-                                          /*padding=*/weight.size(2) / 2, /*dilation=*/1, groups);
-      clip = at::gelu(mixed.slice(2, 0, clip.size(0))).squeeze(0).t();
-    }
-    return at::cat(clips).contiguous();
+    const at::Tensor squares = SumAlong((directions * directions).flatten(0, 1), 0);
+    const at::Tensor weight =
+        directions * Spread(norms * squares.rsqrt().unsqueeze(0), directions.sizes());
+    return Gelu(
+        kernels::Convolution(x, frames, frames, weight, bias, {.padding = weight.size(2) / 2}));
   }
 
-  int64_t groups;
   at::Tensor bias;
   at::Tensor norms;
   at::Tensor directions;
@@ -137,17 +116,17 @@ Wav2Vec2::Wav2Vec2(Module& root, const Wav2Vec2Config& config, const Wav2Vec2Opt
   auto& projection = AddLayer<Module>(body, "feature_projection");
   if (config.feat_proj_layer_norm)
     projection_norm_ =
-        &AddLayer<LayerNorm>(projection, "layer_norm", channels, config.layer_norm_eps, kAten);
-  projection_ = &AddLayer<Linear>(projection, "projection", channels, width, kAtenLinear);
+        &AddLayer<LayerNorm>(projection, "layer_norm", channels, config.layer_norm_eps);
+  projection_ = &AddLayer<Linear>(projection, "projection", channels, width);
   auto& encoder = AddLayer<Module>(body, "encoder");
   positions_ =
       &AddLayer<Positions>(AddLayer<Module>(encoder, "pos_conv_embed"), "conv", width,
                            config.num_conv_pos_embeddings, config.num_conv_pos_embedding_groups);
-  norm_ = &AddLayer<LayerNorm>(encoder, "layer_norm", width, config.layer_norm_eps, kAten);
+  norm_ = &AddLayer<LayerNorm>(encoder, "layer_norm", width, config.layer_norm_eps);
   auto& layers = AddLayer<Module>(encoder, "layers");
   for (int i = 0; i < config.num_hidden_layers; ++i)
     blocks_.push_back(AddBlock(AddLayer<Module>(layers, std::to_string(i)), config));
-  output_ = &AddLayer<Linear>(root, "lm_head", width, config.vocab_size, kAtenLinear);
+  output_ = &AddLayer<Linear>(root, "lm_head", width, config.vocab_size);
 }
 
 void Wav2Vec2::InitializeAdditions(RandomKey key) {
@@ -172,33 +151,27 @@ at::Tensor Wav2Vec2::MaskTime(const at::Tensor& x, std::span<const int64_t> fram
       std::fill_n(clip_start + own.With(i).Below(frames[clip] - span + 1), span, true);
   }
   return at::where(kernels::ToDevice(masked, device()),
-                   mask_vector_.defined() ? mask_vector_ : x.new_zeros({}), x);
+                   mask_vector_.defined() ? Spread(mask_vector_, x.sizes()) : x.new_zeros({}), x);
 }
 
 at::Tensor Wav2Vec2::EncodeFeatures(const at::Tensor& samples,
                                     std::span<const int64_t> lengths) const {
-  Dropout none;
-  if (!samples.is_cpu()) {
-    const Packing all(lengths, device());
-    return RunBlock(recompute_, all.Pack(samples.unsqueeze(2)), none,
-                    [this, all](at::Tensor x, Dropout&) {
-                      Packing clips = all;
-                      for (const Convolution* convolution : convolutions_)
-                        x = (*convolution)(x, clips);
-                      return x;
-                    });
-  }
-  const auto encode = [this](at::Tensor x, Dropout&) {
-    for (const Convolution* convolution : convolutions_) x = (*convolution)(x);
-    return x.squeeze(0).t();
-  };
-  std::vector<at::Tensor> clips;
-  for (int64_t clip = 0; const int64_t length : lengths) {
-    clips.push_back(
-        RunBlock(recompute_, samples[clip++].slice(0, 0, length).view({1, 1, -1}), none, encode));
+  // The first layers' outputs are large, so the CPU takes one clip at a time.
+  const int64_t at_once = samples.is_cpu() ? 1 : std::ssize(lengths);
+  std::vector<at::Tensor> parts;
+  for (int64_t first = 0; first < std::ssize(lengths); first += at_once) {
+    const Packing own(lengths.subspan(first, at_once), device());
+    const auto encode = [this, own](at::Tensor x, Dropout&) {
+      Packing clips = own;
+      for (const Convolution* convolution : convolutions_) x = (*convolution)(x, clips);
+      return x;
+    };
+    Dropout none;
+    parts.push_back(RunBlock(recompute_, own.Pack(samples.narrow(0, first, at_once).unsqueeze(2)),
+                             none, encode));
     NoteProgress();
   }
-  return at::cat(clips);
+  return at::cat(parts);
 }
 
 at::Tensor Wav2Vec2::operator()(const at::Tensor& samples, std::span<const int64_t> lengths,

@@ -66,8 +66,10 @@ torch_library(
     ],
     deps = [
         ":settings",
+        "//base:portable_math",
         "//data/features:filter_bank",
         "//kernels",
+        "//kernels:simd",
         "//models:network",
         "//models/nn:layers",
         "//models/nn:transformer",

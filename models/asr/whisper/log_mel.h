@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "third_party/torch.h"
 
@@ -18,8 +19,11 @@ class LogMel {
 
  private:
   int64_t window_samples_;
-  at::Tensor hann_;
-  at::Tensor filters_;  // [frequency, bin]
+  int64_t mel_bins_;
+  // These two are [distance from a frame's middle, frequency], and include the Hann window.
+  std::vector<float> cosines_;
+  std::vector<float> sines_;
+  std::vector<float> filters_;  // [frequency, bin]
 };
 
 }  // namespace lockstep

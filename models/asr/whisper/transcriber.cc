@@ -1,5 +1,6 @@
 #include "models/asr/whisper/transcriber.h"
 
+#include "kernels/sums.h"
 #include "models/asr/whisper/timestamps.h"
 #include "models/asr/whisper/window_search.h"
 #include "models/asr/whisper/word_times.h"
@@ -18,8 +19,8 @@ bool IsSilent(const at::Tensor& window, int64_t samples, const WhisperSettings& 
   if (!settings.options.fallback) return false;
   const at::Tensor features = window.slice(0, 0, samples / kFrameShift);
   if (features.size(0) < 2 * kLeastFramesOfNoise) return features.max().equal(features.min());
-  const at::Tensor levels = features.unfold(0, kStretch, kStretch / 2).mean(2);
-  return (levels.amax(0) - levels.mean(0)).max().item<float>() < kLeastRise;
+  const at::Tensor levels = kernels::MeanAlong(features.unfold(0, kStretch, kStretch / 2).mT(), 1);
+  return (levels.amax(0) - kernels::MeanAlong(levels, 0)).max().item<float>() < kLeastRise;
 }
 
 int64_t FramesOf(int64_t samples, const WhisperSizes& sizes) {

@@ -14,7 +14,7 @@ constexpr int64_t kTaps = 3;
 
 at::Tensor Convolve(const WeightAndBias& layer, const at::Tensor& x, const Packing& inputs,
                     const Packing& outputs) {
-  return at::gelu(
+  return kernels::Gelu(
       kernels::Convolution(x, inputs, outputs, layer.weight, layer.bias,
                            {.stride = inputs.rows() / outputs.rows(), .padding = kTaps / 2}));
 }

@@ -278,7 +278,8 @@ const bool registered = RegisterModelFamily(
                   {"speeds", "1"},
                   {"frequency_masks", 0},
                   {"time_masks", 0},
-                  {"eval_batch_seconds", 120}}});
+                  {"eval_batch_seconds", 120}},
+     .has_portable_bits = true});
 
 }  // namespace
 }  // namespace lockstep

@@ -1,6 +1,7 @@
 #include "models/asr/whisper/window_search.h"
 
 #include "kernels/runtime/transfer.h"
+#include "kernels/softmax.h"
 #include "models/asr/whisper/loops.h"
 #include "models/asr/whisper/timestamps.h"
 #include "models/objectives/likelihood.h"
@@ -38,8 +39,9 @@ void KeepToTimestamps(const at::Tensor& scores, Prefixes prefixes,
   // A time is spread over many tokens, so their sum competes with the best other token.
   const at::Tensor times = scores.slice(1, tokens.first_timestamp, tokens.last_timestamp + 1);
   const at::Tensor others = scores.slice(1, 0, tokens.first_timestamp);
-  others.masked_fill_(times.logsumexp(1, /*keepdim=*/true) > others.amax(1, /*keepdim=*/true),
-                      -INFINITY);
+  const auto best = [](const at::Tensor& x) { return x.amax(1, /*keepdim=*/true); };
+  const at::Tensor all_times = best(times) - best(kernels::LogSoftmax(times));
+  others.masked_fill_(all_times > best(others), -INFINITY);
 }
 
 class Searcher {
@@ -80,7 +82,7 @@ class Searcher {
       ++counts[draws[i].source];
     }
     const at::Tensor scores =
-        PickTokens(decoder_.Logits(targets, counts).log_softmax(1, at::kFloat), targets).cpu();
+        PickTokens(kernels::LogSoftmax(decoder_.Logits(targets, counts)), targets).cpu();
     const float* end = scores.const_data_ptr<float>();
     std::vector<Attempt> attempts;
     for (size_t i = 0; i < draws.size(); ++i) {
@@ -138,7 +140,7 @@ std::string Impression::BestLanguage() const {
 std::vector<Impression> Listen(const Conditioned& decoder, int64_t windows,
                                const SpecialTokens& tokens) {
   const at::Tensor probabilities =
-      decoder.Logits(std::vector(windows, Tokens{tokens.end}), {}).softmax(1, at::kFloat).cpu();
+      kernels::Softmax(decoder.Logits(std::vector(windows, Tokens{tokens.end}), {})).cpu();
   std::vector<Impression> impressions(windows);
   for (int64_t window = 0; window < windows; ++window) {
     const float* own = probabilities.const_data_ptr<float>() + window * probabilities.stride(0);

@@ -1,5 +1,7 @@
 #include "models/asr/whisper/word_times.h"
 
+#include "kernels/softmax.h"
+#include "kernels/sums.h"
 #include "models/objectives/likelihood.h"
 
 namespace lockstep {
@@ -58,14 +60,14 @@ std::vector<TimedWord> AlignWords(const Aligning& decoder, int64_t source,
   const auto [logits, scores] = decoder.Read(source, target, heads);
   // Each frame's weights are scaled across the tokens, since some frames draw all tokens'
   // attention.
-  const at::Tensor weights = scores.slice(2, 0, frames).softmax(2, at::kFloat);
-  const auto [deviation, mean] = at::std_mean(weights, {1}, /*unbiased=*/false, /*keepdim=*/true);
+  using kernels::MeanAlong;
+  const at::Tensor weights = kernels::Softmax(scores.slice(2, 0, frames));
+  const at::Tensor centred = weights - MeanAlong(weights, 1);
+  const at::Tensor scaled = centred * MeanAlong(centred * centred, 1).rsqrt();
   const at::Tensor pull =
-      ((weights - mean) / deviation).nan_to_num(0, 0, 0).mean(0).slice(0, first).contiguous().cpu();
-  const at::Tensor confidences = PickTokens(logits.log_softmax(1, at::kFloat), {&target, 1})
-                                     .slice(0, first)
-                                     .nan_to_num(-1e30)
-                                     .cpu();
+      MeanAlong(scaled.nan_to_num(0, 0, 0), 0)[0].slice(0, first).contiguous().cpu();
+  const at::Tensor confidences =
+      PickTokens(kernels::LogSoftmax(logits), {&target, 1}).slice(0, first).nan_to_num(-1e30).cpu();
   std::vector<TimedWord> words =
       TimeWords(*settings.tokenizer, text, WarpTokens(Smoothed(ValuesOf(pull), frames), frames),
                 ValuesOf(confidences), kWhisperFrameSeconds);

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "kernels/dropout.h"
 #include "models/nn/decoder.h"
 #include "models/summarization/bart/bart_config.h"
 
@@ -29,8 +30,8 @@ struct Stack : Module {
         transformer(AddTransformer(*this, shape)) {}
 
   at::Tensor Embed(const at::Tensor& tokens, const Places& places) const {
-    return norm(
-        positions.Lookup(places.Positions() + kFirstPosition).add(words.Lookup(tokens), scale));
+    return norm(kernels::AddScaled(positions.Lookup(places.Positions() + kFirstPosition), scale,
+                                   words.Lookup(tokens)));
   }
 
   const Embedding& words;
@@ -119,7 +120,8 @@ absl::StatusOr<std::unique_ptr<Summarizer>> Create(const ModelSource& source,
 const bool registered = RegisterSummarizer({.model_type = "bart",
                                             .create = Create,
                                             .defaults = {{"learning_rate", 5e-5}, {"clip_norm", 1}},
-                                            .hub_files = {"vocab.json", "merges.txt"}});
+                                            .hub_files = {"vocab.json", "merges.txt"},
+                                            .has_portable_bits = true});
 
 }  // namespace
 }  // namespace lockstep

@@ -11,6 +11,7 @@ torch_library(
     ],
     deps = [
         "//base:json",
+        "//base:portable_math",
         "//base:setting",
         "//data/tokenizers:tokenizer",
         "//models/nn:transformer",

@@ -110,7 +110,8 @@ bool Register(const std::string& model_type) {
                                           {"micro_batch_tokens", 1024},
                                           {"eval_batch_tokens", 4096}},
                              .hub_files = {"chat_template.jinja"},
-                             .settings = {SettingsOf<Prompt>()}});
+                             .settings = {SettingsOf<Prompt>()},
+                             .has_portable_bits = true});
 }
 
 const bool has_llama = Register("llama");

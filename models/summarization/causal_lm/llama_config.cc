@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/portable_math.h"
 #include "base/setting.h"
 #include "data/tokenizers/tokenizer.h"
 
@@ -43,7 +44,7 @@ absl::StatusOr<std::vector<double>> RotaryRates(const Json& json, int64_t head_w
   RETURN_IF_ERROR(RefuseUnless(rope, "partial_rotary_factor", 1));
   ASSIGN_OR_RETURN(const double base, NumberField(rope, "rope_theta", 1, 1e12));
   std::vector<double> rates(head_width / 2);
-  for (int i = 0; i < std::ssize(rates); ++i) rates[i] = std::pow(base, -2.0 * i / head_width);
+  for (int i = 0; i < std::ssize(rates); ++i) rates[i] = portable::Pow(base, -2.0 * i / head_width);
   RETURN_IF_ERROR(rope["rope_type"] == "llama3" ? SlowLongWaves(rope, rates)
                                                 : RefuseUnless(rope, "rope_type", "default"));
   return rates;

@@ -21,6 +21,7 @@ torch_library(
     srcs = ["t5.cc"],
     deps = [
         ":config",
+        "//base:portable_math",
         "//kernels",
         "//models/nn:transformer",
         "//models/summarization",

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/portable_math.h"
 #include "kernels/runtime/transfer.h"
 #include "models/nn/decoder.h"
 #include "models/summarization/summarizer.h"
@@ -53,8 +54,8 @@ int64_t Bucket(int64_t distance, int64_t buckets, int64_t max_distance) {
   const int64_t exact = buckets / 2;
   if (distance < exact) return distance;
   // In fp32 like the original, since rounding decides the distances at a bucket's edge.
-  const float share = std::log(static_cast<float>(distance) / exact) /
-                      static_cast<float>(std::log(static_cast<double>(max_distance) / exact));
+  const float share = static_cast<float>(portable::Log(static_cast<float>(distance) / exact)) /
+                      static_cast<float>(portable::Log(static_cast<double>(max_distance) / exact));
   return std::min(exact + static_cast<int64_t>(share * (buckets - exact)), buckets - 1);
 }
 
@@ -194,9 +195,12 @@ const bool has_t5 = RegisterSummarizer({
                   {"tie_word_embeddings", true}}}},
     .create = Create,
     .hub_files = {"spiece.model"},
+    .has_portable_bits = true,
 });
-const bool has_mt5 =
-    RegisterSummarizer({.model_type = "mt5", .create = Create, .hub_files = {"spiece.model"}});
+const bool has_mt5 = RegisterSummarizer({.model_type = "mt5",
+                                         .create = Create,
+                                         .hub_files = {"spiece.model"},
+                                         .has_portable_bits = true});
 
 }  // namespace
 }  // namespace lockstep

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 PEFT = ["peft==0.22.0", "accelerate==1.16.0", "psutil==7.2.2"]
+CTRANSLATE2 = ["faster-whisper==1.2.1", "ctranslate2==4.9.5", "av==19.1.0", "onnxruntime==1.32.0"]
 
 
 def add_packages(packages: list[str], folder: Path) -> None:

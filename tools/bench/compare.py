@@ -9,19 +9,21 @@ from pathlib import Path
 from typing import Any
 
 from tools.binaries import require
-from tools.twin import scoring_sides, training_sides
+from tools.twin import inference_sides, scoring_sides, training_sides
 from tools.twin.sides import Sides
 
 TRAINING = training_sides.BENCHMARKS
 # For each value of --against, the benchmarks that have such a peer.
 NAMES = {
     "python": [*TRAINING, *scoring_sides.BENCHMARKS],
+    "fastest": [*TRAINING, *inference_sides.BENCHMARKS],
     "one_rank": [*TRAINING],
+    "one_thread": [*TRAINING],
     "fp32": [*TRAINING],
     "unsharded": [*TRAINING],
     "fsdp": ["t5_likelihood"],
     "speechbrain": [name for name, training in TRAINING.items() if "conformer" in training.model],
-    "losses": [name for name, training in TRAINING.items() if not training.flags.get("rl_weight")],
+    "losses": [name for name in TRAINING if name not in ["t5_self_critical", "wav2vec2_train"]],
 }
 LOSS_TOLERANCE = 1e-3
 
@@ -54,6 +56,12 @@ def describe(result: dict[str, Any]) -> str:
     text = f"{result['speedup']:.2f} times the peer ({low:.2f} to {high:.2f}), in {result['unit']}"
     for side in ["lockstep", "peer"]:
         text += f"\n  {side}: " + ", ".join(f"{k} {v:.2f}" for k, v in result[side].items())
+        if "machine_gflops" in result:
+            options = result[f"{side}_options"]
+            rate = result["machine_gflops"][options.get("precision", "fp32")]
+            text += (
+                f" ({result[side]['gflops'] / rate:.0%} of the machine's {rate}), with {options}"
+            )
     return text
 
 
@@ -63,9 +71,12 @@ def run_benchmark(name: str, options: argparse.Namespace, folder: Path) -> dict[
         return {"loss_error": errors[-1], "worst_loss_error": max(errors)}
     if name in TRAINING:
         sides = TRAINING[name].sides(options.data, folder, options.against)
+    elif name in inference_sides.BENCHMARKS:
+        sides = inference_sides.BENCHMARKS[name].sides(options.data, folder)
     else:
         sides = scoring_sides.BENCHMARKS[name](options.data, folder)
-    return measure(sides, options.pairs, with_memory=options.against not in ["one_rank", "fp32"])
+    with_memory = options.against not in ["one_rank", "one_thread", "fp32"]
+    return measure(sides, options.pairs, with_memory)
 
 
 def main() -> None:
@@ -74,14 +85,20 @@ def main() -> None:
         "--data",
         type=Path,
         required=True,
-        help="holds an4/, asterisk-ru/, librispeech-test/, scitldr-a/ and wer-reference/",
+        help="holds an4/, asterisk-ru/, librispeech-test/, lj-long/, scitldr-a/ and wer-reference/",
     )
-    parser.add_argument("--only", choices=NAMES["python"], action="append", help="default: all")
+    parser.add_argument(
+        "--only",
+        choices=sorted({*NAMES["python"], *NAMES["fastest"]}),
+        action="append",
+        help="default: all",
+    )
     parser.add_argument(
         "--against",
         choices=NAMES,
         default="python",
-        help="one_rank, fp32 and unsharded are Lockstep itself; against unsharded and fsdp,"
+        help="python is in fp32, and fastest lets each side choose its precision; one_rank,"
+        " one_thread, fp32 and unsharded are Lockstep itself; against unsharded and fsdp,"
         " Lockstep has --shard_model; losses compares losses in place of speeds",
     )
     parser.add_argument("--pairs", type=int, default=5, help="runs of each side")

@@ -11,12 +11,10 @@ from transformers import WhisperForConditionalGeneration, logging
 from transformers.models.whisper.english_normalizer import BasicTextNormalizer
 
 from tools.binaries import read_records, require, run
-from tools.pypi import add_packages
+from tools.pypi import CTRANSLATE2, add_packages
 from tools.twin.speech_data import read_samples
 from tools.twin.whisper_train import Loader
 
-# The peers' lock lacks these, so they come from PyPI.
-PACKAGES = ["faster-whisper==1.2.1", "ctranslate2==4.9.5", "av==19.1.0"]
 TOLERANCE = 1.0
 
 
@@ -29,7 +27,7 @@ def in_transformers(model: Path, paths: list[str]) -> list[str]:
 
 
 def in_faster_whisper(model: Path, paths: list[str], folder: Path) -> list[str]:
-    add_packages(PACKAGES, folder / "packages")
+    add_packages(CTRANSLATE2, folder / "packages")
     converters = importlib.import_module("ctranslate2.converters")
     side_files = ["tokenizer.json", "preprocessor_config.json"]
     converted = str(folder / "converted")

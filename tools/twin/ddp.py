@@ -66,7 +66,7 @@ def record_step(loss: torch.Tensor, out: Path) -> None:
 def train(
     loss_module: torch.nn.Module,
     steps: Iterable[Step],
-    out: Path,
+    options: argparse.Namespace,
     sharded_blocks: Sequence[torch.nn.Module] = (),
 ) -> None:
     """`loss_module` returns a micro-batch's part of the whole step's loss.
@@ -87,14 +87,15 @@ def train(
         for arguments in step:
             syncs = sharded_blocks or arguments is step[-1]
             with contextlib.nullcontext() if syncs else model.no_sync():
-                loss = model(*arguments)
+                with torch.autocast("cpu", torch.bfloat16, enabled=options.precision == "bf16"):
+                    loss = model(*arguments)
                 (loss * RANKS).backward()  # Both kinds divide by the ranks.
             total += loss.detach()
         torch.nn.utils.clip_grad_norm_(model.parameters(), CLIP_NORM, foreach=True)
         optimizer.step()
         optimizer.zero_grad()
         warmup.step()
-        record_step(total, out)
+        record_step(total, options.out)
 
 
 def run_rank(
@@ -115,6 +116,7 @@ def launch(
     parser.add_argument("--out", type=Path, required=True, help="an empty folder")
     parser.add_argument("--plain", action="store_true", help="no dropout and no augmentation")
     parser.add_argument("--compile", choices=["no", "blocks"], default="no")
+    parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     torch.multiprocessing.start_processes(
         run_rank, (body, parser.parse_args()), RANKS, start_method="fork"

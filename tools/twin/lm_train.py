@@ -53,7 +53,7 @@ def train(rank: int, options: argparse.Namespace) -> None:
     if rank == 0:
         import_peft(options.export / "packages")
     torch.distributed.barrier()
-    ddp.train(Loss(options), steps_of(options.export, rank), options.out)
+    ddp.train(Loss(options), steps_of(options.export, rank), options)
 
 
 if __name__ == "__main__":

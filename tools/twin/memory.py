@@ -3,9 +3,12 @@
 import contextlib
 import os
 import re
+import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
+
+from tools.binaries import Command, require
 
 
 def sizes_under(pid: int) -> dict[int, int]:
@@ -30,3 +33,11 @@ def samples(child: int, seconds: float = 0.05) -> Iterator[dict[int, int]]:
 def peak_megabytes(child: int, seconds: float = 0.05) -> int:
     """Of all the processes together."""
     return round(max((sum(sizes.values()) for sizes in samples(child, seconds)), default=0) / 1e6)
+
+
+def peak_of(command: Command, seconds: float = 0.05) -> int:
+    """Runs the command, which must succeed, and returns its peak in megabytes."""
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    peak = peak_megabytes(process.pid, seconds)
+    require(process.wait() == 0, command[0])
+    return peak

@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from tools.binaries import Command, arguments, binary, read_records, require, write_records
+from tools.binaries import Command, arguments, binary, read_records, write_records
 from tools.twin import memory
 from tools.twin.sides import Figures, Side, Sides
 
@@ -33,13 +33,7 @@ def sides(metric: str, pairs: Pairs, work: int, unit: str, folder: Path) -> Side
             seconds = float(output) if command is peer else time.perf_counter() - start
             return {"throughput": work / seconds}
 
-        def peak_megabytes() -> int:
-            process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-            peak = memory.peak_megabytes(process.pid, seconds=0.001)
-            require(process.wait() == 0, command[0])
-            return peak
-
-        return Side(time_once, peak_megabytes)
+        return Side(time_once, lambda: memory.peak_of(command, seconds=0.001))
 
     return Sides(side(ours), side(peer), {"unit": unit})
 

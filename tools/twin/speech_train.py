@@ -56,7 +56,7 @@ def load_steps(rank: int, options: argparse.Namespace) -> Iterator[ddp.Step]:
 
 
 def train(rank: int, options: argparse.Namespace) -> None:
-    ddp.train(make_loss(options), load_steps(rank, options), options.out)
+    ddp.train(make_loss(options), load_steps(rank, options), options)
 
 
 def make_parser() -> argparse.ArgumentParser:

@@ -108,7 +108,7 @@ def train(rank: int, options: argparse.Namespace) -> None:
     torch.manual_seed(rank)
     loss = Loss(options)
     blocks = [*loss.t5.encoder.block, *loss.t5.decoder.block] if options.parallel == "fsdp" else []
-    ddp.train(loss, steps_of(options.export, rank), options.out, blocks)
+    ddp.train(loss, steps_of(options.export, rank), options, blocks)
 
 
 if __name__ == "__main__":

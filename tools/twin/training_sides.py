@@ -1,20 +1,19 @@
 """The training benchmarks: Lockstep beside a twin, or beside itself with other settings."""
 
 import os
-import sys
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from tools.binaries import Command, Flags, require
 from tools.pypi import add_packages
 from tools.twin import flops, memory
-from tools.twin.sides import Figures, Side, Sides
-from tools.twin.workload import PLAIN_CONFORMER, PLAIN_T5, PLAIN_WHISPER, Workload
+from tools.twin.sides import Choices, Figures, Side, Sides, fastest
+from tools.twin.workload import PLAIN_CONFORMER, PLAIN_T5, PLAIN_WHISPER, RANKS, Workload
 
 # What the peers' lock lacks of SpeechBrain, which conda-forge does not have.
 SPEECHBRAIN = ["speechbrain==1.1.2", "hyperpyyaml==1.2.3", "ruamel.yaml==0.18.16", "scipy==1.16.3"]
 LOSS_STEPS = 20
+TRANSFORMERS_CHOICES = {"compile": ("no", "blocks"), "attention": ("sdpa", "eager")}
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Training:
     timed_steps: int
     twin: str
     twin_flags: Flags
-    twin_choices: Mapping[str, tuple[object, object]]  # It takes the faster of each pair.
+    twin_choices: Choices
 
     @property
     def is_speech(self) -> bool:
@@ -73,21 +72,8 @@ class Training:
 
         return Side(time, peak_megabytes)
 
-    def fastest_options(self, workload: Workload, twin: str, fixed: Flags) -> Flags:
-        """Tries each choice in turn, with the winners of the earlier ones."""
-
-        def speed(options: Flags) -> float:
-            side = self.side(workload, workload.twin(twin, {**fixed, **options}), {})
-            throughput = side.time()["throughput"]
-            print(f"{options}: {throughput:.2f}", file=sys.stderr)
-            return throughput
-
-        best = {name: values[0] for name, values in self.twin_choices.items()}
-        best_speed = speed(best)
-        for name, (_, other) in self.twin_choices.items():
-            if (other_speed := speed(best | {name: other})) > best_speed:
-                best[name], best_speed = other, other_speed
-        return best
+    def speed(self, workload: Workload, command: Command) -> float:
+        return self.side(workload, command, {}).time()["throughput"]
 
     def sides(self, data: Path, folder: Path, against: str) -> Sides:
         end = self.untimed_steps + self.timed_steps
@@ -98,15 +84,20 @@ class Training:
         about: dict[str, object] = {
             "unit": "audio seconds a second" if self.is_speech else "abstracts a second",
             "parameters": flops.Model(folder / "initial").parameters,
-            "machine_gflops": flops.machine_flops() / 1e9,
         }
-        if against == "one_rank":
-            other = [
-                "taskset",
-                "-c",
-                str(min(os.sched_getaffinity(0))),
-                *workload.lockstep(nproc=1),
-            ]
+        own_options: Flags = {"shard_model": True} if against in ["unsharded", "fsdp"] else {}
+        options: Flags = {}
+        choices = self.twin_choices
+        if against == "fastest":
+            precisions = {"precision": flops.fast_precisions()}
+            choices = {**precisions, **choices}
+            own_options = fastest(
+                precisions, lambda options: self.speed(workload, workload.lockstep(**options))
+            )
+        if against in ["one_rank", "one_thread"]:
+            core = min(os.sched_getaffinity(0))
+            other = ["taskset", "-c", str(core), *workload.lockstep(nproc=1)]
+            own_options = {"nproc": 1, "threads": RANKS} if against == "one_thread" else {}
         elif against == "fp32":
             other = workload.lockstep(reduction="fp32")
         elif against == "unsharded":
@@ -118,11 +109,14 @@ class Training:
             if against == "speechbrain":
                 twin, fixed["packages"] = "speechbrain_train", folder / "packages"
                 add_packages(SPEECHBRAIN, folder / "packages")
-            about["peer_options"] = options = self.fastest_options(workload, twin, fixed)
+            options = fastest(
+                choices,
+                lambda options: self.speed(workload, workload.twin(twin, {**fixed, **options})),
+            )
             other = workload.twin(twin, {**fixed, **options})
         lengths: dict[int, float] = {}
-        shards = against in ["unsharded", "fsdp"]
-        ours = self.side(workload, workload.lockstep(shard_model=shards), lengths)
+        about |= flops.settings_and_rates(own_options, options)
+        ours = self.side(workload, workload.lockstep(**own_options), lengths)
         return Sides(ours, self.side(workload, other, lengths), about)
 
 
@@ -135,25 +129,33 @@ def conformer(preset: str, corpus: str, seconds: float, untimed: int, timed: int
 def t5(rl_weight: float, timed: int) -> Training:
     reward = {"rl_weight": rl_weight}
     flags = {"micro_batch_examples": 8, "micro_batch_tokens": 10**6, "max_new_tokens": 48, **reward}
-    choices = {"attention": ("sdpa", "eager"), "compile": ("no", "blocks")}
     corpus = "scitldr-a/train.jsonl"
-    return Training("google-t5/t5-small", corpus, flags, 1, timed, "t5_train", reward, choices)
+    return Training(
+        "google-t5/t5-small", corpus, flags, 1, timed, "t5_train", reward, TRANSFORMERS_CHOICES
+    )
 
 
 def whisper() -> Training:
     """Both sides pad each clip to a window, and neither augments it."""
     flags = {**PLAIN_WHISPER, "language": "ru", "micro_batch_seconds": 30}
-    choices = {"attention": ("sdpa", "eager"), "compile": ("no", "blocks")}
     corpus = "asterisk-ru/train.jsonl"
-    return Training("openai/whisper-tiny", corpus, flags, 1, 3, "whisper_train", {}, choices)
+    return Training(
+        "openai/whisper-tiny", corpus, flags, 1, 3, "whisper_train", {}, TRANSFORMERS_CHOICES
+    )
+
+
+def wav2vec2() -> Training:
+    """Both sides freeze the convolutions, and neither drops layers, masks frames or changes speed."""
+    flags = {"layer_drop": 0, "mask_time_prob": 0, "speeds": 1, "micro_batch_seconds": 16}
+    model, corpus = "facebook/wav2vec2-base-960h", "librispeech-test/test.jsonl"
+    return Training(model, corpus, flags, 1, 2, "wav2vec2_train", {}, TRANSFORMERS_CHOICES)
 
 
 def lm_lora() -> Training:
     """Both sides adapt every linear layer of the blocks, and compute in fp32."""
     flags = {"lora_rank": 16, "dropout": 0, "micro_batch_examples": 4, "micro_batch_tokens": 10**6}
-    choices = {"attention": ("sdpa", "eager"), "compile": ("no", "blocks")}
     model, corpus = "HuggingFaceTB/SmolLM2-135M-Instruct", "scitldr-a/train.jsonl"
-    return Training(model, corpus, flags, 1, 2, "lm_train", {}, choices)
+    return Training(model, corpus, flags, 1, 2, "lm_train", {}, TRANSFORMERS_CHOICES)
 
 
 BENCHMARKS = {
@@ -161,6 +163,7 @@ BENCHMARKS = {
     "conformer_base": conformer("conformer-base", "librispeech-test/test.jsonl", 30, 2, 4),
     "t5_likelihood": t5(rl_weight=0, timed=2),
     "t5_self_critical": t5(rl_weight=0.99, timed=1),
+    "wav2vec2_train": wav2vec2(),
     "whisper_train": whisper(),
     "lm_lora": lm_lora(),
 }

@@ -59,7 +59,7 @@ def train(rank: int, options: argparse.Namespace) -> None:
     for step in json.loads((options.export / "plan.json").read_text()):
         tokens = sum(len(loss.loader.labels(clip)) for clips in step for clip in clips)
         steps.append([(clips, tokens) for clips in ddp.share(step, rank)])
-    ddp.train(loss, steps, options.out)
+    ddp.train(loss, steps, options)
 
 
 if __name__ == "__main__":

@@ -115,7 +115,8 @@ TEST_P(Conformance, HasNearlyTheSameLossInInt8AndBf16) {
   for (const char* precision : {"int8", "bf16"}) {
     const double rounded = dev_loss(precision);
     EXPECT_NE(rounded, exact) << precision;
-    EXPECT_NEAR(rounded, exact, 0.05 * exact) << precision;
+    // Some cases know their corpus by heart, and have a loss near 0.
+    EXPECT_NEAR(rounded, exact, std::max(0.05 * exact, 0.01)) << precision;
   }
 }
 

@@ -75,7 +75,7 @@ def run_benchmark(name: str, options: argparse.Namespace, folder: Path) -> dict[
         sides = inference_sides.BENCHMARKS[name].sides(options.data, folder)
     else:
         sides = scoring_sides.BENCHMARKS[name](options.data, folder)
-    with_memory = options.against not in ["one_rank", "one_thread", "fp32"]
+    with_memory = options.against not in ["fastest", "one_rank", "one_thread", "fp32"]
     return measure(sides, options.pairs, with_memory)
 
 

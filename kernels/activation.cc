@@ -24,11 +24,10 @@ at::Tensor GatedSilu(const at::Tensor& x, const at::Tensor& gate) {
 
 at::Tensor PlainActivation(Activation activation, const at::Tensor& x, const at::Tensor& gate) {
   if (activation == kSilu && gate.defined()) return GatedSilu(x, gate);
-  const at::Tensor active = activation == kRelu   ? at::relu(x)
-                            : activation == kSilu ? at::silu(x)
-                            : activation == kSigmoid
-                                ? at::sigmoid(x)
-                                : at::gelu(x, activation == kGelu ? "none" : "tanh");
+  at::Tensor active = activation == kRelu      ? at::relu(x)
+                      : activation == kSilu    ? at::silu(x)
+                      : activation == kSigmoid ? at::sigmoid(x)
+                                               : at::gelu(x, activation == kGelu ? "none" : "tanh");
   if (!gate.defined()) return active;
   // In pretrained models, this product passes fp16's largest number.
   return (active.scalar_type() == at::kHalf ? active.to(at::kFloat) : active) * gate;

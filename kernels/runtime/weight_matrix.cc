@@ -8,7 +8,7 @@
 namespace lockstep::kernels {
 namespace {
 
-thread_local Int8Scope* current = nullptr;
+thread_local Int8Scope* open_scope = nullptr;
 
 // Returns some of the rows of a matrix. They last until this thread's next call.
 simd::Matrix RowsInFp32(const at::Tensor& matrix, int64_t first, int64_t count) {
@@ -51,15 +51,15 @@ Int8Scope::Int8Scope(std::span<const at::Tensor> weights) {
     // Copies of lazy weights would add up to the whole model.
     if (!IsLazy(weight)) lasting_.insert(weight.storage().unsafeGetStorageImpl());
   }
-  CHECK(std::exchange(current, this) == nullptr);
+  CHECK(std::exchange(open_scope, this) == nullptr);
 }
 
-Int8Scope::~Int8Scope() { current = nullptr; }
+Int8Scope::~Int8Scope() { open_scope = nullptr; }
 
 std::shared_ptr<const simd::Int8Weight> Int8Scope::Packed(const at::Tensor& weight) {
-  if (current == nullptr) return nullptr;
-  if (!current->lasting_.contains(weight.storage().unsafeGetStorageImpl())) return Pack(weight);
-  auto& packed = current->packed_[{weight.const_data_ptr(), weight.size(0)}];
+  if (open_scope == nullptr) return nullptr;
+  if (!open_scope->lasting_.contains(weight.storage().unsafeGetStorageImpl())) return Pack(weight);
+  auto& packed = open_scope->packed_[{weight.const_data_ptr(), weight.size(0)}];
   if (!packed) packed = Pack(weight);
   return packed;
 }

@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import numpy
 import torch
 from transformers import AutoModelForCTC, AutoProcessor, AutoTokenizer, logging
 
@@ -80,10 +79,10 @@ def whisper(options: argparse.Namespace) -> Writer:
 
     def write_share(records: Records) -> list[str]:
         """The pipeline batches the parts of one recording, so the clips are joined into one."""
-        clips = [read_samples(record["audio_filepath"]).numpy() for record in records]
+        clips = [read_samples(record["audio_filepath"]) for record in records]
         ends = [0.0, *itertools.accumulate(len(clip) / SAMPLE_RATE for clip in clips)]
         spans = [{"start": start, "end": end} for start, end in itertools.pairwise(ends)]
-        return [part.text for part in segments(numpy.concatenate(clips), clip_timestamps=spans)]
+        return [part.text for part in segments(torch.cat(clips).numpy(), clip_timestamps=spans)]
 
     def write(records: Records) -> list[str]:
         if len(records) == 1:
@@ -105,15 +104,15 @@ def wav2vec2(options: argparse.Namespace) -> Writer:
     dtype = torch.bfloat16 if options.precision == "bf16" else torch.float32
     model.to(dtype)
 
-    @torch.inference_mode()
     def write_one(record: dict[str, Any]) -> str:
         samples = read_samples(record["audio_filepath"]).numpy()
         inputs = processor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_values
-        return str(processor.decode(model(inputs.to(dtype)).logits[0].argmax(-1)))
+        with torch.inference_mode():
+            return str(processor.decode(model(inputs.to(dtype)).logits[0].argmax(-1)))
 
     def write(records: Records) -> list[str]:
         with ThreadPoolExecutor(
-            RANKS // options.threads, initializer=torch.set_num_threads, initargs=[options.threads]
+            RANKS // options.threads, initializer=torch.set_num_threads, initargs=(options.threads,)
         ) as pool:
             return list(pool.map(write_one, records))
 

@@ -145,7 +145,7 @@ def whisper() -> Training:
 
 
 def wav2vec2() -> Training:
-    """Both sides freeze the convolutions, and neither drops layers, masks frames or changes speed."""
+    """Both sides freeze the convolutions. Neither drops layers, masks frames or changes speed."""
     flags = {"layer_drop": 0, "mask_time_prob": 0, "speeds": 1, "micro_batch_seconds": 16}
     model, corpus = "facebook/wav2vec2-base-960h", "librispeech-test/test.jsonl"
     return Training(model, corpus, flags, 1, 2, "wav2vec2_train", {}, TRANSFORMERS_CHOICES)

@@ -201,7 +201,8 @@ class OnAGpu : public testing::TestWithParam<fs::path> {
     EXPECT_EQ(Records(run / "metrics.jsonl").back()["loss"], alone.first) << "in training";
     const auto [cpu_loss, cpu_hypotheses] =
         evaluate({"--device=cpu", "--precision=fp32", "--nproc=1"});
-    EXPECT_NEAR(alone.first, cpu_loss, tolerance * cpu_loss);
+    // Near a loss of 0, each token has the rounding of a probability near 1.
+    EXPECT_NEAR(alone.first, cpu_loss, std::max(tolerance * cpu_loss, 5e-7));
     if (precision == "fp32") {
       EXPECT_EQ(alone.second, cpu_hypotheses);
     } else {

@@ -1,5 +1,6 @@
 #include "kernels/linear.h"
 
+#include "kernels/choose_tokens.h"
 #include "kernels/dropout.h"
 #include "kernels/runtime/cpu.h"
 #include "kernels/runtime/differentiable.h"
@@ -41,6 +42,22 @@ at::Tensor LinearWithCasts(const at::Tensor& x, const at::Tensor& weight, const 
   return Differentiable({x, weight, bias}, forward, backward);
 }
 
+// Most of int8's harm is done in the output layer, where only the likeliest tokens matter. Their
+// logits are computed again in fp32.
+void RefineLogits(const at::Tensor& x, const WeightMatrix& weight, const at::Tensor& bias,
+                  const at::Tensor& logits) {
+  const auto likeliest = LikeliestTokens(logits, 32);
+  ForEachPartOfRows(x.size(0), 32 * x.size(1), [&](int64_t first, int64_t count) {
+    for (int64_t row = first; row < first + count; ++row) {
+      for (const ScoredToken& each : likeliest[row]) {
+        *AsMatrix(logits).at(row, each.token) =
+            weight.OutputInFp32(Rows(x).at(row, 0), each.token) +
+            (bias.defined() ? In(bias)[each.token] : 0);
+      }
+    }
+  });
+}
+
 // `x` is [row, input]. The update's tensors may be undefined.
 at::Tensor VectorLinear(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias,
                         const LowRank& update) {
@@ -58,7 +75,11 @@ at::Tensor VectorLinear(const at::Tensor& x, const at::Tensor& weight, const at:
   const auto forward = [&](Tensors& saved) {
     const at::Tensor input = x.contiguous();
     at::Tensor out = at::empty({x.size(0), weight.size(0)}, at::kFloat);
-    WeightMatrix(weight, multiply).Apply(Rows(input), {In(bias)}, AsMatrix(out));
+    const WeightMatrix matrix(weight, multiply);
+    matrix.Apply(Rows(input), {In(bias)}, AsMatrix(out));
+    // Only a vocabulary makes a layer so wide.
+    if (matrix.is_int8() && weight.size(0) > 8 * weight.size(1))
+      RefineLogits(input, matrix, bias, out);
     saved = {weight.requires_grad() || update.down.defined() ? input : at::Tensor(), weight};
     if (!update.down.defined()) return out;
     const at::Tensor hidden =

@@ -12,6 +12,7 @@
 #include "kernels/dropout.h"
 #include "kernels/linear.h"
 #include "kernels/norm.h"
+#include "kernels/rotate.h"
 #include "kernels/runtime/weight_matrix.h"
 #include "kernels/simd/processor.h"
 #include "kernels/softmax.h"
@@ -218,6 +219,36 @@ TEST_F(PathsTest, LinearInInt8PacksEachWeightOnce) {
     weight.zero_();
     EXPECT_TRUE(Linear(x.slice(0, 5, 6), weight, bias).equal(rounded.slice(0, 5, 6)));
   }
+}
+
+TEST_F(PathsTest, Int8SurvivesAnInputWithLargeWeights) {
+  const at::NoGradGuard no_grad;
+  const at::Tensor x = at::randn({20, 256});
+  const at::Tensor weight = at::randn({100, 256});
+  x.select(1, 7).div_(100);
+  weight.select(1, 7).mul_(100);
+  const at::Tensor exact = Linear(x, weight);
+  const Int8Scope scope({});
+  EXPECT_LT(((Linear(x, weight) - exact).norm() / exact.norm()).item<double>(), 0.06);
+}
+
+TEST_F(PathsTest, Int8GivesTheLikeliestLogitsInFp32) {
+  const at::NoGradGuard no_grad;
+  const at::Tensor x = at::randn({9, 40});
+  const at::Tensor weight = at::randn({3000, 40}).to(at::kBFloat16);
+  const at::Tensor bias = at::randn({3000});
+  const at::Tensor exact = Linear(x, weight, bias);
+  const Int8Scope scope({});
+  const at::Tensor rounded = Linear(x, weight, bias);
+  EXPECT_FALSE(rounded.allclose(exact, 1e-4));
+  EXPECT_TRUE(std::get<0>(rounded.topk(8)).allclose(std::get<0>(exact.topk(8)), 1e-5));
+}
+
+TEST_F(PathsTest, Rotate) {
+  const at::Tensor x = Variable({300, 72});
+  const at::Tensor turns = at::polar(at::ones({300, 36}), at::randn({300, 36}));
+  for (const int64_t gap : {1, 12})
+    ExpectPathsAgree({x}, 2e-6, [&](Path path) { return Rotate(x, turns, gap, path); });
 }
 
 TEST_F(PathsTest, Convolution) {

@@ -55,15 +55,24 @@ at::Tensor SubsampleOnDevice(const at::Tensor& features, const Packing& clips,
 
 // An image of [frame, bin, channel], and its patches as the rows of a matrix.
 struct Image {
-  // Calls body(a patch's three neighbouring pixels, their place in the image, their floats).
+  // Calls body(a patch's elements, the image's, their count) for each use that the patches make of
+  // one of the image's frames.
   template <typename Body>
-  void ForEachRun(int64_t out_frames, OutMatrix patches, const Body& body) const {
-    for (int64_t row = 0, frame = 0; frame < out_frames; ++frame) {
-      for (int64_t bin = 0; bin < Halved(bins); ++bin, ++row) {
-        for (int64_t i = 0; i < 3; ++i)
-          body(patches.at(row, 3 * i * channels),
-               data + ((2 * frame + i) * bins + 2 * bin) * channels, 3 * channels);
+  void ForEachUse(int64_t frame, OutMatrix patches, const Body& body) const {
+    const int64_t end = std::min(frame / 2 + 1, patches.rows / Halved(bins));
+    for (int64_t out_frame = (frame - 1) / 2; out_frame < end; ++out_frame) {
+      for (int64_t bin = 0; bin < Halved(bins); ++bin) {
+        body(patches.at(out_frame * Halved(bins) + bin, 3 * (frame - 2 * out_frame) * channels),
+             data + (frame * bins + 2 * bin) * channels, 3 * channels);
       }
+    }
+  }
+
+  void CopyToPatches(int64_t first, int64_t frames, OutMatrix patches) const {
+    for (int64_t frame = first; frame < first + frames; ++frame) {
+      ForEachUse(frame, patches, [](float* patch, const float* image, int64_t size) {
+        std::copy_n(image, size, patch);
+      });
     }
   }
 
@@ -120,13 +129,17 @@ class Subsampler {
                        Addend::Of(AsMatrix(of_second)), AsMatrix(of_second));
       MultiplyMatrices(multiply_, pixels, AsMatrix(turned).Read(), {}, part.second_patches);
       const OutMatrix sums = AsMatrix(of_middle).Rows(0, part.first_patches.rows);
-      std::fill_n(sums.data, sums.rows * channels_, 0);
-      Image{sums.data, middle_bins_, channels_}.ForEachRun(
-          part.frames, part.second_patches, [](const float* patch, float* image, int64_t size) {
-            std::transform(image, image + size, patch, image, std::plus());
-          });
-      simd::ActivationGradients({simd::Activation::kRelu, In(middle_), sums.rows * channels_},
-                                sums.data, sums.data, nullptr);
+      ForEachPart(2 * part.frames + 1, 1, [&](int64_t frame, int64_t) {
+        const int64_t size = middle_bins_ * channels_;
+        float* own = sums.data + frame * size;
+        std::fill_n(own, size, 0);
+        Image{sums.data, middle_bins_, channels_}.ForEachUse(
+            frame, part.second_patches, [](const float* patch, float* image, int64_t count) {
+              std::transform(image, image + count, patch, image, std::plus());
+            });
+        simd::ActivationGradients({simd::Activation::kRelu, In(middle_) + frame * size, size}, own,
+                                  own, nullptr);
+      });
       MultiplyMatrices(simd::Multiply, part.first_patches.Read().Transposed(), sums.Read(),
                        Addend::Of(AsMatrix(of_first)), AsMatrix(of_first));
     });
@@ -149,9 +162,6 @@ class Subsampler {
 
   // Fills both kinds of patches and the middle for each call.
   void ForEachPartInTurn(absl::FunctionRef<void(const Part&)> body) const {
-    const auto copy = [](float* patch, const float* image, int64_t size) {
-      std::copy_n(image, size, patch);
-    };
     for (int64_t clip = 0; clip < clips_.sequences(); ++clip) {
       for (int64_t first = 0; first < clips_.length(clip); first += frames_in_part_) {
         const int64_t frames = std::min(frames_in_part_, clips_.length(clip) - first);
@@ -159,12 +169,17 @@ class Subsampler {
                         AsMatrix(first_patches_).Rows(0, (2 * frames + 1) * middle_bins_),
                         AsMatrix(second_patches_).Rows(0, frames * out_bins_)};
         float* input = Out(features_) + clip * features_.stride(0) + 4 * first * features_.size(2);
-        Image{input, features_.size(2), 1}.ForEachRun(2 * frames + 1, part.first_patches, copy);
-        const OutMatrix middle = AsMatrix(middle_).Rows(0, part.first_patches.rows);
-        MultiplyMatrices(simd::Multiply, part.first_patches.Read(), AsMatrix(first_).Read(), {},
-                         middle);
-        Relu(middle);
-        Image{middle.data, middle_bins_, channels_}.ForEachRun(frames, part.second_patches, copy);
+        ForEachPart(2 * frames + 1, 4, [&](int64_t frame, int64_t count) {
+          const OutMatrix patches =
+              part.first_patches.Rows(frame * middle_bins_, count * middle_bins_);
+          Image{input + 2 * frame * features_.size(2), features_.size(2), 1}.CopyToPatches(
+              0, 2 * count + 1, patches);
+          const OutMatrix middle = AsMatrix(middle_).Rows(frame * middle_bins_, patches.rows);
+          simd::Multiply(patches.Read(), Rows(first_), {}, middle);
+          Relu(middle);
+          Image{Out(middle_), middle_bins_, channels_}.CopyToPatches(frame, count,
+                                                                     part.second_patches);
+        });
         body(part);
       }
     }

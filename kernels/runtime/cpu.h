@@ -29,9 +29,10 @@ inline simd::Multiplier MultiplierFor(const at::Tensor& x) {
 }
 
 // Cuts a product's result into a part for each thread, and calls body(row, column, part) with the
-// place at which the part starts.
+// place at which the part starts. That column is a multiple of `column_unit`.
 void ShareProduct(simd::OutMatrix out, int64_t depth,
-                  absl::FunctionRef<void(int64_t row, int64_t column, simd::OutMatrix part)> body);
+                  absl::FunctionRef<void(int64_t row, int64_t column, simd::OutMatrix part)> body,
+                  int64_t column_unit = 16);
 
 // out = addend + a b, on all threads.
 void MultiplyMatrices(simd::Multiplier multiply, simd::Matrix a, simd::Matrix b,

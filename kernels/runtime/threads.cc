@@ -26,7 +26,7 @@ void ForEachPart(int64_t size, int64_t part, absl::FunctionRef<void(int64_t, int
 
 void ForEachPartOfRows(int64_t rows, int64_t width,
                        absl::FunctionRef<void(int64_t, int64_t)> body) {
-  constexpr int64_t kNumbersInPart = 1 << 15;
+  constexpr int64_t kNumbersInPart = 1 << 13;
   ForEachPart(rows, std::max<int64_t>(kNumbersInPart / std::max<int64_t>(width, 1), 1), body);
 }
 

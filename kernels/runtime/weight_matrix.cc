@@ -4,6 +4,7 @@
 #include "kernels/runtime/lazy_tensor.h"
 #include "kernels/runtime/weight_casts.h"
 #include "kernels/simd/scratch.h"
+#include "kernels/simd/simd.h"
 
 namespace lockstep::kernels {
 namespace {
@@ -31,8 +32,22 @@ int64_t RowsInPart(const at::Tensor& weight, int64_t inputs) {
   return simd::RoundUp((inputs <= 48 ? 96 << 10 : 2 << 20) / weight.size(1) + 1, 48);
 }
 
+// Some inputs of a trained layer have far larger weights than the rest, and would set the scale for
+// all. As in SmoothQuant (Xiao et al. 2023), half of that difference moves to the inputs. A sample
+// of the rows shows it well enough.
+std::vector<float> InputFactors(const at::Tensor& weight) {
+  std::vector<float> squares(weight.size(1));
+  for (int64_t row = 0; row < weight.size(0); row += weight.size(0) / 256 + 1) {
+    const float* values = RowsInFp32(weight, row, 1).data;
+    for (size_t i = 0; i < squares.size(); ++i) squares[i] += values[i] * values[i];
+  }
+  const float least = simd::Sum(squares.data(), weight.size(1)) / weight.size(1) / 1e4F + 1e-30F;
+  for (float& square : squares) square = std::sqrt(std::sqrt(square + least));
+  return squares;
+}
+
 std::shared_ptr<const simd::Int8Weight> Pack(const at::Tensor& weight) {
-  const auto packed = std::make_shared<simd::Int8Weight>(weight.size(0), weight.size(1));
+  const auto packed = std::make_shared<simd::Int8Weight>(weight.size(0), InputFactors(weight));
   ForEachPart(weight.size(0), simd::Int8Weight::kOutputUnit, [&](int64_t first, int64_t count) {
     packed->Set(first, RowsInFp32(weight, first, count));
   });
@@ -71,10 +86,15 @@ WeightMatrix::WeightMatrix(at::Tensor weight, simd::Multiplier multiply, bool al
       packed_(allows_int8 ? Int8Scope::Packed(weight_) : nullptr) {}
 
 void WeightMatrix::Apply(simd::Matrix x, simd::Addend addend, simd::OutMatrix out) const {
+  if (packed_) {
+    const auto apply = [&](int64_t row, int64_t column, simd::OutMatrix part) {
+      packed_->Apply(x.Rows(row, part.rows), column, addend.From(row, column), part);
+    };
+    return ShareProduct(out, x.columns, apply, simd::Int8Weight::kOutputUnit);
+  }
   ShareProduct(out, x.columns, [&](int64_t row, int64_t column, simd::OutMatrix part) {
     const simd::Matrix rows = x.Rows(row, part.rows);
     const simd::Addend before = addend.From(row, column);
-    if (packed_) return packed_->Apply(rows, column, before, part);
     if (multiply_ == simd::MultiplyInBf16 && HasPairs(weight_)) {
       const simd::Matrix pairs{static_cast<const float*>(weight_.const_data_ptr()), out.columns,
                                x.columns / 2, x.columns / 2};
@@ -88,6 +108,10 @@ void WeightMatrix::Apply(simd::Matrix x, simd::Addend addend, simd::OutMatrix ou
                 before.From(0, first), own);
     }
   });
+}
+
+float WeightMatrix::OutputInFp32(const float* x, int64_t output) const {
+  return simd::Dot(x, RowsInFp32(weight_, output, 1).data, weight_.size(1));
 }
 
 void MultiplyByWeight(simd::Multiplier multiply, simd::Matrix x, const at::Tensor& weight,

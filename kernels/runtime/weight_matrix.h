@@ -38,6 +38,10 @@ class WeightMatrix {
   // out = addend + x weight^T
   void Apply(simd::Matrix x, simd::Addend addend, simd::OutMatrix out) const;
 
+  bool is_int8() const { return packed_ != nullptr; }
+  // Returns one output for one row of inputs, without rounding to int8.
+  float OutputInFp32(const float* x, int64_t output) const;
+
  private:
   at::Tensor weight_;
   simd::Multiplier multiply_;

@@ -77,25 +77,30 @@ HWY_INLINE void RoundWeights(const float* weights, int64_t size, float* out) {
   out[kPanelColumns] = static_cast<float>(hn::ReduceSum(integers, sums));
 }
 
-void SetWeightsKernel(Matrix rows, float* panels) {
+void SetWeightsKernel(Matrix rows, const float* factors, float* panels) {
   const int64_t words = WordsOfRow(rows.columns);
   std::fill_n(panels + rows.rows / kPanelColumns * kPanelColumns * words,
               rows.rows % kPanelColumns == 0 ? 0 : kPanelColumns * words, 0);
   for (int64_t row = 0; row < rows.rows; ++row) {
     float* out = panels + row / kPanelColumns * kPanelColumns * words + row % kPanelColumns;
     for (int64_t first = 0; first < rows.columns; first += kRunSize) {
-      RoundWeights(rows.at(row, first), std::min(kRunSize, rows.columns - first), out);
+      const int64_t size = std::min(kRunSize, rows.columns - first);
+      HWY_ALIGN float run[kRunSize];
+      for (int64_t i = 0; i < size; ++i) run[i] = rows.at(row, first)[i] / factors[first + i];
+      RoundWeights(run, size, out);
       out += (kHeaderWords + WordsIn(kRunSize)) * kPanelColumns;
     }
   }
 }
 
-HWY_INLINE void RoundInputs(const float* x, int64_t size, float* out) {
+HWY_INLINE void RoundInputs(const float* x, const float* factors, int64_t size, float* out) {
+  HWY_ALIGN float run[kRunSize];
   Vector lowest = All(0);
   Vector highest = All(0);
   Vector flaws = All(0);
   ForEachVector(kFloats, size, [&](int64_t i, size_t count) HWY_ATTR {
-    const Vector values = Load(kFloats, x + i, count);
+    const Vector values = Load(kFloats, x + i, count) * Load(kFloats, factors + i, count);
+    hn::Store(values, kFloats, run + i);
     lowest = hn::Min(lowest, values);
     highest = hn::Max(highest, values);
     flaws = hn::Or(flaws, values - values);
@@ -104,8 +109,8 @@ HWY_INLINE void RoundInputs(const float* x, int64_t size, float* out) {
   const float scale = std::max((hn::ReduceMax(kFloats, highest) - low) / 255, 1e-30F);
   const Vector zero = hn::Round(All(-low / scale));
   const hn::Rebind<uint8_t, Floats> bytes;
-  ForEachVector(kFloats, size, [=](int64_t i, size_t count) HWY_ATTR {
-    const Vector shifted = hn::MulAdd(Load(kFloats, x + i, count), All(1 / scale), zero);
+  ForEachVector(kFloats, size, [=, &run](int64_t i, size_t count) HWY_ATTR {
+    const Vector shifted = hn::MulAdd(hn::Load(kFloats, run + i), All(1 / scale), zero);
     Store(hn::DemoteTo(bytes, hn::NearestInt(shifted)), bytes,
           reinterpret_cast<uint8_t*>(out + kHeaderWords) + i, count);
   });
@@ -213,7 +218,8 @@ constexpr std::array kTiles{MultiplyTile<kHasVnni, 1>, MultiplyTile<kHasVnni, 2>
                             MultiplyTile<kHasVnni, 3>, MultiplyTile<kHasVnni, kStripRows>};
 
 // A panel stays in the first cache while it meets a block of inputs, which stays in the second.
-void ApplyKernel(Matrix x, const float* panels, Addend addend, OutMatrix out) {
+void ApplyKernel(Matrix x, const float* factors, const float* panels, Addend addend,
+                 OutMatrix out) {
   constexpr int64_t kBlockWords = 48 << 10;
   const DotInstructions usable = UsableDotInstructions();
   const bool has_vnni = kLanes == 16 ? usable.wide_int8 : kLanes == 8 && usable.int8;
@@ -225,7 +231,7 @@ void ApplyKernel(Matrix x, const float* panels, Addend addend, OutMatrix out) {
     const int64_t rows = std::min(height, x.rows - top);
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t first = 0; first < x.columns; first += kRunSize) {
-        RoundInputs(x.at(top + row, first), std::min(kRunSize, x.columns - first),
+        RoundInputs(x.at(top + row, first), factors + first, std::min(kRunSize, x.columns - first),
                     block + row * words + WordsOfRow(first));
       }
     }
@@ -245,20 +251,22 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace lockstep::simd {
 
-Int8Weight::Int8Weight(int64_t outputs, int64_t inputs)
-    : words_of_output_(HWY_STATIC_DISPATCH(WordsOfRow)(inputs)),
+Int8Weight::Int8Weight(int64_t outputs, std::vector<float> input_factors)
+    : input_factors_(std::move(input_factors)),
+      words_of_output_(HWY_STATIC_DISPATCH(WordsOfRow)(std::ssize(input_factors_))),
       panels_(hwy::AllocateAligned<float>(RoundUp(outputs, kOutputUnit) * words_of_output_)) {
   if (!panels_) throw std::bad_alloc();
 }
 
 void Int8Weight::Set(int64_t first, Matrix rows) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(SetWeightsKernel)(rows, &panels_[first * words_of_output_]);
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(SetWeightsKernel)(rows, input_factors_.data(),
+                                                      &panels_[first * words_of_output_]);
 }
 
 void Int8Weight::Apply(Matrix x, int64_t first, Addend addend, OutMatrix out) const {
   if (x.rows == 0) return;
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(ApplyKernel)(x, &panels_[first * words_of_output_], addend,
-                                                 out);
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(ApplyKernel)(x, input_factors_.data(),
+                                                 &panels_[first * words_of_output_], addend, out);
 }
 
 }  // namespace lockstep::simd

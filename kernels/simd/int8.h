@@ -4,6 +4,7 @@
 #include <hwy/aligned_allocator.h>
 
 #include <cstdint>
+#include <vector>
 
 #include "kernels/simd/matrix.h"
 
@@ -17,7 +18,9 @@ class Int8Weight {
   // A range of outputs must start at a multiple of this.
   static constexpr int64_t kOutputUnit = 64;
 
-  Int8Weight(int64_t outputs, int64_t inputs);
+  // Before they are rounded, each input is multiplied by its factor and its weights are divided by
+  // it. That changes no exact product, but decides which side bears the error.
+  Int8Weight(int64_t outputs, std::vector<float> input_factors);
 
   // Sets the outputs from `first` on. Threads may set different ones at once.
   void Set(int64_t first, Matrix rows);
@@ -26,6 +29,7 @@ class Int8Weight {
   void Apply(Matrix x, int64_t first, Addend addend, OutMatrix out) const;
 
  private:
+  std::vector<float> input_factors_;
   int64_t words_of_output_;
   hwy::AlignedFreeUniquePtr<float[]> panels_;
 };

@@ -142,7 +142,7 @@ std::vector<float> InInt8(const std::vector<float>& x, const std::vector<float>&
                           int64_t depth, Addend addend = {}) {
   const int64_t rows = std::ssize(x) / depth;
   const int64_t outputs = std::ssize(weights) / depth;
-  Int8Weight weight(outputs, depth);
+  Int8Weight weight(outputs, std::vector<float>(depth, 1));
   weight.Set(0, {weights.data(), outputs, depth, depth});
   std::vector<float> out(rows * outputs);
   weight.Apply({x.data(), rows, depth, depth}, 0, addend, {out.data(), rows, outputs, outputs});

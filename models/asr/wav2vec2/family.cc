@@ -44,25 +44,10 @@ bool HasLanguageModel(const fs::path& folder) {
          preprocessor.value("processor_class", Json()) == "Wav2Vec2ProcessorWithLM";
 }
 
-// Adds in NumPy's order, so that a clip reaches the model with the bits that transformers gives it.
-float PairwiseSum(std::span<const float> x) {
-  constexpr size_t kLanes = 8;
-  if (x.size() > 128) {
-    const size_t half = x.size() / 2 / kLanes * kLanes;
-    return PairwiseSum(x.first(half)) + PairwiseSum(x.subspan(half));
-  }
-  std::array<float, kLanes> sums{};
-  const size_t whole = x.size() / kLanes * kLanes;
-  for (size_t i = 0; i < whole; ++i) sums[i % kLanes] += x[i];
-  const float total =
-      ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]));
-  return std::accumulate(x.begin() + whole, x.end(), total);
-}
-
 at::Tensor Standardize(const at::Tensor& samples) {
   const auto mean = [](const at::Tensor& x) -> float {
-    return PairwiseSum({x.const_data_ptr<float>(), static_cast<size_t>(x.numel())}) /
-           static_cast<double>(x.numel());
+    const float* values = x.const_data_ptr<float>();
+    return std::accumulate(values, values + x.numel(), 0.0) / static_cast<double>(x.numel());
   };
   const at::Tensor centred = samples - mean(samples);
   return centred / std::sqrt(mean(centred * centred) + 1e-7F);

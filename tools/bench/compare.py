@@ -19,6 +19,7 @@ NAMES = {
     "fastest": [*TRAINING, *inference_sides.BENCHMARKS],
     "one_rank": [*TRAINING],
     "one_thread": [*TRAINING],
+    "build": [*TRAINING],
     "fp32": [*TRAINING],
     "unsharded": [*TRAINING],
     "fsdp": ["t5_likelihood"],
@@ -70,12 +71,12 @@ def run_benchmark(name: str, options: argparse.Namespace, folder: Path) -> dict[
         errors = TRAINING[name].loss_errors(options.data, folder)
         return {"loss_error": errors[-1], "worst_loss_error": max(errors)}
     if name in TRAINING:
-        sides = TRAINING[name].sides(options.data, folder, options.against)
+        sides = TRAINING[name].sides(options.data, folder, options.against, options.other_train)
     elif name in inference_sides.BENCHMARKS:
         sides = inference_sides.BENCHMARKS[name].sides(options.data, folder)
     else:
         sides = scoring_sides.BENCHMARKS[name](options.data, folder)
-    with_memory = options.against not in ["fastest", "one_rank", "one_thread", "fp32"]
+    with_memory = options.against not in ["fastest", "one_rank", "one_thread", "build", "fp32"]
     return measure(sides, options.pairs, with_memory)
 
 
@@ -98,14 +99,17 @@ def main() -> None:
         choices=NAMES,
         default="python",
         help="python is in fp32, and fastest lets each side choose its precision; one_rank,"
-        " one_thread, fp32 and unsharded are Lockstep itself; against unsharded and fsdp,"
+        " one_thread, build, fp32 and unsharded are Lockstep itself; against unsharded and fsdp,"
         " Lockstep has --shard_model; losses compares losses in place of speeds",
     )
+    parser.add_argument("--other_train", type=Path, help="the `train` of --against=build")
     parser.add_argument("--pairs", type=int, default=5, help="runs of each side")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     if options.pairs < 1:
         parser.error("--pairs must be at least 1")
+    if (options.against == "build") != (options.other_train is not None):
+        parser.error("--against=build and --other_train go together")
     if not set(options.only or []) <= set(NAMES[options.against]):
         parser.error(f"--against={options.against} is for {', '.join(NAMES[options.against])}")
     results = {}

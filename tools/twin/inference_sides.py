@@ -118,12 +118,15 @@ class Inference:
     def sides(self, data: Path, folder: Path) -> Sides:
         records = self.records(data)
         corpus = write_records(folder / "corpus.jsonl", records)
+        # A run without input downloads the model, so that no timed run waits for the hub.
+        predict, offline = str(binary("eval/predict")), ["env", "HF_HUB_OFFLINE=1"]
+        fetch = [predict, f"--model={self.model}"]
+        subprocess.run(fetch, input=b"", capture_output=True, check=False)
 
         def ours(options: Flags) -> Side:
             flags = {"model": self.model, **self.search, **self.own_flags, **options}
             flags |= {"device": "cpu", "nproc": RANKS // int(str(options["threads"]))}
-            command = [str(binary("eval/predict")), *arguments(flags), str(corpus)]
-            return self.side(records, folder, command)
+            return self.side(records, folder, [*offline, predict, *arguments(flags), str(corpus)])
 
         def peer(options: Flags) -> Side:
             flags = {"kind": self.kind, "model": self.model, "folder": folder, **self.search}

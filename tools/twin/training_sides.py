@@ -46,7 +46,7 @@ class Training:
         model = flops.Model(workload.folder / "initial")
 
         def time() -> Figures:
-            records = workload.train(command)
+            records = workload.train(command, steps=timed.stop)
             before, last = records[timed.start - 1], records[timed.stop - 1]
             require(not any(record.get("skipped") for record in records), "no step is skipped")
             require(before.get("graphs") == last.get("graphs"), "no timed step compiles")
@@ -75,7 +75,7 @@ class Training:
     def speed(self, workload: Workload, command: Command) -> float:
         return self.side(workload, command, {}).time()["throughput"]
 
-    def sides(self, data: Path, folder: Path, against: str) -> Sides:
+    def sides(self, data: Path, folder: Path, against: str, other_train: Path | None) -> Sides:
         end = self.untimed_steps + self.timed_steps
         # Audio is loaded ahead, so without further steps the last timed ones would load nothing.
         flags = {**self.flags, "max_steps": end + 2 if self.is_speech else end}
@@ -98,6 +98,8 @@ class Training:
             core = min(os.sched_getaffinity(0))
             other = ["taskset", "-c", str(core), *workload.lockstep(nproc=1)]
             own_options = {"nproc": 1, "threads": RANKS} if against == "one_thread" else {}
+        elif against == "build":
+            other = [str(other_train), *workload.lockstep()[1:]]
         elif against == "fp32":
             other = workload.lockstep(reduction="fp32")
         elif against == "unsharded":

@@ -1,7 +1,9 @@
 """One piece of training work, which Lockstep and a twin can each run."""
 
 import json
+import math
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -79,10 +81,13 @@ class Workload:
         command += arguments({"export": self.folder, **options})
         return command + (["--plain"] if self.flags.get("dropout") == 0 else [])
 
-    def train(self, command: Command, watch: Callable[[int], None] | None = None) -> Records:
+    def train(
+        self, command: Command, watch: Callable[[int], None] | None = None, steps: float = math.inf
+    ) -> Records:
         """Each step's record; the first also has `wait`, the seconds until it was written.
 
-        `watch` is given the process's id, and returns when that has ended.
+        `watch` is given the process's id, and returns when that has ended. The run is killed once
+        it has made `steps` steps.
         """
         with tempfile.TemporaryDirectory(dir=self.folder) as out:
             metrics = Path(out) / "metrics.jsonl"
@@ -91,13 +96,26 @@ class Workload:
                 [*command, f"--out={out}"],
                 env={**os.environ, "OMP_NUM_THREADS": "1"},
                 stdout=subprocess.DEVNULL,
+                process_group=0,
             )
-            if watch:
-                watch(process.pid)
-            while process.poll() is None and not (metrics.exists() and metrics.stat().st_size):
-                time.sleep(0.02)
-            wait = time.perf_counter() - start
-            require(process.wait() == 0, " ".join(command))
+
+            def reaches(count: float, pause: float) -> bool:
+                while not (metrics.exists() and metrics.read_text().count("\n") >= count):
+                    if process.poll() is not None:
+                        return False
+                    time.sleep(pause)
+                return True
+
+            try:
+                if watch:
+                    watch(process.pid)
+                reaches(1, pause=0.02)
+                wait = time.perf_counter() - start
+                require(reaches(steps, pause=0.3) or process.returncode == 0, " ".join(command))
+            finally:
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+                    process.wait()
             records = read_records(metrics)
         records[0]["wait"] = wait
         return records

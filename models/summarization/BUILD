@@ -73,7 +73,12 @@ filegroup(
 torch_test(
     name = "summary_task_test",
     size = "medium",
-    srcs = ["summary_task_test.cc"],
+    srcs = [
+        "each_family_test.cc",
+        "one_family_test.cc",
+        "summarizer_fixture.h",
+        "summary_task_test.cc",
+    ],
     data = [":testdata"],
     deps = [
         ":summarization",

@@ -21,6 +21,7 @@ cc_library(
         "//models/io:model_folder",
         "//models/nn:layers",
         "//models/nn:transformer",
+        "//models/rewards",
         "//models/summarization",
         "//third_party:gflags",
         "//trainer:hook",

@@ -1,5 +1,5 @@
-// All that a task, a metric or a hook of one's own needs. docs/stability.md lists the names that
-// are stable; the headers that declare them may move.
+// All that a task, a metric, a reward or a hook of one's own needs. docs/stability.md lists the
+// names that are stable; the headers that declare them may move.
 #pragma once
 
 #include <gflags/gflags.h>  // IWYU pragma: export
@@ -15,6 +15,7 @@
 #include "models/nn/layers.h"
 #include "models/nn/recompute.h"
 #include "models/registry.h"
+#include "models/rewards/custom_reward.h"
 #include "models/task.h"
 #include "trainer/hook.h"
 // IWYU pragma: end_exports

@@ -132,6 +132,12 @@ struct OwnRecognizer final : Recognizer {
       RegisterMetric(CustomMetric{.name = "",
                                   .tally = [](auto, auto) { return Tally{.sum = 0, .count = 1}; },
                                   .lower_is_better = false}));
+  Is<bool>(RegisterReward(CustomReward{.name = "", .value = [](const RewardInput& input) {
+                                         Is<std::string_view>(input.source);
+                                         Is<std::span<const std::string>>(input.references);
+                                         Is<std::string_view>(input.output);
+                                         return 0.0;
+                                       }}));
   Is<bool>(RegisterHook(std::make_unique<OwnHook>()));
   const auto summarizer = [](const ModelSource&, const TaskOptions&) {
     return std::make_unique<OwnSummarizer>();

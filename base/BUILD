@@ -76,6 +76,16 @@ cc_library(
 )
 
 cc_library(
+    name = "shell",
+    srcs = ["shell.cc"],
+    hdrs = ["shell.h"],
+    deps = [
+        ":file",
+        ":status",
+    ],
+)
+
+cc_library(
     name = "shipped",
     srcs = ["shipped.cc"],
     hdrs = ["shipped.h"],

@@ -16,6 +16,12 @@ struct StatusError : std::runtime_error {
   absl::StatusCode code;
 };
 
+// Task::Loss throws this if something outside the model has failed, such as a reward program. The
+// run then saves its last whole step, and ends.
+struct ResumableError : StatusError {
+  using StatusError::StatusError;
+};
+
 inline void ThrowIfError(const absl::Status& status) {
   if (!status.ok()) throw StatusError(status);
 }

@@ -79,22 +79,23 @@ std::string FlagsThatRanksShare() {
   return shared;
 }
 
-bool HasPortableBits(const TaskOptions& options, Precision precision) {
-  const absl::StatusOr<const ModelFamily*> family =
-      FamilyOf(options.model, options.lora.base_model);
-  return family.ok() && (*family)->has_portable_bits && TypeOf(precision) == at::kFloat;
+bool HasPortableBits(const ModelFamily& family, Precision precision) {
+  return family.has_portable_bits && TypeOf(precision) == at::kFloat;
 }
 
 Workload EvaluationWorkload(Task& task, const Dataset& dataset, const CommonOptions& options) {
   const auto [trained, frozen, shared] = CountParameters(task.module());
+  const absl::StatusOr<const ModelFamily*> family =
+      FamilyOf(options.task.model, options.task.lora.base_model);
   // The weights, the copy being loaded, and room for LibTorch and activations.
-  return {.useful_ranks = std::ssize(PlanEvaluation(LengthsToPlan(dataset), dataset.budget())),
-          .memory_bytes_per_rank = 8 * (trained + frozen - shared) + (1 << 30),
-          .identity = {{"flags", FlagsThatRanksShare()},
-                       {"data or vocabulary", Digest(dataset)},
-                       {"decoding", task.DecodingSettings().dump()}},
-          .shared_memory_bytes = 4 * shared,
-          .has_portable_bits = HasPortableBits(options.task, options.evaluation.precision)};
+  return {
+      .useful_ranks = std::ssize(PlanEvaluation(LengthsToPlan(dataset), dataset.budget())),
+      .memory_bytes_per_rank = 8 * (trained + frozen - shared) + (1 << 30),
+      .identity = {{"flags", FlagsThatRanksShare()},
+                   {"data or vocabulary", Digest(dataset)},
+                   {"decoding", task.DecodingSettings().dump()}},
+      .shared_memory_bytes = 4 * shared,
+      .has_portable_bits = family.ok() && HasPortableBits(**family, options.evaluation.precision)};
 }
 
 }  // namespace lockstep

@@ -31,8 +31,8 @@ absl::Status CheckPrecision(std::string_view flag, Precision precision, const Jo
 // Returns all flags but those that may differ between machines, such as paths.
 std::string FlagsThatRanksShare();
 
-// Says whether the model, in that precision, gives the same bits on any processor and threads.
-bool HasPortableBits(const TaskOptions& options, Precision precision);
+// Says whether the family, in that precision, gives the same bits on any processor and threads.
+bool HasPortableBits(const ModelFamily& family, Precision precision);
 
 // Describes a job that runs the model once over the dataset.
 Workload EvaluationWorkload(Task& task, const Dataset& dataset, const CommonOptions& options);

@@ -71,11 +71,13 @@ class Losses {
     return json;
   }
 
-  // Returns text such as "  ml 1.234  rl 0.012", or nothing if there is only one term.
+  // Returns text such as "  ml 1.234  rl 0.012", or nothing if there is only one term. It leaves
+  // out the details.
   std::string Parts() const {
     std::string text;
     for (size_t term = 0; term < terms_.size() && terms_.size() > 1; ++term) {
-      absl::StrAppendFormat(&text, "  %s %.3f", terms_[term].name, Mean(term));
+      if (!terms_[term].is_detail)
+        absl::StrAppendFormat(&text, "  %s %.3f", terms_[term].name, Mean(term));
     }
     return text;
   }

@@ -4,7 +4,6 @@
 #include "kernels/device/launch.h"
 #include "kernels/runtime/differentiable.h"
 #include "kernels/runtime/transfer.h"
-#include "kernels/sums.h"
 
 namespace lockstep::kernels {
 namespace {
@@ -16,7 +15,7 @@ at::Tensor OrderedCtc(const at::Tensor& scores, const at::Tensor& targets, int b
   const int64_t frames = scores.size(1);
   const int64_t max_tokens = targets.size(1) - 2;
   const at::Tensor paths = scores.new_empty({clips, 2, frames, 2 * max_tokens + 1});
-  const at::Tensor losses = scores.new_empty({clips});
+  at::Tensor losses = scores.new_empty({clips});
   const device::CtcProblem problem{.log_probabilities = scores.const_data_ptr<float>(),
                                    .targets = targets.const_data_ptr<int64_t>(),
                                    .paths = paths.data_ptr<float>(),
@@ -33,13 +32,13 @@ at::Tensor OrderedCtc(const at::Tensor& scores, const at::Tensor& targets, int b
                    scores.device(), path);
     saved = {gradient};
   }
-  return Sum(losses);
+  return losses;
 }
 
 }  // namespace
 
-at::Tensor CtcLoss(const at::Tensor& log_probabilities, std::span<const int64_t> frames,
-                   std::span<const std::vector<int>> targets, int blank, Path path) {
+at::Tensor CtcLosses(const at::Tensor& log_probabilities, std::span<const int64_t> frames,
+                     std::span<const std::vector<int>> targets, int blank, Path path) {
   std::vector<int64_t> lengths(targets.size());
   std::ranges::transform(targets, lengths.begin(), &std::vector<int>::size);
   const at::Tensor table =
@@ -58,12 +57,12 @@ at::Tensor CtcLoss(const at::Tensor& log_probabilities, std::span<const int64_t>
           return OrderedCtc(scores, ToDevice(table, scores.device()), blank, path, saved);
         },
         [](const at::Tensor& gradient, const Tensors& saved) {
-          return Tensors{saved[0] * gradient};
+          return Tensors{saved[0] * gradient.reshape({-1, 1, 1})};
         });
   }
   return at::ctc_loss(log_probabilities.transpose(0, 1), table.slice(1, 2),
                       at::IntArrayRef(frames.data(), frames.size()), lengths, blank,
-                      at::Reduction::Sum);
+                      at::Reduction::None);
 }
 
 }  // namespace lockstep::kernels

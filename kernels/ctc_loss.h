@@ -9,10 +9,10 @@
 
 namespace lockstep::kernels {
 
-// The sum of the clips' losses. `log_probabilities` are fp32 [clip, frame, symbol], from a
-// log_softmax, and each target fits its frames.
-at::Tensor CtcLoss(const at::Tensor& log_probabilities, std::span<const int64_t> frames,
-                   std::span<const std::vector<int>> targets, int blank,
-                   Path path = Path::kFastest);
+// Returns each clip's loss. `log_probabilities` are fp32 [clip, frame, symbol], from a log_softmax,
+// and each target fits its frames.
+at::Tensor CtcLosses(const at::Tensor& log_probabilities, std::span<const int64_t> frames,
+                     std::span<const std::vector<int>> targets, int blank,
+                     Path path = Path::kFastest);
 
 }  // namespace lockstep::kernels

@@ -46,8 +46,9 @@ at::Tensor LinearWithCasts(const at::Tensor& x, const at::Tensor& weight, const 
 // logits are computed again in fp32.
 void RefineLogits(const at::Tensor& x, const WeightMatrix& weight, const at::Tensor& bias,
                   const at::Tensor& logits) {
-  const auto likeliest = LikeliestTokens(logits, 32);
-  ForEachPartOfRows(x.size(0), 32 * x.size(1), [&](int64_t first, int64_t count) {
+  constexpr int64_t kRefinedTokens = 32;
+  const auto likeliest = LikeliestTokens(logits, kRefinedTokens);
+  ForEachPartOfRows(x.size(0), kRefinedTokens * x.size(1), [&](int64_t first, int64_t count) {
     for (int64_t row = first; row < first + count; ++row) {
       for (const ScoredToken& each : likeliest[row]) {
         *AsMatrix(logits).at(row, each.token) =

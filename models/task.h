@@ -28,9 +28,11 @@ struct LossTerm {
   std::string name;
   double weight = 1;
   bool is_measure = false;
+  bool is_detail = false;  // The files have it, and the progress line does not.
 
   // Returns a term that is averaged like a loss and logged, but is no part of the loss.
   static LossTerm Measure(std::string name) { return {std::move(name), 0, true}; }
+  static LossTerm Detail(std::string name) { return {std::move(name), 0, true, true}; }
 };
 
 // A micro-batch's part of one term.
@@ -130,6 +132,8 @@ struct Predictions {
 using SharedMap = absl::FunctionRef<absl::StatusOr<std::vector<Json>>(
     int64_t pieces, absl::FunctionRef<absl::StatusOr<Json>(int64_t piece)> compute)>;
 
+class StartingWeights;
+
 // A model with its data, loss and decoding. It draws random numbers from the keys it is given
 // alone, and keeps no state from one batch to the next.
 class Task {
@@ -171,6 +175,10 @@ class Task {
   // Runs the forward pass of training, and returns a sum for each term. `key` belongs to this
   // micro-batch. The call may run under Autocast, and the sums must be fp32 all the same.
   virtual std::vector<LossSum> Loss(const Batch& batch, RandomKey key) = 0;
+
+  // If Loss also runs the model as it was at the start of the run, this returns an object that the
+  // trainer fills.
+  virtual StartingWeights* starting_weights() { return nullptr; }
 
   // Decodes a batch without dropout. The caller turns gradients off.
   virtual Predictions Predict(const Batch& batch) = 0;

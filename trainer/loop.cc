@@ -38,6 +38,17 @@ absl::Status Save(Loop& loop) {
   return loop.checkpointer.Save();
 }
 
+// Saves the last whole step, and returns the error with which the run ends.
+absl::Status GiveUp(Loop& loop, const std::string& failure, bool is_saved) {
+  const int64_t step = loop.runner.position().step;
+  if (step == 0) return BadInput(failure, "\nNo step had finished, so there is nothing to save.");
+  if (!is_saved) RETURN_IF_ERROR(Save(loop));
+  // A rank that ended earlier would end the job before the checkpoint is written.
+  RETURN_IF_ERROR(loop.communicator.StartBarrier()->Wait());
+  return BadInput(failure, "\nThe run is saved at step ", step,
+                  ". Once that is mended, the same command resumes.");
+}
+
 Votes Vote(const Loop& loop, const Stopwatch& since_save) {
   const auto passed = [](const Stopwatch& clock, double limit) {
     return limit > 0 && clock.Seconds() >= limit;
@@ -58,7 +69,9 @@ Pause PauseAfter(const Loop& loop, const Votes& votes, int64_t steps_taken) {
 
 absl::StatusOr<Pause> Loop::Run() {
   StepSource steps(data, options.plan, communicator, evaluation.loader_threads, runner.position());
+  if (runner.position().step == 0) RETURN_IF_ERROR(EvaluateIfDue(*this, {}).status());
   Stopwatch since_save;
+  bool is_saved = true;
   Pause pause;
   for (int64_t taken = 1; !IsFinished(); ++taken) {
     if (pause) return pause;
@@ -68,12 +81,14 @@ absl::StatusOr<Pause> Loop::Run() {
     const double load_seconds = loading.Seconds();
     ASSIGN_OR_RETURN(StepResult result,
                      runner.Run(step.value(), [&] { return Vote(*this, since_save); }));
+    if (!result.failure.empty()) return GiveUp(*this, result.failure, is_saved);
     result.timings.load = load_seconds;
     RETURN_IF_ERROR(AfterStep(*this, result));
     ASSIGN_OR_RETURN(const bool is_ranked, EvaluateIfDue(*this, result.position));
     pause = PauseAfter(*this, result.votes, taken);
-    if (is_ranked || pause || IsFinished() || result.votes.checkpoint ||
-        saving.interval.IsDue(result.position)) {
+    is_saved = is_ranked || pause || IsFinished() || result.votes.checkpoint ||
+               saving.interval.IsDue(result.position);
+    if (is_saved) {
       RETURN_IF_ERROR(Save(*this));
       since_save.Lap();
     }

@@ -85,6 +85,8 @@ void PrintClosing(const RunOptions& options, const ModelSelection& selection) {
   if (const std::optional<DevSummary>& best = selection.best()) {
     std::cout << "\nThe best model is " << folder("best") << ", from step " << best->step
               << ": dev " << best->text << "\n";
+    if (const std::optional<std::string> start = selection.UnbeatenStart())
+      std::cout << "No step beat the model from which the run started: dev " << *start << "\n";
     std::cout << SettingsAsText(best->scores);
     for (const DevOutput& sample : best->samples)
       std::cout << "\n  reference: " << Printable(sample.reference)
@@ -132,8 +134,10 @@ absl::Status WarnOfTooLittleMemory(Task& task, const StepOptions& options,
   ParameterCounts counts = CountParameters(task.module());
   // GPUs share no placeholder, and its values may have 16 bits.
   if (!communicator.device().is_cpu()) counts.placeholders /= 2;
+  const int copies =
+      (options.update.ema_decay > 0 ? 1 : 0) + (task.starting_weights() != nullptr ? 1 : 0);
   const MemoryNeeds needs{counts, options.store, options.update.optimizer.NumbersForEachWeight(),
-                          options.update.ema_decay > 0, communicator.size()};
+                          copies, communicator.size()};
   const std::optional<std::string> advice = needs.Advice(bytes);
   if (advice && communicator.rank() == 0) LOG(WARNING) << *advice;
   return absl::OkStatus();
@@ -152,7 +156,8 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
                    InitializeStore(task, RandomKey(options.step.plan.seed).With("weights"),
                                    communicator, options.step.store));
   StepRunner runner(task, *store, communicator, options.step);
-  ModelSelection selection(task, run.inputs.dev.get(), run.inputs.scorer, options.selection);
+  ModelSelection selection(task, run.inputs.dev.get(), run.inputs.scorer, options.selection,
+                           run.inputs.starts_trained);
   Json identity = run.inputs.Identity(options);
   identity["kernels"] = KernelFingerprint(communicator.device(), run.inputs.has_portable_bits);
   Checkpointer checkpointer(

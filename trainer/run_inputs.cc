@@ -92,10 +92,12 @@ absl::StatusOr<RunInputs> RunInputs::Open(const RunOptions& options,
   ASSIGN_OR_RETURN(inputs.task, CreateTask(task));
   inputs.model_commit = checkpoint ? StringField(checkpoint->state, "model_commit").value_or("")
                                    : HubCommitOf(task.model);
+  ASSIGN_OR_RETURN(const ModelFamily* family, FamilyOf(task.model, task.lora.base_model));
+  inputs.starts_trained = !family->presets.contains(task.model) && !task.new_vocabulary;
   // A hook may change the weights in any way.
   inputs.has_portable_bits = options.step.hooks.empty() &&
-                             HasPortableBits(task, options.step.precision) &&
-                             HasPortableBits(task, options.evaluation.precision);
+                             HasPortableBits(*family, options.step.precision) &&
+                             HasPortableBits(*family, options.evaluation.precision);
   RETURN_IF_ERROR(CheckBestBy(*inputs.task, options.selection.best_by));
   ASSIGN_OR_RETURN(inputs.train,
                    At(checkpoint ? "resuming from " + task.model : "",

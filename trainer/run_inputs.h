@@ -22,6 +22,7 @@ struct RunInputs {
   Scorer scorer;
   std::string model_commit;  // It is empty unless the run began from a model on the hub.
   bool has_portable_bits = false;
+  bool starts_trained = false;  // Its first weights are worth scoring.
 };
 
 }  // namespace lockstep

@@ -36,6 +36,16 @@ cc_test(
 )
 
 cc_library(
+    name = "words_and_signs",
+    srcs = ["words_and_signs.cc"],
+    hdrs = ["words_and_signs.h"],
+    deps = [
+        ":text",
+        "//third_party:utf8proc",
+    ],
+)
+
+cc_library(
     name = "line_breaks",
     srcs = ["line_breaks.cc"],
     hdrs = ["line_breaks.h"],

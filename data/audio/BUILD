@@ -37,6 +37,7 @@ cc_library(
         "//base:machine",
         "//base:progress",
         "//base:random",
+        "//base:shell",
         "//base:status",
         "//base/text",
     ],

@@ -23,6 +23,7 @@ cc_library(
     deps = [
         "//base:setting",
         "//base/text",
+        "//base/text:words_and_signs",
         "//third_party:absl",
         "//third_party:utf8proc",
     ],

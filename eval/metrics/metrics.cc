@@ -2,9 +2,7 @@
 
 #include <absl/base/no_destructor.h>
 #include <absl/strings/ascii.h>
-#include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
-#include <absl/strings/str_split.h>
 #include <glog/logging.h>
 
 #include <algorithm>
@@ -62,15 +60,6 @@ const bool has_ours = [] {
          Register(
              {{"cer", "CER", /*lower_is_better=*/true, "character_errors", "characters"}, cer});
 }();
-
-// Lists the metrics for a message.
-std::string MetricNames(bool rewards_only) {
-  std::vector<std::string> names;
-  for (const Metric& metric : RegisteredMetrics()) {
-    if (!(rewards_only && metric.lower_is_better)) names.push_back(metric.name);
-  }
-  return absl::StrJoin(names, ", ");
-}
 
 Tally EditErrors(Units reference, Units hypothesis) {
   return {static_cast<double>(EditDistance(reference, hypothesis)), std::ssize(reference)};
@@ -150,7 +139,7 @@ absl::StatusOr<Scorer> Scorer::Create(std::span<const std::string> names, const 
   for (const std::string& name : names) {
     if (!Registry().contains(name))
       return BadInput("the metric ", Quoted(name), " is not registered, nor among ",
-                      MetricNames(/*rewards_only=*/false));
+                      absl::StrJoin(std::views::keys(Registry()), ", "));
     if (scorer.metrics_.emplace_back(&Registry().at(name))->needs_rouge) scorer.rouge_ = rouge;
   }
   return scorer;
@@ -204,33 +193,6 @@ void Scorer::WarnOfUnseenText(
       "warning: ROUGE's ascii tokenizer sees no tokens in most of the "
       "reference of ",
       unseen, " of the ", examples, " examples; pass --rouge_tokenizer=unicode\n");
-}
-
-absl::StatusOr<Reward> ParseReward(std::string_view mix, const RougeOptions& rouge) {
-  std::map<std::string, double> weights;
-  double total = 0;
-  for (const std::string_view part : absl::StrSplit(mix, ',')) {
-    const std::vector<std::string> pieces = absl::StrSplit(part, absl::MaxSplits(':', 1));
-    double weight = 1;
-    if (!Registry().contains(pieces[0]) || Registry().at(pieces[0]).metric.lower_is_better ||
-        (pieces.size() == 2 && !absl::SimpleAtod(pieces[1], &weight)) ||
-        !(weight > 0 && weight <= 1e6)) {
-      return BadInput("expected one of ", MetricNames(/*rewards_only=*/true),
-                      ", or several with positive weights, as in rouge1:1,rougeL:2; found ",
-                      Quoted(part));
-    }
-    weights[pieces[0]] += weight;
-    total += weight;
-  }
-  const auto names = std::views::keys(weights);
-  ASSIGN_OR_RETURN(const Scorer scorer,
-                   Scorer::Create(std::vector(names.begin(), names.end()), rouge));
-  return [=](std::span<const std::string> references, std::string_view text) {
-    double sum = 0;
-    for (auto weight = weights.begin(); const Tally& tally : scorer.Tallies(references, text))
-      sum += weight++->second * (tally.sum / std::max<int64_t>(tally.count, 1));
-    return sum / total;
-  };
 }
 
 }  // namespace lockstep

@@ -5,7 +5,6 @@
 #include <absl/status/statusor.h>
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -80,13 +79,5 @@ class Scorer {
   TextRules rules_;
   std::optional<TextRules> score_rules_;
 };
-
-// Says how good `text` is beside its references.
-using Reward =
-    std::function<double(std::span<const std::string> references, std::string_view text)>;
-
-// `mix` is a metric, such as "rougeL", or a weighted mean, such as "rouge1:1,rouge2:3". Higher must
-// be better for each of them.
-absl::StatusOr<Reward> ParseReward(std::string_view mix, const RougeOptions& rouge);
 
 }  // namespace lockstep

@@ -125,13 +125,5 @@ TEST(SplitSentences, KnowsAbbreviationsQuotesAndOtherScripts) {
   EXPECT_THAT(SplitSentences(" \n"), ElementsAre());
 }
 
-TEST(ParseReward, IsAWeightedMean) {
-  const std::vector<std::string> references{"c b a"};
-  EXPECT_NEAR(Must(ParseReward("rougeL", {}))(references, "a b c"), 1.0 / 3, 1e-12);
-  EXPECT_NEAR(Must(ParseReward("rouge1:3,rouge2", {}))(references, "a b c"), 0.75, 1e-12);
-  for (const char* mix : {"", "bleu", "rouge1:0", "rouge1:nan"})
-    EXPECT_THAT(ParseReward(mix, {}), FailsWith("expected one of"));
-}
-
 }  // namespace
 }  // namespace lockstep

@@ -2,20 +2,15 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
-#include <utf8proc.h>
 
 #include <algorithm>
 
 #include "base/text/text.h"
+#include "base/text/words_and_signs.h"
 #include "eval/metrics/porter_stemmer.h"
 
 namespace lockstep {
 namespace {
-
-// Thai and Lao, Myanmar, Khmer, ideographic marks and kana, and the blocks of Han.
-constexpr std::pair<int32_t, int32_t> kUnspacedScripts[] = {
-    {0x0e00, 0x0eff}, {0x1000, 0x109f}, {0x1780, 0x17ff},  {0x3005, 0x30ff},
-    {0x3400, 0x9fff}, {0xf900, 0xfaff}, {0x20000, 0x3ffff}};
 
 template <typename Finish>
 void ReadAscii(std::string_view text, std::string& token, const Finish& finish) {
@@ -31,25 +26,10 @@ void ReadAscii(std::string_view text, std::string& token, const Finish& finish) 
 
 template <typename Finish>
 void ReadUnicode(std::string_view text, std::string& token, const Finish& finish) {
-  const std::string folded = Folded(text);
-  bool after_unspaced = false;
-  for (const std::string_view character : Characters(folded)) {
-    int32_t code_point = 0;
-    utf8proc_iterate(reinterpret_cast<const uint8_t*>(character.data()), std::ssize(character),
-                     &code_point);
-    const char kind = code_point < 0 ? 'C' : utf8proc_category_string(code_point)[0];
-    if (kind == 'L' || kind == 'N') {
-      const bool unspaced = std::ranges::any_of(kUnspacedScripts, [&](const auto& range) {
-        return code_point >= range.first && code_point <= range.second;
-      });
-      if (std::exchange(after_unspaced, unspaced) || unspaced) finish();
-      token += character;
-    } else if (kind == 'M' && !token.empty()) {
-      token += character;
-    } else {
-      finish();
-    }
-  }
+  ForEachWordOrSign(Folded(text), [&](std::string_view piece, bool is_word) {
+    if (is_word) token = piece;
+    finish();
+  });
 }
 
 }  // namespace

@@ -102,7 +102,8 @@ TEST_P(DeviceCode, CtcMatchesLibTorchsAndRepeats) {
   const std::vector<int64_t> frames{3, 2, 1, 40, 300};
   const at::Tensor logits = at::randn({5, 300, 6}).requires_grad_();
   const auto run = [&](const at::Tensor& input, Path path) {
-    const at::Tensor loss = 0.5 * CtcLoss(input.log_softmax(2), frames, targets, 0, path);
+    const at::Tensor losses = CtcLosses(input.log_softmax(2), frames, targets, 0, path);
+    const at::Tensor loss = (losses * at::tensor({0.5, -0.5, 0.25, 0.4, 0.5}).to(losses)).sum();
     return std::pair(loss.item<double>(), torch::autograd::grad({loss}, {logits})[0]);
   };
   const auto [expected_loss, expected] = run(logits.to(at::kDouble), Path::kAten);
@@ -114,7 +115,8 @@ TEST_P(DeviceCode, CtcMatchesLibTorchsAndRepeats) {
   // No approximate instruction of a GPU enters the loss or its gradient.
   const at::Tensor scores = logits.detach().log_softmax(2).requires_grad_();
   const auto gradient_from = [&](const at::Tensor& input) {
-    return torch::autograd::grad({CtcLoss(input, frames, targets, 0, kDevice)}, {scores})[0];
+    return torch::autograd::grad({CtcLosses(input, frames, targets, 0, kDevice).sum()},
+                                 {scores})[0];
   };
   EXPECT_TRUE(gradient_from(There(scores)).equal(gradient_from(scores)));
   EXPECT_TRUE(std::isnan(run(There(logits * NAN), kDevice).first));

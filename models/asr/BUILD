@@ -23,6 +23,8 @@ torch_library(
     name = "asr",
     srcs = [
         "speech_dataset.cc",
+        "speech_policy.cc",
+        "speech_policy.h",
         "speech_task.cc",
         "transcribe.cc",
     ],
@@ -47,9 +49,7 @@ torch_library(
         "//models:network",
         "//models:task",
         "//models/nn:conditioned",
-        "//models/objectives:ctc",
-        "//models/objectives:likelihood",
-        "//models/objectives:objective",
+        "//models/objectives",
         "//models/search:speech_search",
     ],
 )

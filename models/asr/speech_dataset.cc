@@ -62,8 +62,11 @@ class SpeechDataset : public CorpusDataset {
       clips.push_back(
           model_.front_end.features(*samples, trains_ ? std::optional(key) : std::nullopt));
       batch->lengths.push_back(clips.back().size(0));
-      batch->targets.push_back(
-          {targets_[example], model_.front_end.output_frames(std::ssize(*samples))});
+      batch->targets.push_back({targets_[example],
+                                model_.front_end.output_frames(std::ssize(*samples)),
+                                {utterance.text},
+                                key.With("samples"),
+                                utterance.id});
     }
     batch->lost_counts = Counts(lost_examples, epoch_key);
     if (!clips.empty()) batch->features = at::pad_sequence(clips, /*batch_first=*/true);

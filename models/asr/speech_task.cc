@@ -8,9 +8,11 @@
 #include "data/tokenizers/vocabulary_training.h"
 #include "kernels/runtime/transfer.h"
 #include "models/asr/recognizer.h"
+#include "models/asr/speech_policy.h"
 #include "models/asr/transcribe.h"
 #include "models/objectives/ctc.h"
 #include "models/objectives/likelihood.h"
+#include "models/objectives/reward_training.h"
 
 namespace lockstep {
 namespace {
@@ -50,6 +52,7 @@ class SpeechTask final : public Task {
     ASSIGN_OR_RETURN(const Json stored, StoredSettings(source_));
     ASSIGN_OR_RETURN(network_, family.create(source_, task_));
     RETURN_IF_ERROR(ReadSettings(network_->has_flat_config() ? source_.config : stored));
+    RETURN_IF_ERROR(rewards_.Configure(task_, "wer", settings_.text_rules, score_rules()));
     if (!source_.folder || task_.new_vocabulary) return absl::OkStatus();
     return Build(network_->ReadTokenizer(*source_.folder));
   }
@@ -60,6 +63,7 @@ class SpeechTask final : public Task {
   std::optional<TextRules> text_rules() const override { return settings_.text_rules; }
   TextRules score_rules() const override { return settings_.score_rules.value_or(TextRules()); }
   Json DecodingSettings() const override { return settings_.Decoding(); }
+  StartingWeights* starting_weights() override { return rewards_.starting_weights(); }
 
   absl::StatusOr<std::unique_ptr<Dataset>> Open(const fs::path& path, Split split,
                                                 Slice slice) override {
@@ -86,6 +90,8 @@ class SpeechTask final : public Task {
       for (Utterance& utterance : corpus.utterances)
         utterance.text = settings_.text_rules.Apply(utterance.text);
     }
+    if (rewards_.IsOnFor(split) && !corpus.utterances.empty())
+      RETURN_IF_ERROR(rewards_.Try(corpus.utterances[0].id, {&corpus.utterances[0].text, 1}));
     return MakeSpeechDataset(std::move(corpus), Model(split), options_, split,
                              slice.already_checked);
   }
@@ -176,6 +182,13 @@ class SpeechTask final : public Task {
   }
 
   Objectives ObjectivesOf(Split split) const {
+    return rewards_.AddTo(LikelihoodsOf(split), split, [this](Tokens tokens) {
+      std::erase(tokens, tokenizer_->blank());
+      return settings_.text_rules.Apply(tokenizer_->Decode(tokens));
+    });
+  }
+
+  Objectives LikelihoodsOf(Split split) const {
     const int blank = tokenizer_->blank();
     if (!settings_.has_decoder) return {{Ctc(1, blank)}};
     const double smoothing = split == Split::kTrain ? task_.label_smoothing : 0;
@@ -206,7 +219,11 @@ class SpeechTask final : public Task {
 
   std::vector<LossSum> Sums(const SpeechBatch& batch, const EncodedSpeech& encoded,
                             Split split) const {
-    return ObjectivesOf(split).Sums({encoded.logits, [&] { return encoded.decoder; }},
+    const auto policy = [&] {
+      return SpeechPolicy(Encode(batch, std::nullopt), batch.targets, tokenizer_->blank(),
+                          settings_, rewards_.options());
+    };
+    return ObjectivesOf(split).Sums({encoded.logits, [&] { return encoded.decoder; }, policy},
                                     batch.targets);
   }
 
@@ -215,6 +232,7 @@ class SpeechTask final : public Task {
   std::string model_type_;
   SpeechOptions options_;
   SpeechSettings settings_;
+  RewardTraining rewards_;
   Json settings_to_store_;  // They lack the letter case that a vocabulary implies.
   std::unique_ptr<Recognizer> network_;
   std::unique_ptr<Tokenizer> tokenizer_;  // A new one is made when the training split is opened.
@@ -227,6 +245,7 @@ class SpeechTask final : public Task {
 bool RegisterRecognizer(NetworkFamily<Recognizer> family) {
   if (family.hub_files.empty()) family.hub_files = {kCharactersFile, kPiecesFile};
   SettingGroups settings = SettingsOf<SpeechOptions>();
+  settings.push_back(SettingsOf<RewardOptions>());
   settings.push_back(SettingsOf<SpeechSettings>());
   std::ranges::move(family.settings, std::back_inserter(settings));
   const auto create = [family](

@@ -2,7 +2,7 @@
 
 #include "base/progress.h"
 #include "data/features/filter_bank.h"
-#include "kernels/softmax.h"
+#include "models/objectives/ctc.h"
 #include "models/objectives/likelihood.h"
 #include "models/search/attention_search.h"
 #include "models/search/timed_words.h"
@@ -11,16 +11,6 @@ namespace lockstep {
 namespace {
 
 using Lists = std::vector<std::vector<Hypothesis>>;  // For each clip, the best first.
-
-// A model that has diverged still gives scores that can be ranked.
-at::Tensor LogProbabilities(const at::Tensor& logits) {
-  constexpr double kLowest = -1e30;
-  return kernels::LogSoftmax(logits).nan_to_num(kLowest, 0, kLowest).contiguous();
-}
-
-std::span<const float> ValuesOf(const at::Tensor& tensor) {
-  return {tensor.const_data_ptr<float>(), static_cast<size_t>(tensor.numel())};
-}
 
 // Scores the hypotheses of all clips in one pass of the decoder.
 Lists RescoreAll(Lists lists, const Conditioned& decoder, int blank, double ctc_weight) {
@@ -32,7 +22,7 @@ Lists RescoreAll(Lists lists, const Conditioned& decoder, int blank, double ctc_
   }
   for (Tokens& sequence : sequences) sequence.push_back(blank);
   const at::Tensor logits = decoder.Logits(sequences, counts);
-  const at::Tensor picked = PickTokens(LogProbabilities(logits), sequences).cpu();
+  const at::Tensor picked = PickTokens(RankableScores(logits), sequences).cpu();
   const float* next = picked.const_data_ptr<float>();
   for (std::vector<Hypothesis>& list : lists) {
     std::vector<double> scores;
@@ -51,8 +41,9 @@ Lists Decode(const SpeechSettings& settings, std::span<const FrameScores> clips,
     const std::unique_ptr<StepDecoder> steps = decoder->StartDecoding();
     const auto next = [&](std::span<const int64_t> parents, std::span<const int64_t> tokens) {
       NoteProgress();
-      const at::Tensor scores = LogProbabilities(steps->Next(parents, tokens)).cpu();
-      return std::vector(ValuesOf(scores).begin(), ValuesOf(scores).end());
+      const at::Tensor scores = RankableScores(steps->Next(parents, tokens)).cpu();
+      return std::vector(scores.const_data_ptr<float>(),
+                         scores.const_data_ptr<float>() + scores.numel());
     };
     return AttentionBeamSearch(next, clips, settings.num_beams, settings.decoding_ctc_weight);
   }
@@ -90,20 +81,14 @@ Json ToJson(const Hypothesis& hypothesis, const std::string& text) {
 
 Predictions Transcribe(const SpeechBatch& batch, const EncodedSpeech& encoded,
                        const SpeechModel& model, const SpeechSettings& settings, int64_t nbest) {
-  const at::Tensor scores = LogProbabilities(encoded.logits).cpu();
-  std::vector<FrameScores> clips;
-  clips.reserve(batch.targets.size());
-  for (const Target& target : batch.targets) {
-    clips.push_back({ValuesOf(scores[std::ssize(clips)].slice(0, 0, target.frames)), scores.size(2),
-                     model.tokenizer.blank()});
-  }
+  const ClipScores scores(encoded.logits, batch.targets, model.tokenizer.blank());
   const auto text_of = [&](const Hypothesis& hypothesis) {
     return settings.text_rules.Apply(model.tokenizer.Decode(hypothesis.tokens));
   };
   Predictions predictions;
-  for (size_t clip = 0;
-       const std::vector<Hypothesis>& best : Decode(settings, clips, encoded.decoder.get())) {
-    const FrameScores& ctc = clips[clip++];
+  for (size_t clip = 0; const std::vector<Hypothesis>& best :
+                        Decode(settings, scores.clips, encoded.decoder.get())) {
+    const FrameScores& ctc = scores.clips[clip++];
     predictions.texts.push_back(text_of(best[0]));
     Json& details = predictions.details.emplace_back(Json::object());
     for (int64_t i = 0; i < std::min(nbest, std::ssize(best)); ++i)

@@ -42,6 +42,7 @@ class AdaptedTask final : public Task {
   std::optional<TextRules> text_rules() const override { return task_->text_rules(); }
   TextRules score_rules() const override { return task_->score_rules(); }
   Json DecodingSettings() const override { return task_->DecodingSettings(); }
+  StartingWeights* starting_weights() override { return task_->starting_weights(); }
   std::vector<LossSum> Loss(const Batch& batch, RandomKey key) override {
     return task_->Loss(batch, key);
   }

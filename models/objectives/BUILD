@@ -1,4 +1,4 @@
-load("//third_party:torch.bzl", "torch_library")
+load("//third_party:torch.bzl", "torch_library", "torch_test")
 
 package(default_visibility = [
     "//api:__pkg__",
@@ -9,45 +9,58 @@ package(default_visibility = [
 ])
 
 torch_library(
-    name = "objective",
-    srcs = ["objective.cc"],
-    hdrs = ["objective.h"],
-    deps = [
-        "//models:task",
-        "//models/nn:conditioned",
+    name = "objectives",
+    srcs = [
+        "ctc.cc",
+        "likelihood.cc",
+        "objective.cc",
+        "policy.cc",
+        "reward_objective.cc",
+        "reward_training.cc",
     ],
-)
-
-torch_library(
-    name = "ctc",
-    srcs = ["ctc.cc"],
-    hdrs = ["ctc.h"],
+    hdrs = [
+        "ctc.h",
+        "likelihood.h",
+        "objective.h",
+        "policy.h",
+        "reward_objective.h",
+        "reward_options.h",
+        "reward_training.h",
+    ],
     deps = [
-        ":objective",
+        ":starting_weights",
+        "//base:progress",
+        "//base:setting",
         "//kernels",
+        "//models:task",
+        "//models:task_options",
+        "//models/nn:conditioned",
+        "//models/rewards",
+        "//models/search:generation",
         "//models/search:speech_search",
     ],
 )
 
-torch_library(
-    name = "likelihood",
-    srcs = ["likelihood.cc"],
-    hdrs = ["likelihood.h"],
+cc_library(
+    name = "starting_weights",
+    hdrs = ["starting_weights.h"],
     deps = [
-        ":objective",
-        "//kernels",
+        "//third_party:absl",
+        "//third_party:torch",
     ],
 )
 
-torch_library(
-    name = "self_critical",
-    srcs = ["self_critical.cc"],
-    hdrs = ["self_critical.h"],
+cc_library(
+    name = "toy_policies",
+    hdrs = ["toy_policies.h"],
+    deps = [":objectives"],
+)
+
+torch_test(
+    name = "reward_objective_test",
+    srcs = ["reward_objective_test.cc"],
     deps = [
-        ":likelihood",
-        ":objective",
-        "//eval/metrics",
-        "//kernels",
-        "//models/search:generation",
+        ":toy_policies",
+        "//base/testing",
     ],
 )

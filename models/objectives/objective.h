@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "models/nn/conditioned.h"
+#include "models/objectives/policy.h"
 #include "models/task.h"
 
 namespace lockstep {
@@ -14,15 +15,16 @@ struct Target {
   Tokens tokens;       // They lack the end token.
   int64_t frames = 0;  // A recognizer's encoder has so many outputs for the example.
   std::vector<std::string> references = {};
-  RandomKey key{0};  // It decides the example's samples.
+  RandomKey key{0};         // It decides the example's samples.
+  std::string source = {};  // A reward may read it.
 };
 
 // The model's outputs for a batch. A task fills in what its objectives use.
 struct ForwardPass {
   at::Tensor frame_logits;  // [example, frame, token]
-  // Each may run the encoder, so an objective calls it once. The second never has dropout.
+  // Each call of these two may run the encoder. The second never has dropout.
   std::function<std::shared_ptr<const Conditioned>()> decoder = nullptr;
-  std::function<std::shared_ptr<const Conditioned>()> policy = nullptr;
+  std::function<Policy()> policy = nullptr;
 };
 
 struct Objective {

@@ -69,6 +69,6 @@ torch_test(
     srcs = ["generation_test.cc"],
     deps = [
         ":generation",
-        "//models/objectives:self_critical",
+        "//models/objectives",
     ],
 )

@@ -21,6 +21,7 @@ Tokens ForbiddenAfter(std::span<const int> prefix, const GenerationOptions& opti
     forbidden = options.other_end_tokens;
     forbidden.push_back(options.end_token);
   }
+  if (prefix.empty()) std::ranges::copy(options.suppressed_first, std::back_inserter(forbidden));
   const int64_t size = options.no_repeat_ngram_size;
   if (size == 0) return forbidden;
   Tokens all{static_cast<int>(options.start_token)};
@@ -54,11 +55,15 @@ at::Tensor Constrain(const at::Tensor& scores, std::span<const std::span<const i
     for (const int token : ForbiddenAfter(prefixes[row], options))
       forbidden.push_back(row * scores.size(1) + token);
   }
-  if (forbidden.empty() && forced.empty() && !options.forbid) return scores;
-  const auto fill = [](const at::Tensor& view, std::span<const int64_t> places, double value) {
-    if (!places.empty()) view.index_fill_(0, kernels::Indices(places, view.device()), value);
+  if (forbidden.empty() && forced.empty() && options.suppressed.empty() && !options.forbid)
+    return scores;
+  const auto fill = [](const at::Tensor& view, std::span<const int64_t> places, double value,
+                       int64_t dimension = 0) {
+    if (!places.empty())
+      view.index_fill_(dimension, kernels::Indices(places, view.device()), value);
   };
   at::Tensor result = in_place ? scores.contiguous() : scores.clone(at::MemoryFormat::Contiguous);
+  fill(result, options.suppressed, -INFINITY, /*dimension=*/1);
   fill(result, forced_rows, -INFINITY);
   fill(result.view(-1), forced, 0);
   fill(result.view(-1), forbidden, -INFINITY);
@@ -78,7 +83,11 @@ class Beams {
   explicit Beams(const GenerationOptions& options) : options_(options) {}
 
   const std::vector<Sequence>& running() const { return running_; }
-  Sequence Best() const { return finished_.empty() ? Sequence() : finished_.front().sequence; }
+  std::vector<Sequence> List() const {
+    std::vector<Sequence> list(finished_.size());
+    std::ranges::transform(finished_, list.begin(), &Finished::sequence);
+    return list;
+  }
 
   // Returns the earlier beam that each of the running ones continues.
   std::vector<int64_t> Advance(std::vector<Candidate> candidates) {
@@ -214,8 +223,8 @@ std::vector<Sequence> DrawSequences(StepDecoder& decoder, std::span<const Draw> 
   return sequences;
 }
 
-std::vector<Sequence> BeamSearch(StepDecoder& decoder, int64_t sources,
-                                 const GenerationOptions& options) {
+std::vector<std::vector<Sequence>> BeamLists(StepDecoder& decoder, int64_t sources,
+                                             const GenerationOptions& options) {
   const at::NoGradGuard no_grad;
   std::vector<Beams> searches(sources, Beams(options));
   std::vector<int64_t> parents(sources);
@@ -249,8 +258,16 @@ std::vector<Sequence> BeamSearch(StepDecoder& decoder, int64_t sources,
       first_row += rows;
     }
   }
-  std::vector<Sequence> sequences(sources);
-  std::ranges::transform(searches, sequences.begin(), &Beams::Best);
+  std::vector<std::vector<Sequence>> lists(sources);
+  std::ranges::transform(searches, lists.begin(), &Beams::List);
+  return lists;
+}
+
+std::vector<Sequence> BeamSearch(StepDecoder& decoder, int64_t sources,
+                                 const GenerationOptions& options) {
+  std::vector<Sequence> sequences;
+  for (const std::vector<Sequence>& list : BeamLists(decoder, sources, options))
+    sequences.push_back(list.empty() ? Sequence() : list[0]);
   return sequences;
 }
 

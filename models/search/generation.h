@@ -39,6 +39,9 @@ struct GenerationOptions {
   std::function<void(const at::Tensor& scores, std::span<const std::span<const int>> prefixes)>
       forbid = nullptr;
   Tokens other_end_tokens = {};  // They end a sequence too.
+  // The first are never written, and the second never come first.
+  std::vector<int64_t> suppressed = {};
+  std::vector<int64_t> suppressed_first = {};
 
   bool Ends(int token) const {
     return token == end_token || std::ranges::count(other_end_tokens, token) > 0;
@@ -71,6 +74,10 @@ std::vector<Sequence> DrawSequences(StepDecoder& decoder, std::span<const Draw> 
 // and stand in place of the start token that a search gives it.
 std::unique_ptr<StepDecoder> AfterPrompts(std::unique_ptr<StepDecoder> decoder,
                                           std::vector<Tokens> prompts);
+
+// Returns up to `num_beams` sequences for each source, the best first.
+std::vector<std::vector<Sequence>> BeamLists(StepDecoder& decoder, int64_t sources,
+                                             const GenerationOptions& options);
 
 // Returns the best sequence for each source.
 std::vector<Sequence> BeamSearch(StepDecoder& decoder, int64_t sources,

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "models/objectives/self_critical.h"
+#include "models/objectives/policy.h"
 
 namespace lockstep {
 namespace {
@@ -85,26 +85,6 @@ TEST(Generation, SamplesFollowTheirKeysAndTheDistribution) {
               0.36 / (0.36 + 0.16), 0.025);
 }
 
-at::Tensor Loss(const at::Tensor& logits, const std::vector<Tokens>& samples,
-                const std::vector<double>& advantages) {
-  return SelfCriticalLoss(PolicyScores(logits, samples, {}), samples, advantages);
-}
-
-TEST(SelfCriticalLoss, RaisesASampleThatBeatsItsBaseline) {
-  const at::Tensor logits = torch::zeros({1, 2}, torch::requires_grad());
-  const at::Tensor loss = Loss(logits, {{0}}, {0.8 - 0.5});
-  loss.backward();
-  EXPECT_NEAR(loss.item<double>(), 0.2079, 1e-4);
-  EXPECT_TRUE(logits.grad().allclose(torch::tensor({{-0.15, 0.15}})));
-}
-
-TEST(SelfCriticalLoss, KeepsEachSamplesAdvantageApart) {
-  const at::Tensor logits = torch::zeros({3, 2}, torch::requires_grad());
-  const at::Tensor loss = Loss(logits, {{0}, {0}, {0}}, {0.3, -0.3, 0});
-  loss.backward();
-  EXPECT_TRUE(logits.grad().allclose(torch::tensor({{-0.15, 0.15}, {0.15, -0.15}, {0.0, 0.0}})));
-}
-
 TEST(Generation, ASampleEndsWithItsEndToken) {
   // Left to run, these chains would go on past it, also where it is the padding, 0.
   for (const int end : {1, 0}) {
@@ -116,9 +96,11 @@ TEST(Generation, ASampleEndsWithItsEndToken) {
   }
 }
 
-TEST(LeaveOneOut, ComparesEachRewardWithTheOthers) {
-  EXPECT_THAT(LeaveOneOutAdvantages({{1, 0.5, 0}}), ElementsAre(0.75, 0, -0.75));
-  EXPECT_THAT(LeaveOneOutAdvantages({{0.1, 0.1, 0.1}}), testing::Each(0));
+TEST(Generation, SuppressedTokensLoseTheirShareInEveryRow) {
+  const GenerationOptions options{.suppressed = {0}, .suppressed_first = {2}};
+  EXPECT_THAT(Greedy(options).tokens, ElementsAre(3, 1));
+  const at::Tensor scores = PolicyScores(at::zeros({4, 4}), {{{3, 1}, {3, 2}}}, options);
+  EXPECT_TRUE(scores.exp().allclose(1 / torch::tensor({2.0, 3.0, 2.0, 3.0})));
 }
 
 }  // namespace

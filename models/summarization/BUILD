@@ -53,9 +53,7 @@ torch_library(
         "//models:network",
         "//models/io:model_folder",
         "//models/nn:conditioned",
-        "//models/objectives:likelihood",
-        "//models/objectives:objective",
-        "//models/objectives:self_critical",
+        "//models/objectives",
     ],
 )
 

@@ -98,7 +98,7 @@ TEST_P(EachSummarizer, PaddingAndBatchesChangeNeitherLossesNorGradients) {
                     .settings = {{"rl_weight", 0.5}, {"rl_samples", 2}, {"rl_reward", "length"}}});
   const auto totals = [&](const std::vector<SummaryBatch>& batches) {
     run.network().zero_grad();
-    at::Tensor sums = at::zeros({6});
+    at::Tensor sums = at::zeros({std::ssize(run.task->terms(Split::kTrain))});
     for (const SummaryBatch& batch : batches) {
       const std::vector<LossSum> losses = run.task->Loss(batch, RandomKey(0));
       for (size_t term = 0; term < losses.size(); ++term) sums[term] += losses[term].sum.detach();

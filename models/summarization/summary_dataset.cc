@@ -99,7 +99,8 @@ class SummaryDataset final : public Dataset {
         options_(std::move(options)),
         end_token_(settings.traits.end_token) {
     for (Document& document : documents_) {
-      std::string text = std::exchange(document.source, {});
+      std::string text =
+          options_.keeps_sources ? document.source : std::exchange(document.source, {});
       if (settings.prompt) absl::StripAsciiWhitespace(&text);
       Tokens& source = sources_.emplace_back(sources.Encode(text));
       std::ranges::copy(sources.frame.closing, std::back_inserter(source));
@@ -153,12 +154,13 @@ class SummaryDataset final : public Dataset {
                                        ? Tokens()
                                        : choices[key.With("target").Below(std::ssize(choices))],
                          .references = documents_[example].references,
-                         .key = key.With("samples")});
+                         .key = key.With("samples"),
+                         .source = documents_[example].source});
     }
     return targets;
   }
 
-  std::vector<Document> documents_;  // Without their sources.
+  std::vector<Document> documents_;
   SummaryDatasetOptions options_;
   int end_token_;
   RandomKey checksum_{0};

@@ -167,8 +167,7 @@ SettingGroups SummaryOptions::Settings() {
              Setting::kPredict},
             {"seed", InRange(seed, 0, UINT64_MAX), "Decides the samples.", Setting::kPredict},
             {"temperature", InRange(temperature, 0.01, 100),
-             "Below 1, samples stay closer to the likeliest summary.", Setting::kPredict}}},
-          self_critical.Settings()};
+             "Below 1, samples stay closer to the likeliest summary.", Setting::kPredict}}}};
 }
 
 absl::StatusOr<SummarySettings> SummarySettings::Resolve(const ModelSource& source,

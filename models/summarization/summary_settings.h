@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/records/field_names.h"
-#include "models/objectives/self_critical.h"
+#include "models/search/generation.h"
 #include "models/summarization/prompt.h"
 #include "models/summarization/summarizer.h"
 
@@ -49,7 +49,6 @@ struct SummaryOptions {
   uint64_t seed = 0;
   double temperature = 1;
   FieldNames fields;
-  SelfCriticalOptions self_critical;
 
   SettingGroups Settings();
 };

@@ -1,4 +1,4 @@
-// Summarization by likelihood and by a self-critical reward, for any family of summarizers.
+// Summarization by likelihood and by a reward, for any family of summarizers.
 
 #include <algorithm>
 
@@ -6,6 +6,7 @@
 #include "data/tokenizers/pretrained.h"
 #include "data/tokenizers/vocabulary_training.h"
 #include "models/objectives/likelihood.h"
+#include "models/objectives/reward_training.h"
 #include "models/summarization/summarizer.h"
 #include "models/summarization/summary_dataset.h"
 
@@ -49,6 +50,7 @@ class SummaryTask final : public Task {
     return {kRougeTypes.begin(), kRougeTypes.end()};
   }
   Json DecodingSettings() const override { return settings_.Decoding(); }
+  StartingWeights* starting_weights() override { return rewards_.starting_weights(); }
 
   absl::StatusOr<std::unique_ptr<Dataset>> Open(const fs::path& path, Split split,
                                                 Slice slice) override {
@@ -56,9 +58,11 @@ class SummaryTask final : public Task {
         .fields = options_.fields, .skip_bad_records = task_.skip_bad_records, .slice = slice};
     CoveringTexts others(/*words=*/false);
     if (!tokenizer_) reading.other_text = [&](const std::string& text) { others.Offer(text); };
-    if (UsesReward(split))
+    if (rewards_.IsOnFor(split))
       reading.check = [&](const Document& document) { return CheckRewardable(document); };
     ASSIGN_OR_RETURN(SummaryCorpus corpus, ReadSummaryCorpus(path, reading));
+    if (rewards_.IsOnFor(split) && !corpus.documents.empty())
+      RETURN_IF_ERROR(rewards_.Try(corpus.documents[0].source, corpus.documents[0].references));
     if (!tokenizer_) {
       CHECK(split == Split::kTrain) << "a preset opens its training split first";
       RETURN_IF_ERROR(Use(At(
@@ -87,7 +91,7 @@ class SummaryTask final : public Task {
     const auto& texts = dynamic_cast<const SummaryBatch&>(batch);
     const ForwardPass pass{
         .decoder = [&] { return network_->Encode(texts.sources, Dropout(task_.dropout, key)); },
-        .policy = [&] { return network_->Encode(texts.sources, Dropout()); }};
+        .policy = [&] { return PolicyFor(texts.sources); }};
     return ObjectivesOf(Split::kTrain).Sums(pass, texts.targets);
   }
 
@@ -128,16 +132,9 @@ class SummaryTask final : public Task {
  private:
   absl::Status ReadOptions() {
     RETURN_IF_ERROR(SetFromFlags(options_.Settings(), task_.settings));
-    const SelfCriticalOptions& rl = options_.self_critical;
-    for (const auto& [name, value] : task_.settings.items())
-      LOG_IF(WARNING, rl.weight == 0 && name.starts_with("rl_"))
-          << "--" << name << " does nothing without --rl_weight";
-    if (rl.leave_one_out && rl.samples < 2)
-      return BadInput("--rl_baseline=leave_one_out needs --rl_samples of 2 or more");
     if (!options_.sample && (options_.seed != 0 || options_.temperature != 1))
       return BadInput("--seed and --temperature need --sample");
-    ASSIGN_OR_RETURN(reward_, At("--rl_reward", ParseReward(rl.reward, task_.rouge)));
-    return absl::OkStatus();
+    return rewards_.Configure(task_, "rougeL");
   }
 
   absl::Status Use(TokenizerOr tokenizer) {
@@ -145,26 +142,20 @@ class SummaryTask final : public Task {
     return At(source_.folder.value_or(task_.model).string(), settings_.Adopt(*tokenizer_));
   }
 
-  bool UsesReward(Split split) const {
-    return split == Split::kTrain && options_.self_critical.weight > 0;
+  Objectives ObjectivesOf(Split split) const {
+    const double smoothing = split == Split::kTrain ? task_.label_smoothing : 0;
+    return rewards_.AddTo({{Likelihood({"ml"}, settings_.traits.end_token, smoothing)}}, split,
+                          [this](const Tokens& tokens) { return tokenizer_->Decode(tokens); });
   }
 
-  Objectives ObjectivesOf(Split split) const {
-    const bool trains = split == Split::kTrain;
-    const SelfCriticalOptions& rl = options_.self_critical;
-    Objectives objectives{
-        {Likelihood({"ml", trains ? 1 - rl.weight : 1}, settings_.traits.end_token,
-                    trains ? task_.label_smoothing : 0)}};
-    if (UsesReward(split))
-      objectives.parts.push_back(SelfCritical(rl, reward_, *tokenizer_, settings_.generation));
-    return objectives;
+  Policy PolicyFor(std::span<const Tokens> sources) const {
+    GenerationOptions generation = settings_.generation;
+    generation.temperature = rewards_.options().temperature;
+    return DecoderPolicy(network_->Encode(sources, Dropout()), std::ssize(sources), generation);
   }
 
   absl::Status CheckRewardable(const Document& document) const {
-    const auto earns = [&](const std::string& text) {
-      return reward_(document.references, text) > 0;
-    };
-    if (std::ranges::any_of(document.references, earns)) return absl::OkStatus();
+    if (rewards_.reward().CanBeEarned(document.references)) return absl::OkStatus();
     return BadInput(
         "even its own reference earns a reward of 0; for text that is not in a-z, pass "
         "--rouge_tokenizer=unicode");
@@ -175,7 +166,8 @@ class SummaryTask final : public Task {
     const int64_t tokens =
         split == Split::kTrain ? options_.micro_batch_tokens : options_.eval_batch_tokens;
     return MakeSummaryDataset(std::move(corpus), *tokenizer_, settings_,
-                              {split, tokens, ObjectivesOf(split), already_checked});
+                              {split, tokens, ObjectivesOf(split), already_checked,
+                               rewards_.IsOnFor(split) && rewards_.reward().reads_sources()});
   }
 
   std::vector<Sequence> Generate(StepDecoder& decoder, std::span<const Target> targets) const {
@@ -194,7 +186,7 @@ class SummaryTask final : public Task {
   TaskOptions task_;
   SummaryOptions options_;
   SummarySettings settings_;
-  Reward reward_;
+  RewardTraining rewards_;
   std::unique_ptr<Summarizer> network_;
   std::unique_ptr<Tokenizer> tokenizer_;  // A preset has none until its training split is opened.
 };
@@ -207,6 +199,7 @@ bool RegisterSummarizer(NetworkFamily<Summarizer> family) {
                                                    "special_tokens_map.json", "added_tokens.json"});
   family.hub_files.emplace_back(kGenerationConfigFile);
   SettingGroups settings = SettingsOf<SummaryOptions>();
+  settings.push_back(SettingsOf<RewardOptions>());
   settings.push_back(SettingsOf<SummarySettings>());
   std::ranges::move(family.settings, std::back_inserter(settings));
   const auto create = [family](

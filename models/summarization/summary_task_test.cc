@@ -2,6 +2,7 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 
+#include "models/objectives/starting_weights.h"
 #include "models/summarization/summarizer_fixture.h"
 
 namespace lockstep {
@@ -30,6 +31,31 @@ TEST(T5Task, DropoutReachesTheLikelihoodAlone) {
   EXPECT_TRUE(generator.equal(at::detail::getDefaultCPUGenerator().get_state()));
 }
 
+TEST(T5Task, TheLeashComparesTheSamplesScoresWithThoseOfTheStartingModel) {
+  const Json settings = {{"rl_weight", 1}, {"rl_kl", 0.1}, {"max_new_tokens", 8}};
+  const Loaded run({.model = data / "relu", .settings = settings});
+  const Loaded start({.model = data / "relu"});
+  const NamedTensors at_start = ParametersOf(start.network());
+  for (const auto& [name, weight] : ParametersOf(run.network()))
+    run.task->starting_weights()->Add(weight, at_start.at(name).detach());
+  const SummaryBatch batch = run.Batch();
+  const auto divergence = [&] { return run.task->Loss(batch, RandomKey(0))[2].sum.item<double>(); };
+  // A pass without gradients takes another kernel for a few queries, and so rounds otherwise.
+  EXPECT_NEAR(divergence(), 0, 1e-5);
+
+  for (const at::Tensor& weight : run.network().parameters()) weight.detach().mul_(0.9);
+  const auto policy = [&](const Loaded& model) {
+    return DecoderPolicy(model.network().Encode(batch.sources, {}), 4, {.max_new_tokens = 8});
+  };
+  std::vector<Draw> draws(4);
+  for (int i = 0; i < 4; ++i) draws[i] = {i, batch.targets[i].key.With(0)};
+  const std::vector<Tokens> samples = policy(run).draw(draws);
+  const auto expected =
+      (policy(run).score(samples) - policy(start).score(samples)).sum().item<double>();
+  EXPECT_GT(std::abs(expected), 0.1);
+  EXPECT_NEAR(divergence(), expected, 1e-4);
+}
+
 TEST(T5Task, TheRewardReachesTheEndTokenAndNoPadding) {
   for (const int end : {1, 0}) {  // 0 is also the padding.
     const Loaded run({.model = data / "relu"});
@@ -37,8 +63,7 @@ TEST(T5Task, TheRewardReachesTheEndTokenAndNoPadding) {
     const std::vector<Tokens> samples{{2, end}, {3, 3, 3, 3}};
     const at::Tensor logits = decoder->Logits(samples, {});
     logits.retain_grad();
-    SelfCriticalLoss(PolicyScores(logits, samples, {.end_token = end}), samples, {{1, 0}})
-        .backward();
+    (-PolicyScores(logits, samples, {.end_token = end}).slice(0, 0, 2).sum()).backward();
     EXPECT_TRUE(logits.grad().ne(0).any(1).equal(at::arange(6).lt(2)));
     EXPECT_LT(logits.grad()[1][end].item<float>(), 0);
     EXPECT_LT(Error(logits.slice(0, 0, 2), decoder->Logits({samples.data(), 1}, {})), 1e-5);

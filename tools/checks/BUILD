@@ -46,6 +46,16 @@ sh_test(
 ]]
 
 python_tool(
+    name = "reward_check",
+    data = [
+        "//:manual",
+        "//tools:python_data",
+        "//trainer:demo",
+    ],
+    lock = "lint",
+)
+
+python_tool(
     name = "shard_check",
     testonly = True,
     data = [

@@ -24,6 +24,25 @@ torch_binary(
     ],
 )
 
+torch_binary(
+    name = "export_reward",
+    srcs = ["export_reward.cc"],
+    deps = [
+        "//base/program",
+        "//base/text",
+        "//models/objectives:toy_policies",
+    ],
+)
+
+python_tool(
+    name = "reward_parity",
+    data = [
+        ":export_reward",
+        "//tools:python_data",
+    ],
+    lock = "peers",
+)
+
 cc_binary(
     name = "export_text",
     srcs = ["export_text.cc"],

@@ -80,7 +80,7 @@ absl::Status AddFeaturesAndLogits(const Whisper& network, const Step& step,
     std::vector<Tokens> targets;
     for (const WhisperBatch::Window& window : batch.windows) {
       Tokens& target = targets.emplace_back(settings.Prefix(settings.language, false));
-      std::ranges::copy(window.tokens, std::back_inserter(target));
+      std::ranges::copy(window.target.tokens, std::back_inserter(target));
       target.push_back(settings.tokens.end);
     }
     values[absl::StrCat("features.", mine.index)] = batch.features;

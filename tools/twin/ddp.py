@@ -14,6 +14,7 @@ from torch import distributed
 from torch._dynamo.utils import counters
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
+from torch.fx.experimental import _config as shape_config
 from torch.nn.parallel import DistributedDataParallel
 
 from tools.twin.workload import CLIP_NORM, LEARNING_RATE, RANKS, WARMUP_STEPS, WEIGHT_DECAY
@@ -49,6 +50,7 @@ def compile_each(modules: Iterable[torch.nn.Module], backend: str = "inductor") 
     """Equal blocks share their compiled code, and it takes any lengths."""
     torch._dynamo.config.recompile_limit = 64
     torch._dynamo.config.optimize_ddp = False  # A block is smaller than a bucket.
+    shape_config.use_duck_shape = False  # Sizes that are equal at first may differ later.
     for module in modules:
         module.compile(dynamic=True, backend=backend)
 

@@ -42,6 +42,7 @@ class Loss(torch.nn.Module):
 
 def train(rank: int, options: argparse.Namespace) -> None:
     logging.disable_progress_bar()
+    logging.set_verbosity_error()
     steps = [
         [(clips, sum(map(len, step))) for clips in ddp.share(step, rank)]
         for step in json.loads((options.export / "plan.json").read_text())

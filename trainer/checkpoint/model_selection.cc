@@ -47,6 +47,15 @@ absl::StatusOr<DevResult> ModelSelection::Judge(const Position& position,
                    .summary = Summarize(evaluation, *dev_, by, position.step)};
   const Standing standing = evaluation.Standing(by);
   const bool is_finite = std::isfinite(standing.second);
+  if (position.step == 0) {
+    if (is_finite) start_ = {standing, result.summary.text, SharesOfWords(evaluation.hypotheses)};
+    return result;
+  }
+  if (start_) {
+    std::vector<std::string> references(evaluation.hypotheses.size());
+    for (size_t i = 0; i < references.size(); ++i) references[i] = dev_->references(i)[0];
+    result.drift = FindDrift(start_->words, evaluation.hypotheses, references);
+  }
   if (is_finite) Rank(standing, result);
   if (!IsScheduled(position)) return result;
   ++stale_evaluations_;
@@ -66,6 +75,12 @@ void ModelSelection::Rank(const Standing& standing, DevResult& result) {
   if (result.is_best) best_ = result.summary;
 }
 
+std::optional<std::string> ModelSelection::UnbeatenStart() const {
+  if (!start_ || (!ranking_.empty() && ranking_[0].standing < start_->standing))
+    return std::nullopt;
+  return start_->text;
+}
+
 std::vector<int64_t> ModelSelection::Ranking() const {
   std::vector<int64_t> steps(ranking_.size());
   std::ranges::transform(ranking_, steps.begin(), &Ranked::step);
@@ -76,6 +91,7 @@ Json ModelSelection::State() const {
   Json state = {{"ranking", ranking_}, {"stale_evaluations", stale_evaluations_}};
   if (best_scheduled_) state["best_scheduled"] = *best_scheduled_;
   if (best_) state["best"] = *best_;
+  if (start_) state["start"] = *start_;
   return state;
 }
 
@@ -83,6 +99,7 @@ void ModelSelection::Restore(const Json& state) {
   state.at("ranking").get_to(ranking_);
   stale_evaluations_ = state.at("stale_evaluations");
   if (state.contains("best_scheduled")) best_scheduled_ = state["best_scheduled"].get<Standing>();
+  if (state.contains("start")) start_ = state["start"].get<Start>();
   if (state.contains("best")) best_ = state["best"].get<DevSummary>();
 }
 

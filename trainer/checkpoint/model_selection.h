@@ -37,14 +37,23 @@ struct SelectionOptions {
 class ModelSelection {
  public:
   // The task, the dev set and the scorer must outlive it. Without a dev set it is never due.
-  ModelSelection(Task& task, const Dataset* dev, const Scorer& scorer, SelectionOptions options)
-      : task_(task), dev_(dev), scorer_(scorer), options_(std::move(options)) {}
+  // With `scores_start`, it is also due before the first step. That score is only for comparison.
+  ModelSelection(Task& task, const Dataset* dev, const Scorer& scorer, SelectionOptions options,
+                 bool scores_start)
+      : task_(task),
+        dev_(dev),
+        scorer_(scorer),
+        options_(std::move(options)),
+        scores_start_(scores_start) {}
 
   // The end of a run is evaluated too, but that evaluation does not count as scheduled. It changes
   // neither the rate nor the patience, so that the run can be extended.
-  bool IsScheduled(const Position& position) const { return options_.interval.IsDue(position); }
+  bool IsScheduled(const Position& position) const {
+    return position.step > 0 && options_.interval.IsDue(position);
+  }
   bool IsDue(const Position& position) const {
-    return dev_ != nullptr && (IsScheduled(position) || position.ends_run);
+    return dev_ != nullptr &&
+           (IsScheduled(position) || position.ends_run || (position.step == 0 && scores_start_));
   }
 
   // Evaluates the weights that the task holds. It is a collective.
@@ -59,6 +68,8 @@ class ModelSelection {
     return options_.patience > 0 && stale_evaluations_ >= options_.patience;
   }
   const std::optional<DevSummary>& best() const { return best_; }
+  // Returns the scores of the start on one line, if it was scored and no step has beaten it.
+  std::optional<std::string> UnbeatenStart() const;
 
   Json State() const;
   void Restore(const Json& state);
@@ -71,6 +82,13 @@ class ModelSelection {
 
     NLOHMANN_DEFINE_TYPE_INTRUSIVE(Ranked, step, standing)
   };
+  struct Start {
+    Standing standing;
+    std::string text;
+    WordShares words;
+
+    NLOHMANN_DEFINE_TYPE_INTRUSIVE(Start, standing, text, words)
+  };
 
   void Rank(const Standing& standing, DevResult& result);
 
@@ -78,6 +96,8 @@ class ModelSelection {
   const Dataset* dev_;
   const Scorer& scorer_;
   SelectionOptions options_;
+  bool scores_start_;
+  std::optional<Start> start_;
   std::vector<Ranked> ranking_;
   std::optional<Standing> best_scheduled_;
   int64_t stale_evaluations_ = 0;

@@ -65,6 +65,7 @@ cc_test(
     size = "medium",
     args = [
         "--lora",
+        "--rewards",
         "--sharding",
         "$(rootpaths :cases)",
     ],

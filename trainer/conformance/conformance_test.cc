@@ -42,6 +42,14 @@ std::map<std::string, uint64_t> Results(const fs::path& out) {
   return results;
 }
 
+std::vector<Json> TrainingRecords(const fs::path& out) {
+  std::vector<Json> records;
+  for (const std::string& line : Must(ReadLines(out / "metrics.jsonl")))
+    records.push_back(Must(ParseJsonObject(line)));
+  std::erase_if(records, [](const Json& record) { return record["split"] != "train"; });
+  return records;
+}
+
 double DevLoss(const fs::path& out) {
   return Must(ParseJsonObject(Must(ReadLines(out / "metrics.jsonl")).back()))["loss"];
 }
@@ -60,11 +68,9 @@ class Conformance : public testing::TestWithParam<fs::path> {
 };
 
 TEST_P(Conformance, OverfitsABatch) {
-  const std::vector<std::string> records = Must(ReadLines(
-      Train({{"--micro_batches=1", "--dropout=0", "--label_smoothing=0"}}) / "metrics.jsonl"));
-  const double first = Must(ParseJsonObject(records.front()))["loss"];
-  const double dev = Must(ParseJsonObject(records.back()))["loss"];
-  EXPECT_LT(dev, first / 10) << "the flagfile may set --max_steps and --learning_rate";
+  const fs::path out = Train({{"--micro_batches=1", "--dropout=0", "--label_smoothing=0"}});
+  const double first = TrainingRecords(out).front()["loss"];
+  EXPECT_LT(DevLoss(out), first / 10) << "the flagfile may set --max_steps and --learning_rate";
 }
 
 TEST_P(Conformance, IgnoresPadding) {
@@ -176,6 +182,28 @@ TEST_P(Conformance, LearnsWithLoraAndResumesExactlyOnOtherRanks) {
   Flags merged = at_rest;
   merged.insert(merged.end(), {"--model", alone / "final", "--nonew_vocabulary"});
   EXPECT_NEAR(DevLoss(train(merged)), tuned, 1e-4 * tuned);
+}
+
+TEST_P(Conformance, TrainsOnARewardWithALeashAlikeOnAnyRanks) {
+  if (!tests_rewards) GTEST_SKIP();
+  const fs::path trained = Train({short_run}) / "final";
+  const Flags reward = {"--rl_weight=0.9", "--rl_samples=2",   "--rl_kl=0.1",
+                        "--max_steps=3",   "--warmup_steps=0", "--rl_reward=length,cer:0.1"};
+  Flags with_lora = LoraFlags(FlagText("model"), trained);
+  with_lora.emplace_back("--rl_nbest");
+  for (const Flags& variant : {Flags{"--rl_baseline=group"}, with_lora}) {
+    const gflags::FlagSaver flags;
+    const fs::path alone = Train({short_run, reward, variant});
+    const fs::path resumed = Train(
+        {short_run, reward, variant, {"--nproc=3"}},
+        Train(
+            {short_run, reward, variant, {"--nproc=2", "--shard_model", "--stop_after_steps=2"}}));
+    EXPECT_EQ(Results(resumed), Results(alone));
+    const std::vector<Json> steps = TrainingRecords(alone);
+    EXPECT_NEAR(steps.front()["kl_loss"], 0, 1e-5);
+    EXPECT_GT(std::abs(steps.back()["kl_loss"].get<double>()), 1e-5);
+    EXPECT_EQ(steps.back()["skipped"], false);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(flagfiles), NameOfCase);

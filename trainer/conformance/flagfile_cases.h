@@ -17,9 +17,10 @@
 namespace lockstep {
 
 inline std::vector<std::filesystem::path> flagfiles;
-// The arguments --lora and --sharding add tests of what a task of another workspace need not
-// support.
+// The arguments --lora, --rewards and --sharding add tests of what a task of another workspace need
+// not support.
 inline bool tests_lora = false;
+inline bool tests_rewards = false;
 inline bool tests_sharding = false;
 
 // Returns a hash of each file under the folder, by its path from there.
@@ -49,6 +50,7 @@ inline std::string NameOfCase(const testing::TestParamInfo<std::filesystem::path
 inline int RunTestsOnFlagfiles(int argc, char** argv) {
   for (const std::string_view argument : std::span(argv + 1, argv + argc)) {
     tests_lora = tests_lora || argument == "--lora";
+    tests_rewards = tests_rewards || argument == "--rewards";
     tests_sharding = tests_sharding || argument == "--sharding";
     if (!argument.starts_with('-')) flagfiles.push_back(std::filesystem::absolute(argument));
   }

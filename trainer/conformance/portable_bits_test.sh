@@ -37,6 +37,8 @@ hash_of() {
     --eval_every=50 --keep_best=2 --log_every=1 --nproc=1 --out="$out" "${@:2}" >"$work/log" 2>&1 ||
     fail "$1 does not train:"$'\n'"$(<"$work/log")"
   drop_timings "$out/metrics.jsonl"
+  # The hash covers the numbers of the steps, and not what is only shown beside them.
+  sed -i '/^{"step":0,/d; s/,"sample_outputs":.*/}/' "$out/metrics.jsonl"
   cat "$out"/{final,average}/model.safetensors "$out/metrics.jsonl" | sha256sum | cut -c1-16
 }
 

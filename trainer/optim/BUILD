@@ -34,6 +34,7 @@ torch_library(
         "//base:setting",
         "//base:status",
         "//kernels",
+        "//models/objectives:starting_weights",
         "//trainer/store",
     ],
 )

@@ -16,6 +16,12 @@ Updater::Updater(ParameterStore& store, const UpdateOptions& options)
       optimizer_(MakeOptimizer(parameters_, store.shard(), options.optimizer)),
       average_(options.ema_decay > 0 ? parameters_.weights.clone() : at::Tensor()) {}
 
+void Updater::KeepStart(StartingWeights& start) {
+  start_ = parameters_.weights.clone();
+  for (size_t entry = 0; const at::Tensor& whole : store_.Wholes("start", start_))
+    start.Add(parameters_.entries[entry++].parameter, whole);
+}
+
 absl::Status Updater::Update(GradientSum gradient, double norm, double done, RandomKey noise_key) {
   const double rate = Rate(done);
   ++updates_;
@@ -75,6 +81,7 @@ absl::Status Updater::WithTensors(ParameterStore::TensorsUser body) {
   Optimizer::State state = optimizer_->state();
   // After the swap, this buffer has the weights that are trained.
   if (average_.defined()) state.packed["trained"] = average_;
+  if (start_.defined()) state.packed["start"] = start_;
   return store_.WithWhole(state.packed, [&](const NamedTensors& whole) {
     state.other.insert(whole.begin(), whole.end());
     return body(state.other);

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/random.h"
+#include "models/objectives/starting_weights.h"
 #include "trainer/optim/optimizer.h"
 #include "trainer/optim/schedule.h"
 
@@ -36,6 +37,10 @@ class Updater {
   // The store must outlive it.
   Updater(ParameterStore& store, const UpdateOptions& options);
 
+  // Keeps a copy of the trained weights as they are now, which `start` then reads. A checkpoint
+  // holds that copy, and restores it.
+  void KeepStart(StartingWeights& start);
+
   // Returns the rate of the next update.
   double Rate(double done) const { return options_.schedule.Rate(updates_ + 1, done, plateaus_); }
 
@@ -63,6 +68,7 @@ class Updater {
   const UpdateOptions options_;
   std::unique_ptr<Optimizer> optimizer_;
   at::Tensor average_;  // It is undefined without a moving average.
+  at::Tensor start_;    // It is undefined unless it is kept.
   int64_t updates_ = 0;
   int64_t plateaus_ = 0;
 };

@@ -8,14 +8,19 @@ package(default_visibility = [
 cc_library(
     name = "report_files",
     srcs = [
+        "drift.cc",
         "event_file.cc",
+        "html.h",
         "metrics_file.cc",
+        "output_history.cc",
         "report_page.cc",
     ],
     hdrs = [
         "dev_summary.h",
+        "drift.h",
         "event_file.h",
         "metrics_file.h",
+        "output_history.h",
         "report_page.h",
     ],
     # The names in protoc's output are not ours to lint.
@@ -27,6 +32,17 @@ cc_library(
         "//base:progress",
         "//base:status",
         "//base/text",
+        "//base/text:words_and_signs",
+    ],
+)
+
+cc_test(
+    name = "drift_test",
+    size = "small",
+    srcs = ["drift_test.cc"],
+    deps = [
+        ":report_files",
+        "//third_party:gtest",
     ],
 )
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <iostream>
+#include <ranges>
 
 #include "base/text/text.h"
 #include "trainer/stop_signals.h"
@@ -80,8 +81,11 @@ class ConsoleReporter final : public Reporter {
   }
 
   absl::Status OnEvaluation(const DevResult& result) override {
+    constexpr size_t kMostDriftedWords = 3;
     Print(result.position, absl::StrCat("dev ", result.summary.text, result.is_best ? "  best" : "",
                                         result.lowers_rate ? "  plateau: the rate drops" : ""));
+    for (const DriftedWord& word : std::views::take(result.drift, kMostDriftedWords))
+      Print(result.position, "drift: " + word.Describe());
     return absl::OkStatus();
   }
 
@@ -110,6 +114,7 @@ class ConsoleReporter final : public Reporter {
   }
 
   std::string Where(const Position& position) const {
+    if (position.step == 0) return Duration(stopwatch_.Seconds()) + "  at the start";
     return absl::StrCat(
         Duration(stopwatch_.Seconds()), "  epoch ", position.epoch,
         position.slices > 1 ? absl::StrCat("  slice ", position.slice, "/", position.slices) : "",

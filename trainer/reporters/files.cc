@@ -60,6 +60,9 @@ class FileReporter final : public Reporter {
   absl::Status OnEvaluation(const DevResult& result) override {
     Json fields = result.summary.scores;
     fields["best"] = result.is_best;
+    // A metric of the user's keeps its name.
+    fields.emplace(kOutputsKey, result.summary.samples);
+    if (!result.drift.empty()) fields.emplace(kDriftKey, result.drift);
     if (result.is_best) options_.best = result.summary;
     RETURN_IF_ERROR(Record(result.position, "dev", fields, Json::object()));
     RETURN_IF_ERROR(

@@ -2,12 +2,11 @@
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
-#include <absl/strings/str_replace.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "base/text/text.h"
+#include "trainer/reporters/html.h"
 
 namespace lockstep {
 namespace {
@@ -22,7 +21,7 @@ constexpr std::string_view kHead = R"(<!DOCTYPE html>
 body { max-width: 1120px; margin: 2em auto; padding: 0 1em }
 h1 { font-size: 1.5em; overflow-wrap: anywhere }
 h2 { font-size: 1.15em; margin-top: 2em }
-.curves { display: grid; grid-template-columns: repeat(auto-fill, minmax(320px, 1fr)); gap: 1.5em }
+.tiles { display: grid; align-items: start; grid-template-columns: repeat(auto-fill, minmax(320px, 1fr)); gap: 1.5em }
 figure { margin: 0 }
 figcaption span { float: right; font-weight: 600 }
 svg text { font-size: 11px; fill: currentColor; opacity: .7 }
@@ -30,15 +29,11 @@ svg line { stroke: #8884 }
 polyline { fill: none; stroke: #2f7ed8; stroke-width: 1.6; stroke-linejoin: round }
 circle { fill: #2f7ed8 }
 table { border-collapse: collapse }
+caption { text-align: left; font-weight: 600 }
 th, td { text-align: left; vertical-align: top; padding: .35em 1.2em .35em 0; border-top: 1px solid #8884 }
 .text { overflow-wrap: anywhere; unicode-bidi: plaintext }
 </style>
 )";
-
-std::string Escaped(std::string_view text) {
-  return absl::StrReplaceAll(Printable(text),
-                             {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
-}
 
 std::string ScoresTable(const Json& scores) {
   std::string html = "<table>\n";
@@ -131,6 +126,7 @@ void ReportPage::Add(const Json& record) {
   const std::string split = StringField(record, "split").value_or("");
   reached_ = absl::StrCat("Up to step ", record["step"].dump(), ", in epoch ",
                           record.value("epoch", Json()).dump(), ".");
+  history_.Add(record);
   if (record.value("skipped", Json()) == true) return;
   // Counts are whole numbers, and have no curve.
   for (const auto& [key, value] : record.items()) {
@@ -156,13 +152,13 @@ std::string ReportPage::Html(const std::optional<DevSummary>& best) const {
   if (best)
     absl::StrAppend(&html, " The best model is from step ", best->step, ": dev ",
                     Escaped(best->text));
-  html += "\n<h2>Curves</h2>\n<div class=\"curves\">\n";
+  html += "\n<h2>Curves</h2>\n<div class=\"tiles\">\n";
   for (const Curve& curve : curves_) {
     absl::StrAppendFormat(&html,
                           "<figure><figcaption>%s <span>%.4g</span></figcaption>%s</figure>\n",
                           Escaped(curve.name), curve.points.back().value, curve.Svg());
   }
-  html += "</div>\n";
+  html += "</div>\n" + history_.Html();
   if (!best)
     return html +
            "<p>Scores and examples appear after an evaluation on <code>--dev</code>.\n</html>\n";

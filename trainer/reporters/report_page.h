@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "trainer/reporters/dev_summary.h"
+#include "trainer/reporters/output_history.h"
 
 namespace lockstep {
 
@@ -38,6 +39,7 @@ class ReportPage {
 
   std::string title_;
   std::vector<Curve> curves_;
+  OutputHistory history_;
   std::string reached_ = "No step is logged yet.";
 };
 

@@ -3,16 +3,18 @@
 #include <absl/status/status.h>
 
 #include "trainer/reporters/dev_summary.h"
+#include "trainer/reporters/drift.h"
 #include "trainer/step/step_result.h"
 
 namespace lockstep {
 
 struct DevResult {
-  Position position;
+  Position position;  // Its step is 0 for the weights from which the run starts.
   DevSummary summary;
   bool is_best = false;
   bool is_ranked = false;  // The step is among the best few.
   bool lowers_rate = false;
+  std::vector<DriftedWord> drift = {};
 };
 
 // Shows or records a run. It lives on rank 0 alone and has no communicator, so it cannot deadlock.

@@ -15,6 +15,7 @@ struct Votes {
   bool signal = false;
   bool time_limit = false;
   bool checkpoint = false;
+  bool failure = false;  // The task has thrown a ResumableError.
 };
 
 // These are seconds, as this rank's host sees them. `load` and `reduce` count only the time spent
@@ -42,6 +43,8 @@ struct StepResult {
   // These are the ids of the examples that may have caused the skip.
   std::vector<std::string> suspects;
   bool lowers_loss_scale = false;
+  // Unless it is empty, the step was given up for this reason, and has changed nothing.
+  std::string failure = {};
   Votes votes;
   Timings timings;
 };

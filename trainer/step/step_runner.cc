@@ -6,6 +6,7 @@
 
 #include "base/progress.h"
 #include "base/status.h"
+#include "base/status_error.h"
 #include "base/stopwatch.h"
 #include "base/text/text.h"
 #include "kernels/runtime/lazy_tensor.h"
@@ -19,7 +20,8 @@ namespace {
 // gathers them. Further rows count the votes, in the flags' column.
 constexpr int64_t kFlagColumn = 0;
 constexpr int64_t kFirstTermColumn = 1;
-constexpr std::array kVotes{&Votes::signal, &Votes::time_limit, &Votes::checkpoint};
+constexpr std::array kVotes{&Votes::signal, &Votes::time_limit, &Votes::checkpoint,
+                            &Votes::failure};
 
 // Ranks that share a model go through it together, so each turn lasts as long as its largest
 // micro-batch. When every rank starts with its largest, those of a turn are about equal.
@@ -43,29 +45,34 @@ StepRunner::StepRunner(Task& task, ParameterStore& store, Communicator& communic
       options_(options),
       terms_(task.terms(Split::kTrain)),
       updater_(store, options.update),
-      epoch_losses_(terms_) {}
+      epoch_losses_(terms_) {
+  if (StartingWeights* start = task.starting_weights()) updater_.KeepStart(*start);
+}
 
 absl::StatusOr<StepResult> StepRunner::Run(const Step& step, absl::FunctionRef<Votes()> vote) {
-  if (position_.ends_epoch) epoch_losses_ = Losses(terms_);
-  position_ = step.position;
-  StepResult result{.position = position_,
+  StepResult result{.position = step.position,
                     .losses = Losses(terms_),
-                    .epoch_losses = epoch_losses_,
+                    .epoch_losses = position_.ends_epoch ? Losses(terms_) : epoch_losses_,
                     .length = step.length,
-                    .learning_rate = updater_.Rate(position_.done),
+                    .learning_rate = updater_.Rate(step.position.done),
                     .loss_scale = ScalesLoss() ? loss_scale_.value : 0};
   const at::Tensor notes =
       at::zeros({std::ssize(step.plan) + std::ssize(kVotes), kFirstTermColumn + std::ssize(terms_)},
                 at::device(communicator_.device()).dtype(at::kLong));
   store_.BeginStep({notes.select(1, kFlagColumn), options_.plan.micro_batches,
                     ScalesLoss() ? loss_scale_.value : 1});
-  RETURN_IF_ERROR(RunMicroBatches(step, notes, result.timings));
+  try {
+    RETURN_IF_ERROR(RunMicroBatches(step, notes, result.timings));
+  } catch (const ResumableError& error) {
+    result.failure = error.what();
+  }
 
   Stopwatch stopwatch;
   // With NCCL the host waits not in the collectives, but where it reads their results.
   std::optional<WaitingForRanks> waiting(std::in_place);
   ASSIGN_OR_RETURN(const GradientSum gradient, store_.FinishStep());
-  const Votes votes = vote();
+  Votes votes = vote();
+  votes.failure = !result.failure.empty();
   for (int64_t row = std::ssize(step.plan); const auto kind : kVotes)
     notes[row++][kFlagColumn] = votes.*kind;
   RETURN_IF_ERROR(communicator_.StartAllReduce(notes)->Wait());
@@ -77,6 +84,12 @@ absl::StatusOr<StepResult> StepRunner::Run(const Step& step, absl::FunctionRef<V
   waiting.reset();
   result.timings.reduce = stopwatch.Lap();
 
+  if (result.votes.failure) {
+    ASSIGN_OR_RETURN(result.failure, FirstFailure(result.failure));
+    return result;
+  }
+  position_ = step.position;
+  epoch_losses_ = result.epoch_losses;
   if (!result.suspects.empty() || !std::isfinite(result.gradient_norm)) {
     Skip(step, losses_are_finite, result);
     return result;
@@ -147,6 +160,12 @@ absl::Status StepRunner::CallHooks(const StepResult& result) {
   RETURN_IF_ERROR(store_.Settle());
   for (Hook* hook : options_.hooks) RETURN_IF_ERROR(hook->AfterStep(result, task_, communicator_));
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> StepRunner::FirstFailure(const std::string& own) {
+  ASSIGN_OR_RETURN(std::vector<std::string> failures, communicator_.AllGatherBytes(own));
+  std::erase(failures, "");
+  return failures.at(0);
 }
 
 bool StepRunner::ReadNotes(const Step& step, const at::Tensor& notes, StepResult& result) const {

@@ -67,6 +67,8 @@ class StepRunner {
 
  private:
   absl::Status RunMicroBatches(const Step& step, const at::Tensor& notes, Timings& timings);
+  // Returns the first of the ranks' failures that is not empty.
+  absl::StatusOr<std::string> FirstFailure(const std::string& own);
   // Returns whether all losses are finite.
   bool ReadNotes(const Step& step, const at::Tensor& notes, StepResult& result) const;
   void Skip(const Step& step, bool losses_are_finite, StepResult& result);

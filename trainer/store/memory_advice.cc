@@ -11,8 +11,8 @@ std::string Gigabytes(int64_t bytes) { return absl::StrFormat("%.3g GB", bytes /
 
 int64_t MemoryNeeds::LastingBytes() const {
   const int64_t sums = (store.reduction == Reduction::kExact ? 8 : 4) * parameters.trained;
-  const int64_t weights = 4 * ((has_average ? 2 : 1) * parameters.trained + parameters.frozen -
-                               parameters.placeholders);
+  const int64_t weights =
+      4 * ((1 + copies) * parameters.trained + parameters.frozen - parameters.placeholders);
   const int64_t state = 4 * parameters.trained * optimizer_numbers;
   if (store.shards_model) return (weights + sums + state) / store.GroupSize(ranks);
   return weights + sums + state / (store.shards_optimizer ? ranks : 1);

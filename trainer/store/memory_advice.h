@@ -13,7 +13,7 @@ struct MemoryNeeds {
   ParameterCounts parameters;  // Its placeholders are left out, as the ranks of a CPU share them.
   StoreOptions store;
   int optimizer_numbers = 2;  // The optimizer keeps so many for each weight.
-  bool has_average = false;
+  int copies = 0;  // The moving average and the starting weights are copies of the trained ones.
   int ranks = 1;
 
   // Returns what a rank holds between steps.

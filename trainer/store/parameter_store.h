@@ -47,6 +47,10 @@ class ParameterStore : public Teamwork {
   using TensorsUser = absl::FunctionRef<absl::Status(const NamedTensors&)>;
   virtual absl::Status WithWhole(const NamedTensors& vectors, TensorsUser body) = 0;
 
+  // `vector` has a number for every weight that this rank holds. Returns a whole tensor for each
+  // entry of parameters(), which reads from the vector for as long as the store lives.
+  virtual std::vector<at::Tensor> Wholes(const std::string& kind, const at::Tensor& vector) = 0;
+
   // Fails on every rank unless all have the same weights.
   virtual absl::Status CheckReplicas() = 0;
 };

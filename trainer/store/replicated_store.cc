@@ -102,6 +102,13 @@ class ReplicatedStore final : public ParameterStore {
     return absl::OkStatus();
   }
 
+  std::vector<at::Tensor> Wholes(const std::string&, const at::Tensor& vector) override {
+    std::vector<at::Tensor> wholes;
+    wholes.reserve(parameters_.entries.size());
+    for (const Entry& entry : parameters_.entries) wholes.push_back(entry.In(vector));
+    return wholes;
+  }
+
   absl::Status CheckReplicas() override { return CheckSameWeights(module_, communicator_); }
 
  private:

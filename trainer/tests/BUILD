@@ -194,6 +194,13 @@ sh_test(
 )
 
 sh_test(
+    name = "rewards_test",
+    size = "medium",
+    srcs = ["rewards_test.sh"],
+    data = TINY_RUN,
+)
+
+sh_test(
     name = "bart_test",
     size = "medium",
     srcs = ["bart_test.sh"],

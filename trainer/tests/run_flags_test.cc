@@ -69,8 +69,9 @@ TEST_F(RunFlags, AFamilysDefaultsGiveWayToTheUsers) {
 }
 
 TEST_F(RunFlags, ThoseOfAnotherModelAreRefused) {
-  EXPECT_THAT(CreateTask(Must(With({"--rl_weight=0.5"})).task),
-              FailsWith("--rl_weight does nothing for a model of the type lockstep-conformer"));
+  EXPECT_THAT(
+      CreateTask(Must(With({"--max_new_tokens=5"})).task),
+      FailsWith("--max_new_tokens does nothing for a model of the type lockstep-conformer"));
   EXPECT_THAT(CreateTask(Must(With({"--model=t5-tiny"})).task), IsOk());
   EXPECT_THAT(CreateTask(Must(With({"--new_vocabulary"})).task),
               FailsWith("--new_vocabulary does"));

@@ -37,6 +37,6 @@ torch_test(
     deps = [
         ":conformer",
         "//models/io:model_folder",
-        "//models/objectives:ctc",
+        "//models/objectives",
     ],
 )

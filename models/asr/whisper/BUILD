@@ -84,8 +84,8 @@ torch_library(
         ":join_clips",
         ":settings",
         ":whisper",
-        "//models:task",
         "//models/asr",
+        "//models/objectives",
     ],
 )
 
@@ -110,7 +110,7 @@ torch_library(
         "//kernels",
         "//models/nn:conditioned",
         "//models/nn:transformer",
-        "//models/objectives:likelihood",
+        "//models/objectives",
         "//models/search:generation",
         "//models/search:speech_search",
     ],
@@ -123,7 +123,7 @@ torch_library(
         ":transcriber",
         "//data/corpora:recordings",
         "//models/asr",
-        "//models/objectives:likelihood",
+        "//models/objectives",
         "//models/search:speech_search",
     ],
     alwayslink = True,

@@ -1,5 +1,7 @@
 #include "models/asr/whisper/whisper_dataset.h"
 
+#include <absl/strings/str_join.h>
+
 #include "models/asr/corpus_dataset.h"
 #include "models/asr/whisper/join_clips.h"
 
@@ -23,13 +25,12 @@ struct Layout {
 class WhisperDataset : public CorpusDataset {
  public:
   WhisperDataset(SpeechCorpus corpus, const WhisperSettings& settings, const LogMel& log_mel,
-                 WhisperUse use, bool skips_damaged_clips)
+                 WhisperDatasetOptions options)
       : CorpusDataset(std::move(corpus),
-                      settings.options.speech.BatchSeconds(use == WhisperUse::kTrain)),
+                      settings.options.speech.BatchSeconds(options.use == WhisperUse::kTrain)),
         settings_(settings),
-        log_mel_(log_mel),
-        use_(use),
-        skips_damaged_clips_(skips_damaged_clips) {
+        options_(std::move(options)),
+        log_mel_(log_mel) {
     for (const Utterance& utterance : corpus_.utterances) {
       Tokens& text = texts_.emplace_back(settings.Encode(utterance.text));
       // Training has refused such a text, and evaluation cuts it in the loss alone.
@@ -48,19 +49,19 @@ class WhisperDataset : public CorpusDataset {
 
   std::vector<int64_t> Counts(std::span<const int64_t> examples,
                               RandomKey epoch_key) const override {
-    int64_t count = 0;
+    std::vector<Target> targets;
     for (const int64_t example : examples) {
-      if (!IsLong(example) && use_ != WhisperUse::kPredict)
-        count += CountOf(LayOut(example, epoch_key));
+      if (!IsLong(example) && options_.use != WhisperUse::kPredict)
+        targets.push_back({Tokens(LengthOf(LayOut(example, epoch_key)))});
     }
-    return {count};
+    return options_.objectives.Counts(targets);
   }
 
   absl::StatusOr<std::unique_ptr<Batch>> Load(std::span<const int64_t> examples,
                                               RandomKey epoch_key) const override {
     auto batch = std::make_unique<WhisperBatch>();
-    batch->count = Counts(examples, epoch_key)[0];
-    batch->is_unlabelled = use_ == WhisperUse::kPredict;
+    batch->counts = Counts(examples, epoch_key);
+    batch->is_unlabelled = options_.use == WhisperUse::kPredict;
     std::vector<at::Tensor> features;
     for (int64_t place = 0; place < std::ssize(examples); ++place) {
       if (IsLong(examples[place])) {
@@ -76,9 +77,10 @@ class WhisperDataset : public CorpusDataset {
         continue;
       }
       features.push_back(log_mel_(samples));
-      if (use_ == WhisperUse::kTrain) Mask(layout, epoch_key, features.back());
-      batch->windows.push_back({place, corpus_.utterances[layout.clips[0].clip].language,
-                                std::ssize(samples), TargetOf(layout), layout.has_timestamps});
+      if (options_.use == WhisperUse::kTrain) Mask(layout, epoch_key, features.back());
+      batch->windows.push_back(
+          {place, corpus_.utterances[layout.clips[0].clip].language, std::ssize(samples),
+           TargetOf(layout, epoch_key.With(examples[place])), layout.has_timestamps});
     }
     if (!features.empty()) batch->features = at::stack(features);
     return batch;
@@ -95,26 +97,39 @@ class WhisperDataset : public CorpusDataset {
 
   // Puts a clip at the start of a window. It is not slowed down if it would then not fit.
   PlacedClip Place(int64_t clip, RandomKey epoch_key) const {
-    double speed = use_ == WhisperUse::kTrain
+    double speed = options_.use == WhisperUse::kTrain
                        ? DrawSpeed(settings_.options.speech.speeds, epoch_key.With(clip))
                        : 1;
     if (Samples(clip, speed) > least_padded_length()) speed = 1;
     return {clip, speed, 0, Samples(clip, speed)};
   }
 
-  // The count includes the prefix and the end token.
-  int64_t CountOf(const Layout& layout) const {
-    return std::ssize(settings_.Prefix("", layout.has_timestamps)) + std::ssize(TargetOf(layout)) +
-           1;
+  // Returns the target's length, with its prefix and without its end token.
+  int64_t LengthOf(const Layout& layout) const {
+    return std::ssize(settings_.Prefix("", layout.has_timestamps)) + std::ssize(TokensOf(layout));
   }
 
   const WhisperSettings& settings_;
+  const WhisperDatasetOptions options_;
   std::vector<Tokens> texts_;
 
  private:
   bool IsLong(int64_t example) const { return lengths()[example] > least_padded_length(); }
 
-  Tokens TargetOf(const Layout& layout) const {
+  Target TargetOf(const Layout& layout, RandomKey key) const {
+    std::vector<std::string_view> ids;
+    std::vector<std::string_view> texts;
+    for (const PlacedClip& placed : layout.clips) {
+      ids.push_back(corpus_.utterances[placed.clip].id);
+      texts.push_back(corpus_.utterances[placed.clip].text);
+    }
+    return {.tokens = TokensOf(layout),
+            .references = {SingleSpaced(absl::StrJoin(texts, " "))},
+            .key = key.With("samples"),
+            .source = absl::StrJoin(ids, " ")};
+  }
+
+  Tokens TokensOf(const Layout& layout) const {
     Tokens tokens;
     const auto stamp = [&](int64_t sample) {
       if (layout.has_timestamps)
@@ -140,7 +155,7 @@ class WhisperDataset : public CorpusDataset {
       const absl::StatusOr<std::vector<float>> samples =
           ReadAudio(utterance.audio, kFeatureSampleRate, placed.speed);
       if (!samples.ok()) {
-        if (SkipsClip(samples.status(), skips_damaged_clips_, corpus_.Describe(utterance)))
+        if (SkipsClip(samples.status(), options_.skips_damaged_clips, corpus_.Describe(utterance)))
           continue;
         return At(corpus_.Describe(utterance), samples.status());
       }
@@ -162,8 +177,6 @@ class WhisperDataset : public CorpusDataset {
   }
 
   const LogMel& log_mel_;
-  WhisperUse use_;
-  bool skips_damaged_clips_;
 };
 
 // Each example is a window of several utterances. As in Whisper's pretraining, half of the windows
@@ -171,9 +184,8 @@ class WhisperDataset : public CorpusDataset {
 class JoinedDataset final : public WhisperDataset {
  public:
   JoinedDataset(SpeechCorpus corpus, const WhisperSettings& settings, const LogMel& log_mel,
-                bool skips_damaged_clips)
-      : WhisperDataset(std::move(corpus), settings, log_mel, WhisperUse::kTrain,
-                       skips_damaged_clips),
+                WhisperDatasetOptions options)
+      : WhisperDataset(std::move(corpus), settings, log_mel, std::move(options)),
         joiner_(ClipsToJoin(), {least_padded_length(), settings.MaxTextTokens()}) {
     for (int64_t window = 0; window < joiner_.windows(); ++window) {
       const std::vector<int64_t> clips = joiner_.Clips(window, RandomKey(0));
@@ -219,8 +231,9 @@ class JoinedDataset final : public WhisperDataset {
       placed.start = end + key.With("pause").With(placed.clip).Below(longest_pause + 1);
       end = placed.start + placed.samples;
     }
-    if (layout.has_timestamps) AddCutClip(layout, key.With("cut"), epoch_key);
-    if (CountOf(layout) < settings_.sizes.max_tokens) return layout;
+    if (layout.has_timestamps && !options_.keeps_clips_whole)
+      AddCutClip(layout, key.With("cut"), epoch_key);
+    if (LengthOf(layout) + 1 < settings_.sizes.max_tokens) return layout;
     // One clip's text may leave no room for timestamps.
     return {{layout.clips[0]}};
   }
@@ -247,13 +260,11 @@ class JoinedDataset final : public WhisperDataset {
 }  // namespace
 
 std::unique_ptr<Dataset> MakeWhisperDataset(SpeechCorpus corpus, const WhisperSettings& settings,
-                                            const LogMel& log_mel, WhisperUse use,
-                                            bool skips_damaged_clips) {
-  if (use == WhisperUse::kTrain && settings.options.join_clips)
+                                            const LogMel& log_mel, WhisperDatasetOptions options) {
+  if (options.use == WhisperUse::kTrain && settings.options.join_clips)
     return std::make_unique<JoinedDataset>(std::move(corpus), settings, log_mel,
-                                           skips_damaged_clips);
-  return std::make_unique<WhisperDataset>(std::move(corpus), settings, log_mel, use,
-                                          skips_damaged_clips);
+                                           std::move(options));
+  return std::make_unique<WhisperDataset>(std::move(corpus), settings, log_mel, std::move(options));
 }
 
 }  // namespace lockstep

@@ -7,6 +7,7 @@
 #include "models/asr/whisper/transcriber.h"
 #include "models/asr/whisper/window_search.h"
 #include "models/objectives/likelihood.h"
+#include "models/objectives/reward_training.h"
 #include "models/search/segments.h"
 
 namespace lockstep {
@@ -25,6 +26,8 @@ class WhisperTask final : public Task {
     ASSIGN_OR_RETURN(task->settings_, WhisperSettings::Resolve(source, stored, options.settings));
     ASSIGN_OR_RETURN(task->network_,
                      Whisper::Create(source, task->settings_, options.recompute_activations));
+    RETURN_IF_ERROR(
+        task->rewards_.Configure(options, "wer", task->settings_.text_rules, task->score_rules()));
     return task;
   }
 
@@ -37,6 +40,7 @@ class WhisperTask final : public Task {
     return settings_.score_rules.value_or(TextRules{.whisper_basic = is_cased, .cjk = is_cased});
   }
   Json DecodingSettings() const override { return settings_.Decoding(); }
+  StartingWeights* starting_weights() override { return rewards_.starting_weights(); }
 
   absl::StatusOr<std::unique_ptr<Dataset>> Open(const fs::path& path, Split split,
                                                 Slice slice) override {
@@ -48,6 +52,8 @@ class WhisperTask final : public Task {
     ASSIGN_OR_RETURN(SpeechCorpus corpus, ReadSpeechCorpus(path, reading));
     RETURN_IF_ERROR(SettleLanguages(corpus, split, /*warns=*/!slice.already_checked));
     if (trains && !slice.already_checked) RETURN_IF_ERROR(AdaptTo(corpus));
+    if (rewards_.IsOnFor(split) && !corpus.utterances.empty())
+      RETURN_IF_ERROR(rewards_.Try(corpus.utterances[0].id, {&corpus.utterances[0].text, 1}));
     return MakeDataset(std::move(corpus), trains ? WhisperUse::kTrain : WhisperUse::kEvaluate);
   }
 
@@ -67,18 +73,27 @@ class WhisperTask final : public Task {
 
   std::vector<LossSum> Loss(const Batch& batch, RandomKey key) override {
     const auto& speech = dynamic_cast<const WhisperBatch&>(batch);
-    // All ranks have counted a lost clip before any read it, so it stays in the count and adds 0.
-    if (speech.windows.empty())
-      return {{at::zeros({}, network_->parameters()[0].options()), speech.count}};
+    std::vector<std::string> languages;
     std::vector<Target> targets;
-    targets.reserve(speech.windows.size());
-    for (const WhisperBatch::Window& window : speech.windows)
-      targets.push_back(
-          TargetOf(window, settings_.language.empty() ? window.language : settings_.language));
+    for (const WhisperBatch::Window& window : speech.windows) {
+      languages.push_back(settings_.language.empty() ? window.language : settings_.language);
+      targets.push_back(TargetOf(window, languages.back()));
+    }
     const auto encode = [&] {
       return network_->Encode(speech.features, Dropout(task_.dropout, key));
     };
-    return {{ObjectivesOf(Split::kTrain).Sums({.decoder = encode}, targets)[0].sum, speech.count}};
+    const auto policy = [&] {
+      return WindowPolicy(network_->Encode(speech.features), languages,
+                          rewards_.options().temperature, settings_);
+    };
+    std::vector<LossSum> sums =
+        ObjectivesOf(Split::kTrain).Sums({.decoder = encode, .policy = policy}, targets);
+    // All ranks have counted a lost clip before any read it, so it stays in the count and adds 0.
+    for (size_t term = 0; term < sums.size(); ++term) {
+      sums[term].count = speech.counts[term];
+      if (targets.empty()) sums[term].sum = at::zeros({}, network_->parameters()[0].options());
+    }
+    return sums;
   }
 
   Predictions Predict(const Batch& batch) override {
@@ -142,8 +157,10 @@ class WhisperTask final : public Task {
   }
 
   std::unique_ptr<Dataset> MakeDataset(SpeechCorpus corpus, WhisperUse use) const {
-    return MakeWhisperDataset(std::move(corpus), settings_, network_->log_mel(), use,
-                              task_.skip_bad_records);
+    const Split split = use == WhisperUse::kTrain ? Split::kTrain : Split::kEvaluation;
+    return MakeWhisperDataset(
+        std::move(corpus), settings_, network_->log_mel(),
+        {use, ObjectivesOf(split), task_.skip_bad_records, rewards_.IsOnFor(split)});
   }
 
   absl::Status CheckTextFits(const std::string& text) const {
@@ -239,19 +256,27 @@ class WhisperTask final : public Task {
   }
 
   Objectives ObjectivesOf(Split split) const {
-    return {{Likelihood({"attention"}, settings_.tokens.end,
-                        split == Split::kTrain ? task_.label_smoothing : 0)}};
+    const double smoothing = split == Split::kTrain ? task_.label_smoothing : 0;
+    const auto spell = [this](Tokens tokens) {
+      std::erase(tokens, settings_.tokens.end);
+      return settings_.text_rules.Apply(
+          SingleSpaced(settings_.tokenizer->Decode(settings_.tokens.WithoutTimestamps(tokens))));
+    };
+    return rewards_.AddTo({{Likelihood({"attention"}, settings_.tokens.end, smoothing)}}, split,
+                          spell);
   }
 
   Target TargetOf(const WhisperBatch::Window& window, const std::string& language) const {
-    Target target{settings_.Prefix(language, window.has_timestamps)};
-    std::ranges::copy(window.tokens, std::back_inserter(target.tokens));
+    Target target = window.target;
+    const Tokens prefix = settings_.Prefix(language, window.has_timestamps);
+    target.tokens.insert(target.tokens.begin(), prefix.begin(), prefix.end());
     return target;
   }
 
   ModelSource source_;
   TaskOptions task_;
   WhisperSettings settings_;
+  RewardTraining rewards_;
   std::unique_ptr<Whisper> network_;
   // It names a training record for each code. The empty code is that of records without a language.
   std::map<std::string, std::string> trained_languages_;
@@ -260,6 +285,7 @@ class WhisperTask final : public Task {
 
 SettingGroups AllSettings() {
   SettingGroups groups = SettingsOf<WhisperOptions>();
+  groups.push_back(SettingsOf<RewardOptions>());
   groups.push_back(SettingsOf<WhisperSettings>());
   return groups;
 }

@@ -28,8 +28,8 @@ struct Attempt {
   }
 };
 
-void KeepToTimestamps(const at::Tensor& scores, Prefixes prefixes,
-                      const WhisperSettings& settings) {
+void KeepToTimestamps(const WhisperSettings& settings, const at::Tensor& scores,
+                      Prefixes prefixes) {
   const SpecialTokens& tokens = settings.tokens;
   for (int64_t row = 0; row < std::ssize(prefixes); ++row) {
     for (const auto [begin, end] :
@@ -44,77 +44,102 @@ void KeepToTimestamps(const at::Tensor& scores, Prefixes prefixes,
   others.masked_fill_(all_times > best(others), -INFINITY);
 }
 
+// A decoder whose targets and outputs come after each window's prefix. Its steps also follow
+// `prompt`, which stands before the start token.
+class AfterPrefixes final : public Conditioned {
+ public:
+  AfterPrefixes(const Conditioned& decoder, std::span<const std::string> languages,
+                bool has_timestamps, Tokens prompt, const WhisperSettings& settings)
+      : decoder_(decoder),
+        has_timestamps_(has_timestamps),
+        opening_(std::move(prompt)),
+        settings_(settings) {
+    opening_.push_back(settings.tokens.start);
+    for (const std::string& language : languages)
+      prefixes_.push_back(settings.Prefix(language, has_timestamps));
+  }
+
+  at::Tensor Logits(std::span<const Tokens> targets,
+                    std::span<const int64_t> counts) const override {
+    std::vector<Tokens> whole;
+    std::vector<int64_t> own_rows;
+    for (int64_t window = 0, row = 0; window < std::ssize(prefixes_); ++window) {
+      const size_t count = counts.empty() ? targets.size() / prefixes_.size() : counts[window];
+      for (const Tokens& target : targets.subspan(whole.size(), count)) {
+        std::ranges::copy(target, std::back_inserter(whole.emplace_back(prefixes_[window])));
+        row += std::ssize(prefixes_[window]);
+        for (size_t i = 0; i < target.size(); ++i) own_rows.push_back(row++);
+      }
+    }
+    const at::Tensor logits = decoder_.Logits(whole, counts);
+    return logits.index_select(0, kernels::Indices(own_rows, logits.device()));
+  }
+
+  std::unique_ptr<StepDecoder> StartDecoding() const override {
+    std::vector<Tokens> prompts = prefixes_;
+    for (Tokens& prompt : prompts) prompt.insert(prompt.begin(), opening_.begin(), opening_.end());
+    return AfterPrompts(decoder_.StartDecoding(), std::move(prompts));
+  }
+
+  GenerationOptions Options(double temperature) const {
+    GenerationOptions options{.end_token = settings_.tokens.end,
+                              .max_new_tokens = settings_.sizes.max_tokens - std::ssize(opening_) -
+                                                std::ssize(prefixes_[0]),
+                              .temperature = temperature,
+                              .num_beams = settings_.num_beams,
+                              .suppressed = settings_.suppressed,
+                              .suppressed_first = settings_.suppressed_first};
+    if (has_timestamps_) options.forbid = std::bind_front(KeepToTimestamps, std::cref(settings_));
+    return options;
+  }
+
+ private:
+  const Conditioned& decoder_;
+  bool has_timestamps_;
+  Tokens opening_;
+  const WhisperSettings& settings_;
+  std::vector<Tokens> prefixes_;
+};
+
 class Searcher {
  public:
-  Searcher(const Conditioned& decoder, std::span<const WindowRequest> windows, bool has_timestamps,
-           const WhisperSettings& settings)
-      : decoder_(decoder), windows_(windows), has_timestamps_(has_timestamps), settings_(settings) {
-    for (const WindowRequest& window : windows) {
-      Tokens& prompt = prompts_.emplace_back(settings.prompt);
-      prompt.push_back(settings.tokens.start);
-      std::ranges::copy(settings.Prefix(window.language, has_timestamps),
-                        std::back_inserter(prompt));
-    }
-  }
+  Searcher(const AfterPrefixes& decoder, int64_t windows, const WhisperSettings& settings)
+      : decoder_(decoder), windows_(windows), settings_(settings) {}
 
   std::vector<Attempt> Likeliest() const {
     std::vector<Draw> draws;
-    draws.reserve(windows_.size());
-    for (int64_t window = 0; window < std::ssize(windows_); ++window)
-      draws.push_back({window, std::nullopt});
+    draws.reserve(windows_);
+    for (int64_t window = 0; window < windows_; ++window) draws.push_back({window, std::nullopt});
+    const std::unique_ptr<StepDecoder> steps = decoder_.StartDecoding();
     std::vector<Attempt> attempts;
     for (Sequence& sequence : settings_.num_beams > 1
-                                  ? BeamSearch(*Start(), std::ssize(windows_), Options(1))
-                                  : DrawSequences(*Start(), draws, Options(1)))
+                                  ? BeamSearch(*steps, windows_, decoder_.Options(1))
+                                  : DrawSequences(*steps, draws, decoder_.Options(1)))
       attempts.push_back(Judge(std::move(sequence)));
     return attempts;
   }
 
   std::vector<Attempt> Sample(std::span<const Draw> draws, double temperature) const {
-    std::vector<Sequence> sequences = DrawSequences(*Start(), draws, Options(temperature));
+    std::vector<Sequence> sequences =
+        DrawSequences(*decoder_.StartDecoding(), draws, decoder_.Options(temperature));
     // A sample is judged by its probability without the temperature.
-    std::vector<Tokens> targets;
-    std::vector<int64_t> counts(windows_.size());
-    for (size_t i = 0; i < draws.size(); ++i) {
-      Tokens& target = targets.emplace_back(
-          settings_.Prefix(windows_[draws[i].source].language, has_timestamps_));
-      std::ranges::copy(sequences[i].tokens, std::back_inserter(target));
-      ++counts[draws[i].source];
-    }
+    std::vector<Tokens> targets(draws.size());
+    std::ranges::transform(sequences, targets.begin(), &Sequence::tokens);
+    std::vector<int64_t> counts(windows_);
+    for (const Draw& draw : draws) ++counts[draw.source];
     const at::Tensor scores =
         PickTokens(kernels::LogSoftmax(decoder_.Logits(targets, counts)), targets).cpu();
-    const float* end = scores.const_data_ptr<float>();
+    const float* next = scores.const_data_ptr<float>();
     std::vector<Attempt> attempts;
-    for (size_t i = 0; i < draws.size(); ++i) {
-      end += targets[i].size();
-      sequences[i].log_probability = std::accumulate(end - sequences[i].tokens.size(), end, 0.0);
-      attempts.push_back(Judge(std::move(sequences[i])));
+    for (Sequence& sequence : sequences) {
+      const float* first = std::exchange(next, next + sequence.tokens.size());
+      sequence.log_probability = std::accumulate(first, next, 0.0);
+      attempts.push_back(Judge(std::move(sequence)));
     }
     return attempts;
   }
 
  private:
-  std::unique_ptr<StepDecoder> Start() const {
-    return AfterPrompts(decoder_.StartDecoding(), prompts_);
-  }
-
-  GenerationOptions Options(double temperature) const {
-    const auto forbid = [this](const at::Tensor& scores, Prefixes prefixes) {
-      const auto suppress = [&](const std::vector<int64_t>& tokens) {
-        if (!tokens.empty())
-          scores.index_fill_(1, kernels::Indices(tokens, scores.device()), -INFINITY);
-      };
-      suppress(settings_.suppressed);
-      if (prefixes[0].empty()) suppress(settings_.suppressed_first);
-      if (has_timestamps_) KeepToTimestamps(scores, prefixes, settings_);
-    };
-    return {.end_token = settings_.tokens.end,
-            .max_new_tokens = settings_.sizes.max_tokens - std::ssize(prompts_[0]),
-            .temperature = temperature,
-            .num_beams = settings_.num_beams,
-            .forbid = forbid};
-  }
-
   Attempt Judge(Sequence sequence) const {
     const double mean_score =
         sequence.log_probability / std::max<size_t>(sequence.tokens.size(), 1);
@@ -123,11 +148,9 @@ class Searcher {
     return {std::move(sequence.tokens), mean_score, loops};
   }
 
-  const Conditioned& decoder_;
-  std::span<const WindowRequest> windows_;
-  bool has_timestamps_;
+  const AfterPrefixes& decoder_;
+  int64_t windows_;
   const WhisperSettings& settings_;
-  std::vector<Tokens> prompts_;
 };
 
 }  // namespace
@@ -154,7 +177,10 @@ std::vector<Impression> Listen(const Conditioned& decoder, int64_t windows,
 std::vector<Tokens> SearchWindows(const Conditioned& decoder,
                                   std::span<const WindowRequest> windows, bool has_timestamps,
                                   const WhisperSettings& settings) {
-  const Searcher search(decoder, windows, has_timestamps, settings);
+  std::vector<std::string> languages(windows.size());
+  std::ranges::transform(windows, languages.begin(), &WindowRequest::language);
+  const AfterPrefixes prefixed(decoder, languages, has_timestamps, settings.prompt, settings);
+  const Searcher search(prefixed, std::ssize(windows), settings);
   std::vector<Attempt> best = search.Likeliest();
   for (size_t window = 0; window < best.size() && settings.options.fallback; ++window) {
     if (windows[window].no_speech > kMaxNoSpeech && !best[window].IsGood()) best[window] = {};
@@ -173,6 +199,16 @@ std::vector<Tokens> SearchWindows(const Conditioned& decoder,
   std::vector<Tokens> texts(best.size());
   std::ranges::transform(best, texts.begin(), &Attempt::tokens);
   return texts;
+}
+
+Policy WindowPolicy(const std::shared_ptr<const Conditioned>& decoder,
+                    std::span<const std::string> languages, double temperature,
+                    const WhisperSettings& settings) {
+  // The deleter keeps the inner decoder alive.
+  const std::shared_ptr<const AfterPrefixes> prefixed(
+      new AfterPrefixes(*decoder, languages, /*has_timestamps=*/false, /*prompt=*/{}, settings),
+      [decoder](const AfterPrefixes* own) { delete own; });
+  return DecoderPolicy(prefixed, std::ssize(languages), prefixed->Options(temperature));
 }
 
 }  // namespace lockstep

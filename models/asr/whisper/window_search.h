@@ -2,7 +2,7 @@
 #pragma once
 
 #include "models/asr/whisper/whisper_settings.h"
-#include "models/nn/conditioned.h"
+#include "models/objectives/policy.h"
 
 namespace lockstep {
 
@@ -29,5 +29,10 @@ struct WindowRequest {
 std::vector<Tokens> SearchWindows(const Conditioned& decoder,
                                   std::span<const WindowRequest> windows, bool has_timestamps,
                                   const WhisperSettings& settings);
+
+// Returns the policy that writes each window's text in its language, without timestamps.
+Policy WindowPolicy(const std::shared_ptr<const Conditioned>& decoder,
+                    std::span<const std::string> languages, double temperature,
+                    const WhisperSettings& settings);
 
 }  // namespace lockstep

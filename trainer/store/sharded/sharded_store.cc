@@ -178,11 +178,18 @@ class ShardedStore final : public ParameterStore {
   absl::Status Publish() override { return absl::OkStatus(); }
 
   absl::Status WithWhole(const NamedTensors& vectors, TensorsUser body) override {
-    for (const auto& [kind, vector] : vectors) {
-      if (!state_.contains(absl::StrCat(kind, ".", parts_.entries[0].name))) AddState(kind, vector);
-    }
+    for (const auto& [kind, vector] : vectors) AddState(kind, vector);
     RETURN_IF_ERROR(body(state_));
     return Settle();
+  }
+
+  std::vector<at::Tensor> Wholes(const std::string& kind, const at::Tensor& vector) override {
+    AddState(kind, vector);
+    std::vector<at::Tensor> wholes;
+    wholes.reserve(parts_.entries.size());
+    for (const Entry& entry : parts_.entries)
+      wholes.push_back(state_.at(absl::StrCat(kind, ".", entry.name)));
+    return wholes;
   }
 
   absl::Status CheckReplicas() override {
@@ -221,6 +228,7 @@ class ShardedStore final : public ParameterStore {
   }
 
   void AddState(const std::string& kind, const at::Tensor& vector) {
+    if (state_.contains(absl::StrCat(kind, ".", parts_.entries[0].name))) return;
     for (const ParameterUnit& unit : units_) {
       const int number = tensors_.AddUnit(/*stays=*/false);
       for (const at::Tensor& parameter : unit.parameters) {
@@ -250,7 +258,7 @@ class ShardedStore final : public ParameterStore {
   GradientExchange gradients_;
   Rounds rounds_;
   std::optional<GradientTaps> taps_;
-  NamedTensors state_;  // These lazy tensors are for checkpoints.
+  NamedTensors state_;  // These lazy tensors read from other vectors than the weights.
   int64_t micro_batch_ = 0;
   bool is_going_back_ = false;
 };

@@ -1,0 +1,34 @@
+// What a task holds in order to train on a reward.
+#pragma once
+
+#include "models/objectives/reward_objective.h"
+#include "models/task_options.h"
+
+namespace lockstep {
+
+class RewardTraining {
+ public:
+  // Reads the flags. `usual_reward` is the task's own default, and the rules are its Task's.
+  absl::Status Configure(const TaskOptions& task, std::string_view usual_reward,
+                         const TextRules& rules = {}, const TextRules& score_rules = {});
+
+  bool IsOnFor(Split split) const { return split == Split::kTrain && options_.weight > 0; }
+  const RewardOptions& options() const { return options_; }
+  const Reward& reward() const { return reward_; }
+  StartingWeights* starting_weights() const { return start_.get(); }
+
+  // Judges an example's own reference, so that a faulty reward shows before any work is done. Only
+  // the first call does anything.
+  absl::Status Try(std::string_view source, std::span<const std::string> references);
+
+  // Returns the split's objectives. If the reward is on, it takes its share of the plain weights.
+  Objectives AddTo(Objectives plain, Split split, Speller spell) const;
+
+ private:
+  RewardOptions options_;
+  Reward reward_;
+  std::shared_ptr<StartingWeights> start_;
+  bool is_tried_ = false;
+};
+
+}  // namespace lockstep

@@ -1,12 +1,12 @@
 #include "base/shell.h"
 
-#include <absl/base/no_destructor.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 
 #include "base/status.h"
 
@@ -45,13 +45,20 @@ absl::StatusOr<Shell> StartShell(std::string command, pid_t group) {
 
 }  // namespace
 
-absl::StatusOr<Shell> StartCommand(const std::string& command) {
-  // Commands share a process group apart from ours. Its leader waits for our end of its pipe to
-  // close, and then kills the group.
-  static const absl::NoDestructor<absl::StatusOr<Shell>> leader(
-      StartShell("trap '' HUP INT TERM USR1; exec 2>/dev/null; read _; kill -s KILL 0", 0));
-  RETURN_IF_ERROR(leader->status());
-  return StartShell(command, (*leader)->process);
+// The group's leader waits for our end of its pipe to close, and then kills the group.
+CommandGroup::CommandGroup()
+    : leader_(
+          StartShell("trap '' HUP INT TERM USR1; exec 2>/dev/null; read _; kill -s KILL 0", 0)) {}
+
+CommandGroup::~CommandGroup() {
+  if (!leader_.ok()) return;
+  kill(-leader_->process, SIGKILL);
+  TEMP_FAILURE_RETRY(waitpid(leader_->process, nullptr, 0));
+}
+
+absl::StatusOr<Shell> CommandGroup::Start(const std::string& command) const {
+  RETURN_IF_ERROR(leader_.status());
+  return StartShell(command, leader_->process);
 }
 
 std::string DescribeExit(int status) {

@@ -19,10 +19,22 @@ struct Shell {
   Descriptor other_end_of_input;
 };
 
-// Ctrl-C does not reach the command, so a run that is paused can finish its step. Whatever the
-// command has started is killed when this process ends, however that happens. The caller waits for
-// the command's process.
-absl::StatusOr<Shell> StartCommand(const std::string& command);
+// Commands in a process group apart from ours. Ctrl-C does not reach them, so a run that is paused
+// can finish its step. All that they have started is killed when this object or this process ends,
+// however that happens.
+class CommandGroup {
+ public:
+  CommandGroup();
+  CommandGroup(const CommandGroup&) = delete;
+  CommandGroup& operator=(const CommandGroup&) = delete;
+  ~CommandGroup();
+
+  // Any thread may call it. The caller waits for the command's process.
+  absl::StatusOr<Shell> Start(const std::string& command) const;
+
+ private:
+  absl::StatusOr<Shell> leader_;
+};
 
 // Returns text such as "failed with exit code 1", for a status from waitpid.
 std::string DescribeExit(int status);

@@ -35,6 +35,8 @@ struct ModelFamily {
   // It says that all that the family rounds on the CPU goes through our kernels, or is a single
   // operation of IEEE 754. docs/same-bits.md has the rules.
   bool has_portable_bits = false;
+  // If the family can train on a reward, this is its default for --rl_reward.
+  std::string usual_reward = {};
 };
 
 // Returns the settings of an options struct, for ModelFamily::settings. They refer to an object

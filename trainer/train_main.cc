@@ -37,6 +37,9 @@ absl::StatusOr<Json> DefaultsOf(const std::string& model) {
   // Adapters start from 0, and need about ten times the rate of a whole pretrained model.
   if (FlagText("lora_rank") != "0" || HoldsAdapter(model))
     defaults.update({{"learning_rate", 5e-4}, {"warmup_steps", 20}, {"clip_norm", 1}});
+  if (!family->usual_reward.empty() && FlagText("rl_weight") != "0")
+    defaults["rl_reward"] =
+        FlagText("rl_reward_command").empty() ? family->usual_reward : "command";
   return defaults;
 }
 

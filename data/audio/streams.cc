@@ -1,5 +1,6 @@
 #include "data/audio/streams.h"
 
+#include <absl/base/no_destructor.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
@@ -42,7 +43,8 @@ absl::StatusOr<AudioBytes> Collect(const Descriptor& from, Descriptor to, int64_
 }  // namespace
 
 absl::StatusOr<AudioBytes> OutputOfCommand(const std::string& command, int timeout) {
-  ASSIGN_OR_RETURN(Shell shell, StartCommand(command));
+  static const absl::NoDestructor<CommandGroup> group;
+  ASSIGN_OR_RETURN(Shell shell, group->Start(command));
   shell.input = Descriptor();
   absl::StatusOr<AudioBytes> bytes = Collect(
       shell.output, Descriptor(memfd_create("audio", MFD_CLOEXEC)), int64_t{1} << 30, timeout);

@@ -52,7 +52,9 @@ class SpeechTask final : public Task {
     ASSIGN_OR_RETURN(const Json stored, StoredSettings(source_));
     ASSIGN_OR_RETURN(network_, family.create(source_, task_));
     RETURN_IF_ERROR(ReadSettings(network_->has_flat_config() ? source_.config : stored));
-    RETURN_IF_ERROR(rewards_.Configure(task_, "wer", settings_.text_rules, score_rules()));
+    RETURN_IF_ERROR(rewards_.Configure(
+        task_,
+        {.rules = settings_.text_rules, .score_rules = score_rules(), .is_of_speech = true}));
     if (!source_.folder || task_.new_vocabulary) return absl::OkStatus();
     return Build(network_->ReadTokenizer(*source_.folder));
   }
@@ -257,7 +259,8 @@ bool RegisterRecognizer(NetworkFamily<Recognizer> family) {
   };
   return RegisterModelFamily({family.model_type, family.presets, family.hub_files, create, settings,
                               family.defaults, /*demo=*/"speech", /*takes_new_vocabulary=*/true,
-                              family.whole_modules, family.has_portable_bits});
+                              family.whole_modules, family.has_portable_bits,
+                              /*usual_reward=*/"wer"});
 }
 
 }  // namespace lockstep

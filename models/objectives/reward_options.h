@@ -31,8 +31,8 @@ struct RewardOptions {
         {{"rl_weight", InRange(weight, 0, 1), "The reward's share of the loss; 0.99 is usual."},
          {"rl_reward", reward,
           "A metric, length, repetition, support or command, or a mix such as "
-          "rouge1:2,rougeL,length:-0.5. Left as it is, it stands for command if there is one, and "
-          "else for wer in a recognizer."},
+          "rouge1:2,rougeL,length:-0.5. Unless given, command if there is one, and else wer for a "
+          "recognizer."},
          {"rl_reward_command", command,
           "A program that reads a JSON line with source, references and output, and answers each "
           "with a line that holds the reward."},

@@ -2,8 +2,7 @@
 
 namespace lockstep {
 
-absl::Status RewardTraining::Configure(const TaskOptions& task, std::string_view usual_reward,
-                                       const TextRules& rules, const TextRules& score_rules) {
+absl::Status RewardTraining::Configure(const TaskOptions& task, RewardContext context) {
   RETURN_IF_ERROR(SetFromFlags({options_.Settings()}, task.settings));
   for (const auto& [name, value] : task.settings.items())
     LOG_IF(WARNING, options_.weight == 0 && name.starts_with("rl_"))
@@ -13,13 +12,17 @@ absl::Status RewardTraining::Configure(const TaskOptions& task, std::string_view
         options_.lists ? "--rl_nbest" : "--rl_baseline=" + AsText(task.settings["rl_baseline"]),
         " needs --rl_samples of 2 or more");
   }
-  if (!task.settings.contains("rl_reward"))
-    options_.reward = options_.command.empty() ? usual_reward : kCommandReward;
-  ASSIGN_OR_RETURN(
-      reward_,
-      At("--rl_reward", Reward::Parse(options_.reward, {task.rouge, rules, score_rules,
-                                                        options_.command, task.command_timeout})));
-  if (options_.weight > 0 && options_.kl > 0) start_ = std::make_shared<StartingWeights>();
+  if (options_.weight == 0) return absl::OkStatus();
+  // The flags.txt of a run without a reward has this line, and may have been copied.
+  if (context.is_of_speech && options_.reward == RewardOptions().reward)
+    return BadInput(
+        "--rl_reward=rougeL is the summarizers' default; choose wer or cer, or write rougeL:1 if "
+        "you mean it");
+  context.rouge = task.rouge;
+  context.command = options_.command;
+  context.command_timeout = task.command_timeout;
+  ASSIGN_OR_RETURN(reward_, At("--rl_reward", Reward::Parse(options_.reward, context)));
+  if (options_.kl > 0) start_ = std::make_shared<StartingWeights>();
   return absl::OkStatus();
 }
 

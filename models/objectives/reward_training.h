@@ -8,9 +8,8 @@ namespace lockstep {
 
 class RewardTraining {
  public:
-  // Reads the flags. `usual_reward` is the task's own default, and the rules are its Task's.
-  absl::Status Configure(const TaskOptions& task, std::string_view usual_reward,
-                         const TextRules& rules = {}, const TextRules& score_rules = {});
+  // Reads the flags. They complete the context, in which a recognizer gives its rules.
+  absl::Status Configure(const TaskOptions& task, RewardContext context = {});
 
   bool IsOnFor(Split split) const { return split == Split::kTrain && options_.weight > 0; }
   const RewardOptions& options() const { return options_; }

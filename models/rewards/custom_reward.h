@@ -18,7 +18,7 @@ struct RewardInput {
 
 struct CustomReward {
   std::string name;  // --rl_reward uses it. It goes before a metric or a reward of the same name.
-  // Higher is better. It must be finite, and a pure function of its input.
+  // Higher is better. It must lie between -1e6 and 1e6, and be a pure function of its input.
   std::function<double(const RewardInput&)> value;
 };
 

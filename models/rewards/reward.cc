@@ -21,7 +21,8 @@ namespace {
 
 using Functions = std::map<std::string, std::function<double(const RewardInput&)>>;
 
-constexpr double kMaxWeight = 1e6;
+// A weight or a value of this size already makes gradients too large to be summed.
+constexpr double kMaxSize = 1e6;
 
 Functions& CustomRewards() {
   static absl::NoDestructor<Functions> rewards;
@@ -67,12 +68,13 @@ absl::StatusOr<Reward> Reward::Parse(std::string_view mix, const RewardContext& 
     const std::string name(absl::StripAsciiWhitespace(pieces[0]));
     double weight = 1;
     if (pieces.size() == 2 &&
-        (!absl::SimpleAtod(pieces[1], &weight) || !(std::abs(weight) <= kMaxWeight)))
+        (!absl::SimpleAtod(pieces[1], &weight) || !(std::abs(weight) <= kMaxSize)))
       return UnknownPart(typed);
     const auto earlier = std::ranges::find(parts, name, &Part::name);
     (earlier == parts.end() ? parts.emplace_back(name) : *earlier).weight += weight;
   }
-  if (std::ranges::count(parts, 0, &Part::weight) == std::ssize(parts)) return UnknownPart(mix);
+  if (std::ranges::count(parts, 0, &Part::weight) == std::ssize(parts))
+    return BadInput("all its weights are 0");
   std::vector<std::string> metrics;
   for (Part& part : parts) {
     RETURN_IF_ERROR(reward.Resolve(part, context));
@@ -99,6 +101,8 @@ absl::Status Reward::Resolve(Part& part, const RewardContext& context) {
     part.value = CustomRewards().at(part.name);
   } else if (metric != metrics.end()) {
     part.metric = *metric;
+  } else if (part.name == "support" && context.is_of_speech) {
+    return BadInput("support compares a summary with its document, and a recognizer has none");
   } else if (BuiltInRewards().contains(part.name)) {
     part.value = BuiltInRewards().at(part.name);
   } else {
@@ -125,8 +129,9 @@ absl::StatusOr<Reward::Value> Reward::Of(const RewardInput& input) const {
   for (auto tally = tallies.begin(); const Part& part : parts_) {
     absl::StatusOr<double> value =
         part.metric ? RewardOf(*tally++, *part.metric) : part.value(input);
-    if (value.ok() && !std::isfinite(*value))
-      value = BadInput("the reward ", part.name, " is not finite");
+    if (value.ok() && !(std::abs(*value) <= kMaxSize))
+      value =
+          BadInput("the reward ", part.name, " is ", *value, ", and must lie between -1e6 and 1e6");
     if (!value.ok()) {
       return absl::Status(
           value.status().code(),
@@ -140,8 +145,8 @@ absl::StatusOr<Reward::Value> Reward::Of(const RewardInput& input) const {
 }
 
 absl::Status Reward::Try(const RewardInput& input) const {
-  const absl::Status status = Of(input).status();
-  if (program_) program_->Stop();
+  absl::Status status = Of(input).status();
+  if (program_) status.Update(At("--rl_reward_command", program_->Finish()));
   return status;
 }
 

@@ -18,9 +18,10 @@ inline constexpr std::string_view kCommandReward = "command";
 
 // What the parts of a mix need. The first three are those of Scorer::Create.
 struct RewardContext {
-  RougeOptions rouge;
+  RougeOptions rouge = {};
   TextRules rules = {};
   TextRules score_rules = {};
+  bool is_of_speech = false;  // The sources are then no texts.
   std::string command = {};
   int command_timeout = 600;
 };

@@ -10,7 +10,6 @@
 
 #include <array>
 #include <cmath>
-#include <csignal>
 
 #include "base/json.h"
 #include "base/progress.h"
@@ -23,16 +22,28 @@ namespace {
 
 constexpr size_t kMaxAnswerBytes = 4096;
 constexpr double kSecondsToEnd = 2;
+constexpr std::string_view kAdvice = "; print one number for each line, and all else to stderr";
+
+absl::Status NothingElse(std::string_view printed) {
+  if (printed.empty()) return absl::OkStatus();
+  return BadInput("it printed ", Quoted(printed), " after its answer", kAdvice);
+}
+
+// The result is empty at the end of the output.
+std::string ReadSome(const Descriptor& pipe) {
+  std::string bytes(kMaxAnswerBytes, 0);
+  bytes.resize(std::max(TEMP_FAILURE_RETRY(read(pipe.get(), bytes.data(), bytes.size())), 0L));
+  return bytes;
+}
 
 absl::StatusOr<double> ParseAnswer(std::string_view printed) {
   const std::pair<std::string_view, std::string_view> lines =
       absl::StrSplit(printed, absl::MaxSplits('\n', 1));
-  constexpr std::string_view kAdvice = "; print one number for each line, and all else to stderr";
   double value = 0;
   if (!absl::SimpleAtod(lines.first, &value) || !std::isfinite(value))
     return BadInput("it answered ", Quoted(lines.first), ", which is no finite number", kAdvice);
-  if (lines.second.empty()) return value;
-  return BadInput("it printed ", Quoted(lines.second), " after its answer", kAdvice);
+  RETURN_IF_ERROR(NothingElse(lines.second));
+  return value;
 }
 
 }  // namespace
@@ -49,9 +60,11 @@ absl::StatusOr<double> RewardProgram::Ask(const RewardInput& input) {
 }
 
 absl::StatusOr<std::string> RewardProgram::Exchange(std::string_view request) {
-  if (!shell_) {
+  if (shell_) {
+    RETURN_IF_ERROR(CheckSilence(0));
+  } else {
     // Python would otherwise keep its answers until it has several thousand.
-    ASSIGN_OR_RETURN(shell_, StartCommand("export PYTHONUNBUFFERED=1\n" + command_));
+    ASSIGN_OR_RETURN(shell_, group_.emplace().Start("export PYTHONUNBUFFERED=1\n" + command_));
     fcntl(shell_->input.get(), F_SETFL, O_NONBLOCK);
   }
   const Shell& shell = *shell_;
@@ -72,16 +85,29 @@ absl::StatusOr<std::string> RewardProgram::Exchange(std::string_view request) {
     if (pipes[1].revents != 0)
       request.remove_prefix(std::max(write(pipes[1].fd, request.data(), request.size()), 0L));
     if (pipes[0].revents == 0) continue;
-    std::array<char, kMaxAnswerBytes> buffer{};
-    const int64_t count = TEMP_FAILURE_RETRY(read(pipes[0].fd, buffer.data(), buffer.size()));
-    if (count <= 0) {
+    const std::string more = ReadSome(shell.output);
+    if (more.empty()) {
       const std::optional<int> status = Stop();
       return BadInput("it ", status ? DescribeExit(*status) : "closed its output",
                       " before it had answered with a whole line");
     }
-    printed.append(buffer.data(), count);
+    printed += more;
   }
   return printed;
+}
+
+absl::Status RewardProgram::CheckSilence(double seconds) const {
+  pollfd pipe{.fd = shell_.value().output.get(), .events = POLLIN};
+  if (poll(&pipe, 1, static_cast<int>(1000 * seconds)) <= 0) return absl::OkStatus();
+  return NothingElse(ReadSome(shell_.value().output));
+}
+
+absl::Status RewardProgram::Finish() {
+  if (!shell_) return absl::OkStatus();
+  shell_->input = Descriptor();
+  const absl::Status status = CheckSilence(kSecondsToEnd);
+  Stop();
+  return status;
 }
 
 std::optional<int> RewardProgram::Stop() {
@@ -89,11 +115,13 @@ std::optional<int> RewardProgram::Stop() {
   Shell shell = *std::exchange(shell_, std::nullopt);
   shell.input = Descriptor();
   int status = 0;
-  for (const Stopwatch waited; waited.Seconds() < kSecondsToEnd; usleep(2000)) {
+  bool has_ended = false;
+  for (const Stopwatch waited; !has_ended && waited.Seconds() < kSecondsToEnd; usleep(2000)) {
     NoteProgress();
-    if (waitpid(shell.process, &status, WNOHANG) != 0) return status;
+    has_ended = waitpid(shell.process, &status, WNOHANG) != 0;
   }
-  kill(shell.process, SIGKILL);
+  group_.reset();
+  if (has_ended) return status;
   TEMP_FAILURE_RETRY(waitpid(shell.process, &status, 0));
   return std::nullopt;
 }

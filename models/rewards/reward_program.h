@@ -24,16 +24,21 @@ class RewardProgram {
   // Starts the program unless it runs. After an error, the program has been stopped.
   absl::StatusOr<double> Ask(const RewardInput& input);
 
-  // Closes the program's input, and kills it unless it soon ends. Returns its status if it ended
-  // by itself. Call it before a fork.
-  std::optional<int> Stop();
+  // Ends the program, and fails if it has printed more than its answers. Call it before a fork.
+  absl::Status Finish();
 
  private:
   // Sends the request, and returns what the program has printed once that holds a whole line.
   absl::StatusOr<std::string> Exchange(std::string_view request);
+  // Fails if the program prints anything within so many seconds.
+  absl::Status CheckSilence(double seconds) const;
+  // Closes the program's input, gives it a moment, and kills what is left of it. Returns its status
+  // if it has ended by itself.
+  std::optional<int> Stop();
 
   const std::string command_;
   const int timeout_;
+  std::optional<CommandGroup> group_;
   std::optional<Shell> shell_;
 };
 

@@ -28,8 +28,10 @@ TEST(Reward, IsAWeightedMeanLessItsPenalties) {
   const Reward watched = Must(Reward::Parse("rouge1,length:0", {}));
   EXPECT_THAT(watched.names(), ElementsAre("rouge1", "length"));
   EXPECT_THAT(Must(watched.Of({"", references, "x"})).parts, ElementsAre(0, 0.2));
-  for (const char* mix : {"", "bleu", "rouge1:0", "rouge1:nan", "rouge1:inf", "rouge1,"})
+  for (const char* mix : {"", "bleu", "rouge1:nan", "rouge1:inf", "rouge1,"})
     EXPECT_THAT(Reward::Parse(mix, {}), FailsWith("expected one of"));
+  EXPECT_THAT(Reward::Parse("rouge1:0", {}), FailsWith("all its weights are 0"));
+  EXPECT_THAT(Reward::Parse("support", {.is_of_speech = true}), FailsWith("a recognizer has none"));
 }
 
 TEST(Reward, CountsErrorsAsTheScorerDoes) {
@@ -101,8 +103,21 @@ TEST(RewardProgram, NamesEachWayOfFailing) {
   EXPECT_THAT(Ask("exec sleep 60", large), FailsWith("not answered within"));
   EXPECT_THAT(Ask("while read x; do printf '1\\n2\\n'; done"), FailsWith("after its answer"));
   EXPECT_THAT(Ask("exec cat /dev/zero"), FailsWith("no finite number"));
+  EXPECT_THAT(Ask("while read x; do echo 1e39; done"), FailsWith("must lie between"));
   for (const std::string answer : {"", "nan", "-inf", "1e999", "0,5", "True", "tensor 0.5"})
     EXPECT_THAT(Ask("while read x; do echo " + answer + "; done"), FailsWith("no finite number"));
+}
+
+TEST(RewardProgram, ATrialFindsALateSecondAnswerAndLeavesNothingRunning) {
+  const auto trial = [](const std::string& command) {
+    return Must(Reward::Parse("command", {.command = command})).Try({"", references, ""});
+  };
+  EXPECT_THAT(trial("while read x; do echo 777; sleep 0.1; echo 1; done"),
+              FailsWith("after its answer"));
+  const std::string late = ScratchFolder() / "late";
+  Must(trial("(sleep 1; touch " + late + ") >/dev/null & read x; echo 1"));
+  sleep(2);
+  EXPECT_FALSE(Exists(late));
 }
 
 TEST(RewardProgram, MustBeInTheMix) {

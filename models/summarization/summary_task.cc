@@ -134,7 +134,7 @@ class SummaryTask final : public Task {
     RETURN_IF_ERROR(SetFromFlags(options_.Settings(), task_.settings));
     if (!options_.sample && (options_.seed != 0 || options_.temperature != 1))
       return BadInput("--seed and --temperature need --sample");
-    return rewards_.Configure(task_, "rougeL");
+    return rewards_.Configure(task_);
   }
 
   absl::Status Use(TokenizerOr tokenizer) {
@@ -211,7 +211,8 @@ bool RegisterSummarizer(NetworkFamily<Summarizer> family) {
   };
   return RegisterModelFamily({family.model_type, family.presets, family.hub_files, create, settings,
                               family.defaults, /*demo=*/"summaries", /*takes_new_vocabulary=*/false,
-                              family.whole_modules, family.has_portable_bits});
+                              family.whole_modules, family.has_portable_bits,
+                              /*usual_reward=*/"rougeL"});
 }
 
 }  // namespace lockstep

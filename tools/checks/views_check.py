@@ -88,7 +88,7 @@ def check_report(out: Path, chromium: str) -> str:
     command += ["--dump-dom", (out / "report.html").as_uri()]
     page = Page(subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL))
     require(MARKUP in page.text and not {"script", "b"} & set(page.tags), "markup stays text")
-    require(page.tags.count("polyline") >= 4 and page.tags.count("table") == 2, "the page is whole")
+    require(page.tags.count("polyline") >= 4 and page.tags.count("table") == 5, "the page is whole")
     return f"a report with {page.tags.count('polyline')} curves"
 
 

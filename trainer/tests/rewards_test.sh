@@ -61,6 +61,11 @@ says "Resuming" "${train[@]}" --out="$work/killed" --nproc=2
 mv "$work/moved" "$work/start"
 same_as_unbroken killed
 
+speech=(trainer/train --flagfile=trainer/testdata/tiny.flags --train=trainer/testdata/clips.jsonl --device=cpu --max_steps=1 --rl_weight=0.5)
+"${speech[@]}" --out="$work/speech" >/dev/null
+grep -qx -e --rl_reward=wer "$work/speech/flags.txt" || fail "a recognizer's reward is not wer"
+refuses "choose wer or cer" "${speech[@]}" --dry_run --rl_reward=rougeL
+refuses "leaves out the answers" "${train[@]}" --dry_run --rl_reward=rougeL
 refuses "exit code 127" "${train[@]}" --out="$work/typo" --rl_reward_command=no-such-program --dry_run
 "${train[@]}" --out="$work/held" --rl_kl=5 >/dev/null
 awk "BEGIN { exit !($(last held kl_loss) < $(last 1 kl_loss) / 3) }" ||

@@ -26,8 +26,9 @@ class WhisperTask final : public Task {
     ASSIGN_OR_RETURN(task->settings_, WhisperSettings::Resolve(source, stored, options.settings));
     ASSIGN_OR_RETURN(task->network_,
                      Whisper::Create(source, task->settings_, options.recompute_activations));
-    RETURN_IF_ERROR(
-        task->rewards_.Configure(options, "wer", task->settings_.text_rules, task->score_rules()));
+    RETURN_IF_ERROR(task->rewards_.Configure(options, {.rules = task->settings_.text_rules,
+                                                       .score_rules = task->score_rules(),
+                                                       .is_of_speech = true}));
     return task;
   }
 
@@ -305,7 +306,8 @@ const bool registered = RegisterModelFamily(
                   {"frequency_masks", 0},
                   {"time_masks", 0},
                   {"eval_batch_seconds", 120}},
-     .has_portable_bits = true});
+     .has_portable_bits = true,
+     .usual_reward = "wer"});
 
 }  // namespace
 }  // namespace lockstep

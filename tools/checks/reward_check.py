@@ -1,4 +1,4 @@
-"""Runs the manual's example of a Python reward as it is typed, and requires that the reward rises."""
+"""Runs the manual's example of a Python reward as typed, and requires that the reward rises."""
 
 import contextlib
 import os

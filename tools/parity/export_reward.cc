@@ -15,9 +15,11 @@ absl::Status Print(std::string_view line, int64_t) {
   ASSIGN_OR_RETURN(const Json given, ParseJsonObject(line));
   RewardOptions options;
   RETURN_IF_ERROR(SetFromFlags({options.Settings()}, given));
-  std::vector<Target> targets;
-  for (size_t i = 0; i < given["frames"].size(); ++i)
-    targets.push_back({{}, given["frames"][i], {given["references"][i]}, RandomKey(i)});
+  std::vector<Target> targets(given["frames"].size());
+  for (size_t i = 0; i < targets.size(); ++i)
+    targets[i] = {.frames = given["frames"][i],
+                  .references = {given["references"][i].get<std::string>()},
+                  .key = RandomKey(i)};
   const auto table = [&](const char* key) {
     return at::tensor(given[key].get<std::vector<float>>())
         .view(given["shape"].get<std::vector<int64_t>>())

@@ -47,7 +47,8 @@ class Loss(torch.nn.Module):
             ddp.compile_each(self.whisper.model.encoder.layers)
 
     def forward(self, clips: Examples, step_tokens: int) -> Tensor:
-        batch = self.loader.batch(clips)
+        with torch.autocast("cpu", enabled=False):  # The feature extractor fails in bf16.
+            batch = self.loader.batch(clips)
         tokens = (batch["labels"] != IGNORED).sum()
         return self.whisper(**batch, use_cache=False).loss * tokens / step_tokens
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import signal
 import statistics
 import sys
 import tempfile
@@ -112,6 +113,8 @@ def main() -> None:
         parser.error("--against=build and --other_train go together")
     if not set(options.only or []) <= set(NAMES[options.against]):
         parser.error(f"--against={options.against} is for {', '.join(NAMES[options.against])}")
+    # A timed run has a process group of its own, which only our clean-up ends.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     results = {}
     for name in options.only or NAMES[options.against]:
         with tempfile.TemporaryDirectory() as folder:

@@ -60,6 +60,7 @@ std::string AsTyped(std::string_view text) {
                                     {"tools/bazel run //eval:", "lockstep-"},
                                     {"tools/bazel run //tools:", "lockstep-"},
                                     {"check_data", "check-data"},
+                                    {"compare_runs", "compare-runs"},
                                     {" -- ", " "},
                                     {"trainer/demo", ShellWord((*root / "demo").native())}});
 }

@@ -5,7 +5,7 @@ visibility("private")
 _COMMAND = """
 commit=$(sed -n 's/^STABLE_LOCKSTEP_COMMIT //p' "$1")
 part() { sed -n "s/^#define TORCH_VERSION_$1 //p" "$2"; }
-echo "Lockstep ${commit:-of an unknown commit}, LibTorch $(part MAJOR "$2").$(part MINOR "$2").$(part PATCH "$2") for $3" >"$4"
+echo "Lockstep 2.0 (commit ${commit:-unknown}), LibTorch $(part MAJOR "$2").$(part MINOR "$2").$(part PATCH "$2") for $3" >"$4"
 """
 
 def _version_file(ctx):

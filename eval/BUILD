@@ -77,24 +77,31 @@ torch_library(
     ],
 )
 
+torch_library(
+    name = "evaluation_report",
+    srcs = ["evaluation_report.cc"],
+    hdrs = ["evaluation_report.h"],
+    deps = [
+        ":evaluator",
+        "//base:file",
+        "//base:status",
+        "//data/records",
+        "//eval/scoring:score_report",
+    ],
+)
+
 program(
     name = "evaluate",
-    srcs = [
-        "evaluate_main.cc",
-        "evaluation_report.cc",
-        "evaluation_report.h",
-    ],
+    srcs = ["evaluate_main.cc"],
     library = torch_library,
     deps = [
         ":common_flags",
+        ":evaluation_report",
         ":evaluator",
         ":replicas",
-        "//base:file",
         "//base:progress",
         "//base:status",
         "//base/program",
-        "//data/records",
-        "//eval/scoring:score_report",
         "//models:families",
     ],
 )

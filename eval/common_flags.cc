@@ -63,6 +63,27 @@ absl::StatusOr<std::unique_ptr<Task>> TaskToRun(Setting::Rule program, CommonOpt
   return CreateTrainedTask(options.task);
 }
 
+absl::StatusOr<std::set<std::string>> FitHelpToModel() {
+  std::set<std::string> idle;
+  if (AllValuesOf("model").empty()) return idle;
+  ASSIGN_OR_RETURN(const ModelFamily* family, FamilyByConfig(FlagText("model")));
+  SettingGroups others = SettingsOfAllFamilies();
+  if (family->usual_reward == "wer") others.push_back(SettingsOf<RougeOptions>());
+  for (const SettingGroup& group : others) {
+    for (const Setting& setting : group.settings) idle.insert(setting.name);
+  }
+  for (const SettingGroup& group : family->settings) {
+    for (const Setting& setting : group.settings) idle.erase(setting.name);
+  }
+  if (!family->takes_new_vocabulary) idle.insert("new_vocabulary");
+  if (!family->can_grow_vocabulary) idle.insert("grow_vocabulary");
+  if (!family->presets.contains(FlagText("model"))) idle.insert("model_options");
+  for (const auto& [name, value] : family->defaults.items()) {
+    if (HasFlag(name)) SetUnlessGiven({{name, value}});
+  }
+  return idle;
+}
+
 absl::Status CheckPrecision(std::string_view flag, Precision precision, const JobOptions& job) {
   const auto has_gpu = [&] { return job.device != "cpu" && CountGpus() > 0; };
   if (precision == Precision::kTf32 && !has_gpu()) return BadInput(flag, "=tf32 needs a GPU");

@@ -25,6 +25,10 @@ absl::Status ReadModelFlags(Setting::Rule program, const SettingGroups& own,
 // own flags the family's defaults.
 absl::StatusOr<std::unique_ptr<Task>> TaskToRun(Setting::Rule program, CommonOptions& options);
 
+// It serves RunProgram as its FitHelp. If the command names a model, it returns the flags that do
+// nothing for that model, and gives the others the model's defaults.
+absl::StatusOr<std::set<std::string>> FitHelpToModel();
+
 // Refuses a precision that the job's device lacks. `flag` is for the message.
 absl::Status CheckPrecision(std::string_view flag, Precision precision, const JobOptions& job);
 

@@ -48,8 +48,10 @@ absl::Status Run(Options& options) {
         ASSIGN_OR_RETURN(const Evaluation evaluation,
                          Evaluate(*task, *dataset, scorer, communicator, options.evaluation));
         if (communicator.rank() != 0) return absl::OkStatus();
-        const EvaluationReport report(evaluation, scorer, *dataset, stopwatch.Seconds(),
-                                      HubCommitOf(options.task.model));
+        const EvaluationReport report(
+            evaluation, scorer, *dataset,
+            {options.task.model, options.data, HubCommitOf(options.task.model)},
+            stopwatch.Seconds());
         std::cout << report.AsText();
         return options.out.empty() ? absl::OkStatus() : report.Write(options.out);
       });
@@ -61,6 +63,7 @@ absl::Status Run(Options& options) {
 int main(int argc, char** argv) {
   lockstep::Options options;
   lockstep::DeclareModelFlags(lockstep::Setting::kEvaluate, options.Settings(), options);
-  return lockstep::RunProgram(argc, argv, lockstep::kUsage,
-                              [&](const auto&) { return lockstep::Run(options); });
+  return lockstep::RunProgram(
+      argc, argv, lockstep::kUsage, [&](const auto&) { return lockstep::Run(options); },
+      lockstep::Operands::kRefused, lockstep::FitHelpToModel);
 }

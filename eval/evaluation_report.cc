@@ -37,21 +37,21 @@ bool IsOurs(const fs::path& file) {
 }  // namespace
 
 EvaluationReport::EvaluationReport(const Evaluation& evaluation, const Scorer& scorer,
-                                   const Dataset& dataset, double seconds,
-                                   const std::string& model_commit)
-    : evaluation_(evaluation),
-      dataset_(dataset),
-      scores_(evaluation.ToJson()),
-      timings_({{"seconds", seconds}}) {
-  if (!model_commit.empty()) scores_["model_commit"] = model_commit;
+                                   const Dataset& dataset, const Subject& subject,
+                                   std::optional<double> seconds)
+    : evaluation_(evaluation), dataset_(dataset), scores_(evaluation.ToJson()) {
+  scores_.update({{"model", subject.model}, {"data", subject.corpus}});
+  if (!subject.model_commit.empty()) scores_["model_commit"] = subject.model_commit;
+  if (Json flags = scorer.ScoreFlags(); !flags.empty()) scores_[kScoreFlagsKey] = std::move(flags);
+  if (seconds) timings_["seconds"] = *seconds;
   for (const Score& score : evaluation.scores) {
     const ConfidenceInterval interval = Bootstrap(score.examples, kDefaultResamples, RandomKey(0));
     scores_["intervals"][score.metric.name] = {interval.low, interval.high};
   }
-  if (const LengthUnit unit = dataset.unit(); unit.name == "audio_seconds") {
+  if (const LengthUnit unit = dataset.unit(); seconds && unit.name == "audio_seconds") {
     const double audio =
         std::accumulate(dataset.lengths().begin(), dataset.lengths().end(), 0.0) / unit.length;
-    timings_.update({{unit.name, audio}, {"real_time_factor", seconds / audio}});
+    timings_.update({{unit.name, audio}, {"real_time_factor", *seconds / audio}});
   }
   if (!scores_.contains("wer")) return;
   for (const int64_t example : evaluation.Kept()) {
@@ -110,7 +110,7 @@ absl::Status EvaluationReport::Write(const fs::path& folder) const {
     RETURN_IF_ERROR(
         WriteFile(folder / "hyp.trn", AsTrn(utterances_, &ScoredUtterance::hypothesis)));
   }
-  RETURN_IF_ERROR(WriteJson(folder / "timings.json", timings_));
+  if (!timings_.empty()) RETURN_IF_ERROR(WriteJson(folder / "timings.json", timings_));
   return WriteJson(folder / "scores.json", scores_);
 }
 

@@ -11,10 +11,15 @@ namespace lockstep {
 // The evaluation and the dataset must outlive it.
 class EvaluationReport {
  public:
-  // `seconds` is how long the evaluation took. `model_commit` is empty unless the model is the
-  // hub's.
+  struct Subject {
+    std::string model;
+    std::string corpus;
+    std::string model_commit = {};  // It is empty unless the model is the hub's.
+  };
+
+  // `seconds` is how long the evaluation took. Without it, there is no timings.json.
   EvaluationReport(const Evaluation& evaluation, const Scorer& scorer, const Dataset& dataset,
-                   double seconds, const std::string& model_commit);
+                   const Subject& subject, std::optional<double> seconds = {});
 
   std::string AsText() const;
   // Makes the folder, and refuses one in which a file of ours would take the place of a corpus.

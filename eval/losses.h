@@ -15,6 +15,7 @@ namespace lockstep {
 
 class Losses {
  public:
+  Losses() = default;
   explicit Losses(std::vector<LossTerm> terms)
       : terms_(std::move(terms)), sums_(terms_.size()), counts_(terms_.size()) {}
 

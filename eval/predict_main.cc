@@ -121,5 +121,5 @@ int main(int argc, char** argv) {
   return lockstep::RunProgram(
       argc, argv, lockstep::kUsage,
       [&](const auto& operands) { return lockstep::Run(options, operands); },
-      lockstep::Operands::kTaken);
+      lockstep::Operands::kTaken, lockstep::FitHelpToModel);
 }

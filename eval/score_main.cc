@@ -1,3 +1,4 @@
+#include <absl/strings/str_join.h>
 #include <gflags/gflags.h>
 
 #include <iostream>
@@ -7,9 +8,12 @@
 #include "base/program/program.h"
 #include "base/setting.h"
 #include "base/status.h"
+#include "base/text/text.h"
 #include "eval/scoring/score_report.h"
 
-DEFINE_string(metric, "", "wer, cer or rouge.");
+DEFINE_string(metric, "",
+              "wer, cer or rouge. Without it, the outputs of `evaluate` are scored as `evaluate` "
+              "scored them.");
 DEFINE_string(hyp, "", "The system's texts.");
 DEFINE_string(ref, "",
               "The references, or any corpus that `train` reads. Without it, those in --hyp, as "
@@ -30,6 +34,7 @@ namespace {
 
 constexpr std::string_view kUsage = R"(Scores texts against references, with confidence intervals.
 
+  tools/bazel run //eval:score -- --hyp=runs/new/test/hypotheses.jsonl --baseline=runs/old/test/hypotheses.jsonl
   tools/bazel run //eval:score -- --metric=wer --ref=text --hyp=decoded.txt --alignments
   tools/bazel run //eval:score -- --metric=rouge --ref=refs.jsonl --hyp=new.jsonl --baseline=old.jsonl)";
 
@@ -58,23 +63,56 @@ absl::Status CheckFlags() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<PairOptions> PairOptionsFromFlags(const TextRules& rules) {
-  PairOptions options{.for_rouge = FLAGS_metric == "rouge"};
-  RETURN_IF_ERROR(ReadFlags({options.Settings()}));
-  if (FLAGS_normalize_text == "none") return options;
-  options.normalize = [rules](std::string_view text) {
-    return FLAGS_metric == "wer" ? rules.Spaced(rules.Apply(text)) : rules.Apply(text);
-  };
-  return options;
+// Returns the flags that the scores.json beside --hyp has, as far as this program has them too.
+std::map<std::string, std::string> FlagsOfEvaluation() {
+  const std::filesystem::path outputs = FLAGS_hyp;
+  if (outputs.filename() != "hypotheses.jsonl") return {};
+  Json scores = ReadJsonObject(outputs.parent_path() / "scores.json").value_or(Json());
+  std::map<std::string, std::string> flags;
+  for (const auto& [name, value] : scores[kScoreFlagsKey].items()) {
+    if (name == "metric" || name == "normalize_text" ||
+        ValuesOf(RougeOptions().Settings().settings).contains(name))
+      flags[name] = AsText(value);
+  }
+  // Unlike the references in --hyp, those of --ref have not been through the model's own rules.
+  const std::string of_model = StringField(scores, "normalize_text").value_or("none");
+  if (!FLAGS_ref.empty() && of_model != "none" && flags.contains("normalize_text")) {
+    std::string& rules = flags["normalize_text"];
+    rules = rules == "none" ? of_model : absl::StrCat(of_model, ",", rules);
+  }
+  return flags;
+}
+
+// Without --metric, it puts the flags of `evaluate` under the user's. Otherwise it names the flags
+// that differ.
+absl::Status FollowEvaluation() {
+  const std::map<std::string, std::string> flags = FlagsOfEvaluation();
+  if (!flags.contains("metric")) return absl::OkStatus();
+  if (!FLAGS_metric.empty() && (FLAGS_metric == "rouge") != (flags.at("metric") == "rouge"))
+    return absl::OkStatus();
+  Arguments others;
+  for (const auto& [name, value] : flags) {
+    const bool is_open = name == "metric" ? FLAGS_metric.empty() : AllValuesOf(name).empty();
+    if (is_open && FlagText(name) != value) others.push_back(absl::StrCat("--", name, "=", value));
+  }
+  if (FLAGS_metric.empty()) return SetFlags(others);
+  if (!others.empty()) {
+    std::cerr << "note: to repeat the figures in scores.json, add "
+              << Printable(absl::StrJoin(others, " ")) << ", or leave out --metric\n";
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Main(const Arguments&) {
+  RETURN_IF_ERROR(FollowEvaluation());
   RETURN_IF_ERROR(CheckFlags());
   ReportOptions options{.metric = FLAGS_metric};
   RETURN_IF_ERROR(ReadFlags(options.Settings()));
   ASSIGN_OR_RETURN(const TextRules rules,
                    At("--normalize_text", TextRules::Parse(FLAGS_normalize_text)));
-  ASSIGN_OR_RETURN(const PairOptions reading, PairOptionsFromFlags(rules));
+  PairOptions reading;
+  RETURN_IF_ERROR(ReadFlags({reading.Settings()}));
+  reading.ReadFor(FLAGS_metric, rules);
   const std::string& references = FLAGS_ref.empty() ? FLAGS_hyp : FLAGS_ref;
   ASSIGN_OR_RETURN(const TextPairs system, ReadTextPairs(references, FLAGS_hyp, reading));
   if (FLAGS_ref.empty() && !system.has_two_fields)

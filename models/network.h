@@ -1,6 +1,9 @@
 // What a family adds to one of the two tasks, for speech or for summaries.
 #pragma once
 
+#include <iostream>
+
+#include "base/text/text.h"
 #include "models/io/model_folder.h"
 #include "models/nn/layers.h"
 #include "models/registry.h"
@@ -12,7 +15,7 @@ class Network : public torch::nn::Module {
   // Gives the parameters their values: from the folder, or for a preset from the key.
   virtual absl::Status Initialize(const std::optional<std::filesystem::path>& folder,
                                   RandomKey key) {
-    if (folder) return LoadWeights(*folder, ParametersOf(*this));
+    if (folder) return Load(*folder, ParametersOf(*this));
     InitializeParameters(*this, key);
     return absl::OkStatus();
   }
@@ -22,6 +25,20 @@ class Network : public torch::nn::Module {
   virtual absl::Status Save(const std::filesystem::path& folder, Json& /*config*/) {
     return SaveWeights(folder, ParametersOf(*this));
   }
+
+  // Before Initialize, the task says so if the network has more tokens than its folder.
+  void NoteGrownVocabulary() { has_grown_vocabulary_ = true; }
+
+ protected:
+  // It works as LoadWeights does, and also fills the rows of the tokens that were added.
+  absl::Status Load(const std::filesystem::path& folder, const NamedTensors& weights,
+                    Leniency leniency = {}) const {
+    leniency.may_add_rows = has_grown_vocabulary_;
+    return LoadWeights(folder, weights, leniency);
+  }
+
+ private:
+  bool has_grown_vocabulary_ = false;
 };
 
 // The fields are those of ModelFamily, to which the task adds its own files and settings.
@@ -37,6 +54,13 @@ struct NetworkFamily {
   std::vector<std::string> whole_modules = {};
   bool has_portable_bits = false;
 };
+
+// Tells the user which characters --grow_vocabulary has found missing.
+inline void NoteAddedCharacters(std::span<const std::string> characters) {
+  std::cerr << (characters.empty()
+                    ? "note: the vocabulary has every character of the training text already\n"
+                    : absl::StrCat("note: the vocabulary grows by ", QuotedList(characters), "\n"));
+}
 
 // The tasks store their settings under this key of config.json, beside this version.
 inline constexpr const char* kSettingsKey = "lockstep";

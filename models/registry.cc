@@ -50,6 +50,7 @@ absl::StatusOr<Json> Changed(Json config, std::string_view changes) {
 absl::Status RefuseOtherFlags(const ModelFamily& family, const TaskOptions& options) {
   Json others = options.settings;
   if (options.new_vocabulary && !family.takes_new_vocabulary) others["new_vocabulary"] = true;
+  if (options.grow_vocabulary && !family.can_grow_vocabulary) others["grow_vocabulary"] = true;
   for (const SettingGroup& group : family.settings) {
     for (const Setting& setting : group.settings) others.erase(setting.name);
   }
@@ -174,6 +175,10 @@ absl::StatusOr<Found> FindAdapter(const std::string& folder, const std::string& 
 
 absl::StatusOr<std::unique_ptr<Task>> CreateFound(const Found& found, const TaskOptions& options) {
   RETURN_IF_ERROR(RefuseOtherFlags(*found.family, options));
+  if (options.grow_vocabulary && (options.new_vocabulary || !found.source.folder))
+    return BadInput(
+        "--grow_vocabulary adds to a trained model's vocabulary; with a preset or with "
+        "--new_vocabulary, the vocabulary comes from the training text already");
   if (!found.source.folder) {
     ASSIGN_OR_RETURN(const Json config, Changed(found.source.config, options.model_options));
     return At(options.model, found.family->create({.config = config}, options));
@@ -184,11 +189,13 @@ absl::StatusOr<std::unique_ptr<Task>> CreateFound(const Found& found, const Task
 }
 
 absl::StatusOr<std::unique_ptr<Task>> CreateAdapted(const TaskOptions& options) {
-  Adaptation adaptation{.options = options.lora, .builds_on_open = options.new_vocabulary};
+  Adaptation adaptation{.options = options.lora,
+                        .builds_on_open = options.new_vocabulary || options.grow_vocabulary};
   Adapter& adapter = adaptation.adapter;
   const bool is_stored = HoldsAdapter(options.model);
-  if (is_stored && options.new_vocabulary)
-    return BadInput("--new_vocabulary cannot change an adapter; give the merged model as --model");
+  if (is_stored && adaptation.builds_on_open)
+    return BadInput(options.new_vocabulary ? "--new" : "--grow",
+                    "_vocabulary cannot change an adapter; give the merged model as --model");
   ASSIGN_OR_RETURN(const Found found,
                    is_stored ? FindAdapter(options.model, options.lora.base_model, adapter)
                              : FindBase(adapter.base, options.model));
@@ -230,6 +237,15 @@ absl::StatusOr<const ModelFamily*> FamilyOf(const std::string& model,
       HoldsAdapter(model) && !Exists(std::filesystem::path(model) / kConfigFile);
   ASSIGN_OR_RETURN(const Found found,
                    needs_base ? FindAdapter(model, base_model, adapter) : Find(model));
+  return found.family;
+}
+
+absl::StatusOr<const ModelFamily*> FamilyByConfig(const std::string& model) {
+  if (FamilyOfPreset(model) != nullptr || Exists(model) || !IsHubName(model))
+    return FamilyOf(model);
+  ASSIGN_OR_RETURN(const HubModel hub,
+                   HubModel::Open(model, HubOptions::FromEnvironment(), /*ask_hub=*/false));
+  ASSIGN_OR_RETURN(const Found found, FindInFolder(hub.folder()));
   return found.family;
 }
 

@@ -37,6 +37,7 @@ struct ModelFamily {
   bool has_portable_bits = false;
   // If the family can train on a reward, this is its default for --rl_reward.
   std::string usual_reward = {};
+  bool can_grow_vocabulary = false;
 };
 
 // Returns the settings of an options struct, for ModelFamily::settings. They refer to an object
@@ -59,6 +60,9 @@ absl::StatusOr<const ModelFamily*> FamilyOf(const std::string& model,
 absl::StatusOr<std::unique_ptr<Task>> CreateTask(const TaskOptions& options);
 // It works as CreateTask does, but refuses a preset.
 absl::StatusOr<std::unique_ptr<Task>> CreateTrainedTask(const TaskOptions& options);
+
+// It finds the family of a preset, a folder or a hub name without downloading any weights.
+absl::StatusOr<const ModelFamily*> FamilyByConfig(const std::string& model);
 
 // Returns the commit that one of the functions above found for this name, or nothing if it is no
 // hub name.

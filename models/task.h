@@ -79,6 +79,8 @@ class Dataset {
   virtual const std::string& id(int64_t example) const = 0;
   // Returns an empty name if the speaker is not known.
   virtual std::string_view speaker(int64_t /*example*/) const { return ""; }
+  // Returns the example's input for a report to show, if that is text. It may be cut short.
+  virtual std::string_view source(int64_t /*example*/) const { return ""; }
   // Returns at least one reference, unless the dataset is unlabelled.
   virtual std::span<const std::string> references(int64_t example) const = 0;
   // Returns a hash of what the model sees of the examples, apart from their lengths and references.

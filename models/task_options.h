@@ -15,6 +15,7 @@ struct TaskOptions {
   std::string model;  // A preset, a folder, or a name on the hub.
   std::string model_options;
   bool new_vocabulary = false;
+  bool grow_vocabulary = false;
   double dropout = 0.1;
   double label_smoothing = 0;
   bool recompute_activations = false;
@@ -33,6 +34,10 @@ struct TaskOptions {
           Setting::kTrain},
          {"new_vocabulary", new_vocabulary,
           "Give a recognizer's folder a vocabulary from the training text, and new output layers.",
+          Setting::kTrain},
+         {"grow_vocabulary", grow_vocabulary,
+          "Add the characters of the training text that the model lacks, and keep all that it "
+          "knows. It is for CTC models and T5.",
           Setting::kTrain},
          {"dropout", InRange(dropout, 0, 0.99), "The share of activations that training drops.",
           Setting::kTrain},

@@ -28,8 +28,10 @@ program(
     name = "check_data",
     srcs = [
         "check_data.cc",
-        "corpus_survey.cc",
-        "corpus_survey.h",
+        "speech_survey.cc",
+        "speech_survey.h",
+        "summary_survey.cc",
+        "summary_survey.h",
     ],
     deps = [
         "//base:json",
@@ -39,7 +41,25 @@ program(
         "//base/program",
         "//base/text",
         "//data/corpora:speech_corpus",
+        "//data/corpora:summary_corpus",
         "//third_party:gflags",
+    ],
+)
+
+program(
+    name = "compare_runs",
+    srcs = glob(["comparison/*"]),
+    deps = [
+        "//base:file",
+        "//base:json",
+        "//base:random",
+        "//base:status",
+        "//base/program",
+        "//base/text",
+        "//eval/scoring:score_report",
+        "//third_party:gflags",
+        "//trainer/reporters:report_files",
+        "//trainer/reporters/pages",
     ],
 )
 

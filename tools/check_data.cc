@@ -1,12 +1,15 @@
 #include <gflags/gflags.h>
 
 #include <iostream>
+#include <sstream>
 
 #include "base/machine.h"
 #include "base/program/command_line.h"
 #include "base/program/program.h"
 #include "base/status.h"
-#include "tools/corpus_survey.h"
+#include "base/text/text.h"
+#include "tools/speech_survey.h"
+#include "tools/summary_survey.h"
 
 DEFINE_string(normalize_text, "none",
               "For the transcripts: the rules of `train --normalize_text`.");
@@ -14,69 +17,80 @@ DEFINE_bool(read_audio, true,
             "Read all the audio, to find damage, silence and copies. Otherwise the headers alone.");
 DEFINE_bool(json, false, "Print the figures as JSON.");
 DEFINE_bool(list, false,
-            "In place of the figures, print each usable utterance as it was read, in JSON Lines.");
+            "In place of the figures, print each usable record as it was read, in JSON Lines.");
 
 namespace lockstep {
 namespace {
 
 constexpr std::string_view kUsage =
-    R"(Describes speech corpora and their overlap, and lists every problem. Fails if there is one.
+    R"(Describes corpora of speech or of summaries and their overlap, and lists every problem.
+It fails if there is one.
 
   tools/bazel run //tools:check_data -- data/train data/dev data/test)";
 
 // The Conformer's, which is the longest that a model needs.
 constexpr double kMinSeconds = 0.085;
 
-BadRecordVisitor Printer(const char* kind) {
-  return [kind](std::string_view where, std::string_view cause) {
-    std::cerr << absl::StrCat(kind, ": ", where, where.empty() ? "" : ": ", cause, "\n");
+BadRecordVisitor Printer(const char* kind, std::ostream& out = std::cerr) {
+  return [kind, &out](std::string_view where, std::string_view cause) {
+    out << absl::StrCat(kind, ": ", where, where.empty() ? "" : ": ", cause, "\n");
   };
 }
 
-void PrintUtterances(const SpeechCorpus& corpus) {
-  for (const Utterance& utterance : corpus.utterances) {
-    const AudioClip& clip = utterance.audio;
-    Json json = {{"id", utterance.id},
-                 {"audio", clip.source.Name()},
-                 {"offset", clip.start / (clip.sample_rate * clip.speed)},
-                 {"duration", clip.seconds()},
-                 {"text", utterance.text}};
-    if (clip.channel != kAllChannels) json["channel"] = clip.channel;
-    if (!utterance.speaker.empty()) json["speaker"] = utterance.speaker;
-    std::cout << JsonLine(json);
-  }
-}
-
-void PrintFigures(const std::vector<CorpusSurvey>& surveys) {
+template <typename Survey>
+absl::Status Report(const std::vector<Survey>& surveys) {
   Json report = {{"corpora", Json::array()}, {"overlaps", Json::array()}};
   std::string text;
-  for (const CorpusSurvey& survey : surveys)
-    text += SurveyAsText(report["corpora"].emplace_back(survey.ToJson()));
+  int64_t problems = 0;
+  for (const Survey& survey : surveys) {
+    problems += survey.problems();
+    if (FLAGS_list) survey.PrintRecords();
+    text += Survey::AsText(report["corpora"].emplace_back(survey.ToJson()));
+  }
   for (size_t later = 1; later < surveys.size(); ++later) {
     for (size_t earlier = 0; earlier < later; ++earlier)
-      text +=
-          OverlapAsText(report["overlaps"].emplace_back(surveys[later].Overlap(surveys[earlier])));
+      text += Survey::OverlapAsText(
+          report["overlaps"].emplace_back(surveys[later].Overlap(surveys[earlier])));
   }
-  std::cout << (FLAGS_json ? JsonLine(report) : text);
+  if (!FLAGS_list) std::cout << (FLAGS_json ? JsonLine(report) : text);
+  return problems == 0 ? absl::OkStatus() : BadInput("problems found: ", problems);
+}
+
+bool HoldsSummaries(const std::string& corpus, const FieldNames& fields) {
+  const auto ignore = [](std::string_view, std::string_view) {};
+  const absl::StatusOr<SummaryCorpus> read =
+      ReadSummaryCorpus(corpus, {.fields = fields, .bad_record = ignore});
+  // A speech corpus may have the fields "source" and "target" too, with paths as its sources.
+  return read.ok() && std::ranges::any_of(read->documents, [](const Document& each) {
+           const size_t extension = std::filesystem::path(each.source).extension().native().size();
+           return CountWords(each.source) > 5 || extension < 2 || extension > 6;
+         });
 }
 
 absl::Status Main(const Arguments& corpora) {
   if (corpora.empty()) return BadInput("name the corpora, the training split first; see --help");
   SpeechCorpusOptions options{.sources = {.header_cache = CacheFolder("audio_headers")},
-                              .min_seconds = kMinSeconds,
-                              .bad_record = Printer("problem")};
+                              .min_seconds = kMinSeconds};
   RETURN_IF_ERROR(ReadFlags({options.sources.fields.Settings(), options.sources.Settings()}));
   ASSIGN_OR_RETURN(options.text_rules,
                    At("--normalize_text", TextRules::Parse(FLAGS_normalize_text)));
-  std::vector<CorpusSurvey> surveys;
-  int64_t problems = 0;
-  for (const std::string& corpus : corpora) {
-    surveys.push_back(CorpusSurvey::Of(corpus, options, FLAGS_read_audio, Printer("warning")));
-    problems += surveys.back().problems();
-    if (FLAGS_list) PrintUtterances(surveys.back().corpus());
+  // The first corpus's problems wait until it is known to be speech.
+  std::ostringstream held;
+  options.bad_record = Printer("problem", held);
+  std::vector<SpeechSurvey> speech;
+  speech.push_back(SpeechSurvey::Of(corpora[0], options, FLAGS_read_audio, Printer("warning")));
+  if (speech[0].size() == 0 && HoldsSummaries(corpora[0], options.sources.fields)) {
+    std::vector<SummarySurvey> summaries;
+    for (const std::string& corpus : corpora)
+      summaries.push_back(SummarySurvey::Of(corpus, options.sources.fields, Printer("problem"),
+                                            Printer("warning")));
+    return Report(summaries);
   }
-  if (!FLAGS_list) PrintFigures(surveys);
-  return problems == 0 ? absl::OkStatus() : BadInput("problems found: ", problems);
+  std::cerr << held.view();
+  options.bad_record = Printer("problem");
+  for (const std::string& corpus : std::span(corpora).subspan(1))
+    speech.push_back(SpeechSurvey::Of(corpus, options, FLAGS_read_audio, Printer("warning")));
+  return Report(speech);
 }
 
 }  // namespace

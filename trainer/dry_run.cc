@@ -3,8 +3,8 @@
 #include <iostream>
 
 #include "base/status.h"
-#include "trainer/run.h"
-#include "trainer/run_inputs.h"
+#include "trainer/reporters/console.h"
+#include "trainer/run_messages.h"
 
 namespace lockstep {
 namespace {
@@ -15,6 +15,7 @@ absl::Status LoadEpoch(TrainingData& data, const RunOptions& options, Communicat
   PlanOptions plan = options.step.plan;
   plan.max_epochs = 1;
   plan.max_steps = 0;
+  plan.earlier_lengths.clear();
   const Stopwatch stopwatch;
   int64_t steps = 0;
   int64_t micro_batches = 0;
@@ -44,6 +45,12 @@ absl::Status LoadEpoch(TrainingData& data, const RunOptions& options, Communicat
       data.examples(), length / unit.length, name, steps, micro_batches,
       100 * (1 - length / padded), largest / unit.length, name, communicator.size(), threads,
       seconds, data.examples() / seconds, length / unit.length / seconds, name);
+  const auto [max_epochs, max_steps] = options.step.plan.length();
+  const double all_steps = std::min(max_epochs > 0 ? 1.0 * max_epochs * steps : INFINITY,
+                                    max_steps > 0 ? 1.0 * max_steps : INFINITY);
+  std::cout << absl::StreamFormat("The run has about %.0f steps.\n", all_steps) << std::flush;
+  if (const auto warning = ShortRunWarning(all_steps, options.step.update.schedule.warmup_steps))
+    LOG(WARNING) << *warning;
   return absl::OkStatus();
 }
 
@@ -52,6 +59,8 @@ absl::Status LoadEpoch(TrainingData& data, const RunOptions& options, Communicat
 absl::Status DryRun(const RunOptions& options) {
   ASSIGN_OR_RETURN(RunInputs inputs, RunInputs::Open(options, std::nullopt));
   return RunJob(options.job, inputs.ToWorkload(options), [&](Communicator& communicator) {
+    ASSIGN_OR_RETURN(const std::string needs, CheckResources(options, inputs, communicator));
+    std::cout << needs << std::flush;
     return LoadEpoch(*inputs.train, options, communicator);
   });
 }

@@ -6,14 +6,14 @@
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/status.h"
-#include "base/text/text.h"
+#include "eval/replicas.h"
 #include "models/io/model_folder.h"
 #include "trainer/reporters/console.h"
 #include "trainer/reporters/files.h"
+#include "trainer/resume.h"
 #include "trainer/run_folder.h"
-#include "trainer/run_inputs.h"
+#include "trainer/run_messages.h"
 #include "trainer/stop_signals.h"
-#include "trainer/store/memory_advice.h"
 
 namespace lockstep {
 namespace {
@@ -24,7 +24,7 @@ using Reporters = std::vector<std::unique_ptr<Reporter>>;
 constexpr std::string_view kFromEarlierStart = "is from an earlier start";
 
 struct Run {
-  const RunOptions& options;
+  RunOptions options;
   Stopwatch since_start;
   std::optional<Checkpoint> checkpoint;
   RunInputs inputs;
@@ -41,63 +41,22 @@ class ClaimGuard final : public Reporter {
 
   absl::Status OnStep(const StepResult&) override { return claim_.Check(); }
   absl::Status OnEvaluation(const DevResult&) override { return claim_.Check(); }
+  absl::Status OnAverage(const Evaluation&) override { return claim_.Check(); }
   absl::Status BeforeCheckpoint() override { return claim_.Check(); }
 
  private:
   const FolderClaim& claim_;
 };
 
-std::string Rounded(int64_t count) {
-  if (count == 0) return "no";
-  return count < 999'500'000 ? absl::StrFormat("%.3gM", count / 1e6)
-                             : absl::StrFormat("%.3gB", count / 1e9);
-}
-
-void PrintOpening(const Run& run, const Communicator& communicator) {
-  const RunOptions& options = run.options;
-  const ParameterCounts counts = CountParameters(run.inputs.task->module());
-  std::cout << absl::StreamFormat(
-      "Training %s (%s trained and %s frozen parameters) on %d examples, with %d %s %s, into %s\n",
-      options.task.model, Rounded(counts.trained), Rounded(counts.frozen),
-      run.inputs.train->examples(), communicator.size(),
-      c10::DeviceTypeName(communicator.device().type()),
-      communicator.size() == 1 ? "rank" : absl::StrCat("ranks over ", communicator.backend()),
-      options.out.string());
-  if (run.checkpoint) std::cout << "Resuming from " << run.checkpoint->folder.string() << "\n";
-  std::cout << std::flush;
-  const int idle = communicator.size() - options.step.plan.micro_batches;
-  LOG_IF(WARNING, idle > 0) << idle << " of the " << communicator.size()
-                            << " ranks will idle, as --micro_batches is "
-                            << options.step.plan.micro_batches;
-  const std::string kernels =
-      KernelFingerprint(communicator.device(), run.inputs.has_portable_bits);
-  LOG_IF(WARNING, run.checkpoint && run.checkpoint->state.at("kernels") != kernels)
-      << "the bits will differ from an unbroken run's: the checkpoint is from "
-      << Printable(run.checkpoint->state.at("kernels").get<std::string>()) << ", and this is "
-      << kernels;
-}
-
-void PrintClosing(const RunOptions& options, const ModelSelection& selection) {
-  const auto folder = [&](const char* name) { return (options.out / name).string(); };
-  if (selection.StopsEarly())
-    std::cout << "\nStopped early: " << selection.stale_evaluations()
-              << " evaluations brought no new best.\n";
-  if (const std::optional<DevSummary>& best = selection.best()) {
-    std::cout << "\nThe best model is " << folder("best") << ", from step " << best->step
-              << ": dev " << best->text << "\n";
-    if (const std::optional<std::string> start = selection.UnbeatenStart())
-      std::cout << "No step beat the model from which the run started: dev " << *start << "\n";
-    std::cout << SettingsAsText(best->scores);
-    for (const DevOutput& sample : best->samples)
-      std::cout << "\n  reference: " << Printable(sample.reference)
-                << "\n  model:     " << Printable(sample.text) << "\n";
-    if (!best->samples.empty() && std::ranges::all_of(best->samples, IsBlank, &DevOutput::text))
-      std::cout << "\nThe model writes nothing yet. " << kHowToGetMoreSteps << "\n";
-  }
-  std::cout << "\nThe last model is " << folder("final");
-  if (selection.Ranking().size() > 1 && Exists(folder("average")))
-    std::cout << ", and the mean of the best few is " << folder("average");
-  std::cout << ".\nThe curves are in " << folder("report.html") << ".\n" << options.closing_text;
+// Returns the flags that decide the run's result.
+std::map<std::string, std::string> FlagsToShow(const RunOptions& options) {
+  std::map<std::string, std::string> flags = options.recipe;
+  flags.insert({{"model", options.task.model}, {"train", options.train_corpus}});
+  if (!options.dev_corpus.empty()) flags["dev"] = options.dev_corpus;
+  const auto [epochs, steps] = options.step.plan.length();
+  if (epochs > 0) flags["max_epochs"] = absl::StrCat(epochs);
+  if (steps > 0) flags["max_steps"] = absl::StrCat(steps);
+  return flags;
 }
 
 absl::StatusOr<Reporters> OpenReporters(const Run& run, const ModelSelection& selection,
@@ -107,14 +66,15 @@ absl::StatusOr<Reporters> OpenReporters(const Run& run, const ModelSelection& se
   Reporters reporters;
   reporters.push_back(std::make_unique<ClaimGuard>(*run.claim));
   reporters.push_back(MakeConsoleReporter(pace, options.step.update.schedule.warmup_steps));
-  ASSIGN_OR_RETURN(reporters.emplace_back(),
-                   MakeFileReporter({.out = options.out,
-                                     .title = absl::StrCat(options.task.model, " on ",
-                                                           options.train_corpus.string()),
-                                     .log_every = options.log_every,
-                                     .last_step = run.first_step() - 1,
-                                     .best = selection.best()},
-                                    run.inputs.task->module(), pace));
+  ASSIGN_OR_RETURN(reporters.emplace_back(), MakeFileReporter({.out = options.out,
+                                                               .flags = FlagsToShow(options),
+                                                               .log_every = options.log_every,
+                                                               .last_step = run.first_step() - 1,
+                                                               .scores = selection.Scores(),
+                                                               .dev = run.inputs.dev.get(),
+                                                               .scorer = run.inputs.scorer,
+                                                               .dev_corpus = options.dev_corpus},
+                                                              run.inputs.task->module(), pace));
   return reporters;
 }
 
@@ -128,18 +88,49 @@ absl::Status PrepareFolder(const Run& run) {
       out, run.options.flags + (commit.empty() ? "" : absl::StrCat(kCommitComment, commit, "\n")));
 }
 
-absl::Status WarnOfTooLittleMemory(Task& task, const StepOptions& options,
-                                   Communicator& communicator) {
-  ASSIGN_OR_RETURN(const int64_t bytes, MemoryForEachRank(communicator));
-  ParameterCounts counts = CountParameters(task.module());
-  // GPUs share no placeholder, and its values may have 16 bits.
-  if (!communicator.device().is_cpu()) counts.placeholders /= 2;
-  const int copies =
-      (options.update.ema_decay > 0 ? 1 : 0) + (task.starting_weights() != nullptr ? 1 : 0);
-  const MemoryNeeds needs{counts, options.store, options.update.optimizer.NumbersForEachWeight(),
-                          copies, communicator.size()};
-  const std::optional<std::string> advice = needs.Advice(bytes);
-  if (advice && communicator.rank() == 0) LOG(WARNING) << *advice;
+// Says whether every rank sees average/, and has room for a whole further model. `is_written`
+// counts on rank 0. It is a collective.
+absl::StatusOr<bool> CanLoadAverage(const Run& run, bool is_written, Communicator& communicator) {
+  if (run.options.step.store.shards_model) return false;
+  // This also waits until rank 0 has written the folder.
+  ASSIGN_OR_RETURN(const int64_t memory, MemoryForEachRank(communicator));
+  const ParameterCounts counts = CountParameters(run.inputs.task->module());
+  // A GPU's figure includes the memory that the run holds.
+  const int64_t needed = 8 * (counts.trained + counts.frozen) +
+                         (communicator.device().is_cpu() ? 0 : 20 * counts.trained);
+  const bool can = memory >= needed &&
+                   (communicator.rank() == 0 ? is_written : Exists(run.options.out / "average"));
+  ASSIGN_OR_RETURN(const auto answers, communicator.AllGatherBytes(can ? "" : "no"));
+  return std::ranges::count(answers, "no") == 0;
+}
+
+// Returns the dev scores of average/ on one line. It is a collective.
+absl::StatusOr<std::string> ScoreAverage(const Run& run, const Loop& loop) {
+  TaskOptions options = TaskOptionsFor(run.options.out / "average", run.options.task);
+  options.lora = {};
+  ASSIGN_OR_RETURN(const std::unique_ptr<Task> task, CreateTask(options));
+  RETURN_IF_ERROR(InitializeTask(*task, RandomKey(0), loop.communicator));
+  EvaluationOptions how = loop.evaluation;
+  how.teamwork = nullptr;
+  ASSIGN_OR_RETURN(const Evaluation evaluation,
+                   Evaluate(*task, *run.inputs.dev, run.inputs.scorer, loop.communicator, how));
+  for (const auto& reporter : loop.reporters) RETURN_IF_ERROR(reporter->OnAverage(evaluation));
+  return evaluation.Summary();
+}
+
+// The mean is scored last, so that no fault in that can cost the run its models.
+absl::Status Finish(const Run& run, const Loop& loop) {
+  ASSIGN_OR_RETURN(const bool has_average, loop.checkpointer.PublishAverage());
+  RETURN_IF_ERROR(loop.checkpointer.Finish());
+  ASSIGN_OR_RETURN(const bool scores_average,
+                   loop.selection.Ranking().size() < 2
+                       ? false
+                       : CanLoadAverage(run, has_average, loop.communicator));
+  std::optional<std::string> average;
+  if (scores_average) {
+    ASSIGN_OR_RETURN(average, At("scoring average/", ScoreAverage(run, loop)));
+  }
+  if (loop.communicator.rank() == 0) PrintClosing(run.options, loop.selection, average);
   return absl::OkStatus();
 }
 
@@ -148,10 +139,10 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
   Task& task = *run.inputs.task;
   const bool writes = communicator.rank() == 0;
   if (writes) {
-    PrintOpening(run, communicator);
+    PrintOpening(options, run.inputs, run.checkpoint, communicator);
     RETURN_IF_ERROR(PrepareFolder(run));
   }
-  RETURN_IF_ERROR(WarnOfTooLittleMemory(task, options.step, communicator));
+  RETURN_IF_ERROR(CheckResources(options, run.inputs, communicator).status());
   ASSIGN_OR_RETURN(const std::unique_ptr<ParameterStore> store,
                    InitializeStore(task, RandomKey(options.step.plan.seed).With("weights"),
                                    communicator, options.step.store));
@@ -165,6 +156,7 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
       {options.out, options.saving.keep_last, identity, options.task.lora.base_model});
   if (writes) RETURN_IF_ERROR(run.claim->Check());
   if (run.checkpoint) RETURN_IF_ERROR(checkpointer.Restore(*run.checkpoint));
+  if (run.inputs.branched_from) RETURN_IF_ERROR(checkpointer.BranchFrom(*run.inputs.branched_from));
   ASSIGN_OR_RETURN(const Reporters reporters,
                    writes ? OpenReporters(run, selection, communicator) : Reporters());
 
@@ -176,19 +168,18 @@ absl::Status RunRank(Run& run, Communicator& communicator) {
             selection,         checkpointer, reporters,      run.since_start, evaluation};
   if (writes && loop.IsFinished()) std::cout << "The run has no steps left.\n";
   // final/ is the sign that a run is finished.
-  if (writes && !loop.IsFinished())
-    RETURN_IF_ERROR(KeepEarlier(options.out / "final", kFromEarlierStart));
+  if (writes && !loop.IsFinished()) {
+    for (const char* outdated : {"final", "dev_average"})
+      RETURN_IF_ERROR(KeepEarlier(options.out / outdated, kFromEarlierStart));
+  }
   const absl::StatusOr<std::optional<std::string>> pause = loop.Run();
   RETURN_IF_ERROR(At(absl::StrCat("step ", process_progress->step.load()), pause.status()));
   if (writes) RETURN_IF_ERROR(run.claim->Check());
-  if (!*pause) RETURN_IF_ERROR(checkpointer.Finish());
-  if (!writes) return absl::OkStatus();
-  if (*pause) {
+  if (!*pause) return Finish(run, loop);
+  if (writes) {
     std::cout << "Paused by " << **pause << ", and saved as "
               << CheckpointFolder(options.out).Of(runner.position().step).string()
               << ". The same command resumes.\n";
-  } else {
-    PrintClosing(options, selection);
   }
   return absl::OkStatus();
 }
@@ -201,7 +192,10 @@ absl::Status RunTraining(const RunOptions& options) {
   ASSIGN_OR_RETURN(run.claim, writes ? FolderClaim::Take(options.out) : nullptr);
   ASSIGN_OR_RETURN(run.checkpoint, CheckpointFolder(options.out).Latest());
   if (writes && !run.checkpoint) RETURN_IF_ERROR(CheckNoModels(options.out));
-  ASSIGN_OR_RETURN(run.inputs, RunInputs::Open(options, run.checkpoint));
+  if (run.checkpoint) {
+    ASSIGN_OR_RETURN(run.options, OptionsToResume(options, *run.checkpoint));
+  }
+  ASSIGN_OR_RETURN(run.inputs, RunInputs::Open(run.options, run.checkpoint));
   Workload workload = run.inputs.ToWorkload(options);
   workload.identity["checkpoint; to resume, every machine must see the same --out"] =
       absl::StrCat(run.first_step());

@@ -18,6 +18,7 @@ struct RunOptions : CommonOptions {
   SelectionOptions selection;
   SavingOptions saving;
   int64_t log_every = 10;
+  bool keep_optimizer = false;
   bool dry_run = false;
   std::string flags;         // It is the text of flags.txt.
   std::string shared_flags;  // These flags must be the same on all ranks.

@@ -8,8 +8,6 @@
 namespace lockstep {
 namespace {
 
-constexpr int64_t kDefaultEpochs = 30;
-
 RunOptions Defaults() {
   RunOptions options;
   options.task.model = "conformer-tiny";
@@ -36,16 +34,20 @@ SettingGroups SettingsOf(RunOptions& run) {
          kPath},
         {"dev", run.dev_corpus, "The corpus that chooses best/ and average/.", kPath},
         {"out", run.out,
-         "The folder for the run's files; a run that it holds is resumed. Without it, one under "
-         "runs/.",
+         "The folder for the run's files, by default a new one under runs/. A run that it holds is "
+         "resumed, with its own flags if there is no --train.",
          kPath}}},
       {"The run",
        {{"freeze", ParsedBy(run.freeze, "", ParseList),
          "Parameters or modules that are not trained, such as encoder,decoder.block.*.layer.0."},
+        {"keep_optimizer", run.keep_optimizer,
+         "Branch from the checkpoint that --model names: the new run starts with its weights and "
+         "its optimizer's state."},
         {"data_slices", InRange(run.data_slices, 1, 10000),
          "Cut the training corpus into so many slices, and hold the index of one at a time."},
         {"dry_run", run.dry_run,
-         "Load and batch one epoch without running the model, and write nothing."},
+         "Check the corpora, load one epoch, and say what the run would need. It does not run the "
+         "model, and writes nothing."},
         {"log_every", InRange(run.log_every, 1, 1e12),
          "Steps between the records in metrics.jsonl and TensorBoard.", Setting::kFreeOnResume}}},
       step.plan.Settings(),
@@ -104,7 +106,7 @@ absl::StatusOr<RunOptions> RunOptionsFromFlags() {
   RETURN_IF_ERROR(ReadModelFlags(Setting::kTrain, SettingsOf(options), options));
   RETURN_IF_ERROR(CheckCombinations(options));
   PlanOptions& plan = options.step.plan;
-  if (plan.max_epochs == 0 && plan.max_steps == 0) plan.max_epochs = kDefaultEpochs;
+  plan.max_epochs = plan.length().OrDefault().epochs;
   options.step.hooks = RegisteredHooks();
   options.flags = FlagsAsFlagfile();
   options.shared_flags = FlagsThatRanksShare();

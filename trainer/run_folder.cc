@@ -13,7 +13,7 @@
 
 #include "base/file.h"
 #include "base/status.h"
-#include "trainer/reporters/report_page.h"
+#include "trainer/reporters/pages/html.h"
 
 namespace lockstep {
 namespace {
@@ -74,6 +74,10 @@ absl::Status FolderClaim::Check() const {
       " was removed or moved, and another run may be there now; this run stops without writing"));
 }
 
+bool HoldsRun(const fs::path& out) {
+  return ListsAllFlags(ReadFile(out / "flags.txt").value_or(""));
+}
+
 absl::Status CheckNoModels(const fs::path& out) {
   for (const char* model : {"final", "best", "average"}) {
     if (!Exists(out / model)) continue;
@@ -87,7 +91,7 @@ absl::Status CheckNoModels(const fs::path& out) {
 absl::Status WriteFlags(const fs::path& out, std::string_view flags) {
   constexpr std::string_view kReason = "was not written by Lockstep";
   const std::string page = ReadFile(out / "report.html").value_or("");
-  if (!IsReportPage(page)) RETURN_IF_ERROR(KeepEarlier(out / "report.html", kReason));
+  if (!IsOwnPage(page)) RETURN_IF_ERROR(KeepEarlier(out / "report.html", kReason));
   const std::string earlier = ReadFile(out / "flags.txt").value_or("");
   if (earlier != flags && !ListsAllFlags(earlier))
     RETURN_IF_ERROR(KeepEarlier(out / "flags.txt", kReason));

@@ -29,6 +29,9 @@ class FolderClaim {
   bool is_new_ = false;
 };
 
+// Says whether the folder has a flags.txt that Lockstep wrote.
+bool HoldsRun(const std::filesystem::path& out);
+
 // Refuses a folder with models in it, for a run that starts at step 1.
 absl::Status CheckNoModels(const std::filesystem::path& out);
 

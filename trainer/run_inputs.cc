@@ -3,70 +3,13 @@
 #include <absl/strings/str_join.h>
 
 #include "base/status.h"
-#include "base/text/problems.h"
 #include "base/text/text.h"
 #include "models/io/model_folder.h"
+#include "trainer/resume.h"
 #include "trainer/store/freeze.h"
 
 namespace lockstep {
 namespace {
-
-using Recipe = std::map<std::string, std::string>;
-
-absl::Status Refusal(const RunOptions& options, const Checkpoint& checkpoint,
-                     const Problems& changes) {
-  if (changes.count() == 0) return absl::OkStatus();
-  return BadInput(
-      "cannot resume from ", checkpoint.folder.string(), " with these changes:", changes.List(),
-      "\nUndo them, or give a new run another --out. To start that from these weights, "
-      "add --model=",
-      ShellWord(checkpoint.folder.native()),
-      // The first would draw the trained output layer again, and the second is for presets.
-      options.task.new_vocabulary ? " --nonew_vocabulary" : "",
-      options.task.model_options.empty() ? "" : " --model_options=");
-}
-
-absl::Status CheckFlags(const RunOptions& options, const Checkpoint& checkpoint) {
-  const auto stored = checkpoint.state.at("recipe").get<Recipe>();
-  Recipe both = stored;
-  both.insert(options.recipe.begin(), options.recipe.end());
-  Problems changes;
-  for (const auto& [name, value] : both) {
-    const auto in = [&](const Recipe& recipe) {
-      return recipe.contains(name) ? Quoted(recipe.at(name)) : "its default";
-    };
-    const auto text = [&](const Recipe& recipe) {
-      return recipe.contains(name) ? std::optional(recipe.at(name)) : std::nullopt;
-    };
-    if (text(stored) != text(options.recipe))
-      changes.Add("--" + name,
-                  absl::StrCat("was ", in(stored), ", and is now ", in(options.recipe)));
-  }
-  const PlanOptions& plan = options.step.plan;
-  const auto position = checkpoint.state.at("position").get<Position>();
-  if (plan.max_steps > 0 && position.step > plan.max_steps)
-    changes.Add("--max_steps", "the run is past it");
-  if (plan.max_epochs > 0 && position.epoch > plan.max_epochs)
-    changes.Add("--max_epochs", "the run is past it");
-  return Refusal(options, checkpoint, changes);
-}
-
-absl::Status CheckData(const RunOptions& options, const Json& identity,
-                       const Checkpoint& checkpoint) {
-  Problems changes;
-  for (const auto& [split, path] :
-       {std::pair{"train", options.train_corpus}, {"dev", options.dev_corpus}}) {
-    const Json& then = checkpoint.state.at("data").at(split);
-    const Json& now = identity["data"][split];
-    if (then == now) continue;
-    changes.Add(absl::StrCat("--", split, "=", path.string()),
-                then["examples"] == now["examples"]
-                    ? "its texts or lengths, or their order, are others"
-                    : absl::StrCat("had ", then["examples"].dump(), " examples, and now has ",
-                                   now["examples"].dump()));
-  }
-  return Refusal(options, checkpoint, changes);
-}
 
 absl::Status CheckBestBy(const Task& task, const std::string& by) {
   const std::vector<std::string> metrics = task.metrics();
@@ -75,19 +18,32 @@ absl::Status CheckBestBy(const Task& task, const std::string& by) {
                   absl::StrJoin(metrics, ", "));
 }
 
+absl::Status CheckEarlierLengths(const PlanOptions& plan) {
+  for (const auto& [step, length] : plan.earlier_lengths) {
+    if (plan.length().Covers(length)) continue;
+    return BadInput("--earlier_lengths repeats a run that was extended from ", length.Describe(),
+                    ", but this run has ", plan.length().Describe(),
+                    "; add --earlier_lengths= to clear it");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+TaskOptions TaskOptionsFor(const std::filesystem::path& folder, TaskOptions options) {
+  options.model = folder;
+  options.model_options.clear();
+  options.new_vocabulary = options.grow_vocabulary = false;
+  // The folder has the language that the first weights heard.
+  if (options.settings.value("language", Json()) == "detect") options.settings.erase("language");
+  return options;
+}
 
 absl::StatusOr<RunInputs> RunInputs::Open(const RunOptions& options,
                                           const std::optional<Checkpoint>& checkpoint) {
-  TaskOptions task = options.task;
-  if (checkpoint) {
-    RETURN_IF_ERROR(CheckFlags(options, *checkpoint));
-    task.model = checkpoint->folder;
-    task.model_options.clear();
-    task.new_vocabulary = false;
-    // The checkpoint has the language that the first weights heard.
-    if (task.settings.value("language", Json()) == "detect") task.settings.erase("language");
-  }
+  const TaskOptions task =
+      checkpoint ? TaskOptionsFor(checkpoint->folder, options.task) : options.task;
+  if (!checkpoint) RETURN_IF_ERROR(CheckEarlierLengths(options.step.plan));
   RunInputs inputs;
   ASSIGN_OR_RETURN(inputs.task, CreateTask(task));
   inputs.model_commit = checkpoint ? StringField(checkpoint->state, "model_commit").value_or("")
@@ -103,11 +59,17 @@ absl::StatusOr<RunInputs> RunInputs::Open(const RunOptions& options,
                    At(checkpoint ? "resuming from " + task.model : "",
                       TrainingData::Open(*inputs.task, options.train_corpus, options.data_slices)));
   RETURN_IF_ERROR(Freeze(inputs.task->module(), options.freeze));
+  for (const RateFactor& factor : options.step.update.optimizer.rate_factors)
+    RETURN_IF_ERROR(
+        At("--learning_rate_factors", CheckPattern(inputs.task->module(), factor.pattern)));
+  if (options.keep_optimizer && !checkpoint) {
+    ASSIGN_OR_RETURN(inputs.branched_from, At("--keep_optimizer", ReadCheckpoint(task.model)));
+  }
   if (!options.dev_corpus.empty()) {
     ASSIGN_OR_RETURN(inputs.dev, OpenCorpus(*inputs.task, options.dev_corpus, Split::kEvaluation));
     ASSIGN_OR_RETURN(inputs.scorer, MakeScorer(*inputs.task, *inputs.dev, options.task.rouge));
   }
-  if (checkpoint) RETURN_IF_ERROR(CheckData(options, inputs.Identity(options), *checkpoint));
+  if (checkpoint) RETURN_IF_ERROR(CheckSameData(options, inputs.Identity(options), *checkpoint));
   return inputs;
 }
 

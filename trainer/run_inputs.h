@@ -7,8 +7,11 @@
 
 namespace lockstep {
 
+// Returns the options that load a folder which the run with these options has written.
+TaskOptions TaskOptionsFor(const std::filesystem::path& folder, TaskOptions options);
+
 struct RunInputs {
-  // With a checkpoint, the model is that checkpoint's, and flags or data that differ are refused.
+  // With a checkpoint, the model is that checkpoint's, and data that differ are refused.
   static absl::StatusOr<RunInputs> Open(const RunOptions& options,
                                         const std::optional<Checkpoint>& checkpoint);
 
@@ -20,6 +23,7 @@ struct RunInputs {
   std::optional<TrainingData> train;
   std::unique_ptr<Dataset> dev;  // It is null without a dev set.
   Scorer scorer;
+  std::optional<Checkpoint> branched_from;  // A new run takes its optimizer from there.
   std::string model_commit;  // It is empty unless the run began from a model on the hub.
   bool has_portable_bits = false;
   bool starts_trained = false;  // Its first weights are worth scoring.

@@ -11,15 +11,25 @@
 #include "models/lora/adapter.h"
 #include "trainer/run.h"
 #include "trainer/run_flags.h"
+#include "trainer/run_folder.h"
 
 namespace lockstep {
 namespace {
 
 constexpr std::string_view kUsage = R"(Trains a model, with the same bits on any number of ranks.
 
+Try it on a small synthetic corpus:
   tools/bazel run //trainer:train
-  tools/bazel run //trainer:train -- --train=train.jsonl --dev=dev.jsonl --out=runs/mine
-  tools/bazel run //trainer:train -- --model=t5-small --train=articles.jsonl --dev=dev.jsonl)";
+Fine-tune Whisper, or a summarizer:
+  tools/bazel run //trainer:train -- --model=openai/whisper-tiny --train=train.jsonl --dev=dev.jsonl --out=runs/mine
+  tools/bazel run //trainer:train -- --model=facebook/bart-base --train=articles.jsonl --dev=dev.jsonl --out=runs/bart
+Train a recognizer from scratch:
+  tools/bazel run //trainer:train -- --train=train.jsonl --dev=dev.jsonl --out=runs/scratch
+Resume a run, or make it longer:
+  tools/bazel run //trainer:train -- --out=runs/mine
+  tools/bazel run //trainer:train -- --out=runs/mine --max_epochs=50
+List only the flags that one model takes, with that model's defaults:
+  tools/bazel run //trainer:train -- --model=openai/whisper-tiny --help)";
 
 constexpr std::string_view kAfterDemo = R"(
 To try next:
@@ -30,13 +40,22 @@ To try next:
     tools/bazel run //eval:evaluate -- --model=$0/best --data=trainer/demo/$1/dev.jsonl --out=$0/dev
 )";
 
+// Adapters start from 0, and need about ten times the rate of a whole pretrained model.
+Json DefaultsOfAdapter(const std::string& model) {
+  if (FlagText("lora_rank") == "0" && !HoldsAdapter(model)) return Json::object();
+  return {{"learning_rate", 5e-4}, {"warmup_steps", 20}, {"clip_norm", 1}};
+}
+
+absl::StatusOr<std::set<std::string>> FitHelpToRun() {
+  SetUnlessGiven(DefaultsOfAdapter(FlagText("model")));
+  return FitHelpToModel();
+}
+
 // Returns the values that a model gives to flags which its user has not set.
 absl::StatusOr<Json> DefaultsOf(const std::string& model) {
   ASSIGN_OR_RETURN(const ModelFamily* family, FamilyOf(model, FlagText("base_model")));
   Json defaults = family->defaults;
-  // Adapters start from 0, and need about ten times the rate of a whole pretrained model.
-  if (FlagText("lora_rank") != "0" || HoldsAdapter(model))
-    defaults.update({{"learning_rate", 5e-4}, {"warmup_steps", 20}, {"clip_norm", 1}});
+  defaults.update(DefaultsOfAdapter(model));
   if (!family->usual_reward.empty() && FlagText("rl_weight") != "0")
     defaults["rl_reward"] =
         FlagText("rl_reward_command").empty() ? family->usual_reward : "command";
@@ -84,8 +103,29 @@ absl::StatusOr<Json> DefaultsOfRun(const RunOptions& options) {
   return DefaultsOf(options.task.model);
 }
 
+bool NamesNoCorpus() { return AllValuesOf("train").empty() && FlagText("dev").empty(); }
+
+// Puts the flags of the run in --out, if there is one, under the user's flags.
+absl::Status TakeFlagsOfRun(const Arguments& arguments) {
+  const std::filesystem::path out = FlagText("out");
+  if (out.empty() || !HoldsRun(out)) return absl::OkStatus();
+  // A pause was meant for the earlier start alone.
+  RETURN_IF_ERROR(
+      SetFlags({"--flagfile", out / "flags.txt", "--stop_after_steps=0", "--time_limit="}));
+  // The demo's corpus moves with the installation.
+  const std::filesystem::path corpora = std::filesystem::path(FlagText("train")).parent_path();
+  if (corpora.parent_path().filename() == "demo" && !Exists(corpora)) {
+    if (const auto demo = ShippedFile("trainer/demo/" + corpora.filename().string()); demo.ok())
+      RETURN_IF_ERROR(SetFlags({"--train", *demo / "train.jsonl", "--dev", *demo / "dev.jsonl"}));
+  }
+  return SetFlags(arguments);
+}
+
 absl::Status Main(const Arguments& arguments) {
-  const bool is_demo = AllValuesOf("train").empty() && FlagText("dev").empty();
+  if (NamesNoCorpus()) RETURN_IF_ERROR(TakeFlagsOfRun(arguments));
+  const bool is_demo = NamesNoCorpus();
+  if (is_demo && FlagText("keep_optimizer") == "true")
+    return BadInput("--keep_optimizer needs --train");
   ASSIGN_OR_RETURN(const std::string closing_text, is_demo ? SetDemoFlags(arguments) : "");
   ASSIGN_OR_RETURN(RunOptions options, RunOptionsFromFlags());
   if (options.train_corpus.empty()) return BadInput("--train needs the path of a corpus");
@@ -106,5 +146,6 @@ absl::Status Main(const Arguments& arguments) {
 
 int main(int argc, char** argv) {
   lockstep::DeclareRunFlags();
-  return lockstep::RunProgram(argc, argv, lockstep::kUsage, lockstep::Main);
+  return lockstep::RunProgram(argc, argv, lockstep::kUsage, lockstep::Main,
+                              lockstep::Operands::kRefused, lockstep::FitHelpToRun);
 }

@@ -5,12 +5,13 @@ cc_library(
     srcs = [
         "command_line.cc",
         "flagfile.cc",
-        "flagfile.h",
+        "foreign_flags.h",
         "program.cc",
         "whole_lines.cc",
     ],
     hdrs = [
         "command_line.h",
+        "flagfile.h",
         "program.h",
         "whole_lines.h",
     ],

@@ -5,6 +5,7 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 #include <gflags/gflags.h>
@@ -17,6 +18,7 @@
 
 #include "base/machine.h"
 #include "base/program/flagfile.h"
+#include "base/program/foreign_flags.h"
 #include "base/status.h"
 #include "base/text/lines.h"
 #include "base/text/text.h"
@@ -79,7 +81,7 @@ void Register(const Declared& flag, const Json& value) {
 
 std::string HelpOf(const Flag& flag) {
   constexpr size_t kColumns = 100;
-  std::string text = absl::StrCat("  --", flag.name, "=", Shortest(flag, flag.default_value));
+  std::string text = absl::StrCat("  --", flag.name, "=", Shortest(flag, flag.current_value));
   size_t column = kColumns;
   for (const std::string_view word : Words(flag.description)) {
     if (column + 1 + word.size() > kColumns) {
@@ -92,10 +94,10 @@ std::string HelpOf(const Flag& flag) {
   return text + "\n";
 }
 
-std::string HelpUnder(const std::string& title) {
+std::string HelpUnder(const std::string& title, const std::set<std::string>& left_out) {
   std::string text;
   for (const Declared& flag : DeclaredFlags()) {
-    if (flag.title == title) text += HelpOf(*Find(flag.name));
+    if (flag.title == title && !left_out.contains(flag.name)) text += HelpOf(*Find(flag.name));
   }
   return text;
 }
@@ -135,6 +137,11 @@ absl::Status Set(const Flag& flag, std::string_view typed, int depth) {
 }
 
 absl::Status UnknownFlag(const std::string& name) {
+  for (const auto& [theirs, ours, advice] : kForeignFlags) {
+    const std::vector<std::string_view> names = absl::StrSplit(theirs, ' ');
+    if (std::ranges::count(names, absl::StrReplaceAll(name, {{"-", "_"}})) > 0 && Find(ours))
+      return BadInput("unknown flag --", name, "; use --", ours, advice);
+  }
   std::string similar;
   for (const Flag& flag : OwnFlags()) {
     if (name.size() >= 3 && absl::StrContains(flag.name, name))
@@ -204,17 +211,17 @@ std::map<std::string, std::string> ChangedFlags() {
   return changed;
 }
 
-std::string FlagsHelp() {
-  std::string text = HelpUnder("");
+std::string FlagsHelp(const std::set<std::string>& left_out) {
+  std::string text = HelpUnder("", left_out);
   for (const Flag& flag : OwnFlags()) {
     if (FindDeclared(flag.name) == nullptr) text += HelpOf(flag);
   }
   text +=
       "  --flagfile=\n      A file with a flag on each line. Later flags win.\n"
-      "  --version\n      Print the commit and LibTorch's release.\n";
+      "  --version\n      Print the version, the commit and LibTorch's release.\n";
   for (std::set<std::string> shown = {""}; const Declared& flag : DeclaredFlags()) {
-    if (shown.insert(flag.title).second)
-      absl::StrAppend(&text, "\n", flag.title, ":\n", HelpUnder(flag.title));
+    if (!left_out.contains(flag.name) && shown.insert(flag.title).second)
+      absl::StrAppend(&text, "\n", flag.title, ":\n", HelpUnder(flag.title, left_out));
   }
   return text;
 }
@@ -249,6 +256,8 @@ Json FlagValues(const SettingGroups& groups) {
   }
   return values;
 }
+
+bool HasFlag(std::string_view flag) { return Find(flag).has_value(); }
 
 std::string FlagText(const std::string& flag) { return Find(flag).value().current_value; }
 

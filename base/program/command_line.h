@@ -5,6 +5,7 @@
 #include <absl/strings/strip.h>
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,8 +36,8 @@ inline std::string_view FlagOfLine(std::string_view line) {
 // Returns the values of the program's flags that are not at their defaults, by name.
 std::map<std::string, std::string> ChangedFlags();
 
-// Returns the program's flags with their meanings and defaults, under their headings.
-std::string FlagsHelp();
+// Returns the program's flags with their meanings and present values, under their headings.
+std::string FlagsHelp(const std::set<std::string>& left_out = {});
 
 // Gives each setting a flag, unless an earlier setting has its name. Call it before SetFlags.
 void DeclareFlags(const SettingGroups& groups);
@@ -48,6 +49,8 @@ Json FlagValues(const SettingGroups& groups);
 inline absl::Status ReadFlags(const SettingGroups& groups) {
   return SetFromFlags(groups, FlagValues(groups));
 }
+
+bool HasFlag(std::string_view flag);
 
 // Returns a flag's present value.
 std::string FlagText(const std::string& flag);

@@ -41,20 +41,36 @@ absl::Status PrintVersion() {
   return absl::OkStatus();
 }
 
+bool AsksForHelp(const std::string& argument) { return argument == "--help" || argument == "-h"; }
+
+absl::Status PrintHelp(std::string_view usage, Arguments arguments, FitHelp fit_help) {
+  std::erase_if(arguments, AsksForHelp);
+  std::set<std::string> idle;
+  // Help is never refused, whatever else the command has.
+  if (Arguments operands; fit_help != nullptr && !arguments.empty()) {
+    EnterUsersFolder().IgnoreError();
+    SetFlags(arguments, &operands).IgnoreError();
+    idle = fit_help().value_or(idle);
+  }
+  std::cout << AsTyped(usage) << "\n\nFlags" << (idle.empty() ? "" : " that this model takes")
+            << (fit_help == nullptr || arguments.empty() ? ", with their defaults:\n"
+                                                         : ", with their values in this command:\n")
+            << FlagsHelp(idle);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 int RunProgram(int argc, char** argv, std::string_view usage,
-               absl::FunctionRef<absl::Status(const Arguments&)> body, Operands operands) {
+               absl::FunctionRef<absl::Status(const Arguments&)> body, Operands operands,
+               FitHelp fit_help) {
   const Arguments arguments(argv + 1, argv + argc);
   WriteWholeLines();
   FLAGS_logtostderr = true;
   google::InitGoogleLogging(argv[0]);
   google::InstallPrefixFormatter(WriteLogPrefix);
   absl::Status status = CatchExceptions([&] {
-    if (std::ranges::count(arguments, "--help") + std::ranges::count(arguments, "-h") > 0) {
-      std::cout << AsTyped(usage) << "\n\nFlags, with their defaults:\n" << FlagsHelp();
-      return absl::OkStatus();
-    }
+    if (std::ranges::any_of(arguments, AsksForHelp)) return PrintHelp(usage, arguments, fit_help);
     if (std::ranges::count(arguments, "--version") > 0) return PrintVersion();
     RETURN_IF_ERROR(EnterUsersFolder());
     Arguments taken;

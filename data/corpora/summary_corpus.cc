@@ -11,7 +11,6 @@
 #include "base/status.h"
 #include "base/text/lines.h"
 #include "base/text/text.h"
-#include "data/records/record_audit.h"
 #include "data/records/records.h"
 
 namespace lockstep {
@@ -122,7 +121,7 @@ absl::StatusOr<SummaryCorpus> ReadCorpus(const fs::path& path, bool with_referen
   SummaryFields layout(aligned ? FieldNames() : options.fields);
   if (!with_references) layout.targets.clear();
   SummaryCorpus corpus{.path = path};
-  RecordAudit audit(path, options.slice);
+  RecordAudit audit(path, options.slice, options.bad_record);
   int64_t position = 0;
   const auto add = [&](const absl::StatusOr<Json>& record, Place place) -> absl::Status {
     Document document{.id = absl::StrCat(position)};

@@ -11,6 +11,7 @@
 
 #include "data/batching/slice.h"
 #include "data/records/field_names.h"
+#include "data/records/record_audit.h"
 
 namespace lockstep {
 
@@ -22,7 +23,7 @@ struct Document {
 
 struct SummaryCorpus {
   std::string path;
-  std::vector<Document> documents;  // There is at least one.
+  std::vector<Document> documents;  // There is at least one, unless `bad_record` is set.
   int64_t skipped = 0;
 };
 
@@ -34,6 +35,7 @@ struct SummaryCorpusOptions {
   Slice slice;
   // If it is set, it gets each document and summary outside the slice.
   std::function<void(const std::string&)> other_text;
+  BadRecordVisitor bad_record = nullptr;  // If it is set, bad records go to it and are no error.
 };
 
 // Each document gets at least one reference.

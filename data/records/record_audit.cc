@@ -68,7 +68,10 @@ absl::StatusOr<int64_t> RecordAudit::Conclude(bool skip_bad_records,
   }
   // Not through glog, which cuts long messages.
   if (!slice_.already_checked)
-    std::cerr << absl::StrCat("warning: skipping ", summary, ":", list, "\n");
+    std::cerr << absl::StrCat(
+        "warning: skipping ", summary,
+        ", which then count neither in training nor in any score. check_data lists them all.",
+        problems_.Few(), "\n");
   return bad;
 }
 

@@ -36,6 +36,7 @@ cc_library(
         "//base:json",
         "//base:status",
         "//base/text",
+        "//third_party:protobuf",
         "//third_party:sentencepiece",
     ],
 )
@@ -78,6 +79,7 @@ cc_library(
         "word_splitter.h",
     ],
     deps = [
+        ":text_rules",
         ":tokenizer",
         ":vocabulary",
         "//base:json",

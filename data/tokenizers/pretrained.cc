@@ -1,6 +1,7 @@
 #include "data/tokenizers/pretrained.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
 
 #include <array>
 #include <set>
@@ -8,8 +9,10 @@
 #include "base/json.h"
 #include "base/status.h"
 #include "base/text/lines.h"
+#include "base/text/text.h"
 #include "data/tokenizers/added_tokens.h"
 #include "data/tokenizers/byte_pairs.h"
+#include "data/tokenizers/text_rules.h"
 #include "data/tokenizers/unigram.h"
 #include "data/tokenizers/vocabulary_training.h"
 
@@ -106,11 +109,50 @@ TokenizerOr Parse(TokenizerFolder folder) {
   return At(folder.path.string(), WithAddedTokens(std::move(base), added, std::move(folder.files)));
 }
 
+// They become pieces and not added tokens, after which a word would start anew.
+absl::Status AddPieces(std::span<const std::string> pieces, TokenizerFolder& folder) {
+  FileContents& files = folder.files;
+  if (!files.contains("tokenizer.json")) {
+    ASSIGN_OR_RETURN(files["spiece.model"], WithAddedPieces(files["spiece.model"], pieces));
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(Json json, folder.Read("tokenizer.json"));
+  Json& vocabulary = json["model"]["vocab"];
+  if (!vocabulary.is_array()) return BadInput("only a unigram tokenizer, such as T5's, can grow");
+  double least = 0;
+  for (const Json& entry : vocabulary) least = std::min(least, entry[1].get<double>());
+  for (const std::string& piece : pieces) vocabulary.push_back(Json::array({piece, least}));
+  files["tokenizer.json"] = JsonLine(json);
+  files.erase("spiece.model");
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 TokenizerOr LoadTokenizer(const fs::path& folder) {
   ASSIGN_OR_RETURN(FileContents files, ReadFiles(folder, kTokenizerFiles));
   return Parse({folder, std::move(files)});
+}
+
+std::vector<std::string> MissingPieces(const Tokenizer& tokenizer,
+                                       std::span<const std::string> texts) {
+  std::vector<std::string> characters = UnknownCharacters(tokenizer, texts);
+  characters.push_back(TextRules{.nfkc = true}.Apply(absl::StrJoin(characters, " ")));
+  return UnknownCharacters(tokenizer, characters);
+}
+
+TokenizerOr LoadGrownTokenizer(const fs::path& path, std::span<const std::string> pieces) {
+  ASSIGN_OR_RETURN(FileContents files, ReadFiles(path, kTokenizerFiles));
+  TokenizerFolder folder{path, std::move(files)};
+  RETURN_IF_ERROR(At(path.string(), AddPieces(pieces, folder)));
+  ASSIGN_OR_RETURN(std::unique_ptr<Tokenizer> tokenizer, Parse(std::move(folder)));
+  // An added token may have an id after the vocabulary's last.
+  for (int id = tokenizer->size() - std::ssize(pieces); const std::string& piece : pieces) {
+    if (tokenizer->Spelling(id++) == piece) continue;
+    return BadInput(path.string(), ": the tokenizer cannot take ", Quoted(piece),
+                    ", because its added tokens have the ids that new pieces would get");
+  }
+  return tokenizer;
 }
 
 absl::StatusOr<FileContents> MissingTokenizerJson(const fs::path& path) {

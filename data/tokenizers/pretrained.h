@@ -10,6 +10,15 @@ namespace lockstep {
 // unchanged.
 TokenizerOr LoadTokenizer(const std::filesystem::path& folder);
 
+// Returns the characters of the texts that a folder's tokenizer lacks. Most tokenizers look them up
+// in NFKC, so it adds the missing characters of that form too.
+std::vector<std::string> MissingPieces(const Tokenizer& tokenizer,
+                                       std::span<const std::string> texts);
+
+// Loads a unigram tokenizer with further pieces after its own. It saves files that have them.
+TokenizerOr LoadGrownTokenizer(const std::filesystem::path& folder,
+                               std::span<const std::string> pieces);
+
 // Returns a tokenizer.json for a folder that has vocab.json and merges.txt in its place, and no
 // file for a folder that has one. LoadTokenizer must have accepted the folder.
 absl::StatusOr<FileContents> MissingTokenizerJson(const std::filesystem::path& path);

@@ -44,4 +44,15 @@ std::vector<std::string> UnknownUnits(const Tokenizer& tokenizer, std::string_vi
   return {units.begin(), units.end()};
 }
 
+std::vector<std::string> UnknownCharacters(const Tokenizer& tokenizer,
+                                           std::span<const std::string> texts) {
+  std::set<std::string, std::less<>> all;
+  for (const std::string& text : texts) {
+    const std::string plain = WithoutUnknownTags(text);
+    for (const std::string_view character : Characters(plain)) all.emplace(character);
+  }
+  std::erase_if(all, [&](const std::string& each) { return CountUnknowns(tokenizer, each) == 0; });
+  return {all.begin(), all.end()};
+}
+
 }  // namespace lockstep

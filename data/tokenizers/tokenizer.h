@@ -79,4 +79,8 @@ int64_t CountUnknowns(const Tokenizer& tokenizer, std::string_view text);
 // Returns the characters of `text` that the tokenizer cannot write, or with pieces the words.
 std::vector<std::string> UnknownUnits(const Tokenizer& tokenizer, std::string_view text);
 
+// Returns the characters of all the texts that the tokenizer cannot write, in sorted order.
+std::vector<std::string> UnknownCharacters(const Tokenizer& tokenizer,
+                                           std::span<const std::string> texts);
+
 }  // namespace lockstep

@@ -34,13 +34,14 @@ class CharacterVocabulary final : public Tokenizer {
     return std::make_unique<CharacterVocabulary>(std::move(tokens));
   }
 
-  static TokenizerOr Parse(std::string_view contents) {
+  static TokenizerOr Parse(std::string_view contents, std::span<const std::string> added) {
     ASSIGN_OR_RETURN(Json file, ParseJsonObject(contents));
-    const Json& tokens = file["tokens"];
+    Json& tokens = file["tokens"];
     if (!tokens.is_array() || tokens.size() < 2 || tokens[kBlank] != kBlankName ||
         tokens[kUnknown] != kUnknownName || !std::ranges::all_of(tokens, &Json::is_string)) {
       return BadInput("\"tokens\" must list strings, from ", kBlankName, " and ", kUnknownName);
     }
+    for (const std::string& character : added) tokens.push_back(character);
     return std::make_unique<CharacterVocabulary>(tokens.get<std::vector<std::string>>());
   }
 
@@ -134,14 +135,16 @@ TokenizerOr BuildVocabulary(const VocabularyOptions& options,
   return PieceVocabulary::Build(options, texts);
 }
 
-TokenizerOr LoadVocabulary(const std::filesystem::path& folder) {
+TokenizerOr LoadVocabulary(const std::filesystem::path& folder,
+                           std::span<const std::string> added) {
   const bool has_pieces = Exists(folder / kPiecesFile);
   const std::string path = folder / (has_pieces ? kPiecesFile : kCharactersFile);
   if (!Exists(path))
     return BadInput(folder.string(), " has neither ", kPiecesFile, " nor ", kCharactersFile);
   ASSIGN_OR_RETURN(const std::string contents, ReadFile(path, kMaxSmallFileBytes));
-  return At(path,
-            has_pieces ? PieceVocabulary::Parse(contents) : CharacterVocabulary::Parse(contents));
+  if (!has_pieces) return At(path, CharacterVocabulary::Parse(contents, added));
+  ASSIGN_OR_RETURN(const std::string model, At(path, WithAddedPieces(contents, added)));
+  return At(path, PieceVocabulary::Parse(model));
 }
 
 }  // namespace lockstep

@@ -20,6 +20,8 @@ TokenizerOr BuildVocabulary(const VocabularyOptions& options,
 inline constexpr const char* kCharactersFile = "characters.json";
 inline constexpr const char* kPiecesFile = "tokenizer.model";
 
-TokenizerOr LoadVocabulary(const std::filesystem::path& folder);
+// The characters in `added` become tokens after those of the folder.
+TokenizerOr LoadVocabulary(const std::filesystem::path& folder,
+                           std::span<const std::string> added = {});
 
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 #include "data/tokenizers/vocabulary_training.h"
 
+#include <sentencepiece_model.pb.h>
 #include <sentencepiece_processor.h>
 #include <sentencepiece_trainer.h>
 
@@ -30,6 +31,24 @@ absl::StatusOr<std::string> TrainSentencePiece(
   const auto status = sentencepiece::SentencePieceTrainer::Train(options, texts, &model);
   if (status.ok()) return model;
   return BadInput("SentencePiece cannot build ", size, " units from this text: ", status.message());
+}
+
+absl::StatusOr<std::string> WithAddedPieces(std::string_view model,
+                                            std::span<const std::string> pieces) {
+  if (pieces.empty()) return std::string(model);
+  sentencepiece::ModelProto parsed;
+  if (!parsed.ParseFromString(model)) return BadInput("not a SentencePiece model");
+  if (parsed.trainer_spec().model_type() == sentencepiece::TrainerSpec::WORD)
+    return BadInput(
+        "its units are whole words, so it cannot grow by characters; use --new_vocabulary");
+  float least = 0;
+  for (const auto& piece : parsed.pieces()) least = std::min(least, piece.score());
+  for (const std::string& text : pieces) {
+    auto& piece = *parsed.add_pieces();
+    piece.set_piece(text);
+    piece.set_score(least);
+  }
+  return parsed.SerializeAsString();
 }
 
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -29,5 +30,9 @@ class CoveringTexts {
 absl::StatusOr<std::string> TrainSentencePiece(
     const std::vector<std::string>& texts, int64_t size,
     std::unordered_map<std::string, std::string> options);
+
+// Returns such a model with further pieces at its end, which are as unlikely as its rarest.
+absl::StatusOr<std::string> WithAddedPieces(std::string_view model,
+                                            std::span<const std::string> pieces);
 
 }  // namespace lockstep

@@ -176,6 +176,21 @@ std::string Scorer::AsWords(std::string_view text) const {
 
 std::string Scorer::Settings() const { return rouge_ ? rouge_->Describe() : ""; }
 
+Json Scorer::ScoreFlags() const {
+  if (rouge_) {
+    Json flags = {{"metric", "rouge"}};
+    flags.update(ValuesOf(RougeOptions(*rouge_).Settings().settings));
+    return flags;
+  }
+  const std::vector<Score> scores = EmptyScores(0);
+  if (std::ranges::none_of(scores, [](const Score& each) { return each.metric.name == "wer"; }))
+    return Json::object();
+  // The texts have been through `rules_`, of which only what counts as a word still matters.
+  TextRules rules = score_rules_.value_or(TextRules());
+  rules.cjk = rules.cjk || rules_.cjk;
+  return {{"metric", "wer"}, {"normalize_text", rules.Names()}};
+}
+
 void Scorer::WarnOfUnseenText(
     size_t examples, absl::FunctionRef<std::span<const std::string>(size_t)> references) const {
   if (!rouge_ || rouge_->tokenizer != RougeTokenizer::kAscii) return;

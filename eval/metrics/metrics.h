@@ -46,6 +46,9 @@ Json ScoresToJson(std::span<const Score> scores);
 // Returns a line such as "ROUGE: ..." for each of the settings that stand among the scores.
 std::string SettingsAsText(const Json& scores);
 
+// scores.json has the result of Scorer::ScoreFlags under this key.
+inline constexpr const char* kScoreFlagsKey = "score_flags";
+
 struct RegisteredMetric;
 
 class Scorer {
@@ -68,6 +71,10 @@ class Scorer {
 
   // Returns ROUGE's settings, or nothing if no metric is a ROUGE type.
   std::string Settings() const;
+
+  // Returns the flags, by name, with which `score` gives this scorer's figures. There are none if
+  // `score` has none of its metrics.
+  Json ScoreFlags() const;
 
   // Prints a warning if ROUGE's tokenizer misses most of some examples' references.
   void WarnOfUnseenText(size_t examples,

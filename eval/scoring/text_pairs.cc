@@ -296,6 +296,14 @@ void WarnOfCopiedReferences(const TextPairs& pairs, const TextFile& hypotheses) 
 
 }  // namespace
 
+void PairOptions::ReadFor(std::string_view metric, const TextRules& rules) {
+  for_rouge = metric == "rouge";
+  if (rules.empty()) return;
+  normalize = [rules, counts_words = metric == "wer"](std::string_view text) {
+    return counts_words ? rules.Spaced(rules.Apply(text)) : rules.Apply(text);
+  };
+}
+
 absl::StatusOr<TextPairs> ReadTextPairs(const std::string& reference_path,
                                         const std::string& hypothesis_path,
                                         const PairOptions& options) {

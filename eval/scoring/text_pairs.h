@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/setting.h"
+#include "data/tokenizers/text_rules.h"
 #include "eval/scoring/text_file.h"
 
 namespace lockstep {
@@ -32,6 +33,9 @@ struct PairOptions {
   std::string hypothesis_field;
   std::string id_field;
   std::function<std::string(std::string_view)> normalize;  // It may be null.
+
+  // Prepares the reading for wer, cer or rouge. The rules are for the first two.
+  void ReadFor(std::string_view metric, const TextRules& rules);
 
   SettingGroup Settings() {
     using enum TextLayout;

@@ -87,7 +87,7 @@ Matrix PairColumnsBy(Matrix x, Room room) {
       hwy::Prefetch(ahead + i);
       hwy::Prefetch(ahead + x.column_stride + i);
       hn::StoreU(Rounding::Paired(Load(kFloats, first + i, count),
-                        second != nullptr ? Load(kFloats, second + i, count) : All(0)),
+                                  second != nullptr ? Load(kFloats, second + i, count) : All(0)),
                  kFloats, pairs + column / 2 * stride + i);
     });
   }

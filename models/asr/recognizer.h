@@ -38,9 +38,11 @@ class Recognizer : public Network {
   virtual EncodedSpeech Encode(const at::Tensor& features, std::span<const int64_t> lengths,
                                std::optional<RandomKey> key) const = 0;
 
-  // A family with its own kind of tokenizer overrides these two.
-  virtual TokenizerOr ReadTokenizer(const std::filesystem::path& folder) const {
-    return LoadVocabulary(folder);
+  // A family with its own kind of tokenizer overrides these two. The characters in `added`
+  // become tokens after those of the folder.
+  virtual TokenizerOr ReadTokenizer(const std::filesystem::path& folder,
+                                    std::span<const std::string> added) const {
+    return LoadVocabulary(folder, added);
   }
   virtual TokenizerOr MakeTokenizer(const VocabularyOptions& options,
                                     const std::vector<std::string>& texts) const {

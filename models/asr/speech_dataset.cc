@@ -87,8 +87,9 @@ class SpeechDataset : public CorpusDataset {
     const bool has_pieces = model_.tokenizer.has_pieces();
     if (unknowns <= (has_pieces ? kMaxUnknownPieces * tokens : 0)) return absl::OkStatus();
     return BadInput(absl::StrFormat(
-        "%.3g%% of the tokens in %s are not in the model's vocabulary, first at %s: %s. See "
-        "--normalize_text, --new_vocabulary and %s.",
+        "%.3g%% of the tokens in %s are not in the model's vocabulary, first at %s: %s.\nTo teach "
+        "the model the missing characters, add --grow_vocabulary. To take punctuation out of the "
+        "transcripts, add --normalize_text=no_punctuation. See also --new_vocabulary and %s.",
         100.0 * unknowns / std::max(tokens, unknowns), corpus_.path, corpus_.Describe(*first),
         QuotedList(UnknownUnits(model_.tokenizer, first->text)),
         has_pieces ? "--vocabulary_size" : "--skip_bad_records"));
@@ -109,9 +110,11 @@ class SpeechDataset : public CorpusDataset {
                                    never ? "" : " when sped up"));
     }
     if (problems.count() > 0) {
-      std::cerr << "warning: these clips are too short for CTC to write their text, and are left "
-                   "out of its loss; larger units (--vocabulary) may fit:" +
-                       problems.List() + "\n";
+      std::cerr << absl::StrCat(
+          "warning: ", problems.count(), " of the ", targets_.size(), " clips in ", corpus_.path,
+          " are too short for CTC to write their text. They are left out of its loss",
+          trains_ ? "" : ", but their errors count in the WER",
+          ". Larger units (--vocabulary) may fit:", problems.Few(), "\n");
     }
     return never_fit;
   }

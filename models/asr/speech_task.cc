@@ -56,7 +56,11 @@ class SpeechTask final : public Task {
         task_,
         {.rules = settings_.text_rules, .score_rules = score_rules(), .is_of_speech = true}));
     if (!source_.folder || task_.new_vocabulary) return absl::OkStatus();
-    return Build(network_->ReadTokenizer(*source_.folder));
+    TokenizerOr stored_tokenizer = network_->ReadTokenizer(*source_.folder, {});
+    if (!task_.grow_vocabulary) return Build(std::move(stored_tokenizer));
+    ASSIGN_OR_RETURN(tokenizer_to_grow_, std::move(stored_tokenizer));
+    AddCaseRule(*tokenizer_to_grow_, settings_.text_rules);
+    return absl::OkStatus();
   }
 
   torch::nn::Module& module() override { return *network_; }
@@ -85,8 +89,7 @@ class SpeechTask final : public Task {
     if (!tokenizer_) {
       std::vector<std::string> texts = others.texts();
       std::ranges::transform(corpus.utterances, std::back_inserter(texts), &Utterance::text);
-      RETURN_IF_ERROR(
-          At(path.string(), Build(network_->MakeTokenizer(options_.vocabulary, texts))));
+      RETURN_IF_ERROR(At(path.string(), Build(TokenizerFor(texts))));
       sample_ = SampleOf(corpus);
       // The vocabulary may have added a rule.
       for (Utterance& utterance : corpus.utterances)
@@ -175,6 +178,14 @@ class SpeechTask final : public Task {
                     settings_.Decoding().dump());
   }
 
+  TokenizerOr TokenizerFor(const std::vector<std::string>& texts) {
+    if (!tokenizer_to_grow_) return network_->MakeTokenizer(options_.vocabulary, texts);
+    const std::vector<std::string> added = UnknownCharacters(*tokenizer_to_grow_, texts);
+    NoteAddedCharacters(added);
+    network_->NoteGrownVocabulary();
+    return network_->ReadTokenizer(source_.folder.value(), added);
+  }
+
   absl::Status Build(TokenizerOr tokenizer) {
     ASSIGN_OR_RETURN(tokenizer_, std::move(tokenizer));
     AddCaseRule(*tokenizer_, settings_.text_rules);
@@ -238,7 +249,8 @@ class SpeechTask final : public Task {
   Json settings_to_store_;  // They lack the letter case that a vocabulary implies.
   std::unique_ptr<Recognizer> network_;
   std::unique_ptr<Tokenizer> tokenizer_;  // A new one is made when the training split is opened.
-  at::Tensor first_weight_;               // It tells the network's device.
+  std::unique_ptr<Tokenizer> tokenizer_to_grow_;
+  at::Tensor first_weight_;  // It tells the network's device.
   std::vector<AudioClip> sample_;
 };
 
@@ -260,7 +272,7 @@ bool RegisterRecognizer(NetworkFamily<Recognizer> family) {
   return RegisterModelFamily({family.model_type, family.presets, family.hub_files, create, settings,
                               family.defaults, /*demo=*/"speech", /*takes_new_vocabulary=*/true,
                               family.whole_modules, family.has_portable_bits,
-                              /*usual_reward=*/"wer"});
+                              /*usual_reward=*/"wer", /*can_grow_vocabulary=*/true});
 }
 
 }  // namespace lockstep

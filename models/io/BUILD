@@ -23,6 +23,7 @@ torch_library(
         "//base:file",
         "//base:json",
         "//base:progress",
+        "//base:random",
         "//base:status",
         "//base/text",
         "//kernels:lazy_tensor",

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "base/file.h"
+#include "base/random.h"
 #include "base/status.h"
 #include "base/text/problems.h"
 #include "base/text/text.h"
@@ -51,6 +52,23 @@ absl::Status NoWeights(const std::filesystem::path& folder) {
     }
   }
   return BadInput(folder.string(), " has neither ", kWeightsFile, " nor ", kWeightsIndexFile);
+}
+
+// Rows differ by the stored rows that they mix, so that a model can tell new tokens apart at once.
+at::Tensor WithAddedRows(const at::Tensor& stored, const at::Tensor& weight) {
+  constexpr int kMixed = 8;
+  if (stored.dim() == 0 || weight.dim() == 0 || !stored.is_floating_point()) return stored;
+  const int64_t known = stored.size(0);
+  if (known == 0 || known >= weight.size(0)) return stored;
+  std::vector<int64_t> shape = stored.sizes().vec();
+  shape[0] = weight.size(0);
+  const at::Tensor all = at::zeros(shape, at::kFloat);
+  all.narrow(0, 0, known).copy_(stored);
+  for (int64_t row = known; row < all.size(0); ++row) {
+    for (int i = 0; i < kMixed; ++i) all[row].add_(all[RandomKey(row).With(i).Below(known)]);
+    all[row].div_(kMixed);
+  }
+  return all;
 }
 
 // Returns what is wrong, if anything.
@@ -142,7 +160,10 @@ absl::Status LoadWeights(const std::filesystem::path& folder, const NamedTensors
         leniency.own_names.contains(stored_name) ? leniency.own_names.at(stored_name) : stored_name;
     if (skipped.contains(name)) return absl::OkStatus();
     if (weights.contains(name)) {
-      const std::string problem = CopyInto(weights.at(name), tensor, !loaded.insert(name).second);
+      const at::Tensor& weight = weights.at(name);
+      const std::string problem =
+          CopyInto(weight, leniency.may_add_rows ? WithAddedRows(tensor, weight) : tensor,
+                   !loaded.insert(name).second);
       if (!problem.empty()) problems.Add(stored_name, problem);
     } else if (!leniency.unused.contains(name)) {
       problems.Add(Quoted(name), "not part of this model");

@@ -53,6 +53,9 @@ struct Leniency {
   std::set<std::string> unused;
   // These weights of the model are not loaded, whether or not they are stored.
   std::set<std::string> fresh;
+  // With this, a weight may have more rows than are stored, for a vocabulary that has grown. Each
+  // new row is the mean of a few stored ones, so no new token's logit starts as the largest.
+  bool may_add_rows = false;
 };
 
 // Copies the stored tensors into `weights`. The files must have exactly their names and shapes. A

@@ -14,14 +14,19 @@ namespace {
 
 constexpr double kMaxUnknownShare = 0.05;
 
-// Takes up to 64 KiB. Where it can, it cuts at a space, which no token crosses.
-std::string_view TakePiece(std::string_view& text) {
-  constexpr size_t kMaxBytes = 64 << 10;
-  size_t end = text.size() <= kMaxBytes ? text.size() : text.rfind(' ', kMaxBytes);
+// Where it can, it cuts at a space, which no token crosses.
+std::string_view TakePiece(std::string_view& text, size_t max_bytes = 64 << 10) {
+  size_t end = text.size() <= max_bytes ? text.size() : text.rfind(' ', max_bytes);
   if (end == 0 || end == std::string_view::npos) {
-    for (end = kMaxBytes; (text[end] & 0xc0) == 0x80;) --end;
+    for (end = max_bytes; (text[end] & 0xc0) == 0x80;) --end;
   }
   return std::exchange(text, text.substr(end)).substr(0, end);
+}
+
+// Returns as much of a document as a report shows.
+std::string Opening(std::string_view text) {
+  const std::string_view shown = TakePiece(text, 4000);
+  return absl::StrCat(shown, text.empty() ? "" : " […]");
 }
 
 // Tokenizes one side of a corpus, and counts what is lost.
@@ -62,17 +67,23 @@ struct Side {
 
   absl::Status Report(const std::string& path, Split split) const {
     LOG_IF(WARNING, cut > 0) << path << ": " << cut << " of the " << texts << " " << name
-                             << "s are cut to --max_" << name << "_tokens=" << limit;
+                             << "s are cut to --max_" << name << "_tokens=" << limit
+                             << (name == "source" ? ", so the model does not read their ends"
+                                 : split == Split::kTrain
+                                     ? ", so the model learns to stop there"
+                                     : ". That changes the loss, but not ROUGE");
     if (unknowns <= kMaxUnknownShare * tokens) {
-      LOG_IF(WARNING, unknowns > 0) << path << ": " << unknowns << " of the " << name
-                                    << "s' tokens are not in the model's vocabulary, so it "
-                                    << (name == "source" ? "cannot read " : "cannot write ")
-                                    << QuotedList(unknown_characters);
+      LOG_IF(WARNING, unknowns > 0)
+          << path << ": " << unknowns << " of the " << name
+          << "s' tokens are not in the model's vocabulary, so it "
+          << (name == "source" ? "cannot read " : "cannot write ") << QuotedList(unknown_characters)
+          << (split == Split::kTrain ? ". --grow_vocabulary adds them." : "");
       return absl::OkStatus();
     }
     const std::string message = absl::StrFormat(
         "%s: %.1f%% of the %ss' tokens are not in the model's vocabulary. Does the model know "
-        "this script? --model=t5-tiny builds its own vocabulary.",
+        "this script? In training, --grow_vocabulary adds the missing characters, and "
+        "--model=t5-tiny builds its own vocabulary.",
         path, 100.0 * unknowns / tokens, name);
     if (split == Split::kTrain) return BadInput(message);
     LOG(WARNING) << message;
@@ -101,6 +112,7 @@ class SummaryDataset final : public Dataset {
     for (Document& document : documents_) {
       std::string text =
           options_.keeps_sources ? document.source : std::exchange(document.source, {});
+      if (options_.split != Split::kTrain) document.source = Opening(text);
       if (settings.prompt) absl::StripAsciiWhitespace(&text);
       Tokens& source = sources_.emplace_back(sources.Encode(text));
       std::ranges::copy(sources.frame.closing, std::back_inserter(source));
@@ -127,6 +139,7 @@ class SummaryDataset final : public Dataset {
   std::span<const std::string> references(int64_t example) const override {
     return documents_[example].references;
   }
+  std::string_view source(int64_t example) const override { return documents_[example].source; }
   uint64_t Checksum() const override { return checksum_.bits(); }
   Json Omissions() const override { return omissions_; }
 

@@ -57,7 +57,9 @@ class SummaryTask final : public Task {
     SummaryCorpusOptions reading{
         .fields = options_.fields, .skip_bad_records = task_.skip_bad_records, .slice = slice};
     CoveringTexts others(/*words=*/false);
-    if (!tokenizer_) reading.other_text = [&](const std::string& text) { others.Offer(text); };
+    const bool grows = split == Split::kTrain && std::exchange(task_.grow_vocabulary, false);
+    if (!tokenizer_ || grows)
+      reading.other_text = [&](const std::string& text) { others.Offer(text); };
     if (rewards_.IsOnFor(split))
       reading.check = [&](const Document& document) { return CheckRewardable(document); };
     ASSIGN_OR_RETURN(SummaryCorpus corpus, ReadSummaryCorpus(path, reading));
@@ -71,6 +73,7 @@ class SummaryTask final : public Task {
       source_.config["vocab_size"] = tokenizer_->size();
       ASSIGN_OR_RETURN(network_, family_.create(source_, task_));
     }
+    if (grows) RETURN_IF_ERROR(Grow(corpus, others));
     return MakeDataset(std::move(corpus), split, slice.already_checked);
   }
 
@@ -134,12 +137,32 @@ class SummaryTask final : public Task {
     RETURN_IF_ERROR(SetFromFlags(options_.Settings(), task_.settings));
     if (!options_.sample && (options_.seed != 0 || options_.temperature != 1))
       return BadInput("--seed and --temperature need --sample");
+    if (task_.grow_vocabulary && task_.lora.rank > 0)
+      return BadInput("--grow_vocabulary has to train the embedding, which --lora_rank freezes");
     return rewards_.Configure(task_);
   }
 
   absl::Status Use(TokenizerOr tokenizer) {
     ASSIGN_OR_RETURN(tokenizer_, std::move(tokenizer));
     return At(source_.folder.value_or(task_.model).string(), settings_.Adopt(*tokenizer_));
+  }
+
+  absl::Status Grow(const SummaryCorpus& corpus, CoveringTexts texts) {
+    texts.Offer(settings_.prefix);
+    for (const Document& document : corpus.documents) {
+      texts.Offer(document.source);
+      for (const std::string& reference : document.references) texts.Offer(reference);
+    }
+    const std::vector<std::string> added = MissingPieces(*tokenizer_, texts.texts());
+    NoteAddedCharacters(added);
+    if (added.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(tokenizer_, LoadGrownTokenizer(source_.folder.value(), added));
+    // T5's embedding has a few spare rows, which the first new tokens take.
+    int64_t& rows = settings_.traits.vocab_size;
+    source_.config["vocab_size"] = rows = std::max<int64_t>(rows, tokenizer_->size());
+    ASSIGN_OR_RETURN(network_, family_.create(source_, task_));
+    network_->NoteGrownVocabulary();
+    return absl::OkStatus();
   }
 
   Objectives ObjectivesOf(Split split) const {
@@ -212,7 +235,7 @@ bool RegisterSummarizer(NetworkFamily<Summarizer> family) {
   return RegisterModelFamily({family.model_type, family.presets, family.hub_files, create, settings,
                               family.defaults, /*demo=*/"summaries", /*takes_new_vocabulary=*/false,
                               family.whole_modules, family.has_portable_bits,
-                              /*usual_reward=*/"rougeL"});
+                              /*usual_reward=*/"rougeL", /*can_grow_vocabulary=*/true});
 }
 
 }  // namespace lockstep

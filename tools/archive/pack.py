@@ -4,6 +4,7 @@ import argparse
 import gzip
 import io
 import os
+import re
 import tarfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ RUNFILES = Path(os.environ["LOCKSTEP_RUNFILES"])
 # The programs hold code from these packages' headers.
 COMPILED_IN = ["fmt", "nlohmann_json"]
 MODULES = ["liblockstep_ffmpeg.so", "liblockstep_parquet.so"]
+PROGRAMS = ["train", "evaluate", "predict", "score", "compare_runs", "check_data", "average"]
+FOR_A_CHECKOUT = ["architecture.md", "building.md", "contributing.md", "stability.md"]
 LICENCES = """# Libraries in this archive
 
 Each is a file of a conda-forge package, and may be replaced by another build. They are unchanged,
@@ -35,6 +38,18 @@ Contents = dict[str, Path | str | Link]  # A file to copy, a text, or a symbolic
 
 def files_under(folder: Path, name: str) -> Contents:
     return {f"{name}/{p.relative_to(folder)}": p for p in folder.rglob("*") if p.is_file()}
+
+
+def manual_page(path: Path) -> Path | str:
+    """The archive's manual has the archive's commands and paths."""
+    if path.suffix != ".md" or path.name in FOR_A_CHECKOUT:
+        return path
+    text = re.sub(
+        rf"(?:tools/bazel run )?//\w+:({'|'.join(PROGRAMS)})\b(?: --(?= ))?",
+        lambda match: "lockstep-" + match[1].replace("_", "-"),
+        path.read_text(),
+    )
+    return re.sub(r"(?<!/)trainer/(demo|recipes)", r"\1", text)
 
 
 def licences(packages: set[Package]) -> Contents:
@@ -97,10 +112,11 @@ def programs_and_manual(
         **files,
         **licences(packages),
         **{f"licenses/{name}/COPYING3": gpl_text(toolchain) for name in ["libgcc", "libstdcxx"]},
-        **files_under(RUNFILES / "docs", "docs"),
+        **{f"docs/{page.name}": manual_page(page) for page in (RUNFILES / "docs").iterdir()},
+        "README.md": manual_page(RUNFILES / "README.md"),
         **files_under(RUNFILES / "trainer/demo", "demo"),
         **files_under(RUNFILES / "trainer/recipes", "recipes"),
-        **{Path(n).name: RUNFILES / n for n in ["LICENSE", "README.md", "base/version.txt"]},
+        **{Path(n).name: RUNFILES / n for n in ["LICENSE", "base/version.txt"]},
         "tools/lockstep_conformer.py": RUNFILES / "tools/lockstep_conformer.py",
     }
 

@@ -5,6 +5,7 @@ visibility("//tools/...")
 PROGRAMS = {
     "lockstep-average": "//tools:average_objects",
     "lockstep-check-data": "//tools:check_data_objects",
+    "lockstep-compare-runs": "//tools:compare_runs_objects",
     "lockstep-evaluate": "//eval:evaluate_objects",
     "lockstep-predict": "//eval:predict_objects",
     "lockstep-score": "//eval:score_objects",

@@ -34,6 +34,24 @@ sh_test(
     ],
 )
 
+sh_test(
+    name = "help_test",
+    size = "medium",
+    srcs = ["help_test.sh"],
+    data = [
+        "//eval:evaluate",
+        "//eval:predict",
+        "//eval:score",
+        "//models/asr:testdata",
+        "//models/summarization:testdata",
+        "//tools:check_data",
+        "//trainer:demo",
+        "//trainer:testdata",
+        "//trainer:train",
+        "//trainer/tests:test_helpers",
+    ],
+)
+
 [python_tool(
     name = name,
     data = ["//tools:python_data"] + (["@lockstep_mpi//:prefix/bin/mpirun"] if name == "launch_check" else []),
@@ -49,6 +67,21 @@ python_tool(
     name = "reward_check",
     data = [
         "//:manual",
+        "//tools:python_data",
+        "//trainer:demo",
+    ],
+    lock = "lint",
+)
+
+python_tool(
+    name = "tutorials_check",
+    testonly = True,
+    data = [
+        "//:manual",
+        "//models/asr:testdata",
+        "//models/summarization:testdata",
+        "//tools:check_data",
+        "//tools:compare_runs",
         "//tools:python_data",
         "//trainer:demo",
     ],

@@ -12,6 +12,7 @@ from pathlib import Path
 from safetensors import safe_open
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugin_util import markdown_to_safe_html
+from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 from tensorboard.util.tensor_util import make_ndarray
 
 from tools.binaries import read_records, require, run, write_records
@@ -57,6 +58,11 @@ def check_events(out: Path) -> str:
         make_ndarray(events.Tensors("dev/samples")[-1].tensor_proto).item()
     )
     require(html.escape(MARKUP) in samples, "a sample's markup stays text")
+    session = parse_session_start_info_plugin_data(
+        events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
+    )
+    require(session.hparams["max_steps"].number_value == 6, "the hparams have the numbers")
+    require(session.hparams["model"].string_value == out.name, "the hparams have the texts")
     nodes = {node.name: node for node in events.Graph().node}
     require(
         all(name in nodes for node in nodes.values() for name in node.input), "edges have nodes"
@@ -88,7 +94,7 @@ def check_report(out: Path, chromium: str) -> str:
     command += ["--dump-dom", (out / "report.html").as_uri()]
     page = Page(subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL))
     require(MARKUP in page.text and not {"script", "b"} & set(page.tags), "markup stays text")
-    require(page.tags.count("polyline") >= 4 and page.tags.count("table") == 5, "the page is whole")
+    require(page.tags.count("polyline") >= 4 and page.tags.count("table") >= 6, "the page is whole")
     return f"a report with {page.tags.count('polyline')} curves"
 
 

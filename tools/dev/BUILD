@@ -5,6 +5,7 @@ package(default_visibility = ["//tools:__subpackages__"])
 PROGRAMS = [
     "//tools:average",
     "//tools:check_data",
+    "//tools:compare_runs",
     "//eval:evaluate",
     "//eval:predict",
     "//eval:score",

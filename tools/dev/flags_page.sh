@@ -8,7 +8,7 @@ page() {
 
 Each flag with its default, as `--help` gives it. `tools/bazel run //tools/dev:flags_page` writes this page.
 END
-  for program in trainer/train eval/evaluate eval/predict eval/score tools/check_data tools/average; do
+  for program in trainer/train eval/evaluate eval/predict eval/score tools/compare_runs tools/check_data tools/average; do
     echo "program ${program#*/}"
     "$program" --help | sed '1,/^Flags, with their defaults:$/d'
   done | awk '

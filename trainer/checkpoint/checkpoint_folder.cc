@@ -58,6 +58,20 @@ absl::Status VerifyCheckpoint(const fs::path& folder) {
   return absl::DataLossError(absl::StrCat(folder.string(), " is damaged: ", status.message()));
 }
 
+absl::StatusOr<Checkpoint> ReadCheckpoint(const fs::path& folder) {
+  if (!Exists(folder / kChecksumsFile) && !Exists(folder / kStateFile)) {
+    return absl::DataLossError(absl::StrCat(
+        folder.string(), " is not a checkpoint; a run keeps those in checkpoints/step-N"));
+  }
+  RETURN_IF_ERROR(VerifyCheckpoint(folder));
+  ASSIGN_OR_RETURN(Json state, ReadJsonObject(folder / kStateFile));
+  const std::string path = folder / kStateFile;
+  if (!state["position"].is_object()) return BadInput(path, ": \"position\" must be an object");
+  ASSIGN_OR_RETURN(const int64_t step,
+                   At(path, IntegerField(state["position"], "step", 0, INT64_MAX)));
+  return Checkpoint{folder, step, std::move(state)};
+}
+
 absl::StatusOr<std::set<std::string>> ListedFiles(const fs::path& folder) {
   ASSIGN_OR_RETURN(Json listing, ReadJsonObject(folder / kChecksumsFile));
   std::set<std::string> names{std::string(kChecksumsFile)};
@@ -94,18 +108,13 @@ absl::StatusOr<std::optional<Checkpoint>> CheckpointFolder::Latest() const {
   ASSIGN_OR_RETURN(const std::vector<int64_t> steps, StepsFromLast());
   if (steps.empty()) return std::nullopt;
   for (const int64_t step : steps) {
-    const absl::Status whole = VerifyCheckpoint(Of(step));
-    if (absl::IsDataLoss(whole)) {
-      LOG(WARNING) << whole.message();
+    absl::StatusOr<Checkpoint> checkpoint = ReadCheckpoint(Of(step));
+    if (absl::IsDataLoss(checkpoint.status())) {
+      LOG(WARNING) << checkpoint.status().message();
       continue;
     }
-    RETURN_IF_ERROR(whole);
-    ASSIGN_OR_RETURN(Json state, ReadJsonObject(Of(step) / kStateFile));
-    if (!state["position"].is_object())
-      return BadInput((Of(step) / kStateFile).string(), ": \"position\" must be an object");
-    if (state["position"]["step"] == step) return Checkpoint{Of(step), step, std::move(state)};
-    return BadInput(Of(step).string(), " holds step ", state["position"]["step"].dump(),
-                    "; give it that name");
+    if (!checkpoint.ok() || checkpoint->step == step) return checkpoint;
+    return BadInput(Of(step).string(), " holds step ", checkpoint->step, "; give it that name");
   }
   return absl::DataLossError(absl::StrCat("every checkpoint in ", root_.string(),
                                           " is damaged; to start again, choose another --out"));

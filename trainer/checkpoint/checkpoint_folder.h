@@ -30,6 +30,9 @@ struct Checkpoint {
 // checksum.
 absl::Status VerifyCheckpoint(const std::filesystem::path& folder);
 
+// Verifies the checkpoint in a folder of any name, and reads its state.
+absl::StatusOr<Checkpoint> ReadCheckpoint(const std::filesystem::path& folder);
+
 // Returns the names of the files that Lockstep wrote into a checkpoint's folder. Any other files
 // are the user's.
 absl::StatusOr<std::set<std::string>> ListedFiles(const std::filesystem::path& folder);

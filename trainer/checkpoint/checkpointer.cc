@@ -36,7 +36,27 @@ absl::Status Checkpointer::Restore(const Checkpoint& checkpoint) {
   }));
   // The run may have been killed before it wrote best/, or after it wrote a later one.
   if (!Writes() || !selection_.best()) return absl::OkStatus();
-  return PublishMean({selection_.best()->step}, "best");
+  return PublishMean({selection_.best()->step}, "best").status();
+}
+
+absl::Status Checkpointer::BranchFrom(const Checkpoint& checkpoint) {
+  Updater& updater = runner_.updater();
+  updater.Inherit(checkpoint.state.at("updater"));
+  const bool has_average = checkpoint.state.at("recipe").contains("ema_decay");
+  return updater.WithTensors([&](NamedTensors tensors) {
+    const auto is_trained = [](const auto& entry) { return entry.first.starts_with("trained."); };
+    if (has_average && std::ranges::none_of(tensors, is_trained))
+      return BadInput(
+          "--keep_optimizer needs an --ema_decay too, since the checkpoint's model is a moving "
+          "average");
+    // The new run's leash holds it to its own start.
+    std::erase_if(tensors, [&](const auto& entry) {
+      return entry.first.starts_with("start.") || (is_trained(entry) && !has_average);
+    });
+    return At("--keep_optimizer needs the checkpoint's optimizer and trained parameters",
+              updater.WithModelWeights(
+                  [&] { return LoadInto(tensors, checkpoint.folder / kOptimizerFile); }));
+  });
 }
 
 absl::Status Checkpointer::Save() {
@@ -62,20 +82,23 @@ absl::Status Checkpointer::Write(const NamedTensors& optimizer) {
 }
 
 absl::Status Checkpointer::Finish() {
-  return runner_.updater().WithModelWeights(
-      [&] { return Writes() ? WriteLastModels() : absl::OkStatus(); });
+  return runner_.updater().WithModelWeights([&] {
+    if (!Writes()) return absl::OkStatus();
+    RETURN_IF_ERROR(folder_.Prune(options_.keep_last));
+    return PublishModel(task_, options_.out / "final");
+  });
 }
 
-absl::Status Checkpointer::WriteLastModels() {
+absl::StatusOr<bool> Checkpointer::PublishAverage() const {
+  if (!Writes()) return false;
+  absl::StatusOr<bool> is_written = PublishMean(selection_.Ranking(), "average");
   // The mean of adapters reads their base model again, which may have gone. final/ needs no file.
-  const absl::Status averaged = PublishMean(selection_.Ranking(), "average");
-  if (!absl::IsInvalidArgument(averaged)) RETURN_IF_ERROR(averaged);
-  LOG_IF(WARNING, !averaged.ok()) << "average/ is not written: " << averaged.message();
-  RETURN_IF_ERROR(folder_.Prune(options_.keep_last));
-  return PublishModel(task_, options_.out / "final");
+  if (!absl::IsInvalidArgument(is_written.status())) return is_written;
+  LOG(WARNING) << "average/ is not written: " << is_written.status().message();
+  return false;
 }
 
-absl::Status Checkpointer::PublishMean(std::vector<int64_t> steps, const char* name) const {
+absl::StatusOr<bool> Checkpointer::PublishMean(std::vector<int64_t> steps, const char* name) const {
   std::ranges::sort(steps);
   std::vector<fs::path> folders;
   for (const int64_t step : steps) {
@@ -85,8 +108,9 @@ absl::Status Checkpointer::PublishMean(std::vector<int64_t> steps, const char* n
     LOG_IF(WARNING, !whole.ok()) << name << "/ is not made from step " << step << ": "
                                  << whole.message();
   }
-  return folders.empty() ? absl::OkStatus()
-                         : AverageModels(folders, options_.out / name, options_.base_model);
+  if (folders.empty()) return false;
+  RETURN_IF_ERROR(AverageModels(folders, options_.out / name, options_.base_model));
+  return true;
 }
 
 }  // namespace lockstep

@@ -37,18 +37,25 @@ class Checkpointer {
   // a collective.
   absl::Status Restore(const Checkpoint& checkpoint);
 
+  // Gives a new run the optimizer's state of another run's checkpoint, from whose folder the task
+  // must have been created. It is a collective.
+  absl::Status BranchFrom(const Checkpoint& checkpoint);
+
   // Writes the checkpoint of the last step, then best/ if that step is the best, and only then
   // prunes. It is a collective, and fails if the ranks' weights differ.
   absl::Status Save();
 
-  // Writes average/, and final/ last. It is a collective.
+  // Writes average/ on rank 0, and returns whether it did.
+  absl::StatusOr<bool> PublishAverage() const;
+
+  // Writes final/, which is the sign that a run is finished. It is a collective.
   absl::Status Finish();
 
  private:
   bool Writes() const { return communicator_.rank() == 0; }
   absl::Status Write(const NamedTensors& optimizer);
-  absl::Status WriteLastModels();
-  absl::Status PublishMean(std::vector<int64_t> steps, const char* name) const;
+  // Returns whether any of the steps had a whole checkpoint.
+  absl::StatusOr<bool> PublishMean(std::vector<int64_t> steps, const char* name) const;
 
   Task& task_;
   StepRunner& runner_;

@@ -1,6 +1,6 @@
 #include "trainer/checkpoint/model_selection.h"
 
-#include <numeric>
+#include <ranges>
 
 #include "base/status.h"
 #include "base/text/text.h"
@@ -8,8 +8,8 @@
 namespace lockstep {
 namespace {
 
-DevSummary Summarize(const Evaluation& evaluation, const Dataset& dev, std::string_view by,
-                     int64_t step) {
+DevSummary Summarize(const Evaluation& evaluation, const Dataset& dev, const Scorer& scorer,
+                     std::string_view by, int64_t step) {
   constexpr int64_t kSamples = 3;
   constexpr int64_t kWorst = 20;
   const auto named = std::ranges::find(evaluation.scores, by,
@@ -17,7 +17,8 @@ DevSummary Summarize(const Evaluation& evaluation, const Dataset& dev, std::stri
   const Score& score = named != evaluation.scores.end() ? *named : evaluation.scores.at(0);
   const auto output = [&](int64_t example) {
     return DevOutput{dev.id(example), SingleSpaced(dev.references(example)[0]),
-                     evaluation.hypotheses[example], score.examples[example].Percent()};
+                     evaluation.hypotheses[example], score.examples[example].Percent(),
+                     SingleSpaced(dev.source(example))};
   };
   DevSummary summary{.step = step,
                      .text = evaluation.Summary(),
@@ -26,13 +27,19 @@ DevSummary Summarize(const Evaluation& evaluation, const Dataset& dev, std::stri
   const int64_t examples = std::ssize(evaluation.hypotheses);
   for (int64_t i = 0, shown = std::min(examples, kSamples); i < shown; ++i)
     summary.samples.push_back(output(i * examples / shown));
-  std::vector<int64_t> order(examples);
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<int64_t> order = evaluation.Kept();
+  std::erase_if(order, [&](int64_t example) {
+    return score.examples[example].Percent() == (score.metric.lower_is_better ? 0 : 100);
+  });
   std::ranges::stable_sort(order, {}, [&](int64_t example) {
     return score.examples[example].Percent() * (score.metric.lower_is_better ? -1 : 1);
   });
-  order.resize(std::min(examples, kWorst));
-  std::ranges::transform(order, std::back_inserter(summary.worst), output);
+  for (const int64_t example : std::views::take(order, kWorst)) {
+    DevOutput& worst = summary.worst.emplace_back(output(example));
+    if (score.metric.count_name.empty()) continue;
+    // An error rate's errors show only in the texts that it has compared.
+    for (std::string* text : {&worst.reference, &worst.text}) *text = scorer.AsWords(*text);
+  }
   return summary;
 }
 
@@ -41,15 +48,23 @@ DevSummary Summarize(const Evaluation& evaluation, const Dataset& dev, std::stri
 absl::StatusOr<DevResult> ModelSelection::Judge(const Position& position,
                                                 Communicator& communicator,
                                                 const EvaluationOptions& how) {
-  ASSIGN_OR_RETURN(const Evaluation evaluation, Evaluate(task_, *dev_, scorer_, communicator, how));
+  DevResult result{.position = position};
+  ASSIGN_OR_RETURN(result.evaluation, Evaluate(task_, *dev_, scorer_, communicator, how));
+  Take(result);
+  result.so_far = Scores();
+  return result;
+}
+
+void ModelSelection::Take(DevResult& result) {
+  const Position& position = result.position;
+  const Evaluation& evaluation = result.evaluation;
   const std::string by = options_.best_by.empty() ? task_.metrics().at(0) : options_.best_by;
-  DevResult result{.position = position,
-                   .summary = Summarize(evaluation, *dev_, by, position.step)};
+  result.summary = Summarize(evaluation, *dev_, scorer_, by, position.step);
   const Standing standing = evaluation.Standing(by);
   const bool is_finite = std::isfinite(standing.second);
   if (position.step == 0) {
     if (is_finite) start_ = {standing, result.summary.text, SharesOfWords(evaluation.hypotheses)};
-    return result;
+    return;
   }
   if (start_) {
     std::vector<std::string> references(evaluation.hypotheses.size());
@@ -57,13 +72,12 @@ absl::StatusOr<DevResult> ModelSelection::Judge(const Position& position,
     result.drift = FindDrift(start_->words, evaluation.hypotheses, references);
   }
   if (is_finite) Rank(standing, result);
-  if (!IsScheduled(position)) return result;
+  if (!IsScheduled(position)) return;
   ++stale_evaluations_;
   if (is_finite && (!best_scheduled_ || standing < *best_scheduled_)) {
     best_scheduled_ = standing;
     stale_evaluations_ = 0;
   }
-  return result;
 }
 
 void ModelSelection::Rank(const Standing& standing, DevResult& result) {
@@ -75,10 +89,16 @@ void ModelSelection::Rank(const Standing& standing, DevResult& result) {
   if (result.is_best) best_ = result.summary;
 }
 
-std::optional<std::string> ModelSelection::UnbeatenStart() const {
-  if (!start_ || (!ranking_.empty() && ranking_[0].standing < start_->standing))
-    return std::nullopt;
-  return start_->text;
+RunScores ModelSelection::Scores() const {
+  if (!start_) return {.best = best_};
+  // A lower loss only breaks ties between steps, and does not count as beating the start.
+  const auto score = [&](const Standing& each) {
+    return options_.best_by == "loss" ? each.second : each.first;
+  };
+  return {.start = start_->text,
+          .best = best_,
+          .is_start_unbeaten =
+              ranking_.empty() || score(ranking_[0].standing) >= score(start_->standing)};
 }
 
 std::vector<int64_t> ModelSelection::Ranking() const {

@@ -68,8 +68,7 @@ class ModelSelection {
     return options_.patience > 0 && stale_evaluations_ >= options_.patience;
   }
   const std::optional<DevSummary>& best() const { return best_; }
-  // Returns the scores of the start on one line, if it was scored and no step has beaten it.
-  std::optional<std::string> UnbeatenStart() const;
+  RunScores Scores() const;
 
   Json State() const;
   void Restore(const Json& state);
@@ -90,6 +89,8 @@ class ModelSelection {
     NLOHMANN_DEFINE_TYPE_INTRUSIVE(Start, standing, text, words)
   };
 
+  // Fills in the result from its position and its evaluation, and takes it into the ranking.
+  void Take(DevResult& result);
   void Rank(const Standing& standing, DevResult& result);
 
   Task& task_;

@@ -20,10 +20,12 @@ torch_library(
     srcs = [
         "optimizer.cc",
         "pieces.h",
+        "rate_factors.cc",
         "updater.cc",
     ],
     hdrs = [
         "optimizer.h",
+        "rate_factors.h",
         "updater.h",
     ],
     deps = [
@@ -33,8 +35,10 @@ torch_library(
         "//base:random",
         "//base:setting",
         "//base:status",
+        "//base/text",
         "//kernels",
         "//models/objectives:starting_weights",
         "//trainer/store",
+        "//trainer/store:freeze",
     ],
 )

@@ -28,7 +28,7 @@ class AdamW final : public Optimizer {
  public:
   AdamW(const FlatParameters& parameters, const Shard& shard, const OptimizerOptions& options)
       : weights_(parameters.weights),
-        shard_(shard),
+        spans_(RatedSpans(parameters, shard, options.rate_factors)),
         beta1_(options.adam_beta1),
         beta2_(options.adam_beta2),
         weight_decay_(options.weight_decay),
@@ -37,28 +37,33 @@ class AdamW final : public Optimizer {
         variance_(at::zeros_like(mean_)) {}
 
   void Update(const GradientSum& gradient, double learning_rate, int64_t update) override {
-    const kernels::AdamWFactors factors{
-        .gradient_scale = gradient.unit,
-        .beta1 = static_cast<float>(beta1_),
-        .beta2 = static_cast<float>(beta2_),
-        .one_minus_beta1 = static_cast<float>(1 - beta1_),
-        .one_minus_beta2 = static_cast<float>(1 - beta2_),
-        .epsilon = 1e-8,
-        .decay = static_cast<float>(1 - learning_rate * weight_decay_),
-        .step_size = static_cast<float>(learning_rate / (1 - portable::Pow(beta1_, update))),
-        .inverse_root_correction =
-            static_cast<float>(1 / std::sqrt(1 - portable::Pow(beta2_, update)))};
-    for (const Shard::Span& span : shard_.spans()) {
-      kernels::AdamWUpdate(span.In(gradient.values), factors, span.InBlocks(decays_),
-                           span.In(weights_), span.InPacked(mean_), span.InPacked(variance_));
+    for (const auto& [span, factor] : spans_) {
+      kernels::AdamWUpdate(span.In(gradient.values),
+                           Factors(gradient, learning_rate * factor, update),
+                           span.InBlocks(decays_), span.In(weights_), span.InPacked(mean_),
+                           span.InPacked(variance_));
     }
   }
 
   State state() const override { return {.packed = {{"mean", mean_}, {"variance", variance_}}}; }
 
  private:
+  kernels::AdamWFactors Factors(const GradientSum& gradient, double learning_rate,
+                                int64_t update) const {
+    return {.gradient_scale = gradient.unit,
+            .beta1 = static_cast<float>(beta1_),
+            .beta2 = static_cast<float>(beta2_),
+            .one_minus_beta1 = static_cast<float>(1 - beta1_),
+            .one_minus_beta2 = static_cast<float>(1 - beta2_),
+            .epsilon = 1e-8,
+            .decay = static_cast<float>(1 - learning_rate * weight_decay_),
+            .step_size = static_cast<float>(learning_rate / (1 - portable::Pow(beta1_, update))),
+            .inverse_root_correction =
+                static_cast<float>(1 / std::sqrt(1 - portable::Pow(beta2_, update)))};
+  }
+
   const at::Tensor weights_;
-  const Shard& shard_;
+  const std::vector<RatedSpan> spans_;
   const double beta1_;
   const double beta2_;
   const double weight_decay_;
@@ -84,8 +89,9 @@ class Adafactor final : public Optimizer {
 
   void Update(const GradientSum& gradient, double learning_rate, int64_t update) override {
     constexpr double kMinWeightSize = 1e-3;
-    const double relative_step = std::min(learning_rate, 1 / std::sqrt(update));
     for (const Entry& entry : parameters_.entries) {
+      const double rate = learning_rate * FactorOf(options_.rate_factors, entry.name);
+      const double relative_step = std::min(rate, 1 / std::sqrt(update));
       const at::Tensor weights = entry.In(parameters_.weights);
       const at::Tensor values = gradient.Of(entry.In(gradient.values));
       const at::Tensor direction =
@@ -95,7 +101,7 @@ class Adafactor final : public Optimizer {
               .mul_(values);
       const at::Tensor step = RootMeanSquare(weights).clamp_min_(kMinWeightSize) /
                               RootMeanSquare(direction).clamp_min_(1);
-      weights.mul_(1 - learning_rate * (Decays(entry) ? options_.weight_decay : 0))
+      weights.mul_(1 - rate * (Decays(entry) ? options_.weight_decay : 0))
           .sub_(direction.mul_(step * relative_step));
     }
   }
@@ -130,15 +136,16 @@ class Sgd final : public Optimizer {
  public:
   Sgd(const FlatParameters& parameters, const Shard& shard, const OptimizerOptions& options)
       : weights_(parameters.weights),
-        shard_(shard),
+        spans_(RatedSpans(parameters, shard, options.rate_factors)),
         share_kept_(options.momentum),
         decays_(DecayingBlocks(parameters).to(at::kFloat).mul_(options.weight_decay).unsqueeze(1)),
         momentum_(weights_.new_zeros({shard.size()})) {}
 
   void Update(const GradientSum& gradient, double learning_rate, int64_t) override {
-    for (const Shard::Span& span : shard_.spans()) {
+    for (const auto& [span, factor] : spans_) {
       ForEachPiece(span.size, [&](int64_t first, int64_t size) {
-        UpdatePiece({span.begin + first, size, span.packed_begin + first}, gradient, learning_rate);
+        UpdatePiece({span.begin + first, size, span.packed_begin + first}, gradient,
+                    learning_rate * factor);
       });
     }
   }
@@ -157,7 +164,7 @@ class Sgd final : public Optimizer {
   }
 
   const at::Tensor weights_;
-  const Shard& shard_;
+  const std::vector<RatedSpan> spans_;
   const double share_kept_;
   const at::Tensor decays_;
   const at::Tensor momentum_;

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "base/setting.h"
-#include "trainer/store/parameter_store.h"
+#include "trainer/optim/rate_factors.h"
 
 namespace lockstep {
 
@@ -21,6 +21,7 @@ struct OptimizerOptions {
   double adam_beta1 = 0.9;
   double adam_beta2 = 0.98;
   double momentum = 0.9;
+  RateFactors rate_factors = {};
 
   int NumbersForEachWeight() const {
     if (kind == OptimizerKind::kAdafactor) return 0;
@@ -33,6 +34,9 @@ struct OptimizerOptions {
         "Optimization",
         {{"optimizer", OneOf(kind, {{"adamw", kAdamW}, {"adafactor", kAdafactor}, {"sgd", kSgd}}),
           "adamw, adafactor, or sgd with Nesterov momentum."},
+         {"learning_rate_factors", ParsedBy(rate_factors, "", ParseRateFactors),
+          "Multiplies the rate of some parameters or modules, such as new layers: lm_head:10, or "
+          "several with commas between them."},
          {"weight_decay", InRange(weight_decay, 0, 1000),
           "For matrices and kernels; biases and norms have none."},
          {"adam_beta1", InRange(adam_beta1, 0, 0.999999), "AdamW's decay of the gradient's mean."},
@@ -58,7 +62,7 @@ class Optimizer {
   virtual State state() const = 0;
 };
 
-// `parameters` and `shard` must outlive it. Adafactor needs whole parameters and the whole shard.
+// `parameters` must outlive it. Adafactor needs whole parameters and the whole shard.
 std::unique_ptr<Optimizer> MakeOptimizer(const FlatParameters& parameters, const Shard& shard,
                                          const OptimizerOptions& options);
 

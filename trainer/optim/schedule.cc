@@ -18,6 +18,8 @@ double Schedule::Rate(int64_t update, double done, int64_t plateaus) const {
       return rate * (1 - done);
     case Decay::kCosine:
       return rate * (1 + portable::Cos(std::numbers::pi * done)) / 2;
+    case Decay::kAfterHold:
+      return rate * std::min((1 - done) / decay_share, 1.0);
     case Decay::kPlateau:
       return rate * portable::Pow(plateau_factor, plateaus);
     case Decay::kNone:

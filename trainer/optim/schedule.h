@@ -7,7 +7,7 @@
 
 namespace lockstep {
 
-enum class Decay { kNone, kInverseSqrt, kLinear, kCosine, kPlateau };
+enum class Decay { kNone, kInverseSqrt, kLinear, kCosine, kPlateau, kAfterHold };
 
 struct Schedule {
   double learning_rate = 1e-3;
@@ -15,6 +15,7 @@ struct Schedule {
   Decay decay = Decay::kLinear;
   double plateau_factor = 0.5;
   int64_t plateau_patience = 2;
+  double decay_share = 0.2;
 
   SettingGroup Settings() {
     using enum Decay;
@@ -29,9 +30,12 @@ struct Schedule {
                             {"inverse_sqrt", kInverseSqrt},
                             {"linear", kLinear},
                             {"cosine", kCosine},
-                            {"plateau", kPlateau}}),
-              "The rate's decay: constant, inverse_sqrt, plateau, or linear or cosine to 0 at the "
-              "run's end."},
+                            {"plateau", kPlateau},
+                            {"warmup_stable_decay", kAfterHold}}),
+              "The rate's decay: constant, inverse_sqrt, plateau, or linear, cosine or "
+              "warmup_stable_decay, which reach 0 at the run's end."},
+             {"decay_share", InRange(decay_share, 0.001, 1),
+              "warmup_stable_decay holds the rate, and lowers it in this last share of the run."},
              {"plateau_factor", InRange(plateau_factor, 0.001, 0.999),
               "Multiplies the rate at each plateau."},
              {"plateau_patience", InRange(plateau_patience, 0, 1e6),
@@ -48,7 +52,9 @@ struct Schedule {
            stale_evaluations % (plateau_patience + 1) == 0;
   }
 
-  bool DependsOnRunLength() const { return decay == Decay::kLinear || decay == Decay::kCosine; }
+  bool DependsOnRunLength() const {
+    return decay == Decay::kLinear || decay == Decay::kCosine || decay == Decay::kAfterHold;
+  }
 };
 
 }  // namespace lockstep

@@ -88,9 +88,18 @@ absl::Status Updater::WithTensors(ParameterStore::TensorsUser body) {
   });
 }
 
+Json Updater::State() const {
+  Json state = {{"updates", updates_}, {"plateaus", plateaus_}};
+  if (inherited_updates_ > 0) state["inherited_updates"] = inherited_updates_;
+  return state;
+}
+
 void Updater::Restore(const Json& state) {
   updates_ = state.at("updates");
+  inherited_updates_ = state.value("inherited_updates", int64_t{0});
   plateaus_ = state.at("plateaus");
 }
+
+void Updater::Inherit(const Json& state) { inherited_updates_ = updates_ = state.at("updates"); }
 
 }  // namespace lockstep

@@ -42,7 +42,9 @@ class Updater {
   void KeepStart(StartingWeights& start);
 
   // Returns the rate of the next update.
-  double Rate(double done) const { return options_.schedule.Rate(updates_ + 1, done, plateaus_); }
+  double Rate(double done) const {
+    return options_.schedule.Rate(updates_ - inherited_updates_ + 1, done, plateaus_);
+  }
 
   absl::Status Update(GradientSum gradient, double norm, double done, RandomKey noise_key);
 
@@ -56,8 +58,10 @@ class Updater {
   // Runs `body` on the other tensors that a checkpoint needs, each of them whole, and keeps what
   // `body` writes to them. Use the tensors inside WithModelWeights, both to save and to restore.
   absl::Status WithTensors(ParameterStore::TensorsUser body);
-  Json State() const { return {{"updates", updates_}, {"plateaus", plateaus_}}; }
+  Json State() const;
   void Restore(const Json& state);
+  // Takes the state of another run, whose optimizer this one continues under its own schedule.
+  void Inherit(const Json& state);
 
  private:
   GradientSum WithNoise(const GradientSum& gradient, RandomKey key) const;
@@ -70,6 +74,7 @@ class Updater {
   at::Tensor average_;  // It is undefined without a moving average.
   at::Tensor start_;    // It is undefined unless it is kept.
   int64_t updates_ = 0;
+  int64_t inherited_updates_ = 0;  // These are among the updates, but the schedule ignores them.
   int64_t plateaus_ = 0;
 };
 

@@ -10,18 +10,13 @@ cc_library(
     srcs = [
         "drift.cc",
         "event_file.cc",
-        "html.h",
         "metrics_file.cc",
-        "output_history.cc",
-        "report_page.cc",
     ],
     hdrs = [
         "dev_summary.h",
         "drift.h",
         "event_file.h",
         "metrics_file.h",
-        "output_history.h",
-        "report_page.h",
     ],
     # The names in protoc's output are not ours to lint.
     copts = ["--system-header-prefix=trainer/reporters/tensorboard.pb"],
@@ -66,7 +61,9 @@ torch_library(
         "//base:status",
         "//base/text",
         "//comm:communicator",
+        "//eval:evaluation_report",
         "//trainer:stop_signals",
+        "//trainer/reporters/pages",
         "//trainer/step",
     ],
 )

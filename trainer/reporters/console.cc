@@ -89,6 +89,13 @@ class ConsoleReporter final : public Reporter {
     return absl::OkStatus();
   }
 
+  absl::Status OnAverage(const Evaluation& evaluation) override {
+    Draw(absl::StrCat(Duration(stopwatch_.Seconds()), "  average/  dev ", evaluation.Summary(),
+                      "\n"),
+         {});
+    return absl::OkStatus();
+  }
+
   absl::Status BeforeCheckpoint() override { return absl::OkStatus(); }
 
  private:
@@ -98,11 +105,8 @@ class ConsoleReporter final : public Reporter {
   };
 
   void WarnOfShortRun(const Position& second_step) {
-    const double steps = std::round(1 / second_step.done);
-    if (steps >= static_cast<double>(warmup_steps_)) return;
-    Print(second_step, absl::StrCat("warning: the run has about ", steps,
-                                    " steps, and ends within its --warmup_steps of ", warmup_steps_,
-                                    ". ", kHowToGetMoreSteps));
+    const auto warning = ShortRunWarning(std::round(1 / second_step.done), warmup_steps_);
+    if (warning) Print(second_step, "warning: " + *warning);
   }
 
   static std::string Bar(const Position& position) {
@@ -173,6 +177,13 @@ class ConsoleReporter final : public Reporter {
 };
 
 }  // namespace
+
+std::optional<std::string> ShortRunWarning(double steps, int64_t warmup_steps) {
+  if (steps >= static_cast<double>(warmup_steps)) return std::nullopt;
+  return absl::StrCat("the run has about ", steps, " steps, and ends within its --warmup_steps of ",
+                      warmup_steps, ", so it never reaches its --learning_rate. ",
+                      kHowToGetMoreSteps);
+}
 
 std::unique_ptr<Reporter> MakeConsoleReporter(Pace pace, int64_t warmup_steps) {
   return std::make_unique<ConsoleReporter>(std::move(pace), warmup_steps);

@@ -15,4 +15,7 @@ std::unique_ptr<Reporter> MakeConsoleReporter(Pace pace, int64_t warmup_steps);
 inline constexpr std::string_view kHowToGetMoreSteps =
     "For more steps, lower --micro_batches or the size of a micro-batch, or raise --max_epochs.";
 
+// Returns a warning if a run of so many steps ends within its warm-up.
+std::optional<std::string> ShortRunWarning(double steps, int64_t warmup_steps);
+
 }  // namespace lockstep

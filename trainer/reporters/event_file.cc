@@ -68,6 +68,29 @@ absl::Status EventFile::AddGraph(std::span<const GraphNode> nodes) {
   return Add(first_step_, event);
 }
 
+absl::Status EventFile::AddHyperparameters(const std::map<std::string, std::string>& flags) {
+  tensorboard::Hyperparameters data;
+  tensorboard::Hyperparameters::Session& session = *data.mutable_session();
+  for (const auto& [name, text] : flags) {
+    auto& entry = *session.add_entries();
+    entry.set_key(name);
+    if (const Json value = ValueOfText(text); value.is_number()) {
+      entry.mutable_value()->set_number(value.get<double>());
+    } else {
+      entry.mutable_value()->set_text(AsValidUtf8(text));
+    }
+  }
+  tensorboard::Event event;
+  auto& added = *event.mutable_summary()->add_values();
+  added.set_tag("_hparams_/session_start_info");
+  added.mutable_tensor()->set_type(tensorboard::Summary::Tensor::FLOAT);
+  added.mutable_tensor()->add_floats(0);
+  auto& plugin = *added.mutable_metadata()->mutable_plugin();
+  plugin.set_name("hparams");
+  plugin.set_content(data.SerializeAsString());
+  return Add(first_step_, event);
+}
+
 absl::Status EventFile::AddScalars(int64_t step, const std::map<std::string, double>& values) {
   tensorboard::Event event;
   tensorboard::Summary& summary = *event.mutable_summary();

@@ -32,6 +32,8 @@ class EventFile {
   static absl::StatusOr<EventFile> Create(const std::filesystem::path& folder, int64_t first_step);
 
   absl::Status AddGraph(std::span<const GraphNode> nodes);
+  // Fills the run's row in the HParams dashboard.
+  absl::Status AddHyperparameters(const std::map<std::string, std::string>& flags);
   absl::Status AddScalars(int64_t step, const std::map<std::string, double>& values);
   absl::Status AddOutputs(int64_t step, const std::string& tag, std::span<const DevOutput> outputs);
 

@@ -1,9 +1,10 @@
 #include "trainer/reporters/files.h"
 
 #include "base/status.h"
+#include "eval/evaluation_report.h"
 #include "trainer/reporters/event_file.h"
 #include "trainer/reporters/metrics_file.h"
-#include "trainer/reporters/report_page.h"
+#include "trainer/reporters/pages/report_page.h"
 
 namespace lockstep {
 namespace {
@@ -61,12 +62,21 @@ class FileReporter final : public Reporter {
     Json fields = result.summary.scores;
     fields["best"] = result.is_best;
     // A metric of the user's keeps its name.
-    fields.emplace(kOutputsKey, result.summary.samples);
+    std::vector<DevOutput> outputs = result.summary.samples;
+    for (DevOutput& output : outputs) output.source.clear();
+    fields.emplace(kOutputsKey, outputs);
     if (!result.drift.empty()) fields.emplace(kDriftKey, result.drift);
-    if (result.is_best) options_.best = result.summary;
+    options_.scores = result.so_far;
+    if (result.is_best) RETURN_IF_ERROR(WriteOutputs(result.evaluation, "best"));
     RETURN_IF_ERROR(Record(result.position, "dev", fields, Json::object()));
     RETURN_IF_ERROR(
         events_.AddOutputs(result.position.step, "dev/samples", result.summary.samples));
+    return WritePage();
+  }
+
+  absl::Status OnAverage(const Evaluation& evaluation) override {
+    options_.scores.average = evaluation.Summary();
+    RETURN_IF_ERROR(WriteOutputs(evaluation, "average"));
     return WritePage();
   }
 
@@ -90,7 +100,15 @@ class FileReporter final : public Reporter {
   }
 
   absl::Status WritePage() const {
-    return WriteFile(options_.out / "report.html", page_.Html(options_.best));
+    return WriteFile(options_.out / "report.html", page_.Html(options_.scores));
+  }
+
+  absl::Status WriteOutputs(const Evaluation& evaluation, const std::string& model) const {
+    const std::filesystem::path folder = options_.out / ("dev_" + model);
+    if (Exists(folder / "timings.json")) RETURN_IF_ERROR(KeepEarlier(folder, "is from `evaluate`"));
+    RETURN_IF_ERROR(EvaluationReport::PrepareFolder(folder, options_.dev_corpus));
+    const EvaluationReport::Subject subject{"../" + model, options_.dev_corpus};
+    return EvaluationReport(evaluation, options_.scorer, *options_.dev, subject).Write(folder);
   }
 
   FileReportOptions options_;
@@ -105,7 +123,7 @@ class FileReporter final : public Reporter {
 absl::StatusOr<std::unique_ptr<Reporter>> MakeFileReporter(FileReportOptions options,
                                                            const torch::nn::Module& module,
                                                            Pace pace) {
-  ReportPage page(options.title);
+  ReportPage page(options.out, options.flags);
   ASSIGN_OR_RETURN(MetricsFile metrics,
                    MetricsFile::Open(options.out / "metrics.jsonl", options.last_step,
                                      [&](const Json& record) { page.Add(record); }));
@@ -114,6 +132,7 @@ absl::StatusOr<std::unique_ptr<Reporter>> MakeFileReporter(FileReportOptions opt
   std::vector<GraphNode> nodes;
   AddNodes(module, "model", nodes);
   RETURN_IF_ERROR(events.AddGraph(nodes));
+  RETURN_IF_ERROR(events.AddHyperparameters(options.flags));
   return std::make_unique<FileReporter>(std::move(options), std::move(metrics), std::move(events),
                                         std::move(page), std::move(pace));
 }

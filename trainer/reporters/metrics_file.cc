@@ -10,11 +10,9 @@
 #include "base/status.h"
 
 namespace lockstep {
-namespace {
 
-// Passes over what is no record: a crash may leave half a line, or zeros.
-absl::Status Scan(const std::filesystem::path& path,
-                  absl::FunctionRef<void(const Json&, int64_t end)> visit) {
+absl::Status ForEachMetricsRecord(const std::filesystem::path& path,
+                                  absl::FunctionRef<void(const Json&, int64_t end)> visit) {
   std::ifstream file(path);
   int64_t end = 0;
   for (std::string line; std::getline(file, line) && !file.eof();) {
@@ -27,15 +25,13 @@ absl::Status Scan(const std::filesystem::path& path,
                     : absl::ErrnoToStatus(errno, path.string() + ": cannot read");
 }
 
-}  // namespace
-
 absl::StatusOr<MetricsFile> MetricsFile::Open(const std::filesystem::path& path, int64_t last_step,
                                               absl::FunctionRef<void(const Json&)> visit) {
   MetricsFile metrics;
   metrics.path_ = path;
   ASSIGN_OR_RETURN(metrics.file_, OpenFile(path, O_WRONLY | O_CREAT | O_APPEND));
   int64_t kept_bytes = 0;
-  RETURN_IF_ERROR(Scan(path, [&](const Json& record, int64_t end) {
+  RETURN_IF_ERROR(ForEachMetricsRecord(path, [&](const Json& record, int64_t end) {
     if (record["step"] > last_step) return;
     visit(record);
     kept_bytes = end;

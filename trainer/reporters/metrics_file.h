@@ -12,6 +12,11 @@
 
 namespace lockstep {
 
+// Visits each record, with the place in the file at which its line ends. It passes over all that is
+// no record, since a crash may leave half a line, or zeros.
+absl::Status ForEachMetricsRecord(const std::filesystem::path& path,
+                                  absl::FunctionRef<void(const Json&, int64_t end)> visit);
+
 class MetricsFile {
  public:
   // Passes the records up to `last_step` to `visit`, and drops the rest, which the run will write

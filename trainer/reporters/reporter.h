@@ -2,6 +2,7 @@
 
 #include <absl/status/status.h>
 
+#include "eval/evaluator.h"
 #include "trainer/reporters/dev_summary.h"
 #include "trainer/reporters/drift.h"
 #include "trainer/step/step_result.h"
@@ -15,6 +16,8 @@ struct DevResult {
   bool is_ranked = false;  // The step is among the best few.
   bool lowers_rate = false;
   std::vector<DriftedWord> drift = {};
+  RunScores so_far = {};  // They include this evaluation.
+  Evaluation evaluation = {};
 };
 
 // Shows or records a run. It lives on rank 0 alone and has no communicator, so it cannot deadlock.
@@ -24,6 +27,8 @@ class Reporter {
 
   virtual absl::Status OnStep(const StepResult& result) = 0;
   virtual absl::Status OnEvaluation(const DevResult& result) = 0;
+  // Gets the evaluation of average/, after the last step.
+  virtual absl::Status OnAverage(const Evaluation& evaluation) = 0;
   // What it has been told so far must be on the disk when this returns.
   virtual absl::Status BeforeCheckpoint() = 0;
 };

@@ -7,10 +7,14 @@ package(default_visibility = [
 
 cc_library(
     name = "position",
-    srcs = ["interval.cc"],
+    srcs = [
+        "interval.cc",
+        "run_length.cc",
+    ],
     hdrs = [
         "interval.h",
         "position.h",
+        "run_length.h",
     ],
     deps = [
         "//base:json",

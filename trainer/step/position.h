@@ -18,8 +18,8 @@ struct Position {
 
   // These follow from the flags, and are not stored.
   int64_t slices = 1;
-  double done = 0;  // The share of the run that lies before this step.
-  bool ends_run = false;
+  double done = 0;        // The share of the run that lies before this step.
+  bool ends_run = false;  // It also marks where a run first ended, if it was extended later.
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, step, epoch, slice, step_in_slice, ends_slice,

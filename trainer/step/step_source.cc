@@ -48,12 +48,14 @@ absl::Status StepSource::Advance() {
   if (at.step_in_slice == 0 || dataset_ == nullptr) RETURN_IF_ERROR(PlanSlice());
   const auto share = [](double part, int64_t whole) { return whole > 0 ? part / whole : 0; };
   const double slices_done = at.slice - 1 + share(at.step_in_slice, std::ssize(slice_plan_));
-  at.done = std::max(share(at.epoch - 1 + share(slices_done, at.slices), options_.max_epochs),
-                     share(at.step, options_.max_steps));
+  const RunLength length = options_.LengthAt(at.step + 1);
+  at.done =
+      std::min(1.0, std::max(share(at.epoch - 1 + share(slices_done, at.slices), length.epochs),
+                             share(at.step, length.steps)));
   ++at.step;
   at.ends_slice = ++at.step_in_slice == std::ssize(slice_plan_);
   at.ends_epoch = at.ends_slice && at.slice == at.slices;
-  at.ends_run = options_.EndsAt(at);
+  at.ends_run = length.EndsAt(at) || options_.EndsAt(at);
   return absl::OkStatus();
 }
 

@@ -12,7 +12,7 @@
 #include "data/batching/batch_plan.h"
 #include "eval/batch_loader.h"
 #include "models/task.h"
-#include "trainer/step/position.h"
+#include "trainer/step/run_length.h"
 #include "trainer/step/training_data.h"
 
 namespace lockstep {
@@ -21,10 +21,11 @@ namespace lockstep {
 struct PlanOptions {
   uint64_t seed = 0;
   int micro_batches = 8;
-  // The run ends at whichever limit comes first. 0 is no limit, and at least one must be set.
+  // These two are as in RunLength.
   int64_t max_epochs = 0;
   int64_t max_steps = 0;
   int64_t micro_batch_examples = 0;
+  EarlierLengths earlier_lengths = {};
 
   SettingGroup Settings() {
     return {
@@ -38,13 +39,19 @@ struct PlanOptions {
          {"max_epochs", InRange(max_epochs, 0, 1e12),
           "The run ends after so many epochs. 0: no limit, or 30 if --max_steps is 0 too."},
          {"max_steps", InRange(max_steps, 0, 1e12),
-          "The run ends after so many steps. 0: no limit."}}};
+          "The run ends after so many steps. 0: no limit."},
+         {"earlier_lengths", ParsedBy(earlier_lengths, "", ParseEarlierLengths),
+          "Lockstep writes this into flags.txt when a run is extended, so that the run can be "
+          "repeated. 100:3epoch means that up to step 100 it was planned for 3 epochs."}}};
   }
 
-  bool EndsAt(const Position& position) const {
-    return (max_steps > 0 && position.step == max_steps) ||
-           (position.ends_epoch && position.epoch == max_epochs);
+  RunLength length() const { return {max_epochs, max_steps}; }
+  // Returns the length for which the run was planned when it took this step.
+  RunLength LengthAt(int64_t step) const {
+    const auto earlier = earlier_lengths.lower_bound(step);
+    return earlier == earlier_lengths.end() ? length() : earlier->second;
   }
+  bool EndsAt(const Position& position) const { return length().EndsAt(position); }
 };
 
 struct LoadedMicroBatch {

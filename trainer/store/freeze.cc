@@ -7,20 +7,25 @@
 
 namespace lockstep {
 
+bool PatternMatches(const std::string& pattern, const std::string& parameter) {
+  return fnmatch(pattern.c_str(), parameter.c_str(), 0) == 0 ||
+         fnmatch((pattern + ".*").c_str(), parameter.c_str(), 0) == 0;
+}
+
+absl::Status CheckPattern(const torch::nn::Module& module, const std::string& pattern) {
+  const std::vector<std::string> names = module.named_parameters().keys();
+  if (std::ranges::any_of(names, std::bind_front(PatternMatches, pattern))) return absl::OkStatus();
+  return BadInput(Quoted(pattern), " matches no parameter; their names are like ", names.front(),
+                  ", ", names[names.size() / 2], " and ", names.back());
+}
+
 absl::Status Freeze(torch::nn::Module& module, std::span<const std::string> patterns) {
   const auto parameters = module.named_parameters();
   for (const std::string& pattern : patterns) {
-    bool matched = false;
+    RETURN_IF_ERROR(At("--freeze", CheckPattern(module, pattern)));
     for (const auto& parameter : parameters) {
-      const char* name = parameter.key().c_str();
-      if (fnmatch(pattern.c_str(), name, 0) != 0 && fnmatch((pattern + ".*").c_str(), name, 0) != 0)
-        continue;
-      parameter->set_requires_grad(false);
-      matched = true;
+      if (PatternMatches(pattern, parameter.key())) parameter->set_requires_grad(false);
     }
-    if (matched) continue;
-    return BadInput("--freeze: ", Quoted(pattern), " matches no parameter; their names are like ",
-                    parameters.front().key(), " and ", parameters[parameters.size() / 2].key());
   }
   if (std::ranges::any_of(parameters.values(), &at::Tensor::requires_grad)) return absl::OkStatus();
   return BadInput("--freeze leaves nothing to train");

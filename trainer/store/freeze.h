@@ -1,3 +1,5 @@
+// Choosing parameters by their names. A pattern is a parameter's or a module's name, in which *
+// stands for any text.
 #pragma once
 
 #include <absl/status/status.h>
@@ -9,9 +11,12 @@
 
 namespace lockstep {
 
-// Takes the parameters that `patterns` name out of training. A pattern is a parameter's or a
-// module's name, in which * stands for any text. A pattern that matches nothing is an error, and so
-// is freezing everything.
+bool PatternMatches(const std::string& pattern, const std::string& parameter);
+
+// Refuses a pattern that matches none of the module's parameters.
+absl::Status CheckPattern(const torch::nn::Module& module, const std::string& pattern);
+
+// Takes the parameters that `patterns` name out of training. It refuses to freeze all of them.
 absl::Status Freeze(torch::nn::Module& module, std::span<const std::string> patterns);
 
 }  // namespace lockstep

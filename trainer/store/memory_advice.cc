@@ -3,11 +3,8 @@
 #include <absl/strings/str_format.h>
 
 namespace lockstep {
-namespace {
 
 std::string Gigabytes(int64_t bytes) { return absl::StrFormat("%.3g GB", bytes / 1e9); }
-
-}  // namespace
 
 int64_t MemoryNeeds::LastingBytes() const {
   const int64_t sums = (store.reduction == Reduction::kExact ? 8 : 4) * parameters.trained;

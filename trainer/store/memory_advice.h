@@ -9,6 +9,9 @@
 
 namespace lockstep {
 
+// Returns text such as "1.25 GB".
+std::string Gigabytes(int64_t bytes);
+
 struct MemoryNeeds {
   ParameterCounts parameters;  // Its placeholders are left out, as the ranks of a CPU share them.
   StoreOptions store;

@@ -201,6 +201,28 @@ sh_test(
 )
 
 sh_test(
+    name = "longer_runs_test",
+    size = "medium",
+    srcs = ["longer_runs_test.sh"],
+    data = TINY_RUN + [
+        "//eval:evaluate",
+        "//eval:score",
+        "//tools:compare_runs",
+    ],
+)
+
+sh_test(
+    name = "vocabulary_test",
+    size = "medium",
+    srcs = ["vocabulary_test.sh"],
+    data = TINY_RUN + [
+        "//eval:predict",
+        "//models/asr:testdata",
+        "//models/summarization:testdata",
+    ],
+)
+
+sh_test(
     name = "bart_test",
     size = "medium",
     srcs = ["bart_test.sh"],

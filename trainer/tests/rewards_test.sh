@@ -24,7 +24,7 @@ train=("${plain[@]}" --model="$work/start/final" --micro_batches=3 --micro_batch
   '--rl_reward=rougeL,support:0.2,command:0.5,length:-0.1,repetition:-1' --rl_reward_command=". $work/reward.sh")
 
 same_as_unbroken() {
-  drop_timings "$work/$1/metrics.jsonl"
+  drop_timings_and_names "$work/$1"
   diff -r --exclude={flags.txt,tensorboard,checkpoints} "$work/1" "$work/$1" || fail "$1 differs"
   diff -r "$work/"{1,"$1"}/checkpoints/step-16 || fail "the checkpoint of $1 differs"
 }
@@ -41,7 +41,7 @@ for key in kl_loss sample_entropy sample_length sample_repetition reward_{rougeL
   grep -q "train $key" "$work/1/report.html" || fail "$key has no curve"
 done
 grep -q '"step":1,.*"kl_loss":0.0,' "$work/1/metrics.jsonl" || fail "the first step is not at the start"
-[[ $(grep -c '<th>Start\|<th>Step&nbsp;' "$work/1/report.html") == 9 ]] || fail "three outputs are not shown three times"
+[[ $(grep -c '<th>Start\|<th>Step [0-9]' "$work/1/report.html") == 9 ]] || fail "three outputs are not shown three times"
 
 # The program's parent is a rank, which it kills in the middle of a step.
 # shellcheck disable=SC2016

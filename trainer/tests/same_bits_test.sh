@@ -32,7 +32,7 @@ flags=(--train="$1" --dev="$dev" --micro_batches=5 --log_every=1 --device=cpu "$
 # Trains into the folder named $1, and prints its weights' hash and its last dev record.
 run() {
   "$train" "${flags[@]}" --out="$work/$1" "${@:2}" >/dev/null
-  drop_timings "$work/$1/metrics.jsonl"
+  drop_timings_and_names "$work/$1"
   echo "$1: $(sha256sum <"$work/$1/final/model.safetensors" | cut -c1-16) $(tail -n 1 "$work/$1/metrics.jsonl")"
 }
 
@@ -49,6 +49,7 @@ for ranks in 1 2 3 8; do
   run "ranks-$ranks" --nproc="$ranks" --loader_threads="$ranks" --bucket_mb="0.$ranks"
   out=$work/ranks-$ranks
   "$evaluate" --model="$out/final" --data="$dev" --out="$out/dev" --nproc="$ranks" --device=cpu >/dev/null
+  sed -i '/^ *"model":/d' "$out/dev/scores.json"
   same_files "ranks-$ranks" || fail "1 and $ranks ranks differ"
 done
 run gloo --nproc=2 --backend=gloo --bucket_mb=0
@@ -56,7 +57,7 @@ run gloo-shards --nproc=3 --backend=gloo --shard_optimizer --bucket_mb="$gloo_bu
 run shm-shards --nproc=8 --backend=shm --shard_optimizer --bucket_mb=0.05
 for name in gloo gloo-shards shm-shards; do same_files "$name" --exclude=dev || fail "$name differs"; done
 
-scores=$(tr -d ' \n{}' <"$work/ranks-1/dev/scores.json" | sed 's/,"intervals".*//')
+scores=$(tr -d ' \n{}' <"$work/ranks-1/dev/scores.json" | sed 's/,"data".*//')
 tail -n 1 "$work/ranks-1/metrics.jsonl" | tr -d ' {}' | grep -qF "$scores" || fail "training and evaluate score differently"
 
 "$train" --flagfile="$work/ranks-2/flags.txt" --out="$work/again" >/dev/null

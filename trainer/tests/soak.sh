@@ -61,8 +61,8 @@ for ((round = 0; kills < wanted || round < 2; round++)); do
   whole=$work/whole-$round broken=$work/broken-$round
   trainer/train "${flags[@]}" --out="$whole" --nproc=1 >"$work/log" 2>&1 || fail_with_log "the unbroken run failed"
   until attempt "$broken"; do :; done
-  drop_timings {"$whole","$broken"}/metrics.jsonl
-  for result in final best average metrics.jsonl report.html checkpoints/step-24; do
+  drop_timings_and_names "$whole" "$broken"
+  for result in final best average dev_best metrics.jsonl report.html checkpoints/step-24; do
     diff -r {"$whole","$broken"}/"$result" || fail_with_log "$result differs with ${flags[*]}"
   done
   echo "run $((round + 1)) has the same files; $kills kills so far, $mid_write of them in the middle of a write"

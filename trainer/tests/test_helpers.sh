@@ -9,6 +9,15 @@ fail() {
 # Leaves in a metrics.jsonl only what equal runs share.
 drop_timings() { sed -i 's/,"timings":{[^}]*}//' "$@"; }
 
+# Does the same for the folders of runs, whose reports also have their names.
+drop_timings_and_names() {
+  local run
+  for run; do
+    drop_timings "$run/metrics.jsonl"
+    sed -i '/^<title>/d; /^<h1>/d' "$run/report.html"
+  done
+}
+
 # Requires the exit code $1, and the text $2 in the output, of the command that follows.
 ends_saying() {
   local output code=0

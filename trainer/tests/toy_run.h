@@ -1,6 +1,7 @@
 // Whole runs of the toy task, for tests.
 #pragma once
 
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
 #include "base/testing/scratch_folder.h"
@@ -72,9 +73,11 @@ class ToyRun : public testing::Test {
   // Hashes of all that must not depend on pauses, faults or ranks.
   Files Results() const {
     Files files{{"metrics", Json(Records()).dump()}};
-    for (const char* name : {"final/model.safetensors", "best/model.safetensors",
-                             "average/model.safetensors", "report.html"})
+    for (const char* name :
+         {"final/model.safetensors", "best/model.safetensors", "average/model.safetensors",
+          "dev_best/hypotheses.jsonl", "report.html"})
       files[name] = Must(ReadFile(options.out / name));
+    absl::StrReplaceAll({{options.out.native(), "RUN"}}, &files["report.html"]);
     for (auto& [name, contents] : files)
       contents = absl::StrCat(RandomKey(0).With(contents).bits());
     return files;

@@ -73,7 +73,7 @@ class ConformerRecognizer final : public Recognizer {
   }
 
   absl::Status Initialize(const std::optional<fs::path>& folder, RandomKey key) override {
-    if (folder && !options_.new_vocabulary) return LoadWeights(*folder, Weights());
+    if (folder && !options_.new_vocabulary) return Load(*folder, Weights());
     InitializeParameters(*this, key);
     if (!folder) return absl::OkStatus();
     return LoadWeights(*folder, Weights(),

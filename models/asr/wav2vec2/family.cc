@@ -96,8 +96,9 @@ class Wav2Vec2Recognizer final : public Recognizer {
             .features = features};
   }
 
-  TokenizerOr ReadTokenizer(const fs::path& folder) const override {
-    return LoadWav2Vec2Vocabulary(folder, config_.vocab_size, config_.pad_token_id);
+  TokenizerOr ReadTokenizer(const fs::path& folder,
+                            std::span<const std::string> added) const override {
+    return LoadWav2Vec2Vocabulary(folder, config_.vocab_size, config_.pad_token_id, added);
   }
 
   TokenizerOr MakeTokenizer(const VocabularyOptions& options,
@@ -114,7 +115,7 @@ class Wav2Vec2Recognizer final : public Recognizer {
 
   absl::Status Initialize(const std::optional<fs::path>& folder, RandomKey key) override {
     layers_->InitializeAdditions(key);
-    return LoadWeights(*folder, ParametersOf(*this), leniency_);
+    return Load(*folder, ParametersOf(*this), leniency_);
   }
 
   EncodedSpeech Encode(const at::Tensor& features, std::span<const int64_t> lengths,

@@ -119,14 +119,35 @@ class Wav2Vec2Vocabulary final : public Tokenizer {
   size_t longest_ = 1;
 };
 
+// Returns the new size. The files must have been parsed once.
+absl::StatusOr<int> AddCharacters(std::span<const std::string> added, int size,
+                                  FileContents& files) {
+  if (added.empty()) return size;
+  if (files.contains("added_tokens.json")) {
+    ASSIGN_OR_RETURN(const Json taken, ParseJsonObject(files["added_tokens.json"]));
+    for (const Json& id : taken) size = std::max(size, std::min(id.get<int>(), kMaxTokenId) + 1);
+  }
+  ASSIGN_OR_RETURN(Json ids, ParseJsonObject(files["vocab.json"]));
+  for (const std::string& character : added) {
+    if (!ids.emplace(character, size++).second) {
+      return BadInput("the transcripts hold ", Quoted(character),
+                      ", which has a special meaning in the model's vocabulary; replace it there");
+    }
+  }
+  files["vocab.json"] = JsonLine(ids);
+  return size;
+}
+
 }  // namespace
 
-TokenizerOr LoadWav2Vec2Vocabulary(const fs::path& folder, int size, int blank) {
+TokenizerOr LoadWav2Vec2Vocabulary(const fs::path& folder, int size, int blank,
+                                   std::span<const std::string> added) {
   ASSIGN_OR_RETURN(FileContents files, ReadFiles(folder, kWav2Vec2VocabularyFiles));
   if (!files.contains("vocab.json"))
     return BadInput(
         folder.string(),
         " has no vocab.json; save the model's tokenizer there too, or train with --new_vocabulary");
+  ASSIGN_OR_RETURN(size, AddCharacters(added, size, files));
   return Wav2Vec2Vocabulary::Parse(std::move(files), folder, size, blank);
 }
 

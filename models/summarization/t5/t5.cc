@@ -139,7 +139,7 @@ class T5 final : public Summarizer {
           // The first T5 checkpoints have it, and nothing uses it.
           .unused = {"decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"}};
       if (config_.tied) leniency.own_names["lm_head.weight"] = "shared.weight";
-      return LoadWeights(*folder, ParametersOf(*this), leniency);
+      return Load(*folder, ParametersOf(*this), leniency);
     }
     // Values within 1/sqrt(inputs) have a third of the variance that T5 gives its weights,
     // 1/inputs.

@@ -1,8 +1,8 @@
-#include "trainer/reporters/output_history.h"
+#include "trainer/reporters/pages/output_history.h"
 
 #include <absl/strings/str_cat.h>
 
-#include "trainer/reporters/html.h"
+#include "trainer/reporters/pages/html.h"
 
 namespace lockstep {
 
@@ -27,24 +27,21 @@ void OutputHistory::Add(const Json& record) {
   evaluations_.push_back(std::move(latest));
 }
 
-std::string OutputHistory::TableOf(size_t example) const {
+std::string OutputHistory::TableOf(size_t example, std::string_view source) const {
   const DevOutput& last = evaluations_.back().outputs[example];
-  std::string html = absl::StrCat("<table>\n<caption class=\"text\">", Escaped(last.id),
-                                  "</caption>\n<tr><th>Reference<td class=\"text\">",
-                                  Escaped(last.reference), "\n");
+  std::string html =
+      ExampleHeading(last.id, source) + ExampleRow("Reference", Escaped(last.reference));
   for (const std::string* before = nullptr; const Evaluation& evaluation : evaluations_) {
     if (example >= evaluation.outputs.size()) continue;
     const std::string& text = evaluation.outputs[example].text;
-    absl::StrAppend(&html, "<tr><th>",
-                    evaluation.step == 0 ? "Start" : absl::StrCat("Step&nbsp;", evaluation.step),
-                    "<td class=\"text\">",
-                    before != nullptr && *before == text ? "<i>the same</i>" : Escaped(text), "\n");
+    html += ExampleRow(evaluation.step == 0 ? "Start" : absl::StrCat("Step ", evaluation.step),
+                       before != nullptr && *before == text ? "<i>the same</i>" : Escaped(text));
     before = &text;
   }
   return html + "</table>\n";
 }
 
-std::string OutputHistory::Html() const {
+std::string OutputHistory::Html(std::span<const DevOutput> samples) const {
   if (evaluations_.empty()) return "";
   std::string html;
   if (!drift_.empty()) {
@@ -55,7 +52,7 @@ std::string OutputHistory::Html() const {
   }
   html += "<h2>The same dev outputs over time</h2>\n<div class=\"tiles\">\n";
   for (size_t example = 0; example < evaluations_.back().outputs.size(); ++example)
-    html += TableOf(example);
+    html += TableOf(example, example < samples.size() ? samples[example].source : "");
   return html + "</div>\n";
 }
 

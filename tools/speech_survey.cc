@@ -1,9 +1,10 @@
-#include "tools/corpus_survey.h"
+#include "tools/speech_survey.h"
 
 #include <absl/strings/str_format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <iostream>
 #include <numeric>
 #include <unordered_set>
 
@@ -60,9 +61,9 @@ int64_t Total(const Counts& counts) {
 
 }  // namespace
 
-CorpusSurvey CorpusSurvey::Of(const std::string& path, SpeechCorpusOptions options, bool decode,
+SpeechSurvey SpeechSurvey::Of(const std::string& path, SpeechCorpusOptions options, bool decode,
                               const BadRecordVisitor& warn) {
-  CorpusSurvey survey;
+  SpeechSurvey survey;
   options.bad_record = [&, visit = options.bad_record](std::string_view where,
                                                        std::string_view cause) {
     ++survey.problems_;
@@ -90,7 +91,7 @@ CorpusSurvey CorpusSurvey::Of(const std::string& path, SpeechCorpusOptions optio
   return survey;
 }
 
-void CorpusSurvey::Count(const Utterance& utterance, const TextRules& rules) {
+void SpeechSurvey::Count(const Utterance& utterance, const TextRules& rules) {
   const std::string spaced = rules.Spaced(utterance.text);
   for (const std::string_view word : Words(spaced)) ++words_[std::string(word)];
   for (const std::string_view character : Characters(utterance.text))
@@ -99,7 +100,21 @@ void CorpusSurvey::Count(const Utterance& utterance, const TextRules& rules) {
   if (!utterance.speaker.empty()) ++speakers_[utterance.speaker];
 }
 
-Json CorpusSurvey::ToJson() const {
+void SpeechSurvey::PrintRecords() const {
+  for (const Utterance& utterance : corpus_.utterances) {
+    const AudioClip& clip = utterance.audio;
+    Json json = {{"id", utterance.id},
+                 {"audio", clip.source.Name()},
+                 {"offset", clip.start / (clip.sample_rate * clip.speed)},
+                 {"duration", clip.seconds()},
+                 {"text", utterance.text}};
+    if (clip.channel != kAllChannels) json["channel"] = clip.channel;
+    if (!utterance.speaker.empty()) json["speaker"] = utterance.speaker;
+    std::cout << JsonLine(json);
+  }
+}
+
+Json SpeechSurvey::ToJson() const {
   std::vector<double> seconds;
   seconds.reserve(corpus_.utterances.size());
   for (const Utterance& utterance : corpus_.utterances)
@@ -125,7 +140,7 @@ Json CorpusSurvey::ToJson() const {
   return json;
 }
 
-Json CorpusSurvey::Overlap(const CorpusSurvey& other) const {
+Json SpeechSurvey::Overlap(const SpeechSurvey& other) const {
   Json json = {{"corpus", corpus_.path}, {"other", other.corpus_.path}};
   for (const auto& [name, field] : {std::pair{"same_id", &Utterance::id},
                                     {"same_text", &Utterance::text},
@@ -140,8 +155,8 @@ Json CorpusSurvey::Overlap(const CorpusSurvey& other) const {
   const std::unordered_set<uint64_t> audio(other.audio_hashes_.begin(), other.audio_hashes_.end());
   json["same_audio"] =
       std::ranges::count_if(audio_hashes_, [&](uint64_t hash) { return audio.contains(hash); });
-  for (const auto& [name, counts] : {std::pair{"unseen_words", &CorpusSurvey::words_},
-                                     {"unseen_characters", &CorpusSurvey::characters_}}) {
+  for (const auto& [name, counts] : {std::pair{"unseen_words", &SpeechSurvey::words_},
+                                     {"unseen_characters", &SpeechSurvey::characters_}}) {
     Counts unseen = this->*counts;
     std::erase_if(unseen, [&](const auto& entry) { return (other.*counts).contains(entry.first); });
     json[name] = Total(unseen);
@@ -149,7 +164,7 @@ Json CorpusSurvey::Overlap(const CorpusSurvey& other) const {
   return json;
 }
 
-std::string SurveyAsText(const Json& survey) {
+std::string SpeechSurvey::AsText(const Json& survey) {
   constexpr int kBarWidth = 40;
   constexpr size_t kMaxCharacters = 120;
   const auto count = [&](const char* name) { return survey.value(name, 0L); };
@@ -177,7 +192,7 @@ std::string SurveyAsText(const Json& survey) {
   return text + (survey["characters"].size() > kMaxCharacters ? "...\n" : "\n");
 }
 
-std::string OverlapAsText(const Json& overlap) {
+std::string SpeechSurvey::OverlapAsText(const Json& overlap) {
   const auto count = [&](const char* name) { return overlap.value(name, 0L); };
   return absl::StrFormat(
       "%s beside %s\n  utterances with the same audio %d, id %d, text %d, speaker %d\n"

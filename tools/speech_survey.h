@@ -10,18 +10,24 @@
 
 namespace lockstep {
 
-class CorpusSurvey {
+class SpeechSurvey {
  public:
   // With `decode`, reads all the audio. `warn` hears of usable records that look wrong.
-  static CorpusSurvey Of(const std::string& path, SpeechCorpusOptions options, bool decode,
+  static SpeechSurvey Of(const std::string& path, SpeechCorpusOptions options, bool decode,
                          const BadRecordVisitor& warn);
 
-  const SpeechCorpus& corpus() const { return corpus_; }
+  int64_t size() const { return std::ssize(corpus_.utterances); }
   int64_t problems() const { return problems_; }
+
+  // Prints each utterance as it was read, in JSON Lines.
+  void PrintRecords() const;
 
   Json ToJson() const;
   // How many of its utterances have something in common with `other`, and how many words do not.
-  Json Overlap(const CorpusSurvey& other) const;
+  Json Overlap(const SpeechSurvey& other) const;
+
+  static std::string AsText(const Json& survey);
+  static std::string OverlapAsText(const Json& overlap);
 
  private:
   using Counts = std::map<std::string, int64_t, std::less<>>;
@@ -36,8 +42,5 @@ class CorpusSurvey {
   Counts sample_rates_;
   Counts speakers_;
 };
-
-std::string SurveyAsText(const Json& survey);
-std::string OverlapAsText(const Json& overlap);
 
 }  // namespace lockstep

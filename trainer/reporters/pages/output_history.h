@@ -1,6 +1,7 @@
 // The part of report.html that shows how a model's outputs change during its run.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,8 +21,8 @@ class OutputHistory {
   // evenly spread between them.
   void Add(const Json& record);
 
-  // It is empty before the first evaluation.
-  std::string Html() const;
+  // It is empty before the first evaluation. The records have no sources, so `samples` gives them.
+  std::string Html(std::span<const DevOutput> samples) const;
 
  private:
   struct Evaluation {
@@ -30,7 +31,7 @@ class OutputHistory {
     std::vector<DevOutput> outputs = {};
   };
 
-  std::string TableOf(size_t example) const;
+  std::string TableOf(size_t example, std::string_view source) const;
 
   std::vector<Evaluation> evaluations_;
   int64_t stride_ = 1;

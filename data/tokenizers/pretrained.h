@@ -16,7 +16,7 @@ std::vector<std::string> MissingPieces(const Tokenizer& tokenizer,
                                        std::span<const std::string> texts);
 
 // Loads a unigram tokenizer with further pieces after its own. It saves files that have them.
-TokenizerOr LoadGrownTokenizer(const std::filesystem::path& folder,
+TokenizerOr LoadGrownTokenizer(const std::filesystem::path& path,
                                std::span<const std::string> pieces);
 
 // Returns a tokenizer.json for a folder that has vocab.json and merges.txt in its place, and no

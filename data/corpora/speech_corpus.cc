@@ -90,13 +90,14 @@ class CorpusReader {
 
  private:
   absl::Status Add(const SpeechRecord& record, const std::string& file, Place place) {
+    // A doubt may be the cause of the errors below.
+    for (const std::string& doubt : record.doubts) audit_.Doubt(place, doubt);
     RETURN_IF_ERROR(audit_.ClaimId(record.id, place));
     const std::string name = Quoted(record.id);
     ASSIGN_OR_RETURN(std::string text, At(name, Transcript(options_.needs_text ? record.text : "",
                                                            options_.text_rules)));
     if (options_.check_text) RETURN_IF_ERROR(At(name, options_.check_text(text)));
     ASSIGN_OR_RETURN(AudioClip clip, At(name, FindClip(record, file, place)));
-    for (const std::string& doubt : record.doubts) audit_.Doubt(place, doubt);
     corpus_.utterances.push_back(
         {record.id, std::move(text), record.speaker, std::move(clip), place, record.language});
     return absl::OkStatus();

@@ -150,6 +150,13 @@ TEST_F(SpeechFormats, WhatMayBeMeantOtherwiseIsNamed) {
       "");
 }
 
+TEST_F(SpeechFormats, UnusedTimesAreNamedAlsoIfNoRecordIsUsable) {
+  testing::internal::CaptureStderr();
+  EXPECT_THAT(Read(Put("manifest", "wav,start_s,end_s,text\nlost.wav,0,1,x\nlost.wav,1,2,y")),
+              FailsWith("has no usable record"));
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("'start_s', 'end_s' not used"));
+}
+
 TEST_F(SpeechFormats, NumbersMayBeTextsAndADurationOf0IsTheRest) {
   EXPECT_THAT(
       Listed(Put(

@@ -99,6 +99,8 @@ TEST(SummaryCorpus, BrokenFilesNameTheCause) {
   EXPECT_THAT(Read(""), FailsWith("no usable record"));
   EXPECT_THAT(Read(R"([{"document": "a", "summary": "x"},)"), FailsWith("the array is not closed"));
   EXPECT_THAT(Read("a,b\n1,2\n"), FailsWith("nor a table whose header"));
+  EXPECT_THAT(Read("a,b\n1\n2\n3\n4\n5\n6\n7\n8\n9\n10\n11\n"),
+              testing::AllOf(FailsWith("Line 1 is 'a,b'"), testing::Not(FailsWith(":11"))));
   EXPECT_THAT(Read("document,summary\na,x\na, b,x\n"), FailsWith("corpus:3: the row has 3 cells"));
   EXPECT_THAT(Read("document,summary\n\"a,x\nb,y\n"), FailsWith("row from line 2 is never closed"));
   EXPECT_THAT(Read("document\tsummary\n\"a\tx\nb\"\ty\n"),

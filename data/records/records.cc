@@ -146,7 +146,9 @@ absl::Status ForEachRecordInLines(const std::string& file,
     if (!IsBlank(line)) visit(ParseJsonObject(line), file, number);
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(for_each_line(add));
+  // The line at which the search for a header ends is not at fault, so the error leaves it out.
+  if (absl::Status status = for_each_line(add); !status.ok() && !table.lacks_header())
+    return status;
   if (layout == Layout::kElements) return At(file, elements.Finish());
   return layout == Layout::kTable ? At(file, table.Finish()) : absl::OkStatus();
 }

@@ -125,7 +125,11 @@ absl::Status TableReader::ChooseHeader() {
       opening_, {}, [&](const auto& opening) { return CountColumnNames(opening.first, columns_); });
   Header header = AsHeader(line->first, columns_);
   if (header.known == 0) {
-    return BadInput("not JSON, nor a table whose header has any of the columns ",
+    lacks_header_ = true;
+    return BadInput("not JSON, nor a table whose header has a known column. Line ", line->second,
+                    " is ", Quoted(line->first),
+                    "; if that is the header, name its columns with --source_field and "
+                    "--target_field. The known columns are ",
                     absl::StrJoin(columns_, ", "));
   }
   for (const std::string& name : columns_) {

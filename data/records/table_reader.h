@@ -19,6 +19,8 @@ class TableReader {
 
   absl::Status AddLine(std::string_view line, int64_t number);
   absl::Status Finish();
+  // Says whether the opening lines had no header. Finish then gives the error again.
+  bool lacks_header() const { return lacks_header_; }
 
  private:
   // Takes as the header the first of the opening lines that names two columns, or else the first
@@ -34,6 +36,7 @@ class TableReader {
   std::vector<std::pair<std::string, int64_t>>
       opening_;  // Lines and numbers, until there is a header.
   int64_t opening_rows_ = 0;
+  bool lacks_header_ = false;
   char separator_ = ',';
   bool has_quoting_ = true;
   std::vector<std::string> header_;

@@ -72,6 +72,15 @@ size_t TokenBytes(std::string_view text, RougeTokenizer tokenizer) {
   return bytes;
 }
 
+bool IsMostlyNotAscii(const std::string& text) {
+  return !std::ranges::all_of(text, absl::ascii_isascii) &&
+         2 * TokenBytes(text, RougeTokenizer::kAscii) < TokenBytes(text, RougeTokenizer::kUnicode);
+}
+
+bool HasParentheses(const std::string& text) {
+  return text.find(')', text.find('(')) != std::string::npos;
+}
+
 }  // namespace
 
 Tally WordErrors(std::string_view reference, std::string_view hypothesis) {
@@ -193,21 +202,27 @@ Json Scorer::ScoreFlags() const {
 
 void Scorer::WarnOfUnseenText(
     size_t examples, absl::FunctionRef<std::span<const std::string>(size_t)> references) const {
-  if (!rouge_ || rouge_->tokenizer != RougeTokenizer::kAscii) return;
-  const auto is_unseen = [](const std::string& text) {
-    return !std::ranges::all_of(text, absl::ascii_isascii) &&
-           2 * TokenBytes(text, RougeTokenizer::kAscii) <
-               TokenBytes(text, RougeTokenizer::kUnicode);
+  const auto count = [&](absl::FunctionRef<bool(const std::string&)> is_unseen) {
+    size_t unseen = 0;
+    for (size_t example = 0; example < examples; ++example)
+      unseen += std::ranges::all_of(references(example), is_unseen) ? 1 : 0;
+    return unseen;
   };
-  size_t unseen = 0;
-  for (size_t example = 0; example < examples; ++example) {
-    unseen += std::ranges::all_of(references(example), is_unseen) ? 1 : 0;
+  const bool takes_ascii = rouge_ && rouge_->tokenizer == RougeTokenizer::kAscii;
+  if (const size_t unseen = takes_ascii ? count(IsMostlyNotAscii) : 0; unseen > 0) {
+    std::cerr << absl::StrCat(
+        "warning: ROUGE's ascii tokenizer sees no tokens in most of the reference of ", unseen,
+        " of the ", examples, " examples; pass --rouge_tokenizer=unicode\n");
   }
-  if (unseen == 0) return;
-  std::cerr << absl::StrCat(
-      "warning: ROUGE's ascii tokenizer sees no tokens in most of the "
-      "reference of ",
-      unseen, " of the ", examples, " examples; pass --rouge_tokenizer=unicode\n");
+  const bool drops_asides =
+      score_rules_ && (score_rules_->whisper_basic || score_rules_->whisper_english);
+  if (const size_t unseen = drops_asides ? count(HasParentheses) : 0; unseen > 0) {
+    std::cerr << absl::StrCat(
+        "warning: Whisper's normalization removes the words in parentheses from ", unseen,
+        " of the ", examples,
+        " references. If they are spoken, the WER is too high; "
+        "--score_normalization=lower,no_punctuation keeps them\n");
+  }
 }
 
 }  // namespace lockstep

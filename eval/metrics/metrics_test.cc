@@ -92,6 +92,20 @@ TEST(WordErrors, DividesLast) {
   EXPECT_EQ(Wer({{"a b", "a b"}, {"", "x"}, {"", ""}}), 50);
 }
 
+TEST(Scorer, WarnsIfItsRulesRemoveWordsInParentheses) {
+  const std::array<std::string, 3> references = {"a (spoken) aside", "a [noise] tag", "1) a list"};
+  const auto warnings = [&](const TextRules& score_rules) {
+    testing::internal::CaptureStderr();
+    Scorer::Create({{"wer"}}, {}, {}, score_rules)->WarnOfUnseenText(3, [&](size_t example) {
+      return std::span(&references[example], 1);
+    });
+    return testing::internal::GetCapturedStderr();
+  };
+  EXPECT_NE(warnings({.whisper_basic = true}).find("from 1 of the 3 references"),
+            std::string::npos);
+  EXPECT_EQ(warnings({.lower = true, .no_punctuation = true}), "");
+}
+
 TEST(CharacterErrors, CountsCodePointsAndSpaces) {
   EXPECT_EQ(CharacterErrors("今天天气好", "今天天汽好").Percent(), 20);
   EXPECT_EQ(CharacterErrors("ab c", "abc").Percent(), 25);

@@ -50,6 +50,19 @@ torch_library(
 )
 
 torch_library(
+    name = "dev_reward",
+    srcs = ["dev_reward.cc"],
+    hdrs = ["dev_reward.h"],
+    deps = [
+        ":evaluator",
+        "//base:progress",
+        "//base:status",
+        "//comm:communicator",
+        "//models/rewards",
+    ],
+)
+
+torch_library(
     name = "replicas",
     srcs = ["replicas.cc"],
     hdrs = ["replicas.h"],

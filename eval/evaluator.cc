@@ -83,6 +83,7 @@ std::pair<double, double> Evaluation::Standing(std::string_view by) const {
     if (score.metric.name != by) continue;
     return {score.Total().Percent() * (score.metric.lower_is_better ? 1 : -1), losses.Total()};
   }
+  if (by == kRewardKey) return {-rewards.value(kRewardKey, 0.0), losses.Total()};
   return {0, losses.Total()};
 }
 
@@ -96,6 +97,7 @@ std::vector<int64_t> Evaluation::Kept() const {
 
 Json Evaluation::ToJson() const {
   Json json = losses.ToJson();
+  json.update(rewards);
   json.update(ScoresToJson(scores));
   json.update(settings);
   json["examples"] = hypotheses.size() - lost.size();
@@ -115,6 +117,8 @@ std::string Evaluation::Summary() const {
   for (const Score& score : scores) {
     absl::StrAppendFormat(&text, "  %s %.2f", score.metric.label, score.Total().Percent());
   }
+  if (!rewards.empty())
+    absl::StrAppendFormat(&text, "  reward %.3f", rewards.value(kRewardKey, 0.0));
   for (const auto& [name, count] : omissions.items()) {
     if (count != 0) absl::StrAppend(&text, "  (", name, " ", count.dump(), ")");
   }

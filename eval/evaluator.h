@@ -25,13 +25,14 @@ struct Evaluation {
   std::vector<Json> details;            // Each hypothesis has an object here.
   Json settings;                        // They say how the texts were made and scored.
   Json omissions;  // They are the dataset's, with the lost examples added as skipped records.
-  std::set<int64_t> lost;  // These examples turned out to be unreadable.
+  std::set<int64_t> lost;         // These examples turned out to be unreadable.
+  Json rewards = Json::object();  // They are the means of a run's reward and of its parts.
 
   // Returns the examples that are not lost, in corpus order.
   std::vector<int64_t> Kept() const;
 
-  // Returns a pair that sorts the best model first. It holds the score named `by`, negated if
-  // higher is better, and then the loss. If `by` is "loss", its first part is 0.
+  // Returns a pair that sorts the best model first. It holds the score or reward named `by`,
+  // negated if higher is better, and then the loss. If `by` is "loss", its first part is 0.
   std::pair<double, double> Standing(std::string_view by) const;
   Json ToJson() const;
   // Returns an object with "id", "text" and the details, and with "lost" for a lost example.

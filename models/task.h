@@ -79,7 +79,7 @@ class Dataset {
   virtual const std::string& id(int64_t example) const = 0;
   // Returns an empty name if the speaker is not known.
   virtual std::string_view speaker(int64_t /*example*/) const { return ""; }
-  // Returns the example's input for a report to show, if that is text. It may be cut short.
+  // Returns the example's input for reports and rewards, if that is text.
   virtual std::string_view source(int64_t /*example*/) const { return ""; }
   // Returns at least one reference, unless the dataset is unlabelled.
   virtual std::span<const std::string> references(int64_t example) const = 0;
@@ -134,6 +134,7 @@ struct Predictions {
 using SharedMap = absl::FunctionRef<absl::StatusOr<std::vector<Json>>(
     int64_t pieces, absl::FunctionRef<absl::StatusOr<Json>(int64_t piece)> compute)>;
 
+class Reward;
 class StartingWeights;
 
 // A model with its data, loss and decoding. It draws random numbers from the keys it is given
@@ -181,6 +182,8 @@ class Task {
   // If Loss also runs the model as it was at the start of the run, this returns an object that the
   // trainer fills.
   virtual StartingWeights* starting_weights() { return nullptr; }
+  // Returns the reward that Loss trains on, if there is one.
+  virtual const Reward* reward() const { return nullptr; }
 
   // Decodes a batch without dropout. The caller turns gradients off.
   virtual Predictions Predict(const Batch& batch) = 0;

@@ -72,6 +72,7 @@ torch_library(
         "//base/program",
         "//base/text",
         "//eval:common_flags",
+        "//eval:dev_reward",
         "//eval:replicas",
         "//models/io:model_folder",
         "//trainer/reporters",

@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "trainer/reporters/console.h"
+#include "trainer/resume.h"
 #include "trainer/run_messages.h"
 
 namespace lockstep {
@@ -56,8 +57,13 @@ absl::Status LoadEpoch(TrainingData& data, const RunOptions& options, Communicat
 
 }  // namespace
 
-absl::Status DryRun(const RunOptions& options) {
-  ASSIGN_OR_RETURN(RunInputs inputs, RunInputs::Open(options, std::nullopt));
+absl::Status DryRun(const RunOptions& given) {
+  ASSIGN_OR_RETURN(const auto checkpoint, CheckpointFolder(given.out).Latest());
+  ASSIGN_OR_RETURN(const RunOptions options,
+                   checkpoint ? OptionsToResume(given, *checkpoint) : given);
+  ASSIGN_OR_RETURN(RunInputs inputs, RunInputs::Open(options, checkpoint));
+  if (checkpoint)
+    std::cout << "The run would resume from " << checkpoint->folder.string() << "\n" << std::flush;
   return RunJob(options.job, inputs.ToWorkload(options), [&](Communicator& communicator) {
     ASSIGN_OR_RETURN(const std::string needs, CheckResources(options, inputs, communicator));
     std::cout << needs << std::flush;

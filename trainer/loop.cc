@@ -18,21 +18,6 @@ absl::Status AfterStep(Loop& loop, const StepResult& result) {
   return loop.runner.store().CheckReplicas();
 }
 
-// Returns whether the step is among the best, and so must be saved.
-absl::StatusOr<bool> EvaluateIfDue(Loop& loop, const Position& position) {
-  if (!loop.selection.IsDue(position)) return false;
-  Updater& updater = loop.runner.updater();
-  DevResult result;
-  RETURN_IF_ERROR(updater.WithModelWeights([&] {
-    ASSIGN_OR_RETURN(result, loop.selection.Judge(position, loop.communicator, loop.evaluation));
-    return absl::OkStatus();
-  }));
-  result.lowers_rate = loop.selection.IsScheduled(position) &&
-                       updater.AfterEvaluation(loop.selection.stale_evaluations());
-  for (const auto& reporter : loop.reporters) RETURN_IF_ERROR(reporter->OnEvaluation(result));
-  return result.is_ranked;
-}
-
 absl::Status Save(Loop& loop) {
   for (const auto& reporter : loop.reporters) RETURN_IF_ERROR(reporter->BeforeCheckpoint());
   return loop.checkpointer.Save();
@@ -47,6 +32,22 @@ absl::Status GiveUp(Loop& loop, const std::string& failure, bool is_saved) {
   RETURN_IF_ERROR(loop.communicator.StartBarrier()->Wait());
   return BadInput(failure, "\nThe run is saved at step ", step,
                   ". Once that is mended, the same command resumes.");
+}
+
+// Returns whether the step is among the best, and so must be saved.
+absl::StatusOr<bool> EvaluateIfDue(Loop& loop, const Position& position) {
+  if (!loop.selection.IsDue(position)) return false;
+  Updater& updater = loop.runner.updater();
+  DevResult result;
+  RETURN_IF_ERROR(updater.WithModelWeights([&] {
+    ASSIGN_OR_RETURN(result, loop.selection.Judge(position, loop.communicator, loop.evaluation));
+    return absl::OkStatus();
+  }));
+  if (result.failure) return GiveUp(loop, *result.failure, /*is_saved=*/false);
+  result.lowers_rate = loop.selection.IsScheduled(position) &&
+                       updater.AfterEvaluation(loop.selection.stale_evaluations());
+  for (const auto& reporter : loop.reporters) RETURN_IF_ERROR(reporter->OnEvaluation(result));
+  return result.is_ranked;
 }
 
 Votes Vote(const Loop& loop, const Stopwatch& since_save) {
@@ -70,6 +71,11 @@ Pause PauseAfter(const Loop& loop, const Votes& votes, int64_t steps_taken) {
 absl::StatusOr<Pause> Loop::Run() {
   StepSource steps(data, options.plan, communicator, evaluation.loader_threads, runner.position());
   if (runner.position().step == 0) RETURN_IF_ERROR(EvaluateIfDue(*this, {}).status());
+  if (selection.owes_evaluation()) {
+    process_progress->step = runner.position().step;
+    RETURN_IF_ERROR(EvaluateIfDue(*this, runner.position()).status());
+    RETURN_IF_ERROR(Save(*this));
+  }
   Stopwatch since_save;
   bool is_saved = true;
   Pause pause;

@@ -48,6 +48,12 @@ void SetEarlierLengths(const EarlierLengths& lengths, RunOptions& options) {
   options.step.plan.earlier_lengths = lengths;
 }
 
+std::string HowToExtend(const RunLength& length) {
+  return absl::StrCat("; the rate follows the run's length of ", length.Describe(),
+                      ", which can only grow, by a larger ",
+                      length.steps > 0 ? "--max_steps" : "--max_epochs");
+}
+
 Problems Changes(const Recipe& stored, const Recipe& present) {
   Recipe both = stored;
   both.insert(present.begin(), present.end());
@@ -58,13 +64,10 @@ Problems Changes(const Recipe& stored, const Recipe& present) {
     const auto in = [&](const Recipe& recipe) {
       return recipe.contains(name) ? Quoted(recipe.at(name)) : "its default";
     };
-    changes.Add(
-        "--" + name,
-        absl::StrCat(
-            "was ", in(stored), ", and is now ", in(present),
-            name == "max_steps" || name == "max_epochs"
-                ? "; under this --schedule, a resume may only raise the limit that the run has"
-                : ""));
+    changes.Add("--" + name, absl::StrCat("was ", in(stored), ", and is now ", in(present),
+                                          name == "max_steps" || name == "max_epochs"
+                                              ? HowToExtend(LengthIn(stored).OrDefault())
+                                              : ""));
   }
   return changes;
 }

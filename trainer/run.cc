@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/status.h"
+#include "eval/dev_reward.h"
 #include "eval/replicas.h"
 #include "models/io/model_folder.h"
 #include "trainer/reporters/console.h"
@@ -66,15 +67,17 @@ absl::StatusOr<Reporters> OpenReporters(const Run& run, const ModelSelection& se
   Reporters reporters;
   reporters.push_back(std::make_unique<ClaimGuard>(*run.claim));
   reporters.push_back(MakeConsoleReporter(pace, options.step.update.schedule.warmup_steps));
-  ASSIGN_OR_RETURN(reporters.emplace_back(), MakeFileReporter({.out = options.out,
-                                                               .flags = FlagsToShow(options),
-                                                               .log_every = options.log_every,
-                                                               .last_step = run.first_step() - 1,
-                                                               .scores = selection.Scores(),
-                                                               .dev = run.inputs.dev.get(),
-                                                               .scorer = run.inputs.scorer,
-                                                               .dev_corpus = options.dev_corpus},
-                                                              run.inputs.task->module(), pace));
+  ASSIGN_OR_RETURN(reporters.emplace_back(),
+                   MakeFileReporter({.out = options.out,
+                                     .flags = FlagsToShow(options),
+                                     .log_every = options.log_every,
+                                     .last_step = run.first_step() - 1,
+                                     .repeats_evaluation = selection.owes_evaluation(),
+                                     .scores = selection.Scores(),
+                                     .dev = run.inputs.dev.get(),
+                                     .scorer = run.inputs.scorer,
+                                     .dev_corpus = options.dev_corpus},
+                                    run.inputs.task->module(), pace));
   return reporters;
 }
 
@@ -112,8 +115,13 @@ absl::StatusOr<std::string> ScoreAverage(const Run& run, const Loop& loop) {
   RETURN_IF_ERROR(InitializeTask(*task, RandomKey(0), loop.communicator));
   EvaluationOptions how = loop.evaluation;
   how.teamwork = nullptr;
-  ASSIGN_OR_RETURN(const Evaluation evaluation,
+  ASSIGN_OR_RETURN(Evaluation evaluation,
                    Evaluate(*task, *run.inputs.dev, run.inputs.scorer, loop.communicator, how));
+  if (const Reward* reward = run.inputs.task->reward()) {
+    ASSIGN_OR_RETURN(const auto failure,
+                     AddRewards(*reward, *run.inputs.dev, loop.communicator, evaluation));
+    if (failure) return BadInput(*failure);
+  }
   for (const auto& reporter : loop.reporters) RETURN_IF_ERROR(reporter->OnAverage(evaluation));
   return evaluation.Summary();
 }

@@ -47,7 +47,8 @@ SettingGroups SettingsOf(RunOptions& run) {
          "Cut the training corpus into so many slices, and hold the index of one at a time."},
         {"dry_run", run.dry_run,
          "Check the corpora, load one epoch, and say what the run would need. It does not run the "
-         "model, and writes nothing."},
+         "model, and writes nothing.",
+         Setting::kFreeOnResume},
         {"log_every", InRange(run.log_every, 1, 1e12),
          "Steps between the records in metrics.jsonl and TensorBoard.", Setting::kFreeOnResume}}},
       step.plan.Settings(),

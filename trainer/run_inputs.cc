@@ -12,7 +12,8 @@ namespace lockstep {
 namespace {
 
 absl::Status CheckBestBy(const Task& task, const std::string& by) {
-  const std::vector<std::string> metrics = task.metrics();
+  std::vector<std::string> metrics = task.metrics();
+  if (task.reward() != nullptr) metrics.emplace_back(kRewardKey);
   if (by.empty() || by == "loss" || std::ranges::count(metrics, by) > 0) return absl::OkStatus();
   return BadInput("--best_by is ", Quoted(by), "; choose one of loss, ",
                   absl::StrJoin(metrics, ", "));

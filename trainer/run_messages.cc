@@ -48,8 +48,9 @@ void PrintBest(const RunScores& scores, const std::string& folder) {
   std::cout << "\nThe best model is " << folder << ", from step " << best.step << ": dev "
             << best.text << "\n";
   if (scores.start) {
-    std::cout << (scores.is_start_unbeaten ? "No step beat the model from which the run started"
-                                           : "The run started from")
+    std::cout << (scores.is_start_unbeaten
+                      ? "But it is no better than the model from which the run started"
+                      : "The run started from")
               << ": dev " << *scores.start << "\n";
   }
   std::cout << SettingsAsText(best.scores);

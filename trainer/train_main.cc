@@ -56,9 +56,10 @@ absl::StatusOr<Json> DefaultsOf(const std::string& model) {
   ASSIGN_OR_RETURN(const ModelFamily* family, FamilyOf(model, FlagText("base_model")));
   Json defaults = family->defaults;
   defaults.update(DefaultsOfAdapter(model));
-  if (!family->usual_reward.empty() && FlagText("rl_weight") != "0")
-    defaults["rl_reward"] =
-        FlagText("rl_reward_command").empty() ? family->usual_reward : "command";
+  if (family->usual_reward.empty() || FlagText("rl_weight") == "0") return defaults;
+  defaults["rl_reward"] = family->usual_reward;
+  if (!FlagText("rl_reward_command").empty())
+    defaults.update({{"rl_reward", "command"}, {"best_by", kRewardKey}});
   return defaults;
 }
 

@@ -127,6 +127,14 @@ bool IsBlank(std::string_view text) {
   return true;
 }
 
+std::string_view TakePiece(std::string_view& text, size_t max_bytes) {
+  size_t end = text.size() <= max_bytes ? text.size() : text.rfind(' ', max_bytes);
+  if (!text.empty() && (end == 0 || end == std::string_view::npos)) {
+    for (end = max_bytes; (text[end] & 0xc0) == 0x80;) --end;
+  }
+  return std::exchange(text, text.substr(end)).substr(0, end);
+}
+
 std::string SingleSpaced(std::string_view text) { return absl::StrJoin(Words(text), " "); }
 
 std::string Composed(std::string text) {

@@ -28,6 +28,10 @@ bool IsBlank(std::string_view text);
 // Returns the words of `text`, with one space between them.
 std::string SingleSpaced(std::string_view text);
 
+// Removes at most `max_bytes` from the start of the text, and returns them. It cuts at a space
+// where it can, and else between characters.
+std::string_view TakePiece(std::string_view& text, size_t max_bytes);
+
 // Returns Unicode's NFC, in which a letter and its accent are one code point. `text` must be valid
 // UTF-8.
 std::string Composed(std::string text);

@@ -49,6 +49,9 @@ std::string SettingsAsText(const Json& scores);
 // scores.json has the result of Scorer::ScoreFlags under this key.
 inline constexpr const char* kScoreFlagsKey = "score_flags";
 
+// The dev scores of a run that trains on a reward have that reward's mean under this key.
+inline constexpr const char* kRewardKey = "reward";
+
 struct RegisteredMetric;
 
 class Scorer {
@@ -76,7 +79,8 @@ class Scorer {
   // `score` has none of its metrics.
   Json ScoreFlags() const;
 
-  // Prints a warning if ROUGE's tokenizer misses most of some examples' references.
+  // Prints a warning if ROUGE's tokenizer misses most of some references, or if the rules for
+  // scoring remove words that may have been spoken.
   void WarnOfUnseenText(size_t examples,
                         absl::FunctionRef<std::span<const std::string>(size_t)> references) const;
 

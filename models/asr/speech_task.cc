@@ -70,6 +70,7 @@ class SpeechTask final : public Task {
   TextRules score_rules() const override { return settings_.score_rules.value_or(TextRules()); }
   Json DecodingSettings() const override { return settings_.Decoding(); }
   StartingWeights* starting_weights() override { return rewards_.starting_weights(); }
+  const Reward* reward() const override { return rewards_.reward(); }
 
   absl::StatusOr<std::unique_ptr<Dataset>> Open(const fs::path& path, Split split,
                                                 Slice slice) override {

@@ -43,6 +43,7 @@ class AdaptedTask final : public Task {
   TextRules score_rules() const override { return task_->score_rules(); }
   Json DecodingSettings() const override { return task_->DecodingSettings(); }
   StartingWeights* starting_weights() override { return task_->starting_weights(); }
+  const Reward* reward() const override { return task_->reward(); }
   std::vector<LossSum> Loss(const Batch& batch, RandomKey key) override {
     return task_->Loss(batch, key);
   }

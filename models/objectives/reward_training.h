@@ -13,7 +13,8 @@ class RewardTraining {
 
   bool IsOnFor(Split split) const { return split == Split::kTrain && options_.weight > 0; }
   const RewardOptions& options() const { return options_; }
-  const Reward& reward() const { return reward_; }
+  // Returns null if the reward is off.
+  const Reward* reward() const { return IsOnFor(Split::kTrain) ? &reward_ : nullptr; }
   StartingWeights* starting_weights() const { return start_.get(); }
 
   // Judges an example's own reference, so that a faulty reward shows before any work is done. Only

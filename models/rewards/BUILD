@@ -1,5 +1,6 @@
 package(default_visibility = [
     "//api:__pkg__",
+    "//eval:__pkg__",
     "//models:__subpackages__",
     "//tools:__subpackages__",
     "//trainer:__subpackages__",

@@ -135,7 +135,7 @@ absl::StatusOr<Reward::Value> Reward::Of(const RewardInput& input) const {
     if (!value.ok()) {
       return absl::Status(
           value.status().code(),
-          absl::StrCat(value.status().message(), ". The output was ", Quoted(input.output)));
+          absl::StrCat(value.status().message(), ". The text to judge was ", Quoted(input.output)));
     }
     result.total += part.weight * result.parts.emplace_back(*value);
     positive_weights += std::max(part.weight, 0.0);

@@ -10,6 +10,7 @@
 
 #include <array>
 #include <cmath>
+#include <iostream>
 
 #include "base/json.h"
 #include "base/progress.h"
@@ -22,6 +23,9 @@ namespace {
 
 constexpr size_t kMaxAnswerBytes = 4096;
 constexpr double kSecondsToEnd = 2;
+constexpr double kSecondsToNote = 10;
+constexpr std::string_view kProtocol =
+    "it must read a line from stdin and print a line, before it reads the next";
 constexpr std::string_view kAdvice = "; print one number for each line, and all else to stderr";
 
 absl::Status NothingElse(std::string_view printed) {
@@ -72,10 +76,11 @@ absl::StatusOr<std::string> RewardProgram::Exchange(std::string_view request) {
   for (const Stopwatch waited; !request.empty() || !absl::StrContains(printed, '\n');) {
     if (printed.size() > kMaxAnswerBytes) break;
     if (waited.Seconds() > timeout_) {
-      return absl::DeadlineExceededError(absl::StrCat(
-          "it has not answered within --timeout=", timeout_,
-          " seconds; it must read a line, print a line and flush, before it reads the next"));
+      return absl::DeadlineExceededError(
+          absl::StrCat("it has not answered within --timeout=", timeout_, " seconds; ", kProtocol));
     }
+    if (waited.Seconds() > kSecondsToNote && !std::exchange(has_noted_wait_, true))
+      std::cerr << absl::StrCat("note: still waiting for --rl_reward_command; ", kProtocol, "\n");
     // The watchdog would end the job without a checkpoint.
     NoteProgress();
     std::array<pollfd, 2> pipes = {
@@ -89,7 +94,8 @@ absl::StatusOr<std::string> RewardProgram::Exchange(std::string_view request) {
     if (more.empty()) {
       const std::optional<int> status = Stop();
       return BadInput("it ", status ? DescribeExit(*status) : "closed its output",
-                      " before it had answered with a whole line");
+                      " before it had answered with a whole line",
+                      status == 0 ? absl::StrCat("; ", kProtocol) : "");
     }
     printed += more;
   }

@@ -40,6 +40,7 @@ class RewardProgram {
   const int timeout_;
   std::optional<CommandGroup> group_;
   std::optional<Shell> shell_;
+  bool has_noted_wait_ = false;
 };
 
 }  // namespace lockstep

@@ -97,7 +97,7 @@ TEST(RewardProgram, NamesEachWayOfFailing) {
   const std::string large(300'000, 'a');
   EXPECT_THAT(Ask("no-such-program", large), FailsWith("failed with exit code 127"));
   EXPECT_THAT(Ask("read x; echo 1"), FailsWith("exited before it had answered"));
-  EXPECT_THAT(Ask("read x; echo 1"), FailsWith("The output was 'second'"));
+  EXPECT_THAT(Ask("read x; echo 1"), FailsWith("The text to judge was 'second'"));
   EXPECT_THAT(Ask("read x; kill -9 $$"), FailsWith("was ended by signal 9"));
   EXPECT_THAT(Ask("while read x; do printf 1; done"), FailsWith("not answered within --timeout=1"));
   EXPECT_THAT(Ask("exec sleep 60", large), FailsWith("not answered within"));

@@ -14,21 +14,6 @@ namespace {
 
 constexpr double kMaxUnknownShare = 0.05;
 
-// Where it can, it cuts at a space, which no token crosses.
-std::string_view TakePiece(std::string_view& text, size_t max_bytes = 64 << 10) {
-  size_t end = text.size() <= max_bytes ? text.size() : text.rfind(' ', max_bytes);
-  if (end == 0 || end == std::string_view::npos) {
-    for (end = max_bytes; (text[end] & 0xc0) == 0x80;) --end;
-  }
-  return std::exchange(text, text.substr(end)).substr(0, end);
-}
-
-// Returns as much of a document as a report shows.
-std::string Opening(std::string_view text) {
-  const std::string_view shown = TakePiece(text, 4000);
-  return absl::StrCat(shown, text.empty() ? "" : " […]");
-}
-
 // Tokenizes one side of a corpus, and counts what is lost.
 struct Side {
   // It leaves room for the frame's closing tokens. A cut takes its tokens from the text alone.
@@ -39,7 +24,7 @@ struct Side {
     // Encoding takes over a hundred bytes of memory for each byte, so it stops soon after the
     // limit.
     while (!text.empty() && std::ssize(all) <= room()) {
-      const std::string_view piece = TakePiece(text);
+      const std::string_view piece = TakePiece(text, 64 << 10);
       const Tokens more = tokenizer.Encode(piece);
       if (std::ranges::count(more, tokenizer.unknown()) > 0) NoteUnknownCharacters(piece);
       all.insert(all.end(), more.begin(), more.end());
@@ -112,7 +97,6 @@ class SummaryDataset final : public Dataset {
     for (Document& document : documents_) {
       std::string text =
           options_.keeps_sources ? document.source : std::exchange(document.source, {});
-      if (options_.split != Split::kTrain) document.source = Opening(text);
       if (settings.prompt) absl::StripAsciiWhitespace(&text);
       Tokens& source = sources_.emplace_back(sources.Encode(text));
       std::ranges::copy(sources.frame.closing, std::back_inserter(source));

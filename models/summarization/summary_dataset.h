@@ -19,7 +19,7 @@ struct SummaryDatasetOptions {
   int64_t batch_tokens;
   Objectives objectives;
   bool already_checked = false;
-  bool keeps_sources = false;  // The targets then have the documents' texts.
+  bool keeps_sources = false;  // The dataset and its targets then have the documents' texts.
 };
 
 // Unless `already_checked`, it reports how many texts were cut, and refuses training text that the

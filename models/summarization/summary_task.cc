@@ -51,6 +51,7 @@ class SummaryTask final : public Task {
   }
   Json DecodingSettings() const override { return settings_.Decoding(); }
   StartingWeights* starting_weights() override { return rewards_.starting_weights(); }
+  const Reward* reward() const override { return rewards_.reward(); }
 
   absl::StatusOr<std::unique_ptr<Dataset>> Open(const fs::path& path, Split split,
                                                 Slice slice) override {
@@ -178,7 +179,7 @@ class SummaryTask final : public Task {
   }
 
   absl::Status CheckRewardable(const Document& document) const {
-    if (rewards_.reward().CanBeEarned(document.references)) return absl::OkStatus();
+    if (rewards_.reward()->CanBeEarned(document.references)) return absl::OkStatus();
     return BadInput(
         "even its own reference earns a reward of 0; for text that is not in a-z, pass "
         "--rouge_tokenizer=unicode");
@@ -188,9 +189,10 @@ class SummaryTask final : public Task {
                                                        bool already_checked = false) const {
     const int64_t tokens =
         split == Split::kTrain ? options_.micro_batch_tokens : options_.eval_batch_tokens;
-    return MakeSummaryDataset(std::move(corpus), *tokenizer_, settings_,
-                              {split, tokens, ObjectivesOf(split), already_checked,
-                               rewards_.IsOnFor(split) && rewards_.reward().reads_sources()});
+    return MakeSummaryDataset(
+        std::move(corpus), *tokenizer_, settings_,
+        {split, tokens, ObjectivesOf(split), already_checked,
+         split != Split::kTrain || (reward() != nullptr && reward()->reads_sources())});
   }
 
   std::vector<Sequence> Generate(StepDecoder& decoder, std::span<const Target> targets) const {

@@ -47,6 +47,8 @@ ComparisonTable Progress(std::span<const RunRecords> runs) {
     for (const Metric& metric : MetricsIn(run.best)) {
       absl::StrAppend(&scores, metric.label, " ", Number(run.best[metric.name]), "  ");
     }
+    if (const Json reward = Field(run.best, kRewardKey); reward.is_number())
+      absl::StrAppendFormat(&scores, "reward %.3f", reward.get<double>());
     const double seconds = NumberField(Field(run.last, "timings"), "seconds", 0, 1e12).value_or(0);
     table.rows.push_back({run.name, run.last["step"].dump() + (run.is_finished ? "" : " so far"),
                           absl::StrFormat("%.1f", seconds / 60),
@@ -65,6 +67,9 @@ ComparisonTable DifferingFlags(std::span<const RunRecords> runs) {
   }
   for (const auto& [name, distinct] : values) {
     if (distinct.size() == 1 || name == "out") continue;
+    if (distinct.contains("auto"))
+      table.remark =
+          "With auto, a run takes the value that its model's folder stores, or else the default.";
     std::vector<std::string>& row = table.rows.emplace_back(1, "--" + name);
     for (const RunRecords& run : runs) {
       if (!run.flags.empty()) row.push_back(run.flags.contains(name) ? run.flags.at(name) : "");

@@ -54,6 +54,7 @@ torch_library(
         "//base:file",
         "//base:status",
         "//base/text",
+        "//eval:dev_reward",
         "//eval:evaluator",
         "//models/io:model_folder",
         "//trainer/reporters",

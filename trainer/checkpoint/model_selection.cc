@@ -4,9 +4,16 @@
 
 #include "base/status.h"
 #include "base/text/text.h"
+#include "eval/dev_reward.h"
 
 namespace lockstep {
 namespace {
+
+// Returns as much of a document as a report shows.
+std::string Opening(std::string_view text) {
+  const std::string shown = SingleSpaced(TakePiece(text, 4000));
+  return text.empty() ? shown : shown + " […]";
+}
 
 DevSummary Summarize(const Evaluation& evaluation, const Dataset& dev, const Scorer& scorer,
                      std::string_view by, int64_t step) {
@@ -18,7 +25,7 @@ DevSummary Summarize(const Evaluation& evaluation, const Dataset& dev, const Sco
   const auto output = [&](int64_t example) {
     return DevOutput{dev.id(example), SingleSpaced(dev.references(example)[0]),
                      evaluation.hypotheses[example], score.examples[example].Percent(),
-                     SingleSpaced(dev.source(example))};
+                     Opening(dev.source(example))};
   };
   DevSummary summary{.step = step,
                      .text = evaluation.Summary(),
@@ -50,6 +57,11 @@ absl::StatusOr<DevResult> ModelSelection::Judge(const Position& position,
                                                 const EvaluationOptions& how) {
   DevResult result{.position = position};
   ASSIGN_OR_RETURN(result.evaluation, Evaluate(task_, *dev_, scorer_, communicator, how));
+  if (const Reward* reward = task_.reward()) {
+    ASSIGN_OR_RETURN(result.failure, AddRewards(*reward, *dev_, communicator, result.evaluation));
+  }
+  owes_evaluation_ = result.failure.has_value();
+  if (result.failure) return result;
   Take(result);
   result.so_far = Scores();
   return result;
@@ -112,12 +124,14 @@ Json ModelSelection::State() const {
   if (best_scheduled_) state["best_scheduled"] = *best_scheduled_;
   if (best_) state["best"] = *best_;
   if (start_) state["start"] = *start_;
+  if (owes_evaluation_) state["owes_evaluation"] = true;
   return state;
 }
 
 void ModelSelection::Restore(const Json& state) {
   state.at("ranking").get_to(ranking_);
   stale_evaluations_ = state.at("stale_evaluations");
+  owes_evaluation_ = state.value("owes_evaluation", false);
   if (state.contains("best_scheduled")) best_scheduled_ = state["best_scheduled"].get<Standing>();
   if (state.contains("start")) start_ = state["start"].get<Start>();
   if (state.contains("best")) best_ = state["best"].get<DevSummary>();

@@ -23,8 +23,9 @@ struct SelectionOptions {
               "Steps (500) or epochs (1epoch) between evaluations, or both: 500,1epoch. The last "
               "step is always evaluated."},
              {"best_by", best_by,
-              "The dev score that ranks the models, or loss. Without it, the model's first, such "
-              "as wer or rouge1."},
+              "The dev score that ranks the models, or loss, or reward. Without it, reward if "
+              "there is an --rl_reward_command, and else the model's first score, such as wer or "
+              "rouge1."},
              {"keep_best", InRange(keep_best, 1, 1000),
               "The best checkpoints that are kept. average/ is their mean."},
              {"patience", InRange(patience, 0, 1e12),
@@ -52,13 +53,16 @@ class ModelSelection {
     return position.step > 0 && options_.interval.IsDue(position);
   }
   bool IsDue(const Position& position) const {
-    return dev_ != nullptr &&
-           (IsScheduled(position) || position.ends_run || (position.step == 0 && scores_start_));
+    return dev_ != nullptr && (IsScheduled(position) || owes_evaluation_ || position.ends_run ||
+                               (position.step == 0 && scores_start_));
   }
 
   // Evaluates the weights that the task holds. It is a collective.
   absl::StatusOr<DevResult> Judge(const Position& position, Communicator& communicator,
                                   const EvaluationOptions& how);
+
+  // Says whether the reward failed in the last evaluation, which a resume must then repeat.
+  bool owes_evaluation() const { return owes_evaluation_; }
 
   // Returns the best steps so far, the best first.
   std::vector<int64_t> Ranking() const;
@@ -102,6 +106,7 @@ class ModelSelection {
   std::vector<Ranked> ranking_;
   std::optional<Standing> best_scheduled_;
   int64_t stale_evaluations_ = 0;
+  bool owes_evaluation_ = false;
   std::optional<DevSummary> best_;
 };
 

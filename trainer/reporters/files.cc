@@ -124,9 +124,10 @@ absl::StatusOr<std::unique_ptr<Reporter>> MakeFileReporter(FileReportOptions opt
                                                            const torch::nn::Module& module,
                                                            Pace pace) {
   ReportPage page(options.out, options.flags);
-  ASSIGN_OR_RETURN(MetricsFile metrics,
-                   MetricsFile::Open(options.out / "metrics.jsonl", options.last_step,
-                                     [&](const Json& record) { page.Add(record); }));
+  ASSIGN_OR_RETURN(
+      MetricsFile metrics,
+      MetricsFile::Open(options.out / "metrics.jsonl", options.last_step,
+                        options.repeats_evaluation, [&](const Json& record) { page.Add(record); }));
   ASSIGN_OR_RETURN(EventFile events,
                    EventFile::Create(options.out / "tensorboard", options.last_step + 1));
   std::vector<GraphNode> nodes;

@@ -16,6 +16,7 @@ struct FileReportOptions {
   int64_t log_every;
   // It is the step of the checkpoint from which the run resumes.
   int64_t last_step = 0;
+  bool repeats_evaluation = false;  // That step is evaluated again.
   RunScores scores;
   // These serve dev_best/ and dev_average/, and must outlive the reporter. Without a dev set, there
   // is no evaluation to report.

@@ -26,6 +26,7 @@ absl::Status ForEachMetricsRecord(const std::filesystem::path& path,
 }
 
 absl::StatusOr<MetricsFile> MetricsFile::Open(const std::filesystem::path& path, int64_t last_step,
+                                              bool repeats_evaluation,
                                               absl::FunctionRef<void(const Json&)> visit) {
   MetricsFile metrics;
   metrics.path_ = path;
@@ -33,6 +34,8 @@ absl::StatusOr<MetricsFile> MetricsFile::Open(const std::filesystem::path& path,
   int64_t kept_bytes = 0;
   RETURN_IF_ERROR(ForEachMetricsRecord(path, [&](const Json& record, int64_t end) {
     if (record["step"] > last_step) return;
+    if (repeats_evaluation && record["step"] == last_step && record.value("split", Json()) == "dev")
+      return;
     visit(record);
     kept_bytes = end;
     metrics.earlier_seconds_ =

@@ -20,8 +20,9 @@ absl::Status ForEachMetricsRecord(const std::filesystem::path& path,
 class MetricsFile {
  public:
   // Passes the records up to `last_step` to `visit`, and drops the rest, which the run will write
-  // again.
+  // again. With `repeats_evaluation`, that includes the last step's dev record.
   static absl::StatusOr<MetricsFile> Open(const std::filesystem::path& path, int64_t last_step,
+                                          bool repeats_evaluation,
                                           absl::FunctionRef<void(const Json&)> visit);
 
   // Adds the run's seconds to the record's "timings".

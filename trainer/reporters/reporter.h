@@ -18,6 +18,7 @@ struct DevResult {
   std::vector<DriftedWord> drift = {};
   RunScores so_far = {};  // They include this evaluation.
   Evaluation evaluation = {};
+  std::optional<std::string> failure = {};  // If the reward has failed, the rest is incomplete.
 };
 
 // Shows or records a run. It lives on rank 0 alone and has no communicator, so it cannot deadlock.

@@ -33,6 +33,9 @@ done
 [[ $(rate linear-1 8) == "$(rate unbroken 8)" && $(rate linear-1 7) != "$(rate unbroken 7)" ]] ||
   fail "an extended run does not take the rate of the longer one"
 refuses "--max_steps: was '14', and is now '13'" trainer/train --out="$work/unbroken" --max_steps=13
+refuses "length of 14 steps, which can only grow, by a larger --max_steps" trainer/train --out="$work/unbroken" --max_epochs=50
+refuses "cannot resume" trainer/train --out="$work/linear-1" --seed=1 --dry_run
+says "would resume from" trainer/train --out="$work/linear-1" --max_steps=20 --dry_run
 refuses "--max_steps: was '14', and is now its default" "${train[@]}" --out="$work/unbroken"
 
 # Before its decay begins, a run that holds its rate can grow without a trace.

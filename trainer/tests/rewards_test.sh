@@ -7,10 +7,13 @@ source trainer/tests/test_helpers.sh
 work=$(mktemp -d "${TEST_TMPDIR:-/tmp}/rewards.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 
-# The program runs the file `fault`, if there is one, in place of its 40th answer.
+# The program runs the file `fault`, if there is one, in place of its 40th answer. If there is a file
+# `dev_fault`, it ends when it meets the first dev document again.
+dev_document=$(head -n 1 trainer/demo/summaries/dev.jsonl | sed 's/.*"document": "\([^"]*\)".*/\1/')
 cat >"$work/reward.sh" <<END
-n=0
+n=0 evaluations=0
 while read -r line; do
+  case \$line in *"$dev_document"*) [ \$((evaluations += 1)) = 2 ] && [ -e $work/dev_fault ] && exit 4 ;; esac
   if [ \$((n += 1)) = 40 ] && [ -e $work/fault ]; then . $work/fault; else echo "\${#line}e-2"; fi
 done
 END
@@ -40,6 +43,17 @@ for key in kl_loss sample_entropy sample_length sample_repetition reward_{rougeL
   [[ -n $(last 1 "$key") ]] || fail "$key is not logged"
   grep -q "train $key" "$work/1/report.html" || fail "$key has no curve"
 done
+# The dev set's reward is the program's mean answer, and chooses the best model.
+mean=$(paste -d '\n' "$work/dev.jsonl" "$work/1/dev_best/hypotheses.jsonl" | awk -F '"' '
+  NR % 2 { for (i = 1; i < NF; ++i) if ($i == "document") n += length($(i + 2)); next }
+  { for (i = 1; i < NF; ++i) if ($i == "text" || $i == "reference") n += length($(i + 2))
+    n += length("{@source@:@@,@references@:[@@],@output@:@@}") }
+  END { print n / (NR / 2) / 100 }')
+score() { grep -o "\"$1\": [^,]*" "$work/1/dev_best/scores.json" | cut -d: -f2; }
+awk "BEGIN { exit !(($(score reward_command) - $mean) ^ 2 < 1e-9) }" ||
+  fail "the dev set's reward_command is $(score reward_command), not $mean"
+highest=$(grep -v '^{"step":0,' "$work/1/metrics.jsonl" | grep -o '"reward":[^,]*' | cut -d: -f2 | sort -g | tail -n 1)
+awk "BEGIN { exit !($(score reward) == $highest) }" || fail "best/ does not have the highest reward"
 grep -q '"step":1,.*"kl_loss":0.0,' "$work/1/metrics.jsonl" || fail "the first step is not at the start"
 [[ $(grep -c '<th>Start\|<th>Step [0-9]' "$work/1/report.html") == 9 ]] || fail "three outputs are not shown three times"
 
@@ -61,10 +75,19 @@ says "Resuming" "${train[@]}" --out="$work/killed" --nproc=2
 mv "$work/moved" "$work/start"
 same_as_unbroken killed
 
+# The second of these fails in the run's last evaluation, after it has made up for the first.
+touch "$work/dev_fault"
+refuses "The run is saved at step 8." "${train[@]}" --out="$work/owing" --nproc=2
+refuses "The run is saved at step 16." "${train[@]}" --out="$work/owing" --nproc=3 --shard_model
+rm "$work/dev_fault"
+says "The best model" "${train[@]}" --out="$work/owing" --nproc=1
+same_as_unbroken owing
+
 speech=(trainer/train --flagfile=trainer/testdata/tiny.flags --train=trainer/testdata/clips.jsonl --device=cpu --max_steps=1 --rl_weight=0.5)
 "${speech[@]}" --out="$work/speech" >/dev/null
 grep -qx -e --rl_reward=wer "$work/speech/flags.txt" || fail "a recognizer's reward is not wer"
 refuses "choose wer or cer" "${speech[@]}" --dry_run --rl_reward=rougeL
+refuses "choose one of loss, wer, cer" "${speech[@]}" --dry_run --rl_weight=0 --best_by=reward
 refuses "leaves out the answers" "${train[@]}" --dry_run --rl_reward=rougeL
 refuses "exit code 127" "${train[@]}" --out="$work/typo" --rl_reward_command=no-such-program --dry_run
 "${train[@]}" --out="$work/held" --rl_kl=5 >/dev/null

@@ -42,6 +42,7 @@ class WhisperTask final : public Task {
   }
   Json DecodingSettings() const override { return settings_.Decoding(); }
   StartingWeights* starting_weights() override { return rewards_.starting_weights(); }
+  const Reward* reward() const override { return rewards_.reward(); }
 
   absl::StatusOr<std::unique_ptr<Dataset>> Open(const fs::path& path, Split split,
                                                 Slice slice) override {

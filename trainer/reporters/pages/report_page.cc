@@ -75,7 +75,8 @@ std::string ReportPage::Html(const RunScores& scores) const {
   TextTable flags = {{"Flag", "Value"}};
   for (const auto& [name, value] : flags_) flags.push_back({"--" + name, value});
   absl::StrAppend(&html,
-                  "<h2>Flags</h2>\n<p>These differ from their defaults. <code>flags.txt</code> has "
+                  "<h2>Flags</h2>\n<p>These flags were given, or have a default of the model's "
+                  "own. <code>flags.txt</code> has "
                   "all flags.\n",
                   TableAsHtml(flags));
   return Page(name_, html);

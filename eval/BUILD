@@ -50,9 +50,9 @@ torch_library(
 )
 
 torch_library(
-    name = "dev_reward",
-    srcs = ["dev_reward.cc"],
-    hdrs = ["dev_reward.h"],
+    name = "mean_reward",
+    srcs = ["mean_reward.cc"],
+    hdrs = ["mean_reward.h"],
     deps = [
         ":evaluator",
         "//base:progress",
@@ -111,6 +111,7 @@ program(
         ":common_flags",
         ":evaluation_report",
         ":evaluator",
+        ":mean_reward",
         ":replicas",
         "//base:progress",
         "//base:status",

@@ -48,6 +48,14 @@ EvaluationReport::EvaluationReport(const Evaluation& evaluation, const Scorer& s
     const ConfidenceInterval interval = Bootstrap(score.examples, kDefaultResamples, RandomKey(0));
     scores_["intervals"][score.metric.name] = {interval.low, interval.high};
   }
+  if (!evaluation.rewards.empty()) {
+    std::vector<Tally> rewards;
+    for (const int64_t example : evaluation.Kept())
+      rewards.push_back(TallyForMean(evaluation.details[example][kRewardKey]));
+    const ConfidenceInterval interval = Bootstrap(rewards, kDefaultResamples, RandomKey(0));
+    scores_["intervals"].emplace(kRewardKey, Json{interval.low, interval.high});
+    scores_.update(evaluation.reward_flags);
+  }
   if (const LengthUnit unit = dataset.unit(); seconds && unit.name == "audio_seconds") {
     const double audio =
         std::accumulate(dataset.lengths().begin(), dataset.lengths().end(), 0.0) / unit.length;
@@ -68,6 +76,11 @@ std::string EvaluationReport::AsText() const {
   for (const Score& score : evaluation_.scores) {
     const Json& interval = scores_["intervals"][score.metric.name];
     absl::StrAppendFormat(&text, "  %s %.2f to %.2f", score.metric.label, interval[0].get<double>(),
+                          interval[1].get<double>());
+  }
+  if (!evaluation_.rewards.empty()) {
+    const Json& interval = scores_["intervals"][kRewardKey];
+    absl::StrAppendFormat(&text, "  reward %.3f to %.3f", interval[0].get<double>(),
                           interval[1].get<double>());
   }
   absl::StrAppend(&text, "\n", SettingsAsText(scores_));

@@ -25,8 +25,9 @@ struct Evaluation {
   std::vector<Json> details;            // Each hypothesis has an object here.
   Json settings;                        // They say how the texts were made and scored.
   Json omissions;  // They are the dataset's, with the lost examples added as skipped records.
-  std::set<int64_t> lost;         // These examples turned out to be unreadable.
-  Json rewards = Json::object();  // They are the means of a run's reward and of its parts.
+  std::set<int64_t> lost;              // These examples turned out to be unreadable.
+  Json rewards = Json::object();       // They are the means of a run's reward and of its parts.
+  Json reward_flags = Json::object();  // They say which reward that is.
 
   // Returns the examples that are not lost, in corpus order.
   std::vector<int64_t> Kept() const;

@@ -72,7 +72,7 @@ torch_library(
         "//base/program",
         "//base/text",
         "//eval:common_flags",
-        "//eval:dev_reward",
+        "//eval:mean_reward",
         "//eval:replicas",
         "//models/io:model_folder",
         "//trainer/reporters",

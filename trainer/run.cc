@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/status.h"
-#include "eval/dev_reward.h"
+#include "eval/mean_reward.h"
 #include "eval/replicas.h"
 #include "models/io/model_folder.h"
 #include "trainer/reporters/console.h"
@@ -91,17 +91,18 @@ absl::Status PrepareFolder(const Run& run) {
       out, run.options.flags + (commit.empty() ? "" : absl::StrCat(kCommitComment, commit, "\n")));
 }
 
-// Says whether every rank sees average/, and has room for a whole further model. `is_written`
-// counts on rank 0. It is a collective.
+// Says whether every rank sees average/, and has room for it. `is_written` counts on rank 0. It is
+// a collective.
 absl::StatusOr<bool> CanLoadAverage(const Run& run, bool is_written, Communicator& communicator) {
-  if (run.options.step.store.shards_model) return false;
   // This also waits until rank 0 has written the folder.
   ASSIGN_OR_RETURN(const int64_t memory, MemoryForEachRank(communicator));
   const ParameterCounts counts = CountParameters(run.inputs.task->module());
-  // A GPU's figure includes the memory that the run holds.
-  const int64_t needed = 8 * (counts.trained + counts.frozen) +
+  const StoreOptions& store = run.options.step.store;
+  // Shards come with room for gradient sums. A GPU's figure includes the memory that the run holds.
+  const int64_t needed = (store.shards_model ? 16 : 8) * (counts.trained + counts.frozen) +
                          (communicator.device().is_cpu() ? 0 : 20 * counts.trained);
-  const bool can = memory >= needed &&
+  const int sharers = store.shards_model ? store.GroupSize(communicator.size()) : 1;
+  const bool can = memory >= needed / sharers &&
                    (communicator.rank() == 0 ? is_written : Exists(run.options.out / "average"));
   ASSIGN_OR_RETURN(const auto answers, communicator.AllGatherBytes(can ? "" : "no"));
   return std::ranges::count(answers, "no") == 0;
@@ -112,9 +113,14 @@ absl::StatusOr<std::string> ScoreAverage(const Run& run, const Loop& loop) {
   TaskOptions options = TaskOptionsFor(run.options.out / "average", run.options.task);
   options.lora = {};
   ASSIGN_OR_RETURN(const std::unique_ptr<Task> task, CreateTask(options));
-  RETURN_IF_ERROR(InitializeTask(*task, RandomKey(0), loop.communicator));
+  std::unique_ptr<ParameterStore> shards;
+  if (const StoreOptions& store = run.options.step.store; store.shards_model) {
+    ASSIGN_OR_RETURN(shards, InitializeStore(*task, RandomKey(0), loop.communicator, store));
+  } else {
+    RETURN_IF_ERROR(InitializeTask(*task, RandomKey(0), loop.communicator));
+  }
   EvaluationOptions how = loop.evaluation;
-  how.teamwork = nullptr;
+  how.teamwork = shards.get();
   ASSIGN_OR_RETURN(Evaluation evaluation,
                    Evaluate(*task, *run.inputs.dev, run.inputs.scorer, loop.communicator, how));
   if (const Reward* reward = run.inputs.task->reward()) {

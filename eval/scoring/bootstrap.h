@@ -19,6 +19,9 @@ struct ConfidenceInterval {
 // There must be at least one example and one resample. The same key draws the same examples.
 ConfidenceInterval Bootstrap(std::span<const Tally> examples, int resamples, RandomKey key);
 
+// Returns a tally for an example's value, such that the score of many is their mean.
+inline Tally TallyForMean(double value) { return {value / 100, 1}; }
+
 struct PairedTest {
   ConfidenceInterval interval;  // It bounds the system's score less the baseline's.
   double p_value;               // It is two-sided, for the hypothesis of no difference.

@@ -1,5 +1,7 @@
 #include "models/objectives/reward_training.h"
 
+#include <iostream>
+
 namespace lockstep {
 
 absl::Status RewardTraining::Configure(const TaskOptions& task, RewardContext context) {
@@ -28,7 +30,11 @@ absl::Status RewardTraining::Configure(const TaskOptions& task, RewardContext co
 
 absl::Status RewardTraining::Try(std::string_view source, std::span<const std::string> references) {
   if (std::exchange(is_tried_, true)) return absl::OkStatus();
-  return reward_.Try({source, references, references[0]});
+  ASSIGN_OR_RETURN(const Reward::Value value, reward_.Try({source, references, references[0]}));
+  if (!options_.command.empty())
+    std::cerr << absl::StrCat("note: the first example's own reference earns a reward of ",
+                              value.total, "\n");
+  return absl::OkStatus();
 }
 
 Objectives RewardTraining::AddTo(Objectives plain, Split split, Speller spell) const {

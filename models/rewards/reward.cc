@@ -62,6 +62,7 @@ bool RegisterReward(CustomReward reward) {
 
 absl::StatusOr<Reward> Reward::Parse(std::string_view mix, const RewardContext& context) {
   Reward reward;
+  reward.flags_ = {{"rl_reward", mix}, {"rl_reward_command", context.command}};
   std::vector<Part>& parts = reward.parts_;
   for (const std::string_view typed : absl::StrSplit(mix, ',')) {
     const std::vector<std::string_view> pieces = absl::StrSplit(typed, absl::MaxSplits(':', 1));
@@ -144,10 +145,12 @@ absl::StatusOr<Reward::Value> Reward::Of(const RewardInput& input) const {
   return result;
 }
 
-absl::Status Reward::Try(const RewardInput& input) const {
-  absl::Status status = Of(input).status();
-  if (program_) status.Update(At("--rl_reward_command", program_->Finish()));
-  return status;
+absl::StatusOr<Reward::Value> Reward::Try(const RewardInput& input) const {
+  absl::StatusOr<Value> value = Of(input);
+  const absl::Status end =
+      program_ ? At("--rl_reward_command", program_->Finish()) : absl::OkStatus();
+  if (value.ok() && !end.ok()) return end;
+  return value;
 }
 
 bool Reward::CanBeEarned(std::span<const std::string> references) const {

@@ -39,12 +39,14 @@ class Reward {
   static absl::StatusOr<Reward> Parse(std::string_view mix, const RewardContext& context);
 
   std::vector<std::string> names() const;
+  // Returns the values of --rl_reward and --rl_reward_command that stand for it, by name.
+  const Json& flags() const { return flags_; }
   // Says whether any part may look at RewardInput::source.
   bool reads_sources() const;
 
   absl::StatusOr<Value> Of(const RewardInput& input) const;
-  // Fails if Of does, and leaves no program running.
-  absl::Status Try(const RewardInput& input) const;
+  // Does what Of does, and leaves no program running.
+  absl::StatusOr<Value> Try(const RewardInput& input) const;
 
   // Says whether an output could raise the metrics of the mix above 0. It asks that only of metrics
   // that are to rise, so it is true if there are none.
@@ -60,6 +62,7 @@ class Reward {
 
   absl::Status Resolve(Part& part, const RewardContext& context);
 
+  Json flags_;
   std::vector<Part> parts_;
   Scorer scorer_;
   std::shared_ptr<RewardProgram> program_;

@@ -25,7 +25,8 @@ constexpr size_t kMaxAnswerBytes = 4096;
 constexpr double kSecondsToEnd = 2;
 constexpr double kSecondsToNote = 10;
 constexpr std::string_view kProtocol =
-    "it must read a line from stdin and print a line, before it reads the next";
+    "it must loop over stdin, where each line is JSON with source, references and output, and "
+    "print a number before it reads the next";
 constexpr std::string_view kAdvice = "; print one number for each line, and all else to stderr";
 
 absl::Status NothingElse(std::string_view printed) {

@@ -17,6 +17,13 @@ RUNFILES = Path(os.environ["LOCKSTEP_RUNFILES"])
 COMPILED_IN = ["fmt", "nlohmann_json"]
 MODULES = ["liblockstep_ffmpeg.so", "liblockstep_parquet.so"]
 PROGRAMS = ["train", "evaluate", "predict", "score", "compare_runs", "check_data", "average"]
+FIRST_STEPS = """\
+This archive needs no installation. Put its programs on your `PATH`, and try it without any data:
+
+```sh
+export PATH="$PWD/bin:$PATH"   # in the folder of this page
+lockstep-train                 # trains on a small synthetic corpus and shows transcripts
+```"""
 FOR_A_CHECKOUT = ["architecture.md", "building.md", "contributing.md", "stability.md"]
 LICENCES = """# Libraries in this archive
 
@@ -49,6 +56,7 @@ def manual_page(path: Path) -> Path | str:
         lambda match: "lockstep-" + match[1].replace("_", "-"),
         path.read_text(),
     )
+    text = re.sub(r"<!-- For a checkout -->.*<!-- End -->", FIRST_STEPS, text, flags=re.DOTALL)
     return re.sub(r"(?<!/)trainer/(demo|recipes)", r"\1", text)
 
 

@@ -6,6 +6,7 @@
 
 #include "base/status.h"
 #include "base/text/text.h"
+#include "eval/scoring/bootstrap.h"
 #include "eval/scoring/score_report.h"
 
 namespace lockstep {
@@ -135,6 +136,42 @@ absl::StatusOr<ComparisonTable> Scores(const Evaluations& all) {
   return table;
 }
 
+// Returns a table for each reward by which some of the outputs were judged.
+std::vector<ComparisonTable> Rewards(const Evaluations& all) {
+  std::map<std::string, Evaluations> by_reward;
+  for (const EvaluationFolder* each : all) {
+    if (each->rewards.empty()) continue;
+    const std::string command = StringField(each->scores, "rl_reward_command").value_or("");
+    by_reward[absl::StrCat("--rl_reward=", ShellWord(AsText(each->scores["rl_reward"])),
+                           command.empty() ? "" : " --rl_reward_command=" + ShellWord(command))]
+        .push_back(each);
+  }
+  std::vector<ComparisonTable> tables;
+  for (const auto& [flags, judged] : by_reward) {
+    ComparisonTable& table = tables.emplace_back();
+    table = {"The reward of those outputs, by " + flags,
+             {{"Outputs", "Reward", "95% interval", "Difference", "95% interval", "p"}}};
+    if (judged.size() < all.size())
+      table.remark = "To judge the other models too, give `evaluate` these flags.";
+    for (const EvaluationFolder* each : judged) {
+      const auto mean = [](const EvaluationFolder* folder) {
+        return Score{{}, folder->rewards}.Total().Percent();
+      };
+      const auto [low, high] = Bootstrap(each->rewards, kDefaultResamples, RandomKey(0));
+      std::vector<std::string>& row = table.rows.emplace_back();
+      row = {each->path, absl::StrFormat("%.3f", mean(each)),
+             absl::StrFormat("%.3f to %.3f", low, high)};
+      if (each == judged[0]) continue;
+      const auto [interval, p_value] =
+          PairedBootstrap(each->rewards, judged[0]->rewards, kDefaultResamples, RandomKey(0));
+      row.insert(row.end(), {absl::StrFormat("%+.3f", mean(each) - mean(judged[0])),
+                             absl::StrFormat("%+.3f to %+.3f", interval.low, interval.high),
+                             absl::StrFormat("%.3g", p_value)});
+    }
+  }
+  return tables;
+}
+
 // Scores can be compared only if they are of the same examples, and were computed alike.
 std::vector<Evaluations> ByCorpus(std::span<const RunRecords> runs) {
   std::vector<Evaluations> groups;
@@ -181,6 +218,7 @@ absl::StatusOr<std::vector<ComparisonTable>> Compare(std::span<const RunRecords>
     if (titles.insert(table.title); titles.count(table.title) > 1)
       table.title += ", with another normalization or other ROUGE flags";
     tables.push_back(std::move(table));
+    std::ranges::move(Rewards(group), std::back_inserter(tables));
   }
   return tables;
 }

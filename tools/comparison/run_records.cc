@@ -10,6 +10,7 @@
 #include "base/random.h"
 #include "base/status.h"
 #include "base/text/lines.h"
+#include "eval/scoring/bootstrap.h"
 #include "trainer/reporters/metrics_file.h"
 
 namespace lockstep {
@@ -31,12 +32,18 @@ absl::Status ReadFlagsOfRun(const fs::path& path, std::map<std::string, std::str
 absl::StatusOr<EvaluationFolder> ReadEvaluation(const fs::path& folder) {
   ASSIGN_OR_RETURN(Json scores, ReadJsonObject(folder / "scores.json"));
   RandomKey hash(0);
+  std::vector<Tally> rewards;
   RETURN_IF_ERROR(ForEachLine(folder / "hypotheses.jsonl", [&](std::string_view line, int64_t) {
     ASSIGN_OR_RETURN(Json output, ParseJsonObject(line));
     hash = hash.With(output["id"].dump()).With(output["reference"].dump());
+    if (scores.contains("rl_reward")) {
+      ASSIGN_OR_RETURN(const double reward, NumberField(output, kRewardKey, -1e300, 1e300));
+      rewards.push_back(TallyForMean(reward));
+    }
     return absl::OkStatus();
   }));
-  return EvaluationFolder{folder, std::move(scores), std::to_string(hash.bits())};
+  return EvaluationFolder{folder, std::move(scores), std::to_string(hash.bits()),
+                          std::move(rewards)};
 }
 
 absl::Status AddEvaluations(const fs::path& folder, int levels,

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "eval/metrics/tally.h"
 #include "trainer/reporters/pages/curves.h"
 
 namespace lockstep {
@@ -19,6 +20,7 @@ struct EvaluationFolder {
   Json scores;
   // Evaluations have the same text here if their examples' ids and references are the same.
   std::string examples;
+  std::vector<Tally> rewards;  // There is one for each example, or none.
 };
 
 struct RunRecords {

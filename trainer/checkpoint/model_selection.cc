@@ -4,7 +4,7 @@
 
 #include "base/status.h"
 #include "base/text/text.h"
-#include "eval/dev_reward.h"
+#include "eval/mean_reward.h"
 
 namespace lockstep {
 namespace {

@@ -55,8 +55,8 @@ class ConsoleReporter final : public Reporter {
     const Position& position = result.position;
     pace_.Add(result);
     if (!first_) first_ = {position.done, stopwatch_.Seconds()};
-    // The first position that shows the run's length.
-    if (position.step == 2) WarnOfShortRun(position);
+    // The first step does not show the run's length.
+    if (position.step > 1 && !std::exchange(has_seen_length_, true)) WarnOfShortRun(position);
     // A scale of 1 or less explains no overflow.
     if (result.lowers_loss_scale && result.loss_scale > 1) {
       Print(position, absl::StrFormat("skipped: fp16 overflowed, so the loss scale drops to %g",
@@ -104,9 +104,10 @@ class ConsoleReporter final : public Reporter {
     double seconds;
   };
 
-  void WarnOfShortRun(const Position& second_step) {
-    const auto warning = ShortRunWarning(std::round(1 / second_step.done), warmup_steps_);
-    if (warning) Print(second_step, "warning: " + *warning);
+  void WarnOfShortRun(const Position& position) {
+    const auto warning =
+        ShortRunWarning(std::round((position.step - 1) / position.done), warmup_steps_);
+    if (warning) Print(position, "warning: " + *warning);
   }
 
   static std::string Bar(const Position& position) {
@@ -173,6 +174,7 @@ class ConsoleReporter final : public Reporter {
   Stopwatch stopwatch_;
   std::optional<Mark> first_;  // At the end of this start's first step.
   double next_seconds_ = 0;
+  bool has_seen_length_ = false;
   std::vector<std::string> bar_;  // The lines that are on the screen.
 };
 
@@ -180,9 +182,10 @@ class ConsoleReporter final : public Reporter {
 
 std::optional<std::string> ShortRunWarning(double steps, int64_t warmup_steps) {
   if (steps >= static_cast<double>(warmup_steps)) return std::nullopt;
-  return absl::StrCat("the run has about ", steps, " steps, and ends within its --warmup_steps of ",
-                      warmup_steps, ", so it never reaches its --learning_rate. ",
-                      kHowToGetMoreSteps);
+  return absl::StrCat(
+      "the run has about ", steps, " steps, and ends within its --warmup_steps of ", warmup_steps,
+      ", so it never reaches its --learning_rate. A new run can have a shorter warm-up. ",
+      kHowToGetMoreSteps);
 }
 
 std::unique_ptr<Reporter> MakeConsoleReporter(Pace pace, int64_t warmup_steps) {

@@ -197,7 +197,10 @@ sh_test(
     name = "rewards_test",
     size = "medium",
     srcs = ["rewards_test.sh"],
-    data = TINY_RUN,
+    data = TINY_RUN + [
+        "//eval:evaluate",
+        "//tools:compare_runs",
+    ],
 )
 
 sh_test(

@@ -49,11 +49,19 @@ mean=$(paste -d '\n' "$work/dev.jsonl" "$work/1/dev_best/hypotheses.jsonl" | awk
   { for (i = 1; i < NF; ++i) if ($i == "text" || $i == "reference") n += length($(i + 2))
     n += length("{@source@:@@,@references@:[@@],@output@:@@}") }
   END { print n / (NR / 2) / 100 }')
-score() { grep -o "\"$1\": [^,]*" "$work/1/dev_best/scores.json" | cut -d: -f2; }
+score() { grep -o "^  \"$1\": [^,]*" "$work/${2:-1/dev_best}/scores.json" | cut -d: -f2; }
 awk "BEGIN { exit !(($(score reward_command) - $mean) ^ 2 < 1e-9) }" ||
   fail "the dev set's reward_command is $(score reward_command), not $mean"
 highest=$(grep -v '^{"step":0,' "$work/1/metrics.jsonl" | grep -o '"reward":[^,]*' | cut -d: -f2 | sort -g | tail -n 1)
 awk "BEGIN { exit !($(score reward) == $highest) }" || fail "best/ does not have the highest reward"
+# `evaluate` gives the same rewards, and a comparison pairs them with those of another model.
+judge=(eval/evaluate --data="$work/dev.jsonl" --device=cpu "${train[@]: -2}")
+says "  reward " "${judge[@]}" --model="$work/1/best" --out="$work/judged" --nproc=2 --eval_batch_tokens=100
+cmp "$work/"{judged,1/dev_best}/hypotheses.jsonl
+"${judge[@]}" --model="$work/start/final" --out="$work/start/judged" >/dev/null
+gain=$(awk "BEGIN { printf \"%+.3f\", $(score reward) - $(score reward start/judged) }")
+says "  $gain  " tools/compare_runs --out= "$work/start" "$work/judged"
+refuses "The other scores stand" "${judge[@]}" --model="$work/1/best" --nproc=1 --rl_reward_command="read -r line; echo 1"
 grep -q '"step":1,.*"kl_loss":0.0,' "$work/1/metrics.jsonl" || fail "the first step is not at the start"
 [[ $(grep -c '<th>Start\|<th>Step [0-9]' "$work/1/report.html") == 9 ]] || fail "three outputs are not shown three times"
 

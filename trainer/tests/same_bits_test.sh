@@ -15,7 +15,9 @@ trap 'rm -rf "$work"' EXIT
 # Many buckets for a small model. A user's would get thousands of that size, and Gloo be slow.
 gloo_bucket_mb=0.01
 (($# < 2)) || gloo_bucket_mb=2
+reward=()
 if [[ ${1-} == summaries ]]; then
+  reward=(--rl_reward=rougeL)
   head -n 45 trainer/demo/summaries/train.jsonl >"$work/train.jsonl"
   set -- "$work/train.jsonl" "$PWD/trainer/demo/summaries/dev.jsonl" --max_epochs=2 --model=t5-tiny \
     --model_options=d_model=16,d_kv=8,d_ff=32,num_heads=2 --micro_batch_tokens=200 --max_new_tokens=12 \
@@ -48,7 +50,7 @@ other_weights() {
 for ranks in 1 2 3 8; do
   run "ranks-$ranks" --nproc="$ranks" --loader_threads="$ranks" --bucket_mb="0.$ranks"
   out=$work/ranks-$ranks
-  "$evaluate" --model="$out/final" --data="$dev" --out="$out/dev" --nproc="$ranks" --device=cpu >/dev/null
+  "$evaluate" --model="$out/final" --data="$dev" --out="$out/dev" --nproc="$ranks" --device=cpu "${reward[@]}" >/dev/null
   sed -i '/^ *"model":/d' "$out/dev/scores.json"
   same_files "ranks-$ranks" || fail "1 and $ranks ranks differ"
 done

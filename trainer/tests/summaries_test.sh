@@ -29,7 +29,7 @@ refuses "only a summarizer" trainer/train --train="$work/one.jsonl" --out="$work
 short=(trainer/train --model=t5-tiny --train="$corpus" --out="$work/short" --max_steps=3 --device=cpu)
 says "about 3 steps, and ends within its --warmup_steps" "${short[@]}"
 says "no steps left" "${short[@]}"
-says "--rl_samples does nothing without --rl_weight" "${short[@]}" --dry_run --rl_samples=2
+says "--rl_samples does nothing without --rl_weight" "${short[@]}" --dry_run --rl_samples=2 --out="$work/other"
 cp "$corpus" "$work/accents.csv"
 echo "red,greñ" >>"$work/accents.csv"
 says "cannot write 'ñ'" trainer/train --model="$work/run/final" --train="$work/accents.csv" --dry_run --device=cpu

@@ -63,6 +63,12 @@ class WhisperTask final : public Task {
       std::span<const std::string> files) override {
     ASSIGN_OR_RETURN(SpeechCorpus recordings, ListRecordings(files, Reading()));
     RETURN_IF_ERROR(SettleLanguages(recordings, Split::kEvaluation, /*warns=*/true));
+    if (!settings_.language.empty() && !settings_.tokens.languages.empty() &&
+        !task_.settings.contains("language")) {
+      std::cerr << absl::StrCat("note: the model's folder sets the language to ",
+                                settings_.language,
+                                "; for recordings in others, add --language=detect\n");
+    }
     return MakeDataset(std::move(recordings), WhisperUse::kPredict);
   }
 

@@ -1,4 +1,4 @@
-#include "eval/dev_reward.h"
+#include "eval/mean_reward.h"
 
 #include "base/progress.h"
 #include "base/status.h"
@@ -16,10 +16,8 @@ absl::StatusOr<std::optional<std::string>> AddRewards(const Reward& reward, cons
     // A program that hangs would take as long again for each further output.
     if (!failure.ok()) return Json(failure.message());
     const int64_t example = examples[piece];
-    const std::string_view source = dataset.source(example);
     absl::StatusOr<Reward::Value> value =
-        reward.Of({source.empty() ? dataset.id(example) : source, dataset.references(example),
-                   evaluation.hypotheses[example]});
+        reward.Of(InputOfReward(dataset, example, evaluation.hypotheses[example]));
     NoteProgress();
     failure = value.status();
     if (!value.ok()) return Json(failure.message());
@@ -39,7 +37,15 @@ absl::StatusOr<std::optional<std::string>> AddRewards(const Reward& reward, cons
     for (const Json& values : results) sum += values[i].get<double>();
     evaluation.rewards[keys[i]] = sum / std::ssize(results);
   }
+  for (size_t piece = 0; piece < examples.size(); ++piece)
+    evaluation.details[examples[piece]][kRewardKey] = results[piece][0];
+  evaluation.reward_flags = reward.flags();
   return std::nullopt;
+}
+
+RewardInput InputOfReward(const Dataset& dataset, int64_t example, std::string_view output) {
+  const std::string_view source = dataset.source(example);
+  return {source.empty() ? dataset.id(example) : source, dataset.references(example), output};
 }
 
 }  // namespace lockstep

@@ -149,8 +149,9 @@ TEST_P(Conformance, GivesTheSameBitsWithAShardedModel) {
   EXPECT_EQ(Results(out), Results(alone));
   for (const char* model : {"best", "average"})
     EXPECT_EQ(HashesOfFiles(out / model), HashesOfFiles(alone / model)) << model;
-  const char* state = "checkpoints/step-6/optimizer.safetensors";
-  EXPECT_TRUE(Must(ReadFile(out / state)) == Must(ReadFile(alone / state)));
+  for (const char* file :
+       {"checkpoints/step-6/optimizer.safetensors", "dev_average/hypotheses.jsonl"})
+    EXPECT_TRUE(Must(ReadFile(out / file)) == Must(ReadFile(alone / file))) << file;
 }
 
 TEST_P(Conformance, LearnsWithLoraAndResumesExactlyOnOtherRanks) {

@@ -28,6 +28,10 @@ class Summarizer : public Network {
   // Runs the encoder or reads the prompts, and returns the decoder bound to the result.
   virtual std::unique_ptr<Conditioned> Encode(std::span<const Tokens> sources,
                                               Dropout dropout) const = 0;
+
+  // After Initialize, it may give other weights to the tokens that --grow_vocabulary has added,
+  // which are those from `first` up to `end`.
+  virtual void InitializeNewTokens(int64_t /*first*/, int64_t /*end*/, RandomKey /*key*/) {}
 };
 
 // Call it before main. A preset has a "vocab_size", up to which the task builds a tokenizer from

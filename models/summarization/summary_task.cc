@@ -88,7 +88,9 @@ class SummaryTask final : public Task {
   }
 
   absl::Status Initialize(RandomKey key, SharedMap) override {
-    return network_->Initialize(source_.folder, key);
+    RETURN_IF_ERROR(network_->Initialize(source_.folder, key));
+    if (first_new_token_) network_->InitializeNewTokens(*first_new_token_, tokenizer_->size(), key);
+    return absl::OkStatus();
   }
 
   std::vector<LossSum> Loss(const Batch& batch, RandomKey key) override {
@@ -157,6 +159,7 @@ class SummaryTask final : public Task {
     const std::vector<std::string> added = MissingPieces(*tokenizer_, texts.texts());
     NoteAddedCharacters(added);
     if (added.empty()) return absl::OkStatus();
+    first_new_token_ = tokenizer_->size();
     ASSIGN_OR_RETURN(tokenizer_, LoadGrownTokenizer(source_.folder.value(), added));
     // T5's embedding has a few spare rows, which the first new tokens take.
     int64_t& rows = settings_.traits.vocab_size;
@@ -214,6 +217,7 @@ class SummaryTask final : public Task {
   RewardTraining rewards_;
   std::unique_ptr<Summarizer> network_;
   std::unique_ptr<Tokenizer> tokenizer_;  // A preset has none until its training split is opened.
+  std::optional<int64_t> first_new_token_;
 };
 
 }  // namespace

@@ -36,9 +36,10 @@ for units in char unigram; do
   grows $units "$work/first-$units/final" speech "döör!" "${quiet[@]}" --max_steps=200 --learning_rate_factors=output:2
 done
 grows wav2vec2 models/asr/testdata/group speech "STOP," --speeds=1 --train_feature_encoder --layer_drop=0 --mask_time_prob=0 --max_steps=600
-for model in relu gated; do
-  grows $model models/summarization/testdata/$model summaries "señor {a}" --max_steps=200 --min_new_tokens=0 --max_new_tokens=16 --no_repeat_ngram_size=0
-done
+summaries=(summaries "señor {a}" --max_steps=200 --min_new_tokens=0 --max_new_tokens=16 --no_repeat_ngram_size=0)
+# A real T5's embeddings are so large that they hardly move, so these do not move at all.
+grows relu models/summarization/testdata/relu "${summaries[@]}" --freeze=shared
+grows gated models/summarization/testdata/gated "${summaries[@]}"
 
 says "the vocabulary grows by" "${common[@]}" --model=models/asr/testdata/group --train="$work/speech.jsonl" --grow_vocabulary \
   --lora_rank=2 --max_steps=2 --stop_after_steps=1 --out="$work/lora"

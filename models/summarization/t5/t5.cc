@@ -155,6 +155,20 @@ class T5 final : public Summarizer {
     return absl::OkStatus();
   }
 
+  // T5's embeddings are so large that training hardly moves them. A mean of old rows would never
+  // have the largest logit, and the spare rows are all alike. So each number of a new row comes
+  // from another old row, which gives the token a direction of its own.
+  void InitializeNewTokens(int64_t first, int64_t end, RandomKey key) override {
+    std::vector<int64_t> donors((end - first) * config_.d_model);
+    for (size_t i = 0; i < donors.size(); ++i) donors[i] = key.With(i).Below(first);
+    const at::Tensor rows = at::tensor(donors).view({end - first, -1});
+    const at::NoGradGuard no_grad;
+    for (const auto& [name, weight] : ParametersOf(*this)) {
+      if (name == "shared.weight" || name == "lm_head.weight")
+        weight.slice(0, first, end).copy_(weight.gather(0, rows.to(weight.device())));
+    }
+  }
+
   absl::Status Save(const std::filesystem::path& folder, Json& config) override {
     config.update({{"architectures", Json::array({config_.architecture})},
                    {"decoder_start_token_id", config_.decoder_start_token_id},

@@ -152,7 +152,7 @@ std::vector<ComparisonTable> Rewards(const Evaluations& all) {
     table = {"The reward of those outputs, by " + flags,
              {{"Outputs", "Reward", "95% interval", "Difference", "95% interval", "p"}}};
     if (judged.size() < all.size())
-      table.remark = "To judge the other models too, give `evaluate` these flags.";
+      table.remark = "To judge the other models too, evaluate them with these flags.";
     for (const EvaluationFolder* each : judged) {
       const auto mean = [](const EvaluationFolder* folder) {
         return Score{{}, folder->rewards}.Total().Percent();

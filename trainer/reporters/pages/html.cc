@@ -26,6 +26,8 @@ h2 { font-size: 1.15em; margin-top: 2em }
 h3 { font-size: 1em; overflow-wrap: anywhere }
 .tiles { display: grid; align-items: start; grid-template-columns: repeat(auto-fill, minmax(min(320px, 100%), 1fr)); gap: 1.5em }
 .wide { overflow-x: auto }
+.wide td { white-space: pre-wrap }
+.wide table:has(th:nth-child(4)) { width: max-content; max-width: 74em }
 .notice { border-left: 4px solid #e69f00; padding-left: .7em }
 .key { display: inline-block; margin-right: 1.5em }
 .key svg { width: 30px; height: 10px }
@@ -37,7 +39,8 @@ svg line.best { stroke: #009e73; stroke-dasharray: 4 3 }
 polyline { fill: none; stroke-width: 1.6; stroke-linejoin: round }
 table { border-collapse: collapse; margin-bottom: .5em }
 caption { text-align: left; font-weight: 600 }
-th, td { text-align: left; vertical-align: top; padding: .35em 1.2em .35em 0; border-top: 1px solid #8884 }
+th, td { text-align: left; vertical-align: top; padding: .35em 1.2em .35em 0 }
+tr { border-top: 1px solid #8884 }
 th { white-space: nowrap }
 .tiles table { width: 100% }
 .tiles th { width: 1% }

@@ -57,17 +57,17 @@ absl::Status LoadEpoch(TrainingData& data, const RunOptions& options, Communicat
 
 }  // namespace
 
-absl::Status DryRun(const RunOptions& given) {
-  ASSIGN_OR_RETURN(const auto checkpoint, CheckpointFolder(given.out).Latest());
-  ASSIGN_OR_RETURN(const RunOptions options,
-                   checkpoint ? OptionsToResume(given, *checkpoint) : given);
-  ASSIGN_OR_RETURN(RunInputs inputs, RunInputs::Open(options, checkpoint));
+absl::Status DryRun(const RunOptions& options) {
+  ASSIGN_OR_RETURN(const auto checkpoint, CheckpointFolder(options.out).Latest());
+  ASSIGN_OR_RETURN(const RunOptions resumed,
+                   checkpoint ? OptionsToResume(options, *checkpoint) : options);
+  ASSIGN_OR_RETURN(RunInputs inputs, RunInputs::Open(resumed, checkpoint));
   if (checkpoint)
     std::cout << "The run would resume from " << checkpoint->folder.string() << "\n" << std::flush;
-  return RunJob(options.job, inputs.ToWorkload(options), [&](Communicator& communicator) {
-    ASSIGN_OR_RETURN(const std::string needs, CheckResources(options, inputs, communicator));
+  return RunJob(resumed.job, inputs.ToWorkload(resumed), [&](Communicator& communicator) {
+    ASSIGN_OR_RETURN(const std::string needs, CheckResources(resumed, inputs, communicator));
     std::cout << needs << std::flush;
-    return LoadEpoch(*inputs.train, options, communicator);
+    return LoadEpoch(*inputs.train, resumed, communicator);
   });
 }
 

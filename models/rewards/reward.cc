@@ -147,8 +147,7 @@ absl::StatusOr<Reward::Value> Reward::Of(const RewardInput& input) const {
 
 absl::StatusOr<Reward::Value> Reward::Try(const RewardInput& input) const {
   absl::StatusOr<Value> value = Of(input);
-  const absl::Status end =
-      program_ ? At("--rl_reward_command", program_->Finish()) : absl::OkStatus();
+  absl::Status end = program_ ? At("--rl_reward_command", program_->Finish()) : absl::OkStatus();
   if (value.ok() && !end.ok()) return end;
   return value;
 }

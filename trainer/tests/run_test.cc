@@ -60,12 +60,10 @@ TEST_F(ToyRun, HooksOfAShardedModelReadAndWriteWholeWeights) {
     auto* values = tied.data_ptr<float>();
     values[0] = values[tied.numel() - 1] / 2;
   };
-  Files expected = UnbrokenResults();
+  const Files expected = UnbrokenResults();
   options.step.store.shards_model = true;
   Must(Train(3));
-  // A sharded run does not score average/, so its report lacks that row.
-  EXPECT_FALSE(Has("dev_average"));
-  expected["report.html"] = Results().at("report.html");
+  EXPECT_TRUE(Has("dev_average"));
   EXPECT_EQ(Results(), expected);
 
   options.out = ScratchFolder();

@@ -31,6 +31,7 @@ TEST(SetFlags, AFlagfileMeansWhatAShellUserMeans) {
            {R"(--name=Say "yes" now)", R"(Say "yes" now)"},
            {"--name=~/a,~/b,c~", "/home/ann/a,/home/ann/b,c~"},
            {R"(--name=${HOME}/my\ run/$not_set/'$HOME')", "/home/ann/my run/$not_set/$HOME"},
+           {R"(--name='one '$'\n'two)", "one \ntwo"},
            {R"(--name=C:\data\dev.csv)", R"(C:\data\dev.csv)"}}) {
     const gflags::FlagSaver saver;
     Must(SetFlags({"--flagfile", ScratchFile("recipe", line)}));

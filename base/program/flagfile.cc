@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/strip.h>
 
 #include <algorithm>
@@ -39,6 +40,8 @@ std::optional<std::string> TakeWord(std::string_view& rest) {
                                absl::ascii_isalnum(rest[0]);
     if (quote == 0 ? c == '"' || (c == '\'' && !is_apostrophe) : c == quote) {
       quote = quote == 0 ? c : 0;
+    } else if (c == '$' && quote == 0 && absl::ConsumePrefix(&rest, R"('\n')")) {
+      word += '\n';
     } else if (c == '$' && quote != '\'') {
       word += TakeVariable(rest);
     } else if (c == '\\' && quote != '\'' &&
@@ -75,9 +78,10 @@ std::vector<std::string> FlagfileArguments(std::string_view line) {
 
 std::string FlagfileLine(std::string_view name, std::string_view value) {
   std::string plain = absl::StrCat("--", name, "=", value);
-  if (!absl::StrContains(value, '$') && FlagfileArguments(plain) == std::vector{plain})
+  if (value.find_first_of("$\n") == value.npos && FlagfileArguments(plain) == std::vector{plain})
     return plain;
-  return absl::StrCat("--", name, "=", ShellWord(value));
+  return absl::StrCat("--", name, "=",
+                      absl::StrReplaceAll(ShellWord(value), {{"\n", R"('$'\n'')"}}));
 }
 
 }  // namespace lockstep

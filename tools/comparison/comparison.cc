@@ -212,11 +212,15 @@ absl::StatusOr<std::vector<ComparisonTable>> Compare(std::span<const RunRecords>
   std::vector<ComparisonTable> tables = {Progress(runs), DifferingFlags(runs)};
   std::erase_if(tables, [](const ComparisonTable& table) { return table.rows.size() == 1; });
   const std::vector<Evaluations> groups = ByCorpus(runs);
-  std::multiset<std::string> titles;
+  std::map<std::string, std::string> examples_by_title;
   for (const Evaluations& group : groups) {
     ASSIGN_OR_RETURN(ComparisonTable table, Scores(group));
-    if (titles.insert(table.title); titles.count(table.title) > 1)
-      table.title += ", with another normalization or other ROUGE flags";
+    const auto [first, is_new] = examples_by_title.emplace(table.title, group[0]->examples);
+    if (!is_new) {
+      table.title += first->second == group[0]->examples
+                         ? ", with another normalization or other ROUGE flags"
+                         : ", with other ids or references";
+    }
     tables.push_back(std::move(table));
     std::ranges::move(Rewards(group), std::back_inserter(tables));
   }

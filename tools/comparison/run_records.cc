@@ -54,6 +54,7 @@ absl::Status AddEvaluations(const fs::path& folder, int levels,
   if (levels == 0) return absl::OkStatus();
   std::error_code ignored;
   std::vector<fs::path> entries(fs::directory_iterator(folder, ignored), {});
+  std::erase_if(entries, [](const fs::path& entry) { return entry.extension() == ".earlier"; });
   std::ranges::sort(entries, {}, [](const fs::path& entry) {
     return std::pair(entry.filename() != "dev_best", entry);
   });

@@ -148,6 +148,13 @@ absl::Status Finish(const Run& run, const Loop& loop) {
   return absl::OkStatus();
 }
 
+// Says whether the run may have been shortened to the step of its pause, which was not evaluated.
+bool MayLackLastEvaluation(const RunOptions& options, const Checkpoint& checkpoint) {
+  const auto position = checkpoint.state.at("position").get<Position>();
+  return !options.dev_corpus.empty() && options.step.plan.EndsAt(position) &&
+         !options.selection.interval.IsDue(position) && !Exists(options.out / "final");
+}
+
 absl::Status RunRank(Run& run, Communicator& communicator) {
   const RunOptions& options = run.options;
   Task& task = *run.inputs.task;
@@ -208,6 +215,8 @@ absl::Status RunTraining(const RunOptions& options) {
   if (writes && !run.checkpoint) RETURN_IF_ERROR(CheckNoModels(options.out));
   if (run.checkpoint) {
     ASSIGN_OR_RETURN(run.options, OptionsToResume(options, *run.checkpoint));
+    if (MayLackLastEvaluation(run.options, *run.checkpoint))
+      run.checkpoint->state["owes_evaluation"] = true;
   }
   ASSIGN_OR_RETURN(run.inputs, RunInputs::Open(run.options, run.checkpoint));
   Workload workload = run.inputs.ToWorkload(options);

@@ -121,7 +121,7 @@ void PrintClosing(const RunOptions& options, const ModelSelection& selection,
   const auto folder = [&](const char* name) { return (options.out / name).string(); };
   if (selection.StopsEarly())
     std::cout << "\nStopped early: " << selection.stale_evaluations()
-              << " evaluations brought no new best.\n";
+              << " evaluations brought no new best. To go on, raise --patience, or set it to 0.\n";
   if (selection.best()) PrintBest(selection.Scores(), folder("best"));
   std::cout << "\nThe last model is " << folder("final") << ".\n";
   if (selection.Ranking().size() > 1 && Exists(folder("average"))) {

@@ -91,6 +91,8 @@ absl::Status Checkpointer::Finish() {
 
 absl::StatusOr<bool> Checkpointer::PublishAverage() const {
   if (!Writes()) return false;
+  // A finished run has its mean, and the user may since have removed checkpoints that went into it.
+  if (Exists(options_.out / "final") && Exists(options_.out / "average")) return true;
   absl::StatusOr<bool> is_written = PublishMean(selection_.Ranking(), "average");
   // The mean of adapters reads their base model again, which may have gone. final/ needs no file.
   if (!absl::IsInvalidArgument(is_written.status())) return is_written;

@@ -93,6 +93,8 @@ void ModelSelection::Take(DevResult& result) {
 }
 
 void ModelSelection::Rank(const Standing& standing, DevResult& result) {
+  // A resume may evaluate a run's last step again.
+  std::erase_if(ranking_, [&](const Ranked& each) { return each.step == result.position.step; });
   const auto place = std::ranges::upper_bound(ranking_, standing, {}, &Ranked::standing);
   result.is_best = place == ranking_.begin();
   result.is_ranked = place - ranking_.begin() < options_.keep_best;

@@ -46,6 +46,18 @@ held=("${train[@]}" --schedule=warmup_stable_decay --decay_share=0.5)
 same_weights held grown || fail "the extension or --eval_every changed the weights"
 [[ $(rate held 3) == *:0.01 && $(tail -n 2 "$work/held/metrics.jsonl") != *'"learning_rate":0.01,'* ]] ||
   fail "the rate does not hold and then fall"
+
+# A run that is cut down to the step of its pause ends as one of that length does, and so does a run
+# that was killed just before it wrote final/.
+"${train[@]}" --out="$work/planned" --schedule=constant --max_steps=14 >/dev/null
+"${train[@]}" --out="$work/cut" --schedule=constant --max_steps=20 --stop_after_steps=14 >/dev/null
+for _ in 1 2; do
+  rm -rf "$work/cut/final"
+  trainer/train --out="$work/cut" --max_steps=14 --nproc=2 >/dev/null
+  for result in final best average checkpoints/step-14; do diff -r "$work/"{planned,cut}/$result; done
+  [[ $(grep -c '^{"step":14,.*"dev"' "$work/cut/metrics.jsonl") == 1 ]] || fail "the last step is not evaluated once"
+done
+
 "${train[@]}" --out="$work/plateau" --schedule=plateau --max_steps=2 >/dev/null
 refuses "--eval_every: was '3'" trainer/train --out="$work/plateau" --max_steps=4 --eval_every=2
 
@@ -72,6 +84,14 @@ for model in best average; do
   cmp "$work/"{,held/dev_}$model/hypotheses.jsonl
   diff <(grep -v '"model":' "$work/$model/scores.json") <(grep -v '"model":' "$work/held/dev_$model/scores.json")
 done
+
+# A finished run keeps its mean when the checkpoints that went into it have gone.
+cp -r "$work/linear-1/average" "$work/mean"
+find "$work/linear-1/checkpoints" -mindepth 1 -maxdepth 1 ! -name step-14 -exec rm -r {} +
+says "no steps left" trainer/train --out="$work/linear-1"
+diff -r "$work/mean" "$work/linear-1/average" || fail "a finished run lost its mean"
+[[ -d $work/linear-1/dev_average.earlier && $(tools/compare_runs --out= "$work/linear-1") != *.earlier* ]] ||
+  fail "a comparison shows the scores of a model that has gone"
 
 mv "$work/unbroken" "$work/<b>"
 compare=(tools/compare_runs --out="$work/page.html" "$work/held" "$work/<b>")

@@ -85,26 +85,33 @@ Json RunInputs::Identity(const RunOptions& options) const {
   return identity;
 }
 
+int RunInputs::WeightCopies(const RunOptions& options) const {
+  return (options.step.update.ema_decay > 0 ? 1 : 0) +
+         (task->starting_weights() != nullptr ? 1 : 0);
+}
+
 Workload RunInputs::ToWorkload(const RunOptions& options) const {
   const auto [trained, frozen, shared] = CountParameters(task->module());
   // A trained parameter has its value, an integer sum and two moments, and as much again for
   // activations. A frozen one has its value and its activations. The rest is for LibTorch.
   const StoreOptions& store = options.step.store;
   const int64_t group = std::max(1, store.shard_group_size);
-  const int64_t sharded = store.shards_model ? 20 * trained + 4 * (frozen - shared) : 0;
+  const int64_t copies = 4 * trained * WeightCopies(options);
+  const int64_t sharded = store.shards_model ? 20 * trained + copies + 4 * (frozen - shared) : 0;
   const int64_t held_once = 4 * shared + (store.shard_group_size == 0 ? sharded : 0);
   const int64_t held_by_others = held_once + sharded - sharded / group;
-  return {.useful_ranks = options.step.plan.micro_batches,
-          .memory_bytes_per_rank = 40 * trained + 16 * frozen - held_by_others + (512 << 20),
-          .buffer_bytes_per_rank = (store.shards_optimizer ? 12 : 8) * trained,
-          .identity = {{"flags", options.shared_flags},
-                       {"training data or vocabulary", train->digest()},
-                       {"decoding", task->DecodingSettings().dump()},
-                       {"dev data", dev ? Digest(*dev) : ""}},
-          .shared_memory_bytes = held_once,
-          .rank_multiple = group,
-          .uses_every_gpu = store.shards_model,
-          .has_portable_bits = has_portable_bits};
+  return {
+      .useful_ranks = options.step.plan.micro_batches,
+      .memory_bytes_per_rank = 40 * trained + copies + 16 * frozen - held_by_others + (512 << 20),
+      .buffer_bytes_per_rank = (store.shards_optimizer ? 12 : 8) * trained,
+      .identity = {{"flags", options.shared_flags},
+                   {"training data or vocabulary", train->digest()},
+                   {"decoding", task->DecodingSettings().dump()},
+                   {"dev data", dev ? Digest(*dev) : ""}},
+      .shared_memory_bytes = held_once,
+      .rank_multiple = group,
+      .uses_every_gpu = store.shards_model,
+      .has_portable_bits = has_portable_bits};
 }
 
 }  // namespace lockstep

@@ -17,6 +17,8 @@ struct RunInputs {
 
   // Returns what a checkpoint records of the flags and the data.
   Json Identity(const RunOptions& options) const;
+  // Returns how many further copies of the trained weights the moving average and the leash keep.
+  int WeightCopies(const RunOptions& options) const;
   Workload ToWorkload(const RunOptions& options) const;
 
   std::unique_ptr<Task> task;

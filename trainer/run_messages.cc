@@ -100,10 +100,9 @@ absl::StatusOr<std::string> CheckResources(const RunOptions& options, const RunI
   LOG_IF(WARNING, idle > 0) << idle << " of the " << communicator.size()
                             << " ranks will idle, as --micro_batches is "
                             << step.plan.micro_batches;
-  const int copies =
-      (step.update.ema_decay > 0 ? 1 : 0) + (inputs.task->starting_weights() != nullptr ? 1 : 0);
   MemoryNeeds needs{CountParameters(inputs.task->module()), step.store,
-                    step.update.optimizer.NumbersForEachWeight(), copies, communicator.size()};
+                    step.update.optimizer.NumbersForEachWeight(), inputs.WeightCopies(options),
+                    communicator.size()};
   const int64_t disk = DiskBytes(options, needs);
   WarnOfSmallDisk(options.out, disk);
   // GPUs share no placeholder, and its values may have 16 bits.

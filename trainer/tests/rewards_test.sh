@@ -94,6 +94,11 @@ same_as_unbroken owing
 speech=(trainer/train --flagfile=trainer/testdata/tiny.flags --train=trainer/testdata/clips.jsonl --device=cpu --max_steps=1 --rl_weight=0.5)
 "${speech[@]}" --out="$work/speech" >/dev/null
 grep -qx -e --rl_reward=wer "$work/speech/flags.txt" || fail "a recognizer's reward is not wer"
+hear=(eval/evaluate --model="$work/speech/final" --data=trainer/testdata/clips.jsonl --device=cpu)
+"${hear[@]}" --rl_reward=wer --out="$work/heard" >/dev/null
+awk "BEGIN { exit !($(score reward heard) == -$(score word_errors heard) / $(score examples heard)) }" ||
+  fail "a recognizer's reward is not minus its mean word errors"
+refuses "a recognizer has none" "${hear[@]}" --rl_reward=support
 refuses "choose wer or cer" "${speech[@]}" --dry_run --rl_reward=rougeL
 refuses "choose one of loss, wer, cer" "${speech[@]}" --dry_run --rl_weight=0 --best_by=reward
 refuses "leaves out the answers" "${train[@]}" --dry_run --rl_reward=rougeL
